@@ -1,0 +1,62 @@
+// NumPy arrays as native views. Nothing is converted here: Python has validated what it passes, and
+// these checks only keep a mistake there from becoming a wild pointer.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include "runtime/matrix.h"
+#include "simd/float_mode.h"
+
+namespace kernelcore {
+
+namespace py = pybind11;
+
+inline void require(bool condition) {
+  if (!condition) throw std::logic_error("kernelcore passed its core an array that does not fit.");
+}
+
+// A 1-D array is one row.
+template <class T>
+Operand<T> operand(const py::array& array) {
+  require(array.dtype().normalized_num() == py::dtype::num_of<T>() &&
+          (array.ndim() == 1 || array.ndim() == 2));
+  constexpr Index item = sizeof(T);
+  const bool flat = array.ndim() == 1;
+  const Index rows = flat ? 1 : array.shape(0), cols = array.shape(!flat);
+  const Index down = array.strides(0), across = array.strides(!flat);
+  const T* data = static_cast<const T*>(array.data());
+  if (across == item || cols <= 1 || rows == 0) return {{data, rows, cols, down / item}};
+  require(!flat && (down == item || rows == 1));
+  return {{data, cols, rows, across / item}, true};
+}
+
+template <class T>
+Matrix<const T> input(const py::array& array) {
+  const Operand<T> result = operand<T>(array);
+  require(!result.transposed);
+  return result.stored;
+}
+
+template <class T>
+Matrix<T> output(const py::array& array) {
+  require(array.writeable());
+  const Matrix<const T> view = input<T>(array);
+  return {const_cast<T*>(view.data), view.rows, view.cols, view.stride};
+}
+
+// Calls body(T{}) for the array's float type.
+template <class Body>
+auto with_type(const py::array& array, const Body& body) {
+  return array.itemsize() == 4 ? body(float{}) : body(double{});
+}
+
+// Runs native work without the GIL, and leaves the caller's floating-point state as it was.
+template <class Work>
+auto released(const Work& work) {
+  const py::gil_scoped_release release;
+  const FloatMode mode(Subnormals::flush);
+  return work();
+}
+
+}  // namespace kernelcore

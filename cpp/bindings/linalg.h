@@ -1,0 +1,73 @@
+// Bindings for dense linear algebra.
+#pragma once
+
+#include "bindings/arrays.h"
+#include "linalg/triangle.h"
+
+namespace kernelcore {
+
+inline void bind_linalg(py::module_& module) {
+  // Whether validation has nothing to do: one call, since small Gram matrices take microseconds.
+  module.def("is_clean", [](py::handle value) {
+    if (Py_TYPE(value.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
+    const auto array = py::reinterpret_borrow<py::array>(value);
+    return with_type(array, [&]<class T>(T) {
+      if (!py::array_t<T, py::array::c_style>::check_(array) || array.ndim() != 2 ||
+          array.shape(1) == 0 || std::uintptr_t(array.data()) % sizeof(T) != 0) {
+        return false;
+      }
+      const Matrix<const T> a = input<T>(array);
+      if (a.rows * a.cols > 1 << 16) return released([&] { return is_finite(a, Part::all); });
+      const FloatMode mode(Subnormals::flush);
+      return all_finite<T>({a.data, 1, a.rows * a.cols});
+    });
+  });
+  module.def("is_finite", [](const py::array& array, bool lower) {
+    return with_type(array, [&]<class T>(T) {
+      const Matrix<const T> a = lower ? input<T>(array) : operand<T>(array).stored;
+      return released([&] { return is_finite(a, lower ? Part::lower : Part::all); });
+    });
+  });
+  module.def("copy_lower", [](const py::array& source, const py::array& target) {
+    with_type(target, [&]<class T>(T) {
+      const Operand<T> from = operand<T>(source);
+      const Matrix<T> to = output<T>(target);
+      require(to.rows == to.cols && from.rows() == to.rows && from.cols() == to.rows);
+      released([&] { copy_lower(from, to); });
+    });
+  });
+  module.def("zero_upper", [](const py::array& array) {
+    with_type(array, [&]<class T>(T) {
+      const Matrix<T> a = output<T>(array);
+      require(a.rows == a.cols);
+      released([&] { zero_upper(a); });
+    });
+  });
+  module.def("cholesky", [](const py::array& array, const py::array& pivot_floors) {
+    return with_type(array, [&]<class T>(T) {
+      const Matrix<T> a = output<T>(array);
+      const Matrix<const T> floors = input<T>(pivot_floors);
+      require(a.rows == a.cols && floors.cols == a.rows);
+      return released([&] { return cholesky(a, floors.data); });
+    });
+  });
+  module.def("solve_triangular", [](const py::array& factor, bool transposed, const py::array& b) {
+    with_type(factor, [&]<class T>(T) {
+      const Matrix<const T> l = input<T>(factor);
+      const Matrix<T> rows = output<T>(b);
+      require(l.rows == l.cols && rows.cols == l.rows);
+      released([&] { solve_triangular(l, transposed, rows); });
+    });
+  });
+  module.def("multiply_add", [](double alpha, const py::array& left, const py::array& right,
+                                const py::array& target, bool lower) {
+    with_type(target, [&]<class T>(T) {
+      const Operand<T> a = operand<T>(left), b = operand<T>(right);
+      const Matrix<T> c = output<T>(target);
+      require(a.rows() == c.rows && b.rows() == c.cols && a.cols() == b.cols());
+      released([&] { multiply_add(T(alpha), a, b, c, lower ? Part::lower : Part::all); });
+    });
+  });
+}
+
+}  // namespace kernelcore

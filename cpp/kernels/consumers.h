@@ -1,0 +1,23 @@
+// What can be had from a kernel matrix.
+#pragma once
+
+#include "kernels/node.h"
+
+namespace kernelcore {
+
+// out = K[rows]
+template <class T>
+void store(const KernelMatrix<T>& matrix, Rows rows, Matrix<T> out);
+
+// Computes the lower triangle of a symmetric K. Without `mirror`, the upper one is left undefined.
+template <class T>
+void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror);
+
+template <class T>
+void store_diagonal(const KernelMatrix<T>& matrix, T* out);
+
+// out += vectors K^T: each row of `out` gains K times that row of `vectors`.
+template <class T>
+void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out);
+
+}  // namespace kernelcore

@@ -1,0 +1,103 @@
+// A profile applied to the tiles of its metric.
+#include <array>
+#include <stdexcept>
+
+#include "kernels/build.h"
+#include "kernels/expansion.h"
+#include "kernels/profiles.h"
+
+namespace kernelcore {
+namespace {
+
+// How many parameters follow the metric's value in a call of the profile.
+template <class Profile, class V, class... Parameters>
+constexpr std::size_t parameter_count() {
+  if constexpr (std::is_invocable_v<Profile, V, Parameters...>) {
+    return sizeof...(Parameters);
+  } else {
+    return parameter_count<Profile, V, V, Parameters...>();
+  }
+}
+
+template <class Profile>
+Profile configure([[maybe_unused]] const Settings& settings) {
+  if constexpr (std::is_empty_v<Profile>) {
+    return {};
+  } else {
+    return Profile(settings);
+  }
+}
+
+template <class Profile, class T>
+class FormulaNode : public Node<T> {
+  using V = Vec<T>;
+  static constexpr std::size_t kParameters = parameter_count<Profile, V>();
+  static constexpr double kProfileWork = 16;
+
+ public:
+  FormulaNode(const Formula<T>& formula, NodePtr<T> metric)
+      : metric_(std::move(metric)), profile_(configure<Profile>(formula.settings)) {
+    for (std::size_t i = 0; i < kParameters; ++i) parameters_[i] = formula.parameters.at(i);
+  }
+
+  Needs needs() const override {
+    Needs needs = metric_->needs();
+    needs.work += kProfileWork;
+    return needs;
+  }
+  void evaluate(const Tile& tile, T* out) const override {
+    metric_->evaluate(tile, out);
+    apply(tile, out);
+  }
+  void diagonal(const Tile& tile, T* out) const override {
+    metric_->diagonal(tile, out);
+    apply(tile, out);
+  }
+
+ private:
+  void apply(const Tile& tile, T* out) const {
+    std::apply(
+        [&](auto... parameter) {
+          tile.each<T>([&](Index i) { profile_(V::load(out + i), V(parameter)...).store(out + i); });
+        },
+        parameters_);
+  }
+
+  const NodePtr<T> metric_;
+  const Profile profile_;
+  std::array<double, kParameters> parameters_;
+};
+
+template <class Metric, class T>
+NodePtr<T> make_metric(Matrix<const T> x, Matrix<const T> y, const std::vector<T>& weights) {
+  if constexpr (std::is_same_v<Metric, SquaredDistance>) {
+    if (NodePtr<T> expanded = ExpandedDistance<T>::make(x, y, weights)) return expanded;
+  }
+  return std::make_unique<DenseMetric<Metric, T>>(x, y, weights);
+}
+
+template <std::size_t I = 0, class T, class Points>
+NodePtr<T> find_profile(const Formula<T>& formula, Points x, Points y) {
+  if constexpr (I == std::tuple_size_v<Profiles>) {
+    throw std::invalid_argument("No native profile is named " + formula.profile + ".");
+  } else {
+    using Profile = std::tuple_element_t<I, Profiles>;
+    if (formula.profile != Profile::name) return find_profile<I + 1>(formula, x, y);
+    return std::make_unique<FormulaNode<Profile, T>>(
+        formula, make_metric<typename Profile::Metric>(x, y, formula.weights));
+  }
+}
+
+}  // namespace
+
+template <class T>
+NodePtr<T> make_formula(const Formula<T>& formula, Matrix<const T> x, Matrix<const T> y) {
+  return find_profile(formula, x, y);
+}
+
+template NodePtr<float> make_formula(const Formula<float>&, Matrix<const float>,
+                                     Matrix<const float>);
+template NodePtr<double> make_formula(const Formula<double>&, Matrix<const double>,
+                                      Matrix<const double>);
+
+}  // namespace kernelcore

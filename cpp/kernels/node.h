@@ -1,0 +1,70 @@
+// A kernel matrix as a tree of nodes that each produce any tile on demand.
+//
+// A tile stays in cache while it passes from metric to profile to consumer, so these stages can be
+// separate loops joined at run time. That costs a few per cent against one fused loop, and in return
+// every kernel, in any sum or product, meets every consumer without being compiled for it.
+#pragma once
+
+#include <memory>
+
+#include "tile/shape.h"
+
+namespace kernelcore {
+
+// Rows of the matrix: first, first + 1, ..., or those at these places in `picked`.
+struct Rows {
+  Index first = 0, count = 0;
+  const Index* picked = nullptr;
+
+  Index operator[](Index i) const { return picked ? picked[first + i] : first + i; }
+  Rows part(Index i, Index most) const { return {first + i, std::min(most, count - i), picked}; }
+};
+
+// At most kBlock x kBlock entries, starting at a column that is a multiple of kBlock. In memory its
+// rows are kBlock apart, and it is padded to whole register tiles with values of no meaning.
+struct Tile {
+  Rows rows;
+  Index first_col = 0, cols = 0;
+
+  Index size() const { return round_up(rows.count, kPanelRows) * kBlock; }
+
+  // Calls visit(offset) for each vector of the tile.
+  template <class T, class Visit>
+  KERNELCORE_INLINE void each(const Visit& visit) const {
+    const Index end = rows.count * kBlock, width = cols;
+    for (Index row = 0; row < end; row += kBlock) {
+      for (Index j = row; j < row + width; j += Vec<T>::size) visit(j);
+    }
+  }
+};
+
+// What the tile loop must know about a tree.
+struct Needs {
+  double work = 0;            // Multiply-adds for one entry.
+  bool tall = false;          // Tiles of kBlock rows pay off, rather than strips.
+  bool serial = false;        // Only the calling thread may evaluate it.
+  bool may_overflow = false;  // Its values must be checked.
+  int spare_tiles = 0;        // Working space, which follows the result in memory.
+};
+
+template <class T>
+class Node {
+ public:
+  virtual ~Node() = default;
+  virtual Needs needs() const = 0;
+  virtual void evaluate(const Tile& tile, T* out) const = 0;
+  // The entries (i, i) for i in the tile's columns, as one row.
+  virtual void diagonal(const Tile& tile, T* out) const = 0;
+};
+
+template <class T>
+using NodePtr = std::unique_ptr<const Node<T>>;
+
+template <class T>
+struct KernelMatrix {
+  NodePtr<T> root;
+  Index rows = 0, cols = 0;
+  bool symmetric = false;
+};
+
+}  // namespace kernelcore

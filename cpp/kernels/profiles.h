@@ -1,0 +1,93 @@
+// Profiles: the scalar functions that turn a metric into a kernel.
+//
+// A profile names its metric, and is called with the metric's value and then its own continuous
+// parameters. Anything else that it needs is a member, built from the list of settings.
+#pragma once
+
+#include <cmath>
+#include <tuple>
+#include <vector>
+
+#include "kernels/metrics.h"
+#include "simd/math.h"
+
+namespace kernelcore {
+
+using Settings = std::vector<double>;
+
+// exp(-s) is zero well before s reaches the cap, which keeps an infinite s from making NaN.
+template <class V>
+V capped_root(V square) {
+  return sqrt(min(square, V(1e6)));
+}
+
+struct Gaussian {
+  static constexpr auto name = "gaussian";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2) const {
+    return exp(-0.5 * r2);
+  }
+};
+
+struct Matern12 {
+  static constexpr auto name = "matern12";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2) const {
+    return exp(-capped_root(r2));
+  }
+};
+
+struct Matern32 {
+  static constexpr auto name = "matern32";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2) const {
+    const V s = capped_root(3 * r2);
+    return (1 + s) * exp(-s);
+  }
+};
+
+struct Matern52 {
+  static constexpr auto name = "matern52";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2) const {
+    const V s = capped_root(5 * r2);
+    return (1 + s + s * s * (1. / 3)) * exp(-s);
+  }
+};
+
+struct Laplacian {
+  static constexpr auto name = "laplacian";
+  using Metric = ManhattanDistance;
+  template <class V>
+  V operator()(V distance) const {
+    return exp(-distance);
+  }
+};
+
+struct Linear {
+  static constexpr auto name = "linear";
+  using Metric = DotProduct;
+  template <class V>
+  V operator()(V dot) const {
+    return dot;
+  }
+};
+
+struct Polynomial {
+  static constexpr auto name = "polynomial";
+  using Metric = DotProduct;
+  double degree;
+  explicit Polynomial(const Settings& settings) : degree(settings.at(0)) {}
+  template <class V>
+  V operator()(V dot, V gamma, V coef0) const {
+    return pow(fma(gamma, dot, coef0), degree);
+  }
+};
+
+using Profiles = std::tuple<Gaussian, Matern12, Matern32, Matern52, Laplacian, Linear, Polynomial>;
+
+}  // namespace kernelcore

@@ -1,0 +1,39 @@
+// Dense linear algebra on the micro-kernel. Right-hand sides are rows, like points everywhere else.
+#pragma once
+
+#include <functional>
+
+#include "runtime/matrix.h"
+
+namespace kernelcore {
+
+// The depth of one pass over a matrix: 6 rows of it fit L1, and a block's panels fit L2.
+inline constexpr Index kDepth = 384;
+
+enum class Part { all, lower };
+
+// c += alpha a b^T. With Part::lower, the entries above c's diagonal are not touched.
+template <class T>
+void multiply_add(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Part part = Part::all);
+
+// The lower triangle of c -= a a^T, where `packed` holds the panels of a. One task updates the first
+// `head` rows and then calls `then`, while the other threads carry on with the rest.
+template <class T>
+void rank_update(Matrix<const T> a, T* packed, Matrix<T> c, Index head,
+                 const std::function<void()>& then);
+
+// Replaces each row b of `rows` by the x with l x = b, for a small lower-triangular l. If `packed`
+// is given, it receives the panels of the result.
+template <class T>
+void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed = nullptr);
+
+// Replaces each row b of `rows` by the x with l x = b, or with l^T x = b.
+template <class T>
+void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows);
+
+// Replaces the lower triangle of a by its Cholesky factor. Returns -1, or the index of the first
+// pivot that is not a finite number above its entry of `floors`.
+template <class T>
+Index cholesky(Matrix<T> a, const T* floors);
+
+}  // namespace kernelcore

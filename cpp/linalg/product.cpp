@@ -1,0 +1,112 @@
+// Matrix products and rank updates.
+#include "linalg/linalg.h"
+#include "tile/pack.h"
+#include "tile/thin.h"
+
+namespace kernelcore {
+namespace {
+
+constexpr Index kWhole = std::numeric_limits<Index>::max() / 2;
+
+// c += alpha a b^T on one block. Row i is written only before column i + reach.
+template <class T>
+void update_block(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Index reach) {
+  using V = Vec<T>;
+  constexpr Index width = kPanelCols<T>;
+  for (Index top = 0; top < c.rows; top += kPanelRows) {
+    const T* rows[kPanelRows];
+    for (Index i = 0; i < kPanelRows; ++i) rows[i] = a.row(std::min(top + i, c.rows - 1));
+    for (Index left = 0; left < std::min(c.cols, top + kPanelRows - 1 + reach); left += width) {
+      const Matrix<T> to = c.block(top, left, kPanelRows, width);
+      for (Index i = 0; i < to.rows; ++i) {
+        for (Index j = 0; j <= width; j += kLine<T>) prefetch(to.row(i) + j);
+      }
+      const auto sums = micro_kernel(MultiplyAdd{}, rows, b.from(left).data, width, 0, b.depth);
+      if (to.rows == kPanelRows && left + width <= std::min(c.cols, top + reach)) {
+        sums.each([&](Index i, Index j, V sum) {
+          fma(sum, alpha, V::load(&to(i, j))).store(&to(i, j));
+        });
+        continue;
+      }
+      T edge[kPanelRows][width];
+      sums.each([&](Index i, Index j, V sum) { sum.store(&edge[i][j]); });
+      for (Index i = 0; i < to.rows; ++i) {
+        const Index end = std::min(to.cols, top + i + reach - left);
+        for (Index j = 0; j < end; j += V::size) {
+          const Index count = std::min(V::size, end - j);
+          fma(V::load(&edge[i][j]), alpha, V::load(&to(i, j), count)).store(&to(i, j), count);
+        }
+      }
+    }
+  }
+}
+
+// The same for all of c, in parallel. Task 0 takes the first `head` rows and then calls `then`.
+template <class T>
+void update(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Part part, Index head = 0,
+            const std::function<void()>& then = [] {}) {
+  // Taller tasks reuse their panels for longer; shorter ones keep more threads busy.
+  const Index height = c.rows * c.cols > 4096 * 4096 ? 4 * kBlock : kBlock;
+  const Index bands = ceil_div(c.rows - head, height), blocks = ceil_div(c.cols, kBlock);
+  const auto block = [&](Index top, Index rows, Index left) {
+    update_block(alpha, a.block(top, 0, rows, a.cols), b.from(left),
+                 c.block(top, left, rows, kBlock), part == Part::lower ? top - left + 1 : kWhole);
+  };
+  Team(double(c.rows) * c.cols * b.depth).run(1 + bands * blocks, [&](Index task, int) {
+    if (task == 0) {
+      for (Index left = 0; left < head; left += kBlock) block(0, head, left);
+      return then();
+    }
+    const Index top = head + (bands - 1 - (task - 1) / blocks) * height;
+    const Index left = (task - 1) % blocks * kBlock;
+    if (part == Part::all || left < top + height) block(top, height, left);
+  });
+}
+
+// With a few rows in a, packing b would cost more than the product.
+template <class T>
+void multiply_add_thin(T alpha, Matrix<const T> a, Operand<T> b, Matrix<T> c) {
+  const Index step = b.transposed ? 4 * kBlock : 4 * kStrip;
+  for_ranges(c.cols, step, kCopyWork * c.cols * a.cols, [&](Index first, Index count) {
+    (b.transposed ? combine_rows<T> : dot_rows<T>)(alpha, b.block(first, 0, count, a.cols).stored, a,
+                                                   c.block(0, first, c.rows, count));
+  });
+}
+
+}  // namespace
+
+template <class T>
+void multiply_add(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Part part) {
+  if (c.rows == 0 || c.cols == 0 || a.cols() == 0) return;
+  if (c.rows <= kStrip && !a.transposed && part == Part::all) {
+    return multiply_add_thin(alpha, a.stored, b, c);
+  }
+  const Index depth = ceil_div(a.cols(), ceil_div(a.cols(), kDepth));
+  const Buffer<T> panels(Panels<T>::size(c.cols, depth)), rows(a.transposed ? c.rows * depth : 0);
+  for (Index k = 0; k < a.cols(); k += depth) {
+    const Operand<T> slice = a.block(0, k, c.rows, depth);
+    const Matrix<T> upright{rows.data(), c.rows, slice.cols(), depth};
+    if (a.transposed) {
+      for_ranges(c.rows, kBlock, kCopyWork * c.rows * depth, [&](Index i, Index count) {
+        copy(slice.block(i, 0, count, depth), upright.block(i, 0, count, depth));
+      });
+    }
+    update(alpha, a.transposed ? upright.view() : slice.stored,
+           pack(b.block(0, k, c.cols, depth), panels.data()), c, part);
+  }
+}
+
+template <class T>
+void rank_update(Matrix<const T> a, T* packed, Matrix<T> c, Index head,
+                 const std::function<void()>& then) {
+  update<T>(-1, a, {packed, a.cols}, c, Part::lower, head, then);
+}
+
+template void multiply_add(float, Operand<float>, Operand<float>, Matrix<float>, Part);
+template void multiply_add(double, Operand<double>, Operand<double>, Matrix<double>, Part);
+template void rank_update(Matrix<const float>, float*, Matrix<float>, Index,
+                          const std::function<void()>&);
+template void rank_update(Matrix<const double>, double*, Matrix<double>, Index,
+                          const std::function<void()>&);
+
+}  // namespace kernelcore

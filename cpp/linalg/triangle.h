@@ -1,0 +1,43 @@
+// Parallel passes over a matrix or one of its triangles.
+#pragma once
+
+#include <atomic>
+
+#include "linalg/linalg.h"
+#include "tile/pack.h"
+
+namespace kernelcore {
+
+template <class T>
+bool is_finite(Matrix<const T> a, Part part) {
+  std::atomic<bool> finite = true;
+  const Index step = std::max<Index>(1, (1 << 16) / std::max<Index>(1, a.cols));
+  for_ranges(a.rows, step, kCopyWork / 4 * a.rows * a.cols, [&](Index first, Index count) {
+    const Index height = part == Part::lower ? 1 : count;
+    for (Index i = first; i < first + count; i += height) {
+      if (!all_finite(a.block(i, 0, height, part == Part::lower ? i + 1 : a.cols))) finite = false;
+    }
+  });
+  return finite;
+}
+
+// Copies the lower triangle of `from` to that of `to`. They may be the transposes of one another.
+template <class T>
+void copy_lower(Operand<T> from, Matrix<T> to) {
+  constexpr Index side = 64;
+  for_ranges(to.rows, side, kCopyWork * to.rows * to.rows, [&](Index top, Index count) {
+    copy(from.block(top, 0, count, top), to.block(top, 0, count, top));
+    for (Index i = top; i < top + count; ++i) {
+      for (Index j = top; j <= i; ++j) to(i, j) = from.transposed ? from.stored(j, i) : from.stored(i, j);
+    }
+  });
+}
+
+template <class T>
+void zero_upper(Matrix<T> a) {
+  for_ranges(a.rows, kStrip, kCopyWork * a.rows * a.rows, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) std::fill(a.row(i) + i + 1, a.row(i) + a.cols, T(0));
+  });
+}
+
+}  // namespace kernelcore

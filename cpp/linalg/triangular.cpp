@@ -1,0 +1,92 @@
+// Triangular solves. Right-hand sides are packed into a panel, one to a lane, so that substitution
+// is the micro-kernel followed by a 6 x 6 triangle.
+#include "linalg/linalg.h"
+#include "tile/micro_kernel.h"
+#include "tile/pack.h"
+
+namespace kernelcore {
+namespace {
+
+template <class T>
+void substitute(Matrix<const T> l, T* panel) {
+  using V = Vec<T>;
+  constexpr Index width = kPanelCols<T>;
+  for (Index top = 0; top < l.rows; top += kPanelRows) {
+    const T* rows[kPanelRows];
+    for (Index i = 0; i < kPanelRows; ++i) rows[i] = l.row(std::min(top + i, l.rows - 1));
+    T known[kPanelRows][width];
+    micro_kernel(MultiplyAdd{}, rows, panel, width, 0, top).each([&](Index i, Index j, V sum) {
+      sum.store(&known[i][j]);
+    });
+    for (Index i = top; i < std::min(top + kPanelRows, l.rows); ++i) {
+      for (Index j = 0; j < width; j += V::size) {
+        V sum = V::load(&known[i - top][j]);
+        for (Index k = top; k < i; ++k) sum = fma(l(i, k), V::load(panel + k * width + j), sum);
+        ((V::load(panel + i * width + j) - sum) / l(i, i)).store(panel + i * width + j);
+      }
+    }
+  }
+}
+
+// With its unknowns in reverse order, an upper-triangular system is a lower-triangular one.
+template <class T>
+void solve_block_transposed(Matrix<const T> l, Matrix<T> rows) {
+  const Index n = l.rows;
+  const Buffer<T> memory(n * n);
+  const Matrix<T> reversed{memory.data(), n, n, n};
+  for (Index i = 0; i < n; ++i) {
+    for (Index j = 0; j <= i; ++j) reversed(n - 1 - j, n - 1 - i) = l(i, j);
+  }
+  const auto reverse = [&] {
+    for_ranges(rows.rows, kBlock, kCopyWork * rows.rows * n, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) std::reverse(rows.row(i), rows.row(i) + n);
+    });
+  };
+  reverse();
+  solve_block(reversed.view(), rows);
+  reverse();
+}
+
+}  // namespace
+
+template <class T>
+void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed) {
+  constexpr Index width = kPanelCols<T>;
+  const Index n = l.rows;
+  Team team(0.5 * rows.rows * n * n);
+  const Buffer<T> spare(packed ? 0 : team.size() * width * n);
+  team.run(ceil_div(rows.rows, width), [&](Index task, int thread) {
+    const Matrix<T> part = rows.block(task * width, 0, width, n);
+    T* panel = packed ? packed + task * width * n : &spare[thread * width * n];
+    pack_panel<T>({part.view()}, panel);
+    substitute(l, panel);
+    copy<T>({{panel, n, part.rows, width}, true}, part);
+  });
+}
+
+template <class T>
+void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows) {
+  const Index n = l.rows, p = rows.rows, blocks = ceil_div(n, kDepth);
+  for (Index step = 0; step < blocks; ++step) {
+    const Index first = (transposed ? blocks - 1 - step : step) * kDepth;
+    const Matrix<T> solved = rows.block(0, first, p, kDepth);
+    const Index end = first + solved.cols;
+    if (transposed) {
+      solve_block_transposed(l.block(first, first, kDepth, kDepth), solved);
+      multiply_add<T>(-1, {solved.view()}, {l.block(first, 0, kDepth, first), true},
+                      rows.block(0, 0, p, first));
+    } else {
+      solve_block(l.block(first, first, kDepth, kDepth), solved);
+      if (end == n) return;
+      multiply_add<T>(-1, {solved.view()}, {l.block(end, first, n, kDepth)},
+                      rows.block(0, end, p, n));
+    }
+  }
+}
+
+template void solve_block(Matrix<const float>, Matrix<float>, float*);
+template void solve_block(Matrix<const double>, Matrix<double>, double*);
+template void solve_triangular(Matrix<const float>, bool, Matrix<float>);
+template void solve_triangular(Matrix<const double>, bool, Matrix<double>);
+
+}  // namespace kernelcore

@@ -1,0 +1,52 @@
+// The only way that native work runs: numbered tasks, shared out among OpenMP threads.
+//
+// What a task computes never depends on which thread takes it or on how many there are, so results
+// are the same bits at every thread count. Tasks run with subnormals flushed, the first exception
+// cancels the rest and is rethrown by the caller, and Ctrl-C is noticed between tasks.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "runtime/matrix.h"
+
+namespace kernelcore {
+
+// Throws if the user has asked to stop. Set by the bindings.
+inline void (*check_interrupt)() = [] {};
+
+// Caps the default thread count. A count that the user sets is obeyed as it is.
+void set_cpu_quota(int cpus);
+int max_threads();
+
+class Team {
+ public:
+  // `work` is roughly the number of multiply-adds; little work stays on the calling thread.
+  explicit Team(double work);
+  int size() const { return size_; }
+
+  // Calls task(index, thread) for each index below `count`, starting them in rising order.
+  template <class Task>
+  void run(Index count, const Task& task) {
+    run_tasks(count, std::cref(task));
+  }
+  // For use inside a long task: throws if the run has been interrupted or has failed.
+  void poll(int thread) const;
+
+ private:
+  void run_tasks(Index count, const std::function<void(Index, int)>& task);
+  int size_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+// Calls task(first, count) for consecutive ranges of `step` that cover `size`.
+template <class Task>
+void for_ranges(Index size, Index step, double work, const Task& task) {
+  Team(work).run(ceil_div(size, step),
+                 [&](Index i, int) { task(i * step, std::min(step, size - i * step)); });
+}
+
+// Moving one number through memory takes about as long as this many multiply-adds.
+inline constexpr double kCopyWork = 16;
+
+}  // namespace kernelcore

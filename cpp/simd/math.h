@@ -1,0 +1,128 @@
+// Vector math. Each function states its error, and tests/test_vector_math.py sweeps its range.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "simd/vec.h"
+
+namespace kernelcore {
+namespace detail {
+
+// Horner's rule, from the highest coefficient down.
+template <class T, class... Rest>
+KERNELCORE_INLINE Vec<T> polynomial(Vec<T> x, double highest, Rest... rest) {
+  Vec<T> value = highest;
+  ((value = fma(value, x, rest)), ...);
+  return value;
+}
+
+// x - k ln 2. The first part of ln 2 is short enough for its product with k to be exact.
+template <class T>
+KERNELCORE_INLINE Vec<T> reduce(Vec<T> x, Vec<T> k) {
+  if constexpr (sizeof(T) == 8) {
+    return fma(k, -0x1.a39ef35793c76p-33, fma(k, -0x1.62e42feep-1, x));
+  } else {
+    return fma(k, 0x1.bd0105c610ca8p-13, fma(k, -0x1.63p-1, x));
+  }
+}
+
+// Adding this rounds to an integer, which then stands in the lowest bits of the sum.
+template <class T>
+inline constexpr double kRounder = sizeof(T) == 8 ? 0x1.8p52 : 0x1.8p23;
+
+// Just above the logarithm of the smallest normal number.
+template <class T>
+inline constexpr double kLowestExponent = sizeof(T) == 8 ? -708.396 : -87.336;
+
+// 2^(j / 16)
+template <class T>
+alignas(64) inline constexpr T kRoots[16] = {
+    T(0x1.0000000000000p+0), T(0x1.0b5586cf9890fp+0), T(0x1.172b83c7d517bp+0),
+    T(0x1.2387a6e756238p+0), T(0x1.306fe0a31b715p+0), T(0x1.3dea64c123422p+0),
+    T(0x1.4bfdad5362a27p+0), T(0x1.5ab07dd485429p+0), T(0x1.6a09e667f3bcdp+0),
+    T(0x1.7a11473eb0187p+0), T(0x1.8ace5422aa0dbp+0), T(0x1.9c49182a3f090p+0),
+    T(0x1.ae89f995ad3adp+0), T(0x1.c199bdd85529cp+0), T(0x1.d5818dcfba487p+0),
+    T(0x1.ea4afa2a490dap+0)};
+
+// 2^k, given `biased`, whose lowest bits hold k plus the exponent's bias.
+template <class T>
+KERNELCORE_INLINE Vec<T> power_of_two([[maybe_unused]] Vec<T> biased, [[maybe_unused]] Vec<T> k) {
+#if defined(__AVX2__)
+  if constexpr (sizeof(T) == 8) {
+    return _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(biased.p), 52));
+  } else {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(biased.p), 23));
+  }
+#elif defined(__SSE2__)
+  if constexpr (sizeof(T) == 8) {
+    return _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(biased.p), 52));
+  } else {
+    return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(biased.p), 23));
+  }
+#else
+  return packet::pldexp(Vec<T>(1).p, k.p);
+#endif
+}
+
+}  // namespace detail
+
+// e^x for x <= 0, within 1.5 ULP. It is exactly 1 at 0, and 0 below the normal range.
+// The polynomials are Chebyshev fits of (e^r - 1 - r) / r^2 over the range of r.
+template <class T>
+KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
+  using namespace detail;
+  using V = Vec<T>;
+  const V lowest = kLowestExponent<T>;
+#ifdef __AVX512F__
+  // e^x = 2^floor(k) 2^(j / 16) e^r, with k a multiple of 1/16 and the roots held in registers.
+  const V rounded = fma(x, std::numbers::log2e, kRounder<T> / 16), k = rounded - kRounder<T> / 16;
+  const V r = reduce(x, k);
+  if constexpr (sizeof(T) == 8) {
+    const V root = _mm512_permutex2var_pd(V::load(kRoots<T>).p, _mm512_castpd_si512(rounded.p),
+                                          V::load(kRoots<T> + 8).p);
+    const V slope = polynomial(r, 0.0013889037272355196, 0.0083334520402642, 0.04166666666489117,
+                               0.16666666665246266, 0.5, 1);
+    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(x.p, lowest.p, _CMP_NLT_UQ),
+                                  fma(root * r, slope, root).p, k.p);
+  } else {
+    const V root = _mm512_permutexvar_ps(_mm512_castps_si512(rounded.p), V::load(kRoots<T>).p);
+    const V slope = polynomial(r, 0.16666866094121136, 0.5000099713954498, 1);
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x.p, lowest.p, _CMP_NLT_UQ),
+                                  fma(root * r, slope, root).p, k.p);
+  }
+#else
+  // e^x = 2^k e^r. Without a wide permute, a longer polynomial is cheaper than a table.
+  const V rounder = kRounder<T> + (std::numeric_limits<T>::max_exponent - 1);
+  const V biased = fma(x, std::numbers::log2e, rounder), k = biased - rounder;
+  const V r = reduce(x, k);
+  const V tail =
+      sizeof(T) == 8
+          ? polynomial(r, 2.5100472505694996e-08, 2.7620201591031547e-07, 2.7557268276905696e-06,
+                       2.4801521057868204e-05, 0.00019841269863171557, 0.0013888888917367081,
+                       0.008333333333330039, 0.041666666666623824, 0.16666666666666669,
+                       0.5000000000000001)
+          : polynomial(r, 0.0013926250831497611, 0.008363232883682618, 0.04166655421298415,
+                       0.16666576666119928, 0.5);
+  return if_less(x, lowest, 0, (fma(tail, r * r, r) + 1) * power_of_two(biased, k));
+#endif
+}
+
+// x^n for n >= 0: within n ULP by repeated squaring, or as the C library where n is not whole.
+template <class T>
+KERNELCORE_INLINE Vec<T> pow(Vec<T> x, double n) {
+  if (n < 0x1p30 && n == int(n)) {
+    Vec<T> power = int(n) & 1 ? x : 1;
+    for (int bits = int(n) >> 1; bits > 0; bits >>= 1) {
+      x = x * x;
+      if (bits & 1) power = power * x;
+    }
+    return power;
+  }
+  T lanes[Vec<T>::size];
+  x.store(lanes);
+  for (T& lane : lanes) lane = T(std::pow(double(lane), n));
+  return Vec<T>::load(lanes);
+}
+
+}  // namespace kernelcore

@@ -1,0 +1,60 @@
+// The micro-kernel, behind every metric, matrix product and factorisation.
+//
+// It folds `step` over a range of features for a tile held in registers. The left operand is read
+// where it lies, one broadcast at a time through row pointers, so any subset of rows costs the
+// same. The right operand is a packed panel. Tiles are always full: at an edge, callers repeat a
+// row pointer and discard what they do not need.
+#pragma once
+
+#include "tile/shape.h"
+
+namespace kernelcore {
+
+struct MultiplyAdd {
+  template <class V>
+  V operator()(V sum, V x, V y, Index /*feature*/) const {
+    return fma(x, y, sum);
+  }
+};
+
+template <class T, int Rows = kPanelRows, int Vectors = kPanelVectors>
+struct RegisterTile {
+  Vec<T> sums[Rows][Vectors];
+
+  // Calls visit(row, column, sum) for each vector of the tile.
+  template <class Visit>
+  KERNELCORE_INLINE void each(const Visit& visit) const {
+    KERNELCORE_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      KERNELCORE_UNROLL
+      for (int j = 0; j < Vectors; ++j) visit(i, j * Vec<T>::size, sums[i][j]);
+    }
+  }
+};
+
+template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step>
+KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step, const T* const* rows,
+                                                              const T* panel, Index stride,
+                                                              Index begin, Index end) {
+  using V = Vec<T>;
+  RegisterTile<T, Rows, Vectors> tile;
+  KERNELCORE_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    KERNELCORE_UNROLL
+    for (int j = 0; j < Vectors; ++j) tile.sums[i][j] = 0;
+  }
+  for (Index k = begin; k < end; ++k) {
+    V y[Vectors];
+    KERNELCORE_UNROLL
+    for (int j = 0; j < Vectors; ++j) y[j] = V::load(panel + k * stride + j * V::size);
+    KERNELCORE_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      const V x = rows[i][k];
+      KERNELCORE_UNROLL
+      for (int j = 0; j < Vectors; ++j) tile.sums[i][j] = step(tile.sums[i][j], x, y[j], k);
+    }
+  }
+  return tile;
+}
+
+}  // namespace kernelcore

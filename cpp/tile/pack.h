@@ -1,0 +1,70 @@
+// The packer. A panel holds kPanelCols points side by side, feature after feature, so that the
+// micro-kernel reads it as one stream of whole vectors. Missing points are zeros.
+#pragma once
+
+#include "runtime/team.h"
+#include "tile/shape.h"
+
+namespace kernelcore {
+
+template <class T>
+KERNELCORE_INLINE void copy_row(const T* from, Index count, T* to) {
+  using V = Vec<T>;
+  Index j = 0;
+  for (; j + V::size <= count; j += V::size) V::load(from + j).store(to + j);
+  if (j < count) V::load(from + j, count - j).store(to + j, count - j);
+}
+
+// Writes the operand, row-major, to the top left of `to`.
+template <class T>
+void copy(Operand<T> operand, Matrix<T> to) {
+  const Matrix<const T> from = operand.stored;
+  if (!operand.transposed) {
+    for (Index i = 0; i < from.rows; ++i) copy_row(from.row(i), from.cols, to.row(i));
+    return;
+  }
+  constexpr Index side = Vec<T>::size;
+  const Index rows = from.rows / side * side, cols = from.cols / side * side;
+  for (Index j = 0; j < cols; j += side) {
+    for (Index i = 0; i < rows; i += side) {
+      transpose_square(&from(i, j), from.stride, &to(j, i), to.stride);
+    }
+  }
+  for (Index i = 0; i < from.rows; ++i) {
+    for (Index j = i < rows ? cols : 0; j < from.cols; ++j) to(j, i) = from(i, j);
+  }
+}
+
+template <class T>
+void pack_panel(Operand<T> points, T* panel) {
+  constexpr Index width = kPanelCols<T>;
+  if (points.rows() < width) std::fill_n(panel, width * points.cols(), T(0));
+  copy(Operand<T>{points.stored, !points.transposed}, {panel, points.cols(), width, width});
+}
+
+// Consecutive panels of `depth` features.
+template <class T>
+struct Panels {
+  T* data = nullptr;
+  Index depth = 0;
+
+  static Index size(Index points, Index features) {
+    return round_up(points, kPanelCols<T>) * features;
+  }
+  // The panels from this point on, which must be the first of its panel.
+  Panels from(Index point) const { return {data + point * depth, depth}; }
+};
+
+template <class T>
+Panels<T> pack(Operand<T> points, T* memory) {
+  const Panels<T> panels{memory, points.cols()};
+  const double work = kCopyWork * points.rows() * points.cols();
+  for_ranges(points.rows(), kBlock, work, [&](Index first, Index count) {
+    for (Index j = first; j < first + count; j += kPanelCols<T>) {
+      pack_panel(points.block(j, 0, kPanelCols<T>, panels.depth), panels.from(j).data);
+    }
+  });
+  return panels;
+}
+
+}  // namespace kernelcore

@@ -1,0 +1,103 @@
+"""Timing, memory and the machine's floors."""
+
+import math
+import re
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+from .._types import DType
+
+PAUSE = 0.15  # Idle OpenBLAS and OpenMP threads spin for about this long, and would slow a rival.
+
+
+@dataclass
+class Result:
+    work: str
+    seconds: float
+    peer: str = ""
+    peer_seconds: float | None = None
+    target: float | None = None  # The least speed-up that the project accepts.
+    error: float | None = None
+    floor_seconds: float | None = None
+    note: str = ""
+
+    @property
+    def speed_up(self) -> float | None:
+        return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+
+@dataclass
+class Options:
+    scale: float  # Multiplies the number of rows of each large problem.
+    rounds: int
+    real: bool
+
+    def rows(self, usual: int) -> int:
+        return max(40, round(usual * self.scale))
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds of one call, and its result."""
+    time.sleep(PAUSE)
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def _fastest(call: Callable[[], Any]) -> float:
+    """Short calls are repeated in batches of about 20 ms. Freeing a large result is not timed."""
+    best, count = timed(call)[0], 1
+    deadline = time.perf_counter() + 0.1 - best
+    while time.perf_counter() + best < deadline:
+        count = math.ceil(0.02 / best)
+        start = time.perf_counter()
+        for _ in range(count):
+            result = None
+            result = call()
+        best = min(best, (time.perf_counter() - start) / count)
+        del result
+    return best
+
+
+def race(rounds: int, *calls: Callable[[], Any]) -> list[float]:
+    """The best time of each call. They take turns, so that a noisy spell meets them all."""
+    return np.min([[_fastest(call) for call in calls] for _ in range(rounds)], axis=0).tolist()
+
+
+def _resident(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def timed_with_memory(call: Callable[[], Any]) -> tuple[float, Any, float]:
+    """As `timed`, with the bytes by which resident memory peaks. They are NaN outside Linux."""
+    if sys.platform != "linux":
+        return *timed(call), math.nan
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = _resident("VmRSS")
+    return *timed(call), _resident("VmHWM") - before
+
+
+_rates: dict[DType, float] = {}
+
+
+def arithmetic_floor(multiply_adds: float, dtype: DType) -> float:
+    """The seconds that these take at the rate of registers alone, on all threads."""
+    if dtype not in _rates:
+        single, count = dtype.itemsize == 4, 2e9 * core.max_threads()
+        runs = [timed(lambda: core.spin_multiply_adds(count, single)) for _ in range(4)]
+        _rates[dtype] = max(done / seconds for seconds, done in runs)
+    return multiply_adds / _rates[dtype]
+
+
+def fill_fresh(rows: int, cols: int, dtype: DType) -> Any:
+    """Allocate a matrix and write it once: the floor for anything that returns one."""
+    out = np.empty((rows, cols), dtype)
+    core.fill(out)
+    return out

@@ -1,0 +1,1 @@
+"""Kernels, their selection by name, and Gram matrices."""

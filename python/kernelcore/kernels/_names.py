@@ -1,0 +1,55 @@
+"""Kernels by their names in scikit-learn, with its parameters and defaults."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from inspect import signature
+from typing import Any
+
+from .._validation import as_number
+from ._base import Kernel
+from ._dot import Linear, Polynomial
+from ._stationary import RBF, Laplacian
+
+
+def _gamma(gamma: Any, features: int) -> float:
+    return 1 / features if gamma is None else as_number(gamma, "gamma", 0)
+
+
+def _rbf(features: int, gamma: Any = None) -> Kernel:
+    gamma = _gamma(gamma, features)
+    return RBF((2 * gamma) ** -0.5) if gamma else Polynomial(degree=0)
+
+
+def _laplacian(features: int, gamma: Any = None) -> Kernel:
+    gamma = _gamma(gamma, features)
+    return Laplacian(1 / gamma) if gamma else Polynomial(degree=0)
+
+
+def _polynomial(features: int, degree: Any = 3, gamma: Any = None, coef0: Any = 1) -> Kernel:
+    return Polynomial(degree, _gamma(gamma, features), coef0)
+
+
+_MAKERS: dict[str, Callable[..., Kernel]] = {
+    "laplacian": _laplacian,
+    "linear": lambda features: Linear(),
+    "poly": _polynomial,
+    "polynomial": _polynomial,
+    "rbf": _rbf,
+}
+
+
+@lru_cache
+def parameter_names(name: str) -> tuple[str, ...]:
+    if name not in _MAKERS:
+        raise ValueError(f"kernel {name!r} is unknown. The names are: {', '.join(_MAKERS)}.")
+    return tuple(signature(_MAKERS[name]).parameters)[1:]
+
+
+def by_name(name: str, features: int, params: dict[str, Any]) -> Kernel:
+    known = parameter_names(name)
+    for key in params:
+        if key not in known:
+            raise TypeError(
+                f"kernel {name!r} has no parameter {key!r}. It has: {', '.join(known) or 'none'}."
+            )
+    return _MAKERS[name](features, **params)

@@ -1,0 +1,103 @@
+"""The Cholesky factorisation."""
+
+from typing import Any
+
+import numpy as np
+
+from .._limits import allocate
+from .._native import core
+from .._stored import Stored
+from .._types import Array
+from .._validation import as_columns, as_number, as_real, float_type, refuse_non_finite
+
+
+class Cholesky(Stored):
+    """The factorisation ``A + shift I = L Lᵀ``, as `cholesky` returns it."""
+
+    def __init__(self, factor: Array) -> None:
+        self._factor = factor
+        self._triangular = False  # Clearing the upper triangle is a pass that solves do not need.
+
+    def __getstate__(self) -> dict[str, Any]:
+        _ = self.L  # The upper triangle may hold uninitialised memory.
+        return super().__getstate__()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._factor = np.require(self._factor, float_type(self._factor.dtype), "CA")
+
+    @property
+    def L(self) -> Array:
+        """The lower-triangular factor."""
+        if not self._triangular:
+            core.zero_upper(self._factor)
+            self._triangular = True
+        return self._factor
+
+    def solve(self, B: Any) -> Array:
+        """The X with ``L Lᵀ X = B``, for a vector or a matrix B, in the dtype of the factor."""
+        B = as_columns(B, "B", len(self._factor))
+        with np.errstate(over="ignore"):
+            solution = self._solve_rows(np.atleast_2d(B.T))
+        if not core.is_finite(solution, False):
+            raise np.linalg.LinAlgError(f"The solution overflows {solution.dtype}. Scale B down.")
+        return solution.T.reshape(B.shape)
+
+    def _solve_rows(self, rows: Array) -> Array:
+        rows = np.array(rows, self._factor.dtype, order="C")
+        core.solve_triangular(self._factor, False, rows)
+        core.solve_triangular(self._factor, True, rows)
+        return rows
+
+    def logdet(self) -> float:
+        """The natural logarithm of the determinant of ``L Lᵀ``."""
+        return 2 * float(np.log(self._factor.diagonal(), dtype=float).sum())
+
+
+def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = None) -> Cholesky:
+    """Factor a C-ordered lower triangle plus diag(shift). Each pivot must exceed its floor."""
+    with np.errstate(over="ignore"):
+        np.einsum("ii->i", lower)[:] += shift
+    pivot = core.cholesky(lower, np.zeros(len(lower), lower.dtype) if floors is None else floors)
+    if pivot >= 0:
+        raise np.linalg.LinAlgError(
+            f"A is not positive definite in {lower.dtype}: pivot {pivot} (counting from 0) is not "
+            "a positive, finite number. If A is a Gram matrix, pass a larger shift."
+        )
+    return Cholesky(lower)
+
+
+def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky:
+    """Factor ``A + shift I`` as ``L Lᵀ``, reading only the lower triangle of `A`.
+
+    Args:
+        A: A symmetric matrix.
+        shift: Added to the diagonal.
+        overwrite: Let the factor take the memory of `A`, if that is a contiguous, writable array of
+            floats. Its contents are then undefined, also if it is not positive definite.
+
+    Raises:
+        numpy.linalg.LinAlgError: The matrix is not positive definite. The message names the pivot.
+    """
+    shift = as_number(shift, "shift")
+    A = as_real(A, "A")
+    if A.ndim != 2 or A.shape[0] != A.shape[1]:
+        raise ValueError(f"A must be a square matrix, and its shape is {A.shape}.")
+    dtype = float_type(A.dtype)
+    native = A.dtype == dtype and A.flags.aligned and A.flags.forc
+    in_place = overwrite and native and A.flags.writeable
+    if in_place and A.flags.c_contiguous:
+        lower = A
+    elif in_place and core.is_finite(A, False):
+        core.copy_lower(A, lower := A.T)
+    else:
+        advice = "Pass a contiguous array of floats with overwrite=True."
+        lower = allocate(len(A), len(A), dtype, "Cholesky factor", advice)
+        if native:
+            core.copy_lower(A, lower)
+        else:
+            with np.errstate(over="ignore"):
+                lower[...] = A
+    if not core.is_finite(lower, True):
+        refuse_non_finite(np.tril(lower), "A")
+    return factor_in_place(lower, shift)

@@ -1,0 +1,121 @@
+"""What estimators share: choosing the kernel, validating samples and evaluating the fit."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._native import core
+from .._stored import Stored
+from .._types import Array, DType, Points
+from .._validation import as_columns, as_finite, as_matrix, as_real, float_type
+from ..kernels._base import Kernel
+from ..kernels._matrix import KernelMatrix
+from ..kernels._names import by_name, parameter_names
+from ._kernels import Pairwise, Precomputed, check_precomputed
+
+
+def as_weights(sample_weight: Any, n: int) -> Array:
+    weights = as_real(1 if sample_weight is None else sample_weight, "sample_weight")
+    if weights.shape not in ((), (n,)):
+        raise ValueError(f"sample_weight must have shape ({n},), and its shape is {weights.shape}.")
+    weights = as_finite(np.full(n, weights, dtype=float), "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row. At least one weight must be above.")
+    return weights
+
+
+def as_targets(y: Any, n: int) -> Array:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    y = as_columns(y, "y", n)
+    if y.size == 0:
+        raise ValueError(f"y has no targets: its shape is {y.shape}.")
+    return y
+
+
+class KernelEstimator(Stored, BaseEstimator):
+    """Fitting records the kernel in `_choice`, as a name, kernel or function and its parameters."""
+
+    kernel: Any
+    _choice: tuple[Any, dict[str, Any]]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_choice")
+
+    def _choose(self) -> tuple[Any, dict[str, Any]]:
+        """The estimator's parameters as a `_choice`, which later changes to them do not reach."""
+        if isinstance(self.kernel, str):
+            names = () if self.kernel == "precomputed" else parameter_names(self.kernel)
+            return self.kernel, {name: getattr(self, name) for name in names}
+        if isinstance(self.kernel, Kernel):
+            return deepcopy(self.kernel), {}
+        if not callable(self.kernel) or isinstance(self.kernel, type):
+            raise TypeError(
+                f"kernel must be a name, a kernel such as RBF() or a function, not {self.kernel!r}."
+            )
+        return self.kernel, deepcopy(dict(self.kernel_params or {}))
+
+    @staticmethod
+    def _resolve(choice: tuple[Any, dict[str, Any]], X: Any) -> tuple[Kernel, Points]:
+        """The chosen kernel, and `X` as its points."""
+        kernel, params = choice
+        if isinstance(kernel, str) and kernel != "precomputed":
+            X = as_matrix(X, "X")
+            return by_name(kernel, X.shape[1], params), X
+        if not isinstance(kernel, Kernel):
+            kernel = Pairwise(kernel, params) if callable(kernel) else Precomputed()
+        return kernel, kernel._points(X, "X")
+
+    def _training_points(self, choice: tuple[Any, dict[str, Any]], X: Any) -> tuple[Kernel, Points]:
+        kernel, points = self._resolve(choice, X)
+        if points.shape[0] == 0:
+            raise ValueError(f"X has 0 samples (shape={points.shape}), and fit needs at least 1.")
+        if isinstance(kernel, Precomputed):
+            check_precomputed(points)
+        return kernel, points
+
+    def _record(self, choice: tuple[Any, dict[str, Any]], X: Any) -> None:
+        """Call once fitting has succeeded, so that a failed fit leaves the model as it was."""
+        validate_data(self, X, skip_check_array=True)
+        self._choice = choice
+
+    def _test_points(self, X: Any) -> tuple[Kernel, Points]:
+        check_is_fitted(self)
+        kernel, points = self._resolve(self._choice, X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return kernel, points
+
+
+def training_matrix(kernel: Kernel, X: Points, rows: Array, dtype: DType) -> KernelMatrix:
+    """The Gram matrix of the given rows of `X`, which are in rising order."""
+    n = len(rows)
+    if n < X.shape[0]:
+        X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
+    X = X.astype(dtype, copy=False)
+    K = KernelMatrix(kernel._plan(X, X, dtype), (n, n), dtype, True)
+    if isinstance(kernel, Pairwise):  # Too slow to evaluate twice.
+        return KernelMatrix(("stored", K.dense("Fit on fewer rows.")), (n, n), dtype, True)
+    return K
+
+
+def expand(kernel: Kernel, X: Points, centres: Points, coef: Array) -> Array:
+    """``Σ_j coef[k, j] kernel(X[i], centres[j])`` at (k, i), without the matrix of the kernel."""
+    dtype = float_type(X.dtype, coef.dtype)
+    X = X.astype(dtype, copy=False)
+    if not isinstance(kernel, Precomputed):
+        centres = np.require(centres, dtype, "CA").view()
+    shape = X.shape[0], coef.shape[1]
+    values = KernelMatrix(kernel._plan(X, centres, dtype), shape, dtype, False).multiply(coef)
+    if not core.is_finite(values, False):
+        raise ValueError(f"The predictions overflow {dtype}. Scale the features and the target.")
+    return values
