@@ -26,7 +26,8 @@ void bind_runtime(py::module_& module) {
     return py::make_tuple(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
   });
   module.def("spin_multiply_adds", [](double count, bool single) {
-    return released([&] { return (single ? spin_multiply_adds<float> : spin_multiply_adds<double>)(count); });
+    return released(
+        [&] { return (single ? spin_multiply_adds<float> : spin_multiply_adds<double>)(count); });
   });
   module.def("fill", [](const py::array& array) {
     with_type(array, [&]<class T>(T) {

@@ -26,7 +26,8 @@ void bind_kernel_matrix(py::module_& module, const char* name) {
              const Matrix<T> out = output<T>(array);
              require(out.rows == self.rows && out.cols == self.cols);
              released([&] {
-               self.symmetric ? store_symmetric(self, out, mirror) : store(self, {0, out.rows}, out);
+               self.symmetric ? store_symmetric(self, out, mirror)
+                              : store(self, {0, out.rows}, out);
              });
            })
       .def("store_rows",
@@ -34,7 +35,8 @@ void bind_kernel_matrix(py::module_& module, const char* name) {
              const Matrix<const Index> picked = input<Index>(indices);
              const Matrix<T> out = output<T>(array);
              require(out.rows == picked.cols && out.cols == self.cols);
-             for (Index i = 0; i < out.rows; ++i) require(picked(0, i) >= 0 && picked(0, i) < self.rows);
+             for (Index i = 0; i < out.rows; ++i)
+               require(picked(0, i) >= 0 && picked(0, i) < self.rows);
              released([&] { store(self, {0, out.rows, picked.data}, out); });
            })
       .def("store_diagonal",

@@ -43,7 +43,9 @@ template <class T>
 NodePtr<T> build_formula(std::string profile, const py::tuple& plan, Index rows, Index cols) {
   const Matrix<const T> x = input<T>(plan[1]), y = input<T>(plan[2]);
   require(x.rows == rows && y.rows == cols && x.cols == y.cols && x.cols > 0);
-  Formula<T> formula{std::move(profile), {}, plan[4].cast<std::vector<double>>(),
+  Formula<T> formula{std::move(profile),
+                     {},
+                     plan[4].cast<std::vector<double>>(),
                      plan[5].cast<std::vector<double>>()};
   if (py::isinstance<py::float_>(plan[3])) {
     formula.weights.assign(x.cols, plan[3].cast<T>());

@@ -59,7 +59,8 @@ class PairNode : public Node<T> {
     T* spare = out + tile.size();
     (*left_.*part)(tile, out);
     (*right_.*part)(tile, spare);
-    tile.each<T>([=](Index i) { Operation{}(V::load(out + i), V::load(spare + i)).store(out + i); });
+    tile.each<T>(
+        [=](Index i) { Operation{}(V::load(out + i), V::load(spare + i)).store(out + i); });
   }
 
   const NodePtr<T> left_, right_;

@@ -26,7 +26,21 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
     const Index end = std::min(begin + chunk, depth);
     for (Index left = 0; left < tile.cols; left += width) {
       const T* panel = y.from(tile.first_col + left).data;
+      // Each step fetches a share of the next panel, and of the rows' next chunk.
+      const bool last = left + width >= tile.cols;
+      const Index next = end < depth ? end : 0;
+      const T* ahead = last ? y.from(tile.first_col + (next ? 0 : kBlock)).data + next * width
+                            : panel + (depth + begin) * width;
       for (Index top = 0; top < height; top += kPanelRows) {
+        if (height == kBlock) {
+          constexpr Index panels = kBlock / width;
+          const Index share = chunk * width * kPanelRows / kBlock;
+          for (Index k = 0; k < share; k += kLine<T>) prefetch(ahead + k);
+          ahead += share;
+          for (Index i = left / width; chunk < depth && i < kPanelRows; i += panels) {
+            for (Index k = 0; k <= chunk; k += kLine<T>) prefetch(rows[top + i] + next + k);
+          }
+        }
         const auto sums = micro_kernel(step, rows + top, panel, width, begin, end);
         T* to = out + top * kBlock + left;
         if (begin == 0) {
@@ -60,7 +74,8 @@ class DenseMetric : public Node<T> {
   }
 
   Needs needs() const override {
-    return {.work = double(x_.cols), .tall = x_.cols > kShallow, .may_overflow = Metric::may_overflow};
+    return {
+        .work = double(x_.cols), .tall = x_.cols > kShallow, .may_overflow = Metric::may_overflow};
   }
 
   void evaluate(const Tile& tile, T* out) const override {

@@ -33,6 +33,7 @@ class FormulaNode : public Node<T> {
   using V = Vec<T>;
   static constexpr std::size_t kParameters = parameter_count<Profile, V>();
   static constexpr double kProfileWork = 16;
+  static constexpr Index kRowsAhead = 3;
 
  public:
   FormulaNode(const Formula<T>& formula, NodePtr<T> metric)
@@ -49,18 +50,38 @@ class FormulaNode : public Node<T> {
     metric_->evaluate(tile, out);
     apply(tile, out);
   }
+  void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const override {
+    metric_->evaluate(tile, out);
+    const auto profile = bound();
+    for (Index i = 0; i < to.rows; ++i, out += kBlock) {
+      T* row = to.row(i);
+      Index j = 0;
+      for (; j + V::size <= to.cols; j += V::size) {
+        prefetch(row + j + kRowsAhead * to.stride);
+        const V value = profile(V::load(out + j));
+        value.store(out + j);
+        value.store(row + j);
+      }
+      if (j == to.cols) continue;
+      profile(V::load(out + j)).store(out + j);
+      copy_row(out + j, to.cols - j, row + j);
+    }
+  }
   void diagonal(const Tile& tile, T* out) const override {
     metric_->diagonal(tile, out);
     apply(tile, out);
   }
 
  private:
+  // The profile as a function of the metric alone.
+  auto bound() const {
+    const auto bind = [this](auto... parameter) {
+      return [this, ... value = V(parameter)](V metric) { return profile_(metric, value...); };
+    };
+    return std::apply(bind, parameters_);
+  }
   void apply(const Tile& tile, T* out) const {
-    std::apply(
-        [&](auto... parameter) {
-          tile.each<T>([&](Index i) { profile_(V::load(out + i), V(parameter)...).store(out + i); });
-        },
-        parameters_);
+    tile.each<T>([out, profile = bound()](Index i) { profile(V::load(out + i)).store(out + i); });
   }
 
   const NodePtr<T> metric_;

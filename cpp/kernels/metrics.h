@@ -54,7 +54,8 @@ struct Weighted {
     Index k = 0;
     while (k + V::size <= features) {
       V part = 0;
-      for (const Index end = std::min(k + 16 * V::size, features); k + V::size <= end; k += V::size) {
+      for (const Index end = std::min(k + 16 * V::size, features); k + V::size <= end;
+           k += V::size) {
         part = Metric::step(part, V::load(x + k), V::load(y + k), V::load(weights + k));
       }
       total = total + part;

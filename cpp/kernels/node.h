@@ -1,13 +1,13 @@
 // A kernel matrix as a tree of nodes that each produce any tile on demand.
 //
 // A tile stays in cache while it passes from metric to profile to consumer, so these stages can be
-// separate loops joined at run time. That costs a few per cent against one fused loop, and in return
-// every kernel, in any sum or product, meets every consumer without being compiled for it.
+// separate loops joined at run time. That costs a few per cent against one fused loop, and in
+// return every kernel, in any sum or product, meets every consumer without being compiled for it.
 #pragma once
 
 #include <memory>
 
-#include "tile/shape.h"
+#include "tile/pack.h"
 
 namespace kernelcore {
 
@@ -53,6 +53,12 @@ class Node {
   virtual ~Node() = default;
   virtual Needs needs() const = 0;
   virtual void evaluate(const Tile& tile, T* out) const = 0;
+  // Evaluates the tile and also writes it to `to`. A node that does both in its last pass lets the
+  // writes, which wait for memory, overlap its arithmetic.
+  virtual void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const {
+    evaluate(tile, out);
+    for (Index i = 0; i < to.rows; ++i) copy_row(out + i * kBlock, to.cols, to.row(i));
+  }
   // The entries (i, i) for i in the tile's columns, as one row.
   virtual void diagonal(const Tile& tile, T* out) const = 0;
 };

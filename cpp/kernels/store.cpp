@@ -5,33 +5,61 @@
 
 namespace kernelcore {
 
+namespace {
+
+// A fresh output is faulted in by the huge page, and two threads that meet on one both clear it.
+// Tall bands keep them apart, and let each write a page while it is still in cache.
+template <class T>
+Index band_height(const TileLoop<T>& loop, Index rows) {
+  return std::clamp(round_up(rows / (16 * loop.threads()), loop.height()), loop.height(), kBlock);
+}
+
+// Writes the transpose of a tile to memory that has left the cache.
+template <class T>
+void mirror_tile(Matrix<const T> tile, Matrix<T> to) {
+  constexpr Index side = kLine<T>;
+  for (Index j = 0; j < tile.cols; j += side) {
+    for (Index i = 0; i < tile.rows; i += side) {
+      for (Index k = 0; k < side; ++k) prefetch(to.row(j + side + k) + i);
+      copy<T>({tile.block(i, j, side, side), true}, to.block(j, i, side, side));
+    }
+  }
+}
+
+}  // namespace
+
 template <class T>
 void store(const KernelMatrix<T>& matrix, Rows rows, Matrix<T> out) {
   TileLoop<T> loop(matrix, rows.count, double(out.rows) * out.cols, kCopyWork);
-  const Index height = std::max(loop.height(), 4 * kStrip);
-  const Index width = kBlock * 64;
-  const Index bands = ceil_div(out.rows, height);
+  const Index height = band_height(loop, out.rows), bands = ceil_div(out.rows, height);
+  const Index width = kBlock * (loop.height() == kStrip || bands >= 16 * loop.threads() ? 64 : 4);
   loop.run(bands * ceil_div(out.cols, width), [&](Index task, const auto& walk) {
     const Index top = task % bands * height, left = task / bands * width;
-    walk(rows.part(top, height), left, std::min(left + width, out.cols),
-         [&](Index i, Index j, Matrix<T> tile) {
-           copy<T>({tile.view()}, out.block(top + i, j, tile.rows, tile.cols));
-         });
+    walk(
+        rows.part(top, height), left, std::min(left + width, out.cols), [](auto...) {},
+        out.block(top, 0, height, out.cols));
   });
 }
 
 template <class T>
 void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror) {
-  const Index n = out.rows, blocks = ceil_div(n, kBlock);
-  TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork);
-  loop.run(blocks * blocks, [&](Index task, const auto& walk) {
-    const Index top = task / blocks * kBlock, left = task % blocks * kBlock;
-    if (left > top) return;
-    walk(Rows{0, n}.part(top, kBlock), left, std::min(left + kBlock, n),
-         [&](Index i, Index j, Matrix<T> tile) {
-           copy<T>({tile.view()}, out.block(top + i, j, tile.rows, tile.cols));
-           if (mirror) copy<T>({tile.view(), true}, out.block(j, top + i, tile.cols, tile.rows));
-         });
+  const Index n = out.rows, bands = ceil_div(n, kBlock);
+  TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork, mirror);
+  const Index width = kBlock * std::clamp<Index>(bands * bands / (32 * loop.threads()), 1, 64);
+  const Index parts = ceil_div(n, width);
+  loop.run(bands * parts, [&](Index task, const auto& walk) {
+    const Index top = task % bands * kBlock, left = task / bands * width;
+    walk(
+        Rows{0, n}.part(top, kBlock), left, std::min({left + width, top + kBlock, n}),
+        [&](Index i, Index j, Matrix<T> tile) {
+          if (!mirror) return;
+          const Matrix<T> to = out.block(j, top + i, tile.cols, tile.rows);
+          if (j < top) return mirror_tile(tile.view(), to);
+          for (Index row = 0; row < to.rows; ++row) {
+            for (Index col = row + 1; col < to.cols; ++col) to(row, col) = tile(col, row);
+          }
+        },
+        out.block(top, 0, kBlock, n));
   });
 }
 

@@ -30,7 +30,10 @@ template <class T>
 Index cholesky(Matrix<T> a, const T* floors) {
   const Index n = a.rows;
   if (n <= kUnblocked) return factor_unblocked(a, floors);
-  const Index side = n > 8 * kDepth ? kDepth : n > 4 * kBlock ? kBlock : n > kBlock ? 96 : kUnblocked;
+  const Index side = n > 8 * kDepth   ? kDepth
+                     : n > 4 * kBlock ? kBlock
+                     : n > kBlock     ? 96
+                                      : kUnblocked;
   const Buffer<T> packed(Panels<T>::size(n - side, side));
   Index failed = -1;
   const auto factor_diagonal = [&](Index first) {

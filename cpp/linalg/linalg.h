@@ -16,8 +16,8 @@ enum class Part { all, lower };
 template <class T>
 void multiply_add(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Part part = Part::all);
 
-// The lower triangle of c -= a a^T, where `packed` holds the panels of a. One task updates the first
-// `head` rows and then calls `then`, while the other threads carry on with the rest.
+// The lower triangle of c -= a a^T, where `packed` holds the panels of a. One task updates the
+// first `head` rows and then calls `then`, while the other threads carry on with the rest.
 template <class T>
 void rank_update(Matrix<const T> a, T* packed, Matrix<T> c, Index head,
                  const std::function<void()>& then);

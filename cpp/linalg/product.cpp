@@ -23,9 +23,8 @@ void update_block(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Index re
       }
       const auto sums = micro_kernel(MultiplyAdd{}, rows, b.from(left).data, width, 0, b.depth);
       if (to.rows == kPanelRows && left + width <= std::min(c.cols, top + reach)) {
-        sums.each([&](Index i, Index j, V sum) {
-          fma(sum, alpha, V::load(&to(i, j))).store(&to(i, j));
-        });
+        sums.each(
+            [&](Index i, Index j, V sum) { fma(sum, alpha, V::load(&to(i, j))).store(&to(i, j)); });
         continue;
       }
       T edge[kPanelRows][width];
@@ -43,8 +42,9 @@ void update_block(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Index re
 
 // The same for all of c, in parallel. Task 0 takes the first `head` rows and then calls `then`.
 template <class T>
-void update(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Part part, Index head = 0,
-            const std::function<void()>& then = [] {}) {
+void update(
+    T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Part part, Index head = 0,
+    const std::function<void()>& then = [] {}) {
   // Taller tasks reuse their panels for longer; shorter ones keep more threads busy.
   const Index height = c.rows * c.cols > 4096 * 4096 ? 4 * kBlock : kBlock;
   const Index bands = ceil_div(c.rows - head, height), blocks = ceil_div(c.cols, kBlock);
@@ -68,8 +68,8 @@ template <class T>
 void multiply_add_thin(T alpha, Matrix<const T> a, Operand<T> b, Matrix<T> c) {
   const Index step = b.transposed ? 4 * kBlock : 4 * kStrip;
   for_ranges(c.cols, step, kCopyWork * c.cols * a.cols, [&](Index first, Index count) {
-    (b.transposed ? combine_rows<T> : dot_rows<T>)(alpha, b.block(first, 0, count, a.cols).stored, a,
-                                                   c.block(0, first, c.rows, count));
+    (b.transposed ? combine_rows<T> : dot_rows<T>)(alpha, b.block(first, 0, count, a.cols).stored,
+                                                   a, c.block(0, first, c.rows, count));
   });
 }
 

@@ -28,7 +28,8 @@ void copy_lower(Operand<T> from, Matrix<T> to) {
   for_ranges(to.rows, side, kCopyWork * to.rows * to.rows, [&](Index top, Index count) {
     copy(from.block(top, 0, count, top), to.block(top, 0, count, top));
     for (Index i = top; i < top + count; ++i) {
-      for (Index j = top; j <= i; ++j) to(i, j) = from.transposed ? from.stored(j, i) : from.stored(i, j);
+      for (Index j = top; j <= i; ++j)
+        to(i, j) = from.transposed ? from.stored(j, i) : from.stored(i, j);
     }
   });
 }
@@ -36,7 +37,8 @@ void copy_lower(Operand<T> from, Matrix<T> to) {
 template <class T>
 void zero_upper(Matrix<T> a) {
   for_ranges(a.rows, kStrip, kCopyWork * a.rows * a.rows, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) std::fill(a.row(i) + i + 1, a.row(i) + a.cols, T(0));
+    for (Index i = first; i < first + count; ++i)
+      std::fill(a.row(i) + i + 1, a.row(i) + a.cols, T(0));
   });
 }
 

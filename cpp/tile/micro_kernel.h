@@ -33,9 +33,10 @@ struct RegisterTile {
 };
 
 template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step>
-KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step, const T* const* rows,
-                                                              const T* panel, Index stride,
-                                                              Index begin, Index end) {
+KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step,
+                                                              const T* const* rows, const T* panel,
+                                                              Index stride, Index begin,
+                                                              Index end) {
   using V = Vec<T>;
   RegisterTile<T, Rows, Vectors> tile;
   KERNELCORE_UNROLL

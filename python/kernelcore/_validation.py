@@ -78,7 +78,7 @@ def refuse_non_finite(array: Array, name: str) -> None:
 def as_finite(array: Array, name: str, dtype: DType | None = None) -> Array:
     """A 1-D or 2-D real array as finite, C-ordered floats. It is copied only if it must be."""
     with np.errstate(over="ignore"):
-        array = np.require(array, dtype or float_type(array.dtype), "CAE")
+        array = np.require(array, dtype or float_type(array.dtype), ["C", "A", "E"])
     if not core.is_finite(array, False):
         refuse_non_finite(array, name)
     return array

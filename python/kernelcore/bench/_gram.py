@@ -9,7 +9,10 @@ from ..kernels._gram import gram
 from ._data import normal
 from ._measure import Options, Result, arithmetic_floor, fill_fresh, race
 
-_TARGETS = {"float64": {3: 5, 16: 4, 64: 2.2, 256: 1.15, 784: 1}, "float32": {16: 3, 784: 1}}
+_TARGETS: dict[str, dict[int, float]] = {
+    "float64": {3: 5, 16: 4, 64: 2.2, 256: 1.15, 784: 1},
+    "float32": {16: 3, 784: 1},
+}
 
 
 def numpy_rbf(X: Array, Y: Array, gamma: float) -> Array:

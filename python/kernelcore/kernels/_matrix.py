@@ -28,5 +28,5 @@ class KernelMatrix:
     def multiply(self, vectors: Array) -> Array:
         """K v for each row v of `vectors`, as rows."""
         out = np.zeros((len(vectors), self.shape[0]), self.dtype)
-        self.native.multiply(np.require(vectors, self.dtype, "CA"), out)
+        self.native.multiply(np.require(vectors, self.dtype, ["C", "A"]), out)
         return out

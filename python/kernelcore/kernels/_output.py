@@ -34,6 +34,6 @@ def refuse_overlap(out: Any, **inputs: Any) -> None:
         if hasattr(value, "iloc"):
             parts = [column.values for _, column in value.items()] if value.ndim == 2 else []
         else:
-            parts = value if isinstance(value, list | tuple) else [value]
+            parts = list(value) if isinstance(value, list | tuple) else [value]
         if any(isinstance(part, np.ndarray) and np.shares_memory(part, out) for part in parts):
             raise ValueError(f"out overlaps {name}, which it would overwrite.")

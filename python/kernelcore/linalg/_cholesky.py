@@ -24,7 +24,7 @@ class Cholesky(Stored):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._factor = np.require(self._factor, float_type(self._factor.dtype), "CA")
+        self._factor = np.require(self._factor, float_type(self._factor.dtype), ["C", "A"])
 
     @property
     def L(self) -> Array:

@@ -113,7 +113,7 @@ def expand(kernel: Kernel, X: Points, centres: Points, coef: Array) -> Array:
     dtype = float_type(X.dtype, coef.dtype)
     X = X.astype(dtype, copy=False)
     if not isinstance(kernel, Precomputed):
-        centres = np.require(centres, dtype, "CA").view()
+        centres = np.require(centres, dtype, ["C", "A"]).view()
     shape = X.shape[0], coef.shape[1]
     values = KernelMatrix(kernel._plan(X, centres, dtype), shape, dtype, False).multiply(coef)
     if not core.is_finite(values, False):

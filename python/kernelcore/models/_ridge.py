@@ -71,7 +71,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         self.solver = solver
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
-        """Fit to one target or a column for each. It computes in float32 if `X` and `y` both are."""
+        """Fit to one target or a column for each, in float32 if `X` and `y` both are."""
         check_choice(self.solver, "solver", "auto", "cholesky")
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         choice = self._choose()
