@@ -1,24 +1,21 @@
 """Ctrl-C for LAPACK calls, which never look for it."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from threading import Thread
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
 
 def interruptible(call: Callable[[], Result]) -> Result:
-    """Wait for `call`, which releases the GIL, on another thread. If interrupted, abandon it."""
-    future: Future[Result] = Future()
+    """Wait for `call`, which releases the GIL, on another thread.
 
-    def work() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
+    If the wait is interrupted the call runs on, and Python lets it end before exiting. A daemon
+    thread would not do: OpenBLAS hangs at exit while it is busy.
+    """
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(call)
+    pool.shutdown(wait=False)
     while not wait([future], timeout=0.1).done:
         pass
     return future.result()

@@ -1,0 +1,35 @@
+"""Every public call that takes samples, as a function from (X, y) to an array.
+
+The tests of hard inputs and of threads run over all of them. Each uses the RBF kernel.
+"""
+
+import pytest
+from sklearn.base import clone, is_classifier
+
+import kernelcore as kc
+
+KERNEL = kc.RBF(2.0)
+
+MODELS = {
+    "KernelRidge": kc.KernelRidge(0.1, kernel=KERNEL, fit_intercept=True, solver="cholesky"),
+}
+
+
+def fit(model, X, y, **options):
+    return clone(model).fit(X, y > 0.5 if is_classifier(model) else y, **options)
+
+
+def output(model, X):
+    """The most informative thing that a fitted model says about `X`."""
+    name = next(m for m in ("decision_function", "predict", "transform") if hasattr(model, m))
+    return getattr(model, name)(X)
+
+
+CALLS = {
+    "gram": lambda X, y: kc.gram(X, kernel=KERNEL),
+    "diag": lambda X, y: KERNEL.diag(X),
+    **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},
+}
+
+every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

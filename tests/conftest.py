@@ -1,0 +1,18 @@
+import pytest
+
+from kernelcore import _limits
+
+pytest.register_assert_rewrite("oracle", "support")
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Writes files of a made-up /proc and /sys, which the library then reads."""
+    monkeypatch.setattr(_limits, "ROOT", tmp_path)
+
+    def write(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+
+    return write

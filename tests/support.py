@@ -1,0 +1,51 @@
+"""Data and child processes for the tests."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+TESTS = Path(__file__).parent
+
+both_dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+# Around each edge of a vector, a register tile, a strip and a cache tile.
+EDGES = [*range(1, 11), *(e + i for e in (12, 16, 24, 32, 64, 192, 384) for i in (-1, 0, 1))]
+
+
+def normal(*shape, seed=0, dtype=float):
+    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(dtype)
+
+
+def regression(n, d=4, seed=0, dtype=float):
+    X = normal(n, d, seed=seed)
+    y = np.sin(X[:, 0]) + X[:, -1] ** 2 / 2 + 0.1 * normal(n, seed=seed + 1)
+    return X.astype(dtype), y.astype(dtype)
+
+
+def assert_close(actual, expected, tolerance):
+    """Equal shapes, and entries within `tolerance` of the largest expected one."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert actual.shape == expected.shape
+    error, scale = np.abs(actual - expected).max(initial=0), np.abs(expected).max(initial=0)
+    assert error <= tolerance * scale
+
+
+def run_python(code, timeout=300, **environment):
+    """The output of `code` in a new interpreter, which can import the tests' modules."""
+    path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+    settings = {**os.environ, "PYTHONPATH": path, **environment}
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env={name: value for name, value in settings.items() if value is not None},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()

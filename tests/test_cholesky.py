@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import scipy.linalg
+
+import kernelcore as kc
+from kernelcore._native import core
+from support import EDGES, assert_close, both_dtypes, normal
+
+
+def definite(n, dtype=float):
+    B = normal(n, 20)
+    return (B @ B.T / n + np.diag(np.linspace(1, 2, n))).astype(dtype)
+
+
+@pytest.mark.native
+@both_dtypes
+@pytest.mark.parametrize("n", [*EDGES, 97, 767, 769, 1000])
+def test_agrees_with_lapack(dtype, n):
+    A, tolerance = definite(n, dtype), 100 * np.finfo(dtype).eps
+    shifted = A.astype(float) + 0.25 * np.eye(n)
+    L = scipy.linalg.cholesky(shifted, lower=True)
+    factor = kc.cholesky(A, shift=0.25)
+    for shape in ((), (1,), (5,), (13,), (70,)):
+        B = normal(n, *shape, dtype=dtype)
+        assert_close(factor.solve(B), scipy.linalg.cho_solve((L, True), B), tolerance)
+    assert factor.L.dtype == factor.solve(B).dtype == dtype
+    assert_close(factor.L, L, tolerance)
+    assert_close(factor.logdet(), np.linalg.slogdet(shifted)[1], tolerance)
+
+
+@pytest.mark.native
+def test_the_widest_blocks_by_their_residual():
+    A, v = definite(4600), normal(4600)
+    L = kc.cholesky(A).L
+    assert_close(L @ (L.T @ v), A @ v, 1e-14)
+
+
+@pytest.mark.native
+@both_dtypes
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_products_in_every_layout(dtype, orders):
+    for n, m, d in [(1, 1, 1), (5, 300, 33), (13, 7, 385), (193, 193, 800), (200, 31, 2)]:
+        A, B, C = normal(n, d, dtype=dtype), normal(m, d, seed=1, dtype=dtype), normal(n, m)
+        expected, C = C + 0.5 * A.astype(float) @ B.T, C.astype(dtype)
+        core.multiply_add(0.5, A.copy(orders[0]), B.copy(orders[1]), C, False)
+        assert_close(C, expected, 30 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_only_the_lower_triangle_is_read(order, overwrite):
+    A = definite(300)
+    for filler in (7.0, np.nan):
+        given = np.where(np.tri(300, dtype=bool), A, filler).copy(order)
+        assert np.array_equal(kc.cholesky(given, overwrite=overwrite).L, kc.cholesky(A).L)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_memory_is_taken_only_when_offered(order):
+    A = definite(50).copy(order)
+    assert not np.shares_memory(kc.cholesky(A, shift=1).L, A)
+    assert np.array_equal(A, definite(50))
+    assert np.shares_memory(kc.cholesky(A, overwrite=True).L, A)
+
+
+@pytest.mark.parametrize("pivot", [0, 23, 24, 200, 499])
+def test_failure_names_the_pivot(pivot):
+    A = definite(500)
+    A[pivot, pivot] = -1
+    with pytest.raises(np.linalg.LinAlgError, match=f"pivot {pivot} "):
+        kc.cholesky(A)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("place", [(0, 0), (299, 0), (299, 299), (150, 149)])
+def test_nan_is_an_error_and_nothing_is_overwritten(value, place):
+    A = definite(300)
+    A[place] = value
+    before = A.copy()
+    with pytest.raises(ValueError, match=f"A has 1 .* row {place[0]}, column {place[1]}"):
+        kc.cholesky(A, shift=1, overwrite=True)
+    assert np.array_equal(A, before, equal_nan=True)
+
+
+def test_bad_shapes_are_named():
+    with pytest.raises(ValueError, match="A must be a square matrix"):
+        kc.cholesky(np.ones((2, 3)))
+    with pytest.raises(ValueError, match=r"B must have shape \(3,\)"):
+        kc.cholesky(np.eye(3)).solve(np.ones(4))
+    with pytest.raises(ValueError, match="shift must be finite"):
+        kc.cholesky(np.eye(3), shift=np.nan)
+
+
+def test_empty_problems():
+    assert kc.cholesky(np.empty((0, 0))).logdet() == 0
+    assert kc.cholesky(np.empty((0, 0))).solve(np.empty(0)).shape == (0,)
+    assert kc.cholesky(np.eye(3)).solve(np.empty((3, 0))).shape == (3, 0)

@@ -1,0 +1,19 @@
+"""scikit-learn's own checks, for every estimator."""
+
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import kernelcore as kc
+
+ESTIMATORS = [
+    kc.KernelRidge(),
+    kc.KernelRidge(kernel=kc.RBF(3.0), fit_intercept=True),
+    kc.KernelRidge(kernel="precomputed"),
+]
+
+
+# The checks fit degenerate data on purpose, and some of their precomputed kernels are indefinite.
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+@parametrize_with_checks(ESTIMATORS)
+def test_estimator(estimator, check):
+    check(estimator)

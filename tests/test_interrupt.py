@@ -1,0 +1,84 @@
+"""Ctrl-C stops any long call within half a second, and the library works afterwards."""
+
+import os
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import kernelcore as kc
+from support import assert_close, linux_only, normal, regression, run_python
+
+pytestmark = linux_only
+
+
+def gram():
+    X = np.ones((8000, 6000))
+    return lambda: kc.gram(X, kernel="laplacian")
+
+
+def cholesky():
+    A = np.eye(14_000)
+    return lambda: kc.cholesky(A, overwrite=True)
+
+
+def solve():
+    factor, B = kc.cholesky(np.eye(5000)), np.ones((5000, 8000))
+    return lambda: factor.solve(B)
+
+
+def predict():
+    model, X = kc.KernelRidge(kernel="laplacian").fit(*regression(3000, 30)), np.ones((10**6, 30))
+    return lambda: model.predict(X)
+
+
+def fitting(name, rows, **params):
+    def prepare():
+        model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
+        return lambda: model.fit(X, y > 0.5)
+
+    return pytest.param(prepare, id=f"{name} {params}")
+
+
+FITS = [fitting("KernelRidge", 14_000, kernel="rbf", solver="cholesky")]
+
+
+@pytest.mark.parametrize("prepare", [gram, cholesky, solve, predict, *FITS])
+def test_ctrl_c(prepare):
+    call, sent = prepare(), []
+
+    def press():
+        sent.append(time.perf_counter())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.3, press)
+    try:
+        with threadpool_limits(2, "openmp"):  # On many cores the call would end too soon.
+            timer.start()
+            with pytest.raises(KeyboardInterrupt):
+                call()
+            assert time.perf_counter() - sent[0] < 0.5
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+    X = normal(500, 3)
+    assert_close(kc.gram(X, kernel="linear"), X @ X.T, 1e-15)
+
+
+def test_ctrl_c_during_lapack_and_a_clean_exit():
+    code = """
+        import os, signal, threading, time, numpy as np, kernelcore as kc
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        model, X = kc.KernelRidge(0), np.random.default_rng(0).normal(size=(4000, 3))
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        start = time.perf_counter()
+        try:
+            model.fit(X, X[:, 0])
+        except KeyboardInterrupt:
+            print(time.perf_counter() - start - 1)
+    """
+    assert float(run_python(code, timeout=60, OMP_NUM_THREADS="2")) < 0.5

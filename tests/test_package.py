@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+import kernelcore as kc
+from kernelcore._native import ISA
+from support import run_python
+
+
+def test_matrices_need_numpy_alone():
+    code = """
+        import sys, kernelcore as kc
+        kc.cholesky(kc.gram([[1, 2], [3, 4]])).solve([1, 2])
+        print(sorted({"scipy", "sklearn", "pandas", "tqdm"} & set(sys.modules)))
+    """
+    assert run_python(code) == "[]"
+
+
+def test_show_config(capsys):
+    kc.show_config()
+    assert f"instruction set: {ISA}" in capsys.readouterr().out
+
+
+def test_unknown_names_are_attribute_errors():
+    with pytest.raises(AttributeError, match="no attribute 'Ridge'"):
+        _ = kc.Ridge
+
+
+def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
+    files = [f"--json={tmp_path}/b.json", f"--plot={tmp_path}/b.png"]
+    code = f"""
+        import runpy, sys, kernelcore.bench._measure as measure
+        measure.PAUSE, sys.argv[1:] = 0, ["--scale=0.02", "--rounds=1", *{files}]
+        runpy.run_module("kernelcore.bench", run_name="__main__")
+    """
+    table = run_python(code)
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert len(results) > 15
+    for result in results:
+        assert result["work"] in table
+        assert result["speed_up"] == result["peer_seconds"] / result["seconds"]
+        assert result["error"] < (1e-5 if "float32" in result["work"] else 1e-8)
+    assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")

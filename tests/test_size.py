@@ -1,0 +1,73 @@
+"""Results that do not fit, and results that only just do."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import kernelcore as kc
+from kernelcore import _limits
+from oracle import assert_exact
+from support import linux_only, normal, regression
+
+GB = 10**9
+
+
+@linux_only
+def test_a_result_beyond_memory_is_refused_with_its_size():
+    X = np.zeros((2_000_000, 1))
+    message = r"2,000,000 x 2,000,000 float64 Gram matrix needs 32,000 GB and .* GB is available\. "
+    with pytest.raises(MemoryError, match=message + ".*memmap"):
+        kc.gram(X)
+    with pytest.raises(MemoryError, match=message):
+        kc.KernelRidge(solver="cholesky").fit(X, X)
+    with pytest.raises(MemoryError, match="overwrite=True"):
+        kc.cholesky(np.broadcast_to(1.0, (2_000_000, 2_000_000)))
+
+
+@pytest.mark.parametrize(
+    ("group", "files"),
+    [
+        ("0::/a/b", {"a/memory.max": 2 * GB, "a/memory.current": GB, "a/b/memory.max": "max"}),
+        ("0::/", {"memory.max": GB, "memory.current": GB, "memory.stat": f"inactive_file {GB}"}),
+        ("4:memory:/x", {"memory/memory.limit_in_bytes": GB, "memory/memory.usage_in_bytes": 0}),
+    ],
+)
+def test_a_container_limit_counts(machine, group, files):
+    machine({"proc/self/cgroup": group, "proc/meminfo": "MemAvailable: 64000000 kB"})
+    machine({f"sys/fs/cgroup/{name}": str(value) for name, value in files.items()})
+    assert _limits.available_memory() == GB
+    with pytest.raises(MemoryError, match=r"needs 3\.2 GB and 1 GB is available"):
+        kc.gram(np.zeros((20_000, 1)))
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_ridge_fits_in_one_matrix_and_predicts_in_none():
+    X, y = regression(2000)
+    model = kc.KernelRidge(kernel="rbf", solver="cholesky", fit_intercept=True)
+    assert peak_bytes(lambda: model.fit(X, y)) < 1.05 * 8 * 2000**2
+    assert peak_bytes(lambda: model.predict(X)) < 0.02 * 8 * 2000**2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_more_than_two_to_the_31_entries(symmetric):
+    X = normal(46_400, 3, dtype=np.float32)
+    K = kc.RBF()(X, None if symmetric else X.copy())
+    assert_exact(K[-2:], kc.RBF(), X[-2:], X)
+    assert_exact(K[:, -2:], kc.RBF(), X, X[-2:])
+
+
+@pytest.mark.slow
+def test_a_factor_of_more_than_two_to_the_31_entries():
+    X, y = regression(46_400, dtype=np.float32)
+    model = kc.KernelRidge(kernel=kc.RBF(0.5), solver="cholesky").fit(X, y)
+    assert np.abs(model.predict(X[-5:]) + model.dual_coef_[-5:] - y[-5:]).max() < 1e-3

@@ -1,0 +1,98 @@
+"""Thread counts, forks, workers and Python threads."""
+
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import kernelcore as kc
+from calls import every_call
+from kernelcore import _limits
+from kernelcore._native import core
+from support import linux_only, normal, regression, run_python
+
+
+@every_call
+@pytest.mark.parametrize("d", [4, 40])
+def test_results_are_the_same_bits_at_every_thread_count(call, d):
+    X, y = regression(700, d)
+    results = []
+    for threads in (1, 2, 3, 8):
+        with threadpool_limits(threads, "openmp"):
+            assert core.max_threads() == threads
+            results.append(call(2 * X / d**0.5, y).tobytes())
+    assert len(set(results)) == 1
+
+
+def solve(seed):
+    return kc.cholesky(kc.gram(normal(900, 5, seed=seed)), shift=1).solve(np.ones(900))
+
+
+def test_python_threads_and_joblib_workers_agree():
+    expected = [solve(seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(solve, range(4))), expected)
+    assert np.array_equal(joblib.Parallel(2)(map(joblib.delayed(solve), range(4))), expected)
+
+
+@linux_only
+def test_a_fork_after_threaded_work():
+    code = """
+        import multiprocessing, numpy as np
+        from test_threads import solve
+        expected = solve(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(np.array_equal([*pool.map(solve, [0, 0]), solve(0)], [expected] * 3))
+    """
+    assert run_python(code, timeout=60, OMP_NUM_THREADS="3") == "True"
+
+
+def test_python_runs_during_a_native_call():
+    worker = threading.Thread(target=kc.Laplacian(), args=(normal(4000, 3000),))
+    ticks = [time.perf_counter()]
+    worker.start()
+    while worker.is_alive():
+        time.sleep(0.001)
+        ticks.append(time.perf_counter())
+    assert np.diff(ticks).max() < (ticks[-1] - ticks[0]) / 2
+
+
+def threads_started(rows, before="", **environment):
+    """By a Gram build in a new process."""
+    code = f"""
+        import os, numpy as np, kernelcore as kc, threadpoolctl
+        {before}
+        count = len(os.listdir("/proc/self/task"))
+        kc.gram(np.ones(({rows}, 4)))
+        print(len(os.listdir("/proc/self/task")) - count)
+    """
+    return int(run_python(code, **{"OMP_NUM_THREADS": None, **environment}))
+
+
+@linux_only
+def test_thread_limits_are_obeyed():
+    assert threads_started(2000, OMP_NUM_THREADS="5") == 4
+    assert threads_started(2000, OMP_NUM_THREADS="1") == 0
+    assert threads_started(50, OMP_NUM_THREADS="5") == 0
+    assert threads_started(2000, "threadpoolctl.threadpool_limits(1)", OMP_NUM_THREADS="5") == 0
+    assert threads_started(2000, f"os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])") == 0
+    assert threads_started(2000, "kc._native.core.set_cpu_quota(1)") == 0
+
+
+@pytest.mark.parametrize(
+    ("group", "files", "quota"),
+    [
+        ("0::/a/b", {"a/cpu.max": "150000 100000", "a/b/cpu.max": "max 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, None),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "300", "cpu/cpu.cfs_period_us": "100"}, 3),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, None),
+    ],
+)
+def test_a_cpu_quota_is_read(machine, group, files, quota):
+    machine({"proc/self/cgroup": group} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()})
+    assert _limits.cpu_quota() == quota
