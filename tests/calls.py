@@ -3,6 +3,7 @@
 The tests of hard inputs and of threads run over all of them. Each uses the RBF kernel.
 """
 
+import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier
 
@@ -27,6 +28,9 @@ def output(model, X):
 
 CALLS = {
     "gram": lambda X, y: kc.gram(X, kernel=KERNEL),
+    "composite": lambda X, y: (2 * KERNEL * kc.Matern(nu=1) + KERNEL.on(0))(X),
+    "check_psd": lambda X, y: np.array(kc.check_psd(KERNEL, X).min_eigenvalue),
+    "RKHSFunction": lambda X, y: kc.RKHSFunction(KERNEL, X, y)(X),
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},
 }

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,16 @@ def assert_close(actual, expected, tolerance):
     assert actual.shape == expected.shape
     error, scale = np.abs(actual - expected).max(initial=0), np.abs(expected).max(initial=0)
     assert error <= tolerance * scale
+
+
+def peak_bytes(call):
+    """The most that Python and NumPy hold at once during the call."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def run_python(code, timeout=300, **environment):

@@ -9,6 +9,8 @@ ESTIMATORS = [
     kc.KernelRidge(),
     kc.KernelRidge(kernel=kc.RBF(3.0), fit_intercept=True),
     kc.KernelRidge(kernel="precomputed"),
+    kc.TaylorFeatures(kc.RBF(30.0), 2),
+    kc.TaylorFeatures("poly"),
 ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
 import kernelcore as kc
 from support import assert_close, normal
@@ -14,9 +14,11 @@ X, Y = np.abs(normal(20, 6)), np.abs(normal(30, 6))
 @pytest.mark.parametrize(
     ("name", "params"),
     [
-        *((name, {}) for name in ("rbf", "laplacian", "linear", "poly", "polynomial")),
+        *((name, {}) for name in kernel_metrics()),
         ("rbf", {"gamma": 0.3}),
         ("rbf", {"gamma": 0}),
+        ("chi2", {"gamma": 0.2}),
+        ("sigmoid", {"gamma": 0.2, "coef0": -1}),
         ("laplacian", {"gamma": np.float32(0.25)}),
         ("poly", {"degree": 2, "gamma": 0.5, "coef0": -2}),
         ("poly", {"degree": 1.5, "gamma": None}),

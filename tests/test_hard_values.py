@@ -11,7 +11,12 @@ from calls import every_call
 from oracle import assert_exact
 from support import assert_close, both_dtypes, linux_only, normal, regression
 
-STATIONARY = [kc.RBF(), kc.Laplacian(), *(kc.Matern(nu=nu) for nu in (0.5, 1.5, 2.5, np.inf))]
+STATIONARY = [
+    kc.RBF(),
+    kc.Laplacian(),
+    kc.RationalQuadratic(alpha=3),
+    *(kc.Matern(nu=nu) for nu in (0.3, 0.5, 1, 1.5, 2.5, 25, np.inf)),
+]
 every_stationary = pytest.mark.parametrize("kernel", STATIONARY, ids=repr)
 # Direct differences, and the guarded expansion.
 both_depths = pytest.mark.parametrize("d", [3, 40])
@@ -104,6 +109,35 @@ def test_distant_points_give_zero_and_never_a_subnormal(kernel, dtype):
     values = kernel(np.zeros((1, 1), dtype), np.geomspace(1, 1e5, 20_000, dtype=dtype)[:, None])[0]
     assert np.all((values == 0) | (values >= np.finfo(dtype).tiny))
     assert values[-1] < 1e-15
+
+
+def test_a_periodic_kernel_far_from_the_origin_and_in_two_dimensions():
+    kernel, X = kc.Periodic(0.7, [24.3, 0.9]), 1.7e9 + 10 * normal(80, 2)
+    assert_exact(kernel(X), kernel, X, slack=0.01)
+    assert kc.check_psd(kernel, X)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_other_kernels_give_the_limit_or_an_error(size):
+    X = np.abs(normal(20, 3))
+    assert_close(kc.Cosine()(size * X), kc.Cosine()(X), 1e-15)
+    assert_close(kc.Chi2(1 / size)(size * X), kc.Chi2()(X), 1e-14)
+    with pytest.raises(ValueError, match="Scale all rows"):
+        kc.Tanimoto()(size * X)
+
+
+@pytest.mark.parametrize("kernel", [kc.Sigmoid(), kc.Constant(1e200) * 1e200 * kc.RBF()])
+def test_an_overflow_inside_a_kernel_is_an_error(kernel):
+    with pytest.raises(ValueError, match="not finite on this input"):
+        kernel(1e200 * normal(5, 3))
+
+
+def test_zero_vectors_and_negative_histograms():
+    X = [[0, 0], [1, 2]]
+    assert kc.Tanimoto()(X).tolist() == [[1, 0], [0, 1]]
+    assert_close(kc.Cosine()(X), [[0, 0], [0, 1]], 1e-15)
+    with pytest.raises(ValueError, match="needs Y >= 0"):
+        kc.Chi2()(X, [[1, -1]])
 
 
 @linux_only

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.utils.validation import has_fit_parameter
 
 import kernelcore as kc
@@ -46,6 +47,37 @@ def test_every_form_gives_the_clean_result(call, tmp_path):
         assert np.array_equal(np.asarray(given, float), X), name
 
 
+def untidy(A):
+    """CSR with 64-bit indices, in which entries are unsorted, split in two, or stored zeros."""
+    n, d = A.shape
+    columns = np.tile(np.arange(d)[::-1], 2 * n)
+    matrix = sparse.csr_array(
+        (np.tile(A[:, ::-1] / 2, 2).ravel(), columns, 2 * d * np.arange(n + 1))
+    )
+    matrix.indices, matrix.indptr = matrix.indices.astype("i8"), matrix.indptr.astype("i8")
+    return matrix
+
+
+SPARSE = [
+    untidy,
+    lambda A: untidy(A).tocoo(),
+    lambda A: sparse.csr_matrix(A.astype(np.int8)),
+    *(getattr(sparse, f"{name}_array") for name in ("csc", "bsr", "lil", "dok", "dia")),
+]
+
+
+@every_call
+def test_every_sparse_form_gives_the_dense_result(call):
+    expected = call(X, y)
+    for form in SPARSE:
+        given = form(X)
+        assert_close(call(given, y), expected, 1e-7)
+        assert given.nnz == form(X).nnz
+        assert np.array_equal(given.toarray(), X)
+    with pytest.raises(ValueError, match="has NaN at row 17, column 3"):
+        call(sparse.csc_array(spoiled(np.nan)), y)
+
+
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_cholesky_takes_every_form(form):
     A = np.array([[4.0, 0, 0], [2, 10, 0], [-2, 5, 6]])
@@ -82,7 +114,7 @@ BAD = [
 @every_call
 def test_bad_samples_are_named(call):
     for bad, message in BAD:
-        with pytest.raises((ValueError, TypeError), match=message):
+        with pytest.raises((ValueError, TypeError), match=message.replace("X", "(X|centers)")):
             call(bad, y)
 
 

@@ -4,35 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 
 import kernelcore as kc
+from catalogue import catalogue, every_kernel, points
 from oracle import assert_exact
-from support import assert_close, both_dtypes, normal
-
-
-def catalogue(d):
-    """Kernels whose values on `points(n, d)` are neither all 0 nor all 1."""
-    scale, scales = 0.6 * d**0.5, np.linspace(0.4, 1.1, d) * d**0.5
-    return {
-        "RBF": kc.RBF(scale),
-        "RBF per feature": kc.RBF(scales),
-        "Matern 1/2": kc.Matern(scale, 0.5),
-        "Matern 3/2": kc.Matern(scales),
-        "Matern 5/2": kc.Matern(scale, 2.5),
-        "Matern inf": kc.Matern(scale, np.inf),
-        "Laplacian": kc.Laplacian(0.5 * d),
-        "Laplacian per feature": kc.Laplacian(scales**2),
-        "Linear": kc.Linear(),
-        "Polynomial": kc.Polynomial(3, 0.7 / d, 0.4),
-    }
-
-
-def points(n, d, seed=0, dtype=float):
-    return np.abs(normal(n, d, seed=seed, dtype=dtype))
-
-
-every_kernel = pytest.mark.parametrize("name", catalogue(5))
+from support import assert_close, both_dtypes
 
 
 @pytest.mark.native
@@ -48,8 +26,30 @@ def test_contract(name, dtype, n, m, d):
     assert np.array_equal(K, K.T)
     assert_close(kernel(X, X.copy()), K, tolerance)
     assert_close(kernel.diag(X), K.diagonal(), tolerance)
-    assert np.linalg.eigvalsh(K.astype(float))[0] > -tolerance * np.trace(K)
+    definite = np.linalg.eigvalsh(K.astype(float))[0] > -tolerance * np.trace(K)
+    assert definite or name == "Sigmoid"
     assert np.array_equal(kc.gram(X, kernel=kernel), K)
+
+
+@pytest.mark.native
+@every_kernel
+@both_dtypes
+def test_sparse_points_give_the_dense_result(name, dtype):
+    X, Y = (A * (A > 1.1) for A in (points(200, 12, 0, dtype), points(30, 12, 1, dtype)))
+    X[3], Y[:2] = 0, X[[3, 199]]
+    kernel, S = catalogue(12)[name], csr_array(X)
+    assert_exact(kernel(S), kernel, X, slack=0.2)
+    assert_exact(kernel(Y, S), kernel, Y, X, slack=0.2)
+    assert kernel(S).dtype == dtype
+    assert_close(kernel.diag(S), kernel.diag(X), 20 * np.finfo(dtype).eps)
+
+
+@every_kernel
+def test_a_model_takes_it(name):
+    kernel, X, y = catalogue(5)[name], points(40, 5), points(40, 1)[:, 0]
+    K = kernel(X)
+    predictions = kc.KernelRidge(9, kernel=kernel).fit(X, y).predict(X)
+    assert_close(predictions, K @ np.linalg.solve(K + 9 * np.eye(40), y), 1e-12)
 
 
 @every_kernel

@@ -30,7 +30,7 @@ def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
     files = [f"--json={tmp_path}/b.json", f"--plot={tmp_path}/b.png"]
     code = f"""
         import runpy, sys, kernelcore.bench._measure as measure
-        measure.PAUSE, sys.argv[1:] = 0, ["--scale=0.02", "--rounds=1", *{files}]
+        measure.PAUSE, measure.WINDOW, sys.argv[1:] = 0, 0, ["--scale=0.02", "--rounds=1", *{files}]
         runpy.run_module("kernelcore.bench", run_name="__main__")
     """
     table = run_python(code)

@@ -115,7 +115,7 @@ def test_odd_targets():
         ({"kernel": "precomputed"}, (X, y), "must be a square matrix"),
         ({"kernel": "precomputed"}, (X[:4], y[:4]), "must be symmetric"),
         ({"kernel": lambda a, b: a}, (X, y), "must be one number"),
-        ({"kernel": lambda a, b: np.nan}, (X[:4], y[:4]), "kernel's results has 16 NaNs"),
+        ({"kernel": lambda a, b: np.nan}, (X[:4], y[:4]), "kernel's block has 16 NaNs"),
         ({}, (X, y[1:]), r"y must have shape \(230,\)"),
         ({}, (X, y * np.inf), "y has 230 infinite values"),
         ({}, (X, y, -WEIGHTS), "sample_weight is negative at row 0"),

@@ -1,14 +1,12 @@
 """Results that do not fit, and results that only just do."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import kernelcore as kc
 from kernelcore import _limits
 from oracle import assert_exact
-from support import linux_only, normal, regression
+from support import linux_only, normal, peak_bytes, regression
 
 GB = 10**9
 
@@ -39,15 +37,6 @@ def test_a_container_limit_counts(machine, group, files):
     assert _limits.available_memory() == GB
     with pytest.raises(MemoryError, match=r"needs 3\.2 GB and 1 GB is available"):
         kc.gram(np.zeros((20_000, 1)))
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_ridge_fits_in_one_matrix_and_predicts_in_none():

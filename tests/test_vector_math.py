@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from oracle import WIDE
+from oracle import WIDE, matern
 from support import both_dtypes
 
 pytestmark = [
@@ -47,3 +47,38 @@ def test_power_is_within_its_stated_error(dtype, degree):
     x = np.geomspace(0.01, 100, 10**4).astype(dtype)
     values = kc.Polynomial(degree, 1.0, 0.0)(np.ones((1, 1), dtype), x[:, None])[0]
     assert ulps(values, x.astype(WIDE) ** degree).max() <= degree
+
+
+@both_dtypes
+def test_tanh_is_within_its_stated_error(dtype):
+    x = np.r_[np.geomspace(1e-30, 1e30, 10**5), np.linspace(1e-3, 20, 10**6)].astype(dtype)
+    x = np.r_[x, -x]
+    values = kc.Sigmoid(1.0, 0.0)(np.ones((1, 1), dtype), x[:, None])[0]
+    assert ulps(values, np.tanh(x.astype(WIDE))).max() <= 8
+
+
+@both_dtypes
+@pytest.mark.parametrize("alpha", [2.0**-10, 1.0, 2.0**40])
+def test_log1p_is_within_its_stated_error(dtype, alpha):
+    r = np.geomspace(1e-15, 1e15, 10**5).astype(dtype)
+    exponent = alpha * np.log1p((r * r).astype(WIDE) / (2 * alpha))
+    r, exponent = r[exponent < 80], exponent[exponent < 80]
+    values = kc.RationalQuadratic(1.0, alpha)(np.zeros((1, 1), dtype), r[:, None])[0]
+    # exp turns 3 ULP of its argument into at most 6 for each unit of it, and adds its own.
+    assert np.all(ulps(values, np.exp(-exponent)) <= 1.5 + 6 * exponent)
+
+
+@pytest.mark.parametrize("nu", [0.02, 0.3, 0.999, 1, 2, 3.5, 25, 80.3])
+def test_the_matern_table_over_its_whole_range(nu):
+    r = np.r_[0, np.geomspace(1e-150, 1e-9, 12), np.geomspace(1e-8, 30, 40)]
+    expected = np.array([matern(distance, nu) for distance in r])
+    values = kc.Matern(1.0, nu)([[0]], r[:, None])[0]
+    assert np.abs(values - expected).max() < 3e-14
+    assert np.abs(values / expected - 1).max() < 1e-11
+    assert not kc.Matern(1.0, nu)([[0]], np.geomspace(40 + 600 / nu**0.5, 1e300)[:, None]).any()
+
+
+@pytest.mark.parametrize("nu", [1e14, 1e300])
+def test_a_huge_smoothness_is_gaussian(nu):
+    r = np.linspace(0, 10, 200)[:, None]
+    assert np.abs(kc.Matern(1.0, nu)(r) - kc.RBF()(r)).max() < 3e-14

@@ -12,7 +12,7 @@ template <class T>
 class CallbackNode : public Node<T> {
  public:
   CallbackNode(py::handle block, py::handle diagonal) : block_(block), diagonal_(diagonal) {}
-  Needs needs() const override { return {.tall = true, .serial = true, .may_overflow = true}; }
+  Needs needs() const override { return {.tall = true, .serial = true, .bound = kUnbounded}; }
 
   void evaluate(const Tile& tile, T* out) const override {
     const py::gil_scoped_acquire acquire;
@@ -40,32 +40,64 @@ class CallbackNode : public Node<T> {
 };
 
 template <class T>
+const T* vector_of(Index size, const py::array& array) {
+  const Matrix<const T> view = input<T>(array);
+  require(view.rows == 1 && view.cols == size);
+  return view.data;
+}
+
+template <class T>
+SparseRows<T> sparse_rows(const py::tuple& arrays, Index rows) {
+  const Index* starts = vector_of<Index>(rows + 1, arrays[0]);
+  return {starts, vector_of<Index>(starts[rows], arrays[1]), vector_of<T>(starts[rows], arrays[2]),
+          rows};
+}
+
+template <class T>
 NodePtr<T> build_formula(std::string profile, const py::tuple& plan, Index rows, Index cols) {
-  const Matrix<const T> x = input<T>(plan[1]), y = input<T>(plan[2]);
-  require(x.rows == rows && y.rows == cols && x.cols == y.cols && x.cols > 0);
   Formula<T> formula{std::move(profile),
                      {},
                      plan[4].cast<std::vector<double>>(),
                      plan[5].cast<std::vector<double>>()};
   if (py::isinstance<py::float_>(plan[3])) {
-    formula.weights.assign(x.cols, plan[3].cast<T>());
+    formula.weights = {plan[3].cast<T>()};
   } else {
     const Matrix<const T> weights = input<T>(plan[3]);
-    require(weights.cols == x.cols);
-    formula.weights.assign(weights.data, weights.data + x.cols);
+    formula.weights.assign(weights.data, weights.data + weights.cols);
   }
-  return released([&] { return make_formula(formula, x, y); });
+  const auto make = [&](auto x, auto y) {
+    return released([&] { return make_formula(formula, x, y); });
+  };
+  if (py::isinstance<py::tuple>(plan[1])) {
+    return make(sparse_rows<T>(plan[1], rows), sparse_rows<T>(plan[2], cols));
+  }
+  const Matrix<const T> x = input<T>(plan[1]), y = input<T>(plan[2]);
+  require(x.rows == rows && y.rows == cols && x.cols == y.cols && x.cols > 0);
+  return make(x, y);
+}
+
+// Joins parts begin, ..., end - 1 as a balanced tree, which needs few spare tiles.
+template <class Operation, class T, class Part>
+NodePtr<T> join(const Part& part, std::size_t begin, std::size_t end) {
+  if (end - begin == 1) return part(begin);
+  NodePtr<T> left = join<Operation, T>(part, begin, (begin + end + 1) / 2);
+  NodePtr<T> right = join<Operation, T>(part, (begin + end + 1) / 2, end);
+  return std::make_unique<PairNode<Operation, T>>(std::move(left), std::move(right));
 }
 
 // The nodes refer to the plan's arrays and functions, so it must outlive them.
 template <class T>
 NodePtr<T> build(const py::tuple& plan, Index rows, Index cols) {
   std::string kind = plan[0].cast<std::string>();
-  const auto part = [&](int i) { return build<T>(plan[i], rows, cols); };
-  if (kind == "sum") return std::make_unique<PairNode<std::plus<>, T>>(part(1), part(2));
-  if (kind == "product") return std::make_unique<PairNode<std::multiplies<>, T>>(part(1), part(2));
+  const auto part = [&](std::size_t i) { return build<T>(plan[i], rows, cols); };
+  if (kind == "sum") return join<std::plus<>, T>(part, 1, plan.size());
+  if (kind == "product") return join<std::multiplies<>, T>(part, 1, plan.size());
   if (kind == "constant") return std::make_unique<ConstantNode<T>>(plan[1].cast<T>());
   if (kind == "callback") return std::make_unique<CallbackNode<T>>(plan[1], plan[2]);
+  if (kind == "tanimoto") {
+    return std::make_unique<TanimotoNode<T>>(part(1), vector_of<T>(rows, plan[2]),
+                                             vector_of<T>(cols, plan[3]));
+  }
   if (kind == "stored") {
     const Matrix<const T> values = input<T>(plan[1]);
     require(values.rows == rows && values.cols == cols);

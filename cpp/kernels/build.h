@@ -11,11 +11,20 @@ namespace kernelcore {
 template <class T>
 struct Formula {
   std::string profile;
-  std::vector<T> weights;  // One for each feature.
+  std::vector<T> weights;  // One for all features, or one for each.
   std::vector<double> parameters, settings;
 };
 
+// Compressed sparse rows. Within a row the features rise.
 template <class T>
-NodePtr<T> make_formula(const Formula<T>& formula, Matrix<const T> x, Matrix<const T> y);
+struct SparseRows {
+  const Index *starts, *features = nullptr;
+  const T* values = nullptr;
+  Index rows = 0;
+};
+
+// Points are Matrix<const T> or SparseRows<T>.
+template <class T, class Points>
+NodePtr<T> make_formula(const Formula<T>& formula, Points x, Points y);
 
 }  // namespace kernelcore

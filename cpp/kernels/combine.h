@@ -1,4 +1,4 @@
-// Nodes with no formula of their own: constants, stored matrices, sums and products.
+// Nodes with no formula of their own: constants, stored matrices, sums, products and ratios.
 #pragma once
 
 #include "kernels/node.h"
@@ -11,7 +11,7 @@ template <class T>
 class ConstantNode : public Node<T> {
  public:
   explicit ConstantNode(T value) : value_(value) {}
-  Needs needs() const override { return {.work = 1, .may_overflow = !(std::abs(value_) < 1e6)}; }
+  Needs needs() const override { return {.work = 1, .bound = std::max<double>(1, value_)}; }
   void evaluate(const Tile& tile, T* out) const override {
     tile.each<T>([out, value = Vec<T>(value_)](Index i) { value.store(out + i); });
   }
@@ -47,23 +47,58 @@ class PairNode : public Node<T> {
 
   Needs needs() const override {
     const Needs a = left_->needs(), b = right_->needs();
-    return {a.work + b.work, a.tall || b.tall, a.serial || b.serial,
-            a.may_overflow || b.may_overflow, std::max(a.spare_tiles, b.spare_tiles + 1)};
+    return {a.work + b.work, a.tall || b.tall, a.serial || b.serial, Operation{}(a.bound, b.bound),
+            std::max(a.spare_tiles, b.spare_tiles + 1)};
   }
-  void evaluate(const Tile& tile, T* out) const override { join(&Node<T>::evaluate, tile, out); }
-  void diagonal(const Tile& tile, T* out) const override { join(&Node<T>::diagonal, tile, out); }
+  void evaluate(const Tile& tile, T* out) const override {
+    tile.each<T>(
+        [=, value = join(&Node<T>::evaluate, tile, out)](Index i) { value(i).store(out + i); });
+  }
+  void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const override {
+    write_through(out, to, join(&Node<T>::evaluate, tile, out));
+  }
+  void diagonal(const Tile& tile, T* out) const override {
+    tile.each<T>(
+        [=, value = join(&Node<T>::diagonal, tile, out)](Index i) { value(i).store(out + i); });
+  }
 
  private:
-  void join(void (Node<T>::*part)(const Tile&, T*) const, const Tile& tile, T* out) const {
-    using V = Vec<T>;
+  // Computes both sides, and returns the function from an offset to the result there.
+  auto join(void (Node<T>::*part)(const Tile&, T*) const, const Tile& tile, T* out) const {
     T* spare = out + tile.size();
     (*left_.*part)(tile, out);
     (*right_.*part)(tile, spare);
-    tile.each<T>(
-        [=](Index i) { Operation{}(V::load(out + i), V::load(spare + i)).store(out + i); });
+    return [=](Index i) { return Operation{}(Vec<T>::load(out + i), Vec<T>::load(spare + i)); };
   }
 
   const NodePtr<T> left_, right_;
+};
+
+// x.y / (|x|^2 + |y|^2 - x.y), from a node of dot products and the squared norms.
+template <class T>
+class TanimotoNode : public Node<T> {
+  using V = Vec<T>;
+
+ public:
+  TanimotoNode(NodePtr<T> dot, const T* x_norms, const T* y_norms)
+      : dot_(std::move(dot)), x_norms_(x_norms), y_norms_(y_norms) {}
+
+  Needs needs() const override { return dot_->needs(); }
+  void evaluate(const Tile& tile, T* out) const override {
+    dot_->evaluate(tile, out);
+    for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
+      for (Index j = 0; j < tile.cols; j += V::size) {
+        const V y_norms = V::load(y_norms_ + tile.first_col + j, std::min(V::size, tile.cols - j));
+        const V dot = V::load(out + j), rest = y_norms + x_norms_[tile.rows[i]] - dot;
+        if_less(dot, rest, dot / rest, 1).store(out + j);
+      }
+    }
+  }
+  void diagonal(const Tile& tile, T* out) const override { std::fill_n(out, tile.cols, T(1)); }
+
+ private:
+  const NodePtr<T> dot_;
+  const T *const x_norms_, *const y_norms_;
 };
 
 }  // namespace kernelcore

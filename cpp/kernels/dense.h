@@ -74,8 +74,7 @@ class DenseMetric : public Node<T> {
   }
 
   Needs needs() const override {
-    return {
-        .work = double(x_.cols), .tall = x_.cols > kShallow, .may_overflow = Metric::may_overflow};
+    return {.work = double(x_.cols), .tall = x_.cols > kShallow, .bound = Metric::bound};
   }
 
   void evaluate(const Tile& tile, T* out) const override {

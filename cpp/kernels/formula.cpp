@@ -5,6 +5,7 @@
 #include "kernels/build.h"
 #include "kernels/expansion.h"
 #include "kernels/profiles.h"
+#include "kernels/sparse.h"
 
 namespace kernelcore {
 namespace {
@@ -33,7 +34,6 @@ class FormulaNode : public Node<T> {
   using V = Vec<T>;
   static constexpr std::size_t kParameters = parameter_count<Profile, V>();
   static constexpr double kProfileWork = 16;
-  static constexpr Index kRowsAhead = 3;
 
  public:
   FormulaNode(const Formula<T>& formula, NodePtr<T> metric)
@@ -52,20 +52,7 @@ class FormulaNode : public Node<T> {
   }
   void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const override {
     metric_->evaluate(tile, out);
-    const auto profile = bound();
-    for (Index i = 0; i < to.rows; ++i, out += kBlock) {
-      T* row = to.row(i);
-      Index j = 0;
-      for (; j + V::size <= to.cols; j += V::size) {
-        prefetch(row + j + kRowsAhead * to.stride);
-        const V value = profile(V::load(out + j));
-        value.store(out + j);
-        value.store(row + j);
-      }
-      if (j == to.cols) continue;
-      profile(V::load(out + j)).store(out + j);
-      copy_row(out + j, to.cols - j, row + j);
-    }
+    write_through(out, to, [out, profile = bound()](Index i) { return profile(V::load(out + i)); });
   }
   void diagonal(const Tile& tile, T* out) const override {
     metric_->diagonal(tile, out);
@@ -90,11 +77,17 @@ class FormulaNode : public Node<T> {
 };
 
 template <class Metric, class T>
-NodePtr<T> make_metric(Matrix<const T> x, Matrix<const T> y, const std::vector<T>& weights) {
+NodePtr<T> make_metric(Matrix<const T> x, Matrix<const T> y, std::vector<T> weights) {
+  weights.resize(x.cols, T(weights[0]));
   if constexpr (std::is_same_v<Metric, SquaredDistance>) {
     if (NodePtr<T> expanded = ExpandedDistance<T>::make(x, y, weights)) return expanded;
   }
-  return std::make_unique<DenseMetric<Metric, T>>(x, y, weights);
+  return std::make_unique<DenseMetric<Metric, T>>(x, y, std::move(weights));
+}
+
+template <class Metric, class T>
+NodePtr<T> make_metric(SparseRows<T> x, SparseRows<T> y, std::vector<T> weights) {
+  return std::make_unique<SparseMetric<Metric, T>>(x, y, std::move(weights));
 }
 
 template <std::size_t I = 0, class T, class Points>
@@ -111,8 +104,8 @@ NodePtr<T> find_profile(const Formula<T>& formula, Points x, Points y) {
 
 }  // namespace
 
-template <class T>
-NodePtr<T> make_formula(const Formula<T>& formula, Matrix<const T> x, Matrix<const T> y) {
+template <class T, class Points>
+NodePtr<T> make_formula(const Formula<T>& formula, Points x, Points y) {
   return find_profile(formula, x, y);
 }
 
@@ -120,5 +113,8 @@ template NodePtr<float> make_formula(const Formula<float>&, Matrix<const float>,
                                      Matrix<const float>);
 template NodePtr<double> make_formula(const Formula<double>&, Matrix<const double>,
                                       Matrix<const double>);
+template NodePtr<float> make_formula(const Formula<float>&, SparseRows<float>, SparseRows<float>);
+template NodePtr<double> make_formula(const Formula<double>&, SparseRows<double>,
+                                      SparseRows<double>);
 
 }  // namespace kernelcore

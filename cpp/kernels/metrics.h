@@ -1,40 +1,72 @@
 // Metrics: sums over the features of two points. Each is the step that the micro-kernel folds.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
+#include "kernels/node.h"
 #include "tile/micro_kernel.h"
 
 namespace kernelcore {
 
 // The steps take one weight for each feature. It multiplies the difference and not the points:
 // scaling first would round away the digits that tell two close, large numbers apart.
+//
+// `bound` is that of a kernel on the metric. `shared` serves sparse points: it is the term of two
+// weighted values, less the term of each against zero.
 
-// The sum of x y. It takes no weights.
+// The sum of x y. Its weights are 1.
 struct DotProduct {
-  static constexpr bool may_overflow = true;
+  static constexpr double bound = kUnbounded;
   template <class V>
   static V step(V sum, V x, V y, V /*weight*/) {
     return fma(x, y, sum);
+  }
+  template <class V>
+  static V shared(V x, V y) {
+    return x * y;
   }
 };
 
 // The sum of (weight (x - y))^2.
 struct SquaredDistance {
-  static constexpr bool may_overflow = false;
+  static constexpr double bound = 1;
   template <class V>
   static V step(V sum, V x, V y, V weight) {
     const V difference = (x - y) * weight;
     return fma(difference, difference, sum);
   }
+  template <class V>
+  static V shared(V x, V y) {
+    return -2 * x * y;
+  }
 };
 
 // The sum of weight |x - y|.
 struct ManhattanDistance {
-  static constexpr bool may_overflow = false;
+  static constexpr double bound = 1;
   template <class V>
   static V step(V sum, V x, V y, V weight) {
     return fma(abs(x - y), weight, sum);
+  }
+  template <class V>
+  static V shared(V x, V y) {
+    using std::abs;
+    return abs(x - y) - abs(x) - abs(y);
+  }
+};
+
+// The sum of weight (x - y)^2 / (x + y) for x, y >= 0, where 0 / 0 is 0.
+struct ChiSquared {
+  static constexpr double bound = kUnbounded;
+  template <class V>
+  static V step(V sum, V x, V y, V weight) {
+    const V mean = max(0.5 * x + 0.5 * y, V(std::numeric_limits<typename V::Scalar>::min()));
+    return fma((x - y) * (0.5 * weight), (x - y) / mean, sum);
+  }
+  template <class V>
+  static V shared(V x, V y) {
+    return -4 * x * (y / (x + y));
   }
 };
 

@@ -5,6 +5,7 @@
 // return every kernel, in any sum or product, meets every consumer without being compiled for it.
 #pragma once
 
+#include <limits>
 #include <memory>
 
 #include "tile/pack.h"
@@ -38,13 +39,36 @@ struct Tile {
   }
 };
 
+// Sets each vector of a tile to value(offset), and writes it to `to` as well.
+template <class T, class Value>
+KERNELCORE_INLINE void write_through(T* tile, Matrix<T> to, const Value& value) {
+  constexpr Index lanes = Vec<T>::size, kRowsAhead = 3;
+  for (Index i = 0; i < to.rows; ++i) {
+    T* row = to.row(i);
+    Index j = 0, offset = i * kBlock;
+    for (; j + lanes <= to.cols; j += lanes, offset += lanes) {
+      prefetch(row + j + kRowsAhead * to.stride);
+      const Vec<T> result = value(offset);
+      result.store(tile + offset);
+      result.store(row + j);
+    }
+    if (j == to.cols) continue;
+    value(offset).store(tile + offset);
+    copy_row(tile + offset, to.cols - j, row + j);
+  }
+}
+
+inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+
 // What the tile loop must know about a tree.
 struct Needs {
-  double work = 0;            // Multiply-adds for one entry.
-  bool tall = false;          // Tiles of kBlock rows pay off, rather than strips.
-  bool serial = false;        // Only the calling thread may evaluate it.
-  bool may_overflow = false;  // Its values must be checked.
-  int spare_tiles = 0;        // Working space, which follows the result in memory.
+  double work = 0;      // Multiply-adds for one entry.
+  bool tall = false;    // Tiles of kBlock rows pay off, rather than strips.
+  bool serial = false;  // Only the calling thread may evaluate it.
+  double bound = 1;     // On the size of its values, and at least 1.
+  int spare_tiles = 0;  // Working space, which follows the result in memory.
+
+  bool may_overflow() const { return bound > 1e30; }
 };
 
 template <class T>
@@ -57,7 +81,7 @@ class Node {
   // writes, which wait for memory, overlap its arithmetic.
   virtual void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const {
     evaluate(tile, out);
-    for (Index i = 0; i < to.rows; ++i) copy_row(out + i * kBlock, to.cols, to.row(i));
+    write_through(out, to, [out](Index i) { return Vec<T>::load(out + i); });
   }
   // The entries (i, i) for i in the tile's columns, as one row.
   virtual void diagonal(const Tile& tile, T* out) const = 0;

@@ -59,6 +59,48 @@ struct Matern52 {
   }
 };
 
+// Any other smoothness. The settings are a table of log k against 2 log r2, made by
+// kernelcore/kernels/_bessel.py: where it starts, and then its pieces.
+struct MaternTable {
+  static constexpr auto name = "matern";
+  using Metric = SquaredDistance;
+  Settings table;
+  explicit MaternTable(const Settings& settings) : table(settings) {}
+  template <class V>
+  V operator()(V r2) const {
+    const Index count = table.size() / kPieceTerms;
+    const V place = min(max(2 * log(r2) - table[0], V(0)), V(count));
+    return exp(min(piecewise(place, &table[1], count), V(0)));
+  }
+};
+
+struct RationalQuadratic {
+  static constexpr auto name = "rational_quadratic";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2, V alpha) const {
+    return exp(-alpha * log1p(r2 * (0.5 / alpha)));
+  }
+};
+
+struct Chi2 {
+  static constexpr auto name = "chi2";
+  using Metric = ChiSquared;
+  template <class V>
+  V operator()(V distance) const {
+    return exp(-distance);
+  }
+};
+
+struct AdditiveChi2 {
+  static constexpr auto name = "additive_chi2";
+  using Metric = ChiSquared;
+  template <class V>
+  V operator()(V distance) const {
+    return -distance;
+  }
+};
+
 struct Laplacian {
   static constexpr auto name = "laplacian";
   using Metric = ManhattanDistance;
@@ -88,6 +130,16 @@ struct Polynomial {
   }
 };
 
-using Profiles = std::tuple<Gaussian, Matern12, Matern32, Matern52, Laplacian, Linear, Polynomial>;
+struct Sigmoid {
+  static constexpr auto name = "sigmoid";
+  using Metric = DotProduct;
+  template <class V>
+  V operator()(V dot, V gamma, V coef0) const {
+    return tanh(fma(gamma, dot, coef0));
+  }
+};
+
+using Profiles = std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
+                            Chi2, AdditiveChi2, Laplacian, Linear, Polynomial, Sigmoid>;
 
 }  // namespace kernelcore

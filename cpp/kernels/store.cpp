@@ -69,7 +69,7 @@ void store_diagonal(const KernelMatrix<T>& matrix, T* out) {
   const Buffer<T> values(Tile{{0, 1}}.size() * (1 + needs.spare_tiles));
   for_ranges(matrix.rows, kBlock, 0, [&](Index first, Index count) {
     matrix.root->diagonal({{0, 1}, first, count}, values.data());
-    if (needs.may_overflow) require_finite<T>({values.data(), 1, count, kBlock});
+    if (needs.may_overflow()) require_finite<T>({values.data(), 1, count, kBlock});
     std::copy_n(values.data(), count, out + first);
   });
 }

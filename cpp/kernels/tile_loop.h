@@ -53,7 +53,7 @@ class TileLoop {
             } else {
               root_.evaluate(tile, values);
             }
-            if (needs_.may_overflow) require_finite(result.view());
+            if (needs_.may_overflow()) require_finite(result.view());
             consume(i, j, result);
             if (needs_.tall) team_.poll(thread);
           }

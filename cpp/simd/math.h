@@ -107,6 +107,47 @@ KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
 #endif
 }
 
+// The natural logarithm of a positive number, within 2 ULP. This is Eigen's.
+template <class T>
+KERNELCORE_INLINE Vec<T> log(Vec<T> x) {
+  return packet::plog(x.p);
+}
+
+// log(1 + x) for x >= 0, within 3 ULP. The second term restores what the sum rounded away.
+template <class T>
+KERNELCORE_INLINE Vec<T> log1p(Vec<T> x) {
+  const Vec<T> whole = 1 + x;
+  return log(whole) + if_less(x, 1e30, (x - (whole - 1)) / whole, 0);
+}
+
+// Within 8 ULP, and NaN at infinity. Near 0, where the quotient cancels, it is Taylor's series.
+template <class T>
+KERNELCORE_INLINE Vec<T> tanh(Vec<T> x) {
+  const Vec<T> decay = exp(-2 * min(abs(x), 40)), size = (1 - decay) / (1 + decay);
+  const Vec<T> series =
+      detail::polynomial(x * x, -929569. / 638512875, 21844. / 6081075, -1382. / 155925, 62. / 2835,
+                         -17. / 315, 2. / 15, -1. / 3, 1);
+  return if_less(abs(x), 0.125, x * series, fma(x, 0, if_less(x, 0, -size, size)));
+}
+
+// Polynomials of kPieceTerms coefficients, from the highest down, for 0 <= x <= their number. Piece
+// i covers i to i + 1, in powers of x - i - 1/2. It adds a few ULP to the error of the table.
+inline constexpr Index kPieceTerms = 12;
+template <class T>
+KERNELCORE_INLINE Vec<T> piecewise(Vec<T> x, const double* pieces, Index count) {
+  T lanes[Vec<T>::size];
+  x.store(lanes);
+  KERNELCORE_UNROLL
+  for (T& lane : lanes) {
+    const Index piece = lane >= 0 && lane < count ? Index(lane) : count - 1;
+    const double *terms = pieces + piece * kPieceTerms, offset = lane - (piece + 0.5);
+    double value = terms[0];
+    for (Index k = 1; k < kPieceTerms; ++k) value = value * offset + terms[k];
+    lane = T(value);
+  }
+  return Vec<T>::load(lanes);
+}
+
 // x^n for n >= 0: within n ULP by repeated squaring, or as the C library where n is not whole.
 template <class T>
 KERNELCORE_INLINE Vec<T> pow(Vec<T> x, double n) {

@@ -116,6 +116,7 @@ inline constexpr Index kLine = 64 / sizeof(T);
 KERNELCORE_INLINE void prefetch(const void* address) {
 #ifdef __GNUC__
   __builtin_prefetch(address, 0, 2);
+  asm volatile("");  // GCC deletes a loop that only prefetches.
 #elif defined(_M_X64)
   _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T1);
 #endif

@@ -3,33 +3,58 @@
 from typing import TYPE_CHECKING, Any
 
 from ._config import show_config
+
+# Pickles look the private classes up here too.
+from .kernels._algebra import Constant, _On, _Product, _Sum  # noqa: F401
 from .kernels._base import Kernel
-from .kernels._dot import Linear, Polynomial
+from .kernels._chi2 import Chi2, _AdditiveChi2  # noqa: F401
+from .kernels._custom import CustomKernel, FeatureMapKernel
+from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._gram import gram
-from .kernels._stationary import RBF, Laplacian, Matern
+from .kernels._psd import PSDResult, check_psd
+from .kernels._special import _Pairwise  # noqa: F401
+from .kernels._stationary import RBF, Laplacian, Matern, Periodic, RationalQuadratic
 from .linalg._cholesky import Cholesky, cholesky
+from .rkhs import RKHSFunction
 
 if TYPE_CHECKING:
+    from .features._taylor import TaylorFeatures
     from .models._ridge import KernelRidge
 
 __version__ = "0.1.0"
 
 __all__ = [
     "RBF",
+    "Chi2",
     "Cholesky",
+    "Constant",
+    "Cosine",
+    "CustomKernel",
+    "FeatureMapKernel",
     "Kernel",
     "KernelRidge",
     "Laplacian",
     "Linear",
     "Matern",
+    "PSDResult",
+    "Periodic",
     "Polynomial",
+    "RKHSFunction",
+    "RationalQuadratic",
+    "Sigmoid",
+    "Tanimoto",
+    "TaylorFeatures",
+    "check_psd",
     "cholesky",
     "gram",
     "show_config",
 ]
 
 # These need scikit-learn, which takes a second to import.
-_ESTIMATORS = {"KernelRidge": ".models._ridge"}
+_ESTIMATORS = {
+    "KernelRidge": ".models._ridge",
+    "TaylorFeatures": ".features._taylor",
+}
 
 if not TYPE_CHECKING:
 

@@ -60,7 +60,7 @@ def available_memory() -> float:
 
 
 def _size(count: float) -> str:
-    return f"{float(f'{count / 1e9:.3g}'):,.12g} GB"
+    return f"{float(f'{count / 10**9:.3g}'):,.12g} GB"
 
 
 def require_memory(count: float, what: str, advice: str) -> None:

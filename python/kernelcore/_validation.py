@@ -4,7 +4,7 @@ Some messages keep phrases that scikit-learn's estimator checks look for.
 """
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -99,8 +99,6 @@ def check_matrix_shape(shape: tuple[int, ...], name: str) -> None:
 
 def as_matrix(value: Any, name: str) -> Array:
     """Samples by features, as `as_finite` gives them."""
-    if core.is_clean(value):
-        return value
     array = as_real(value, name)
     check_matrix_shape(array.shape, name)
     return as_finite(array, name)
@@ -128,6 +126,14 @@ def as_number(value: Any, name: str, low: float = -math.inf, *, strict: bool = F
         return value
     bound = "" if low == -math.inf else f" and {'above' if strict else 'at least'} {low:g}"
     raise ValueError(f"{name} must be finite{bound}, not {value!r}.")
+
+
+def as_count(value: Any, name: str, low: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < low:
+        raise ValueError(f"{name} must be at least {low}, not {value}.")
+    return int(value)
 
 
 def check_choice(value: Any, name: str, *choices: Any) -> None:

@@ -15,6 +15,7 @@ from .._native import core
 from .._types import DType
 
 PAUSE = 0.15  # Idle OpenBLAS and OpenMP threads spin for about this long, and would slow a rival.
+WINDOW = 0.4  # A turn repeats a short call for this long.
 
 
 @dataclass
@@ -54,7 +55,7 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 def _fastest(call: Callable[[], Any]) -> float:
     """Short calls are repeated in batches of about 20 ms. Freeing a large result is not timed."""
     best, count = timed(call)[0], 1
-    deadline = time.perf_counter() + 0.1 - best
+    deadline = time.perf_counter() + WINDOW - best
     while time.perf_counter() + best < deadline:
         count = math.ceil(0.02 / best)
         start = time.perf_counter()

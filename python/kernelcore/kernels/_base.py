@@ -1,6 +1,7 @@
 """The base of all kernels."""
 
 from abc import ABC, abstractmethod
+from copy import copy, deepcopy
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -8,19 +9,32 @@ import numpy as np
 
 from .._native import core
 from .._stored import Stored
-from .._types import FLOAT32, FLOAT64, Array, DType, Points
-from .._validation import as_matrix
+from .._types import Array, DType, Points
 from ._output import output
 from ._plan import Plan
+from ._points import as_anything, as_numeric, cast, common_type
 
 
-def common_type(X: Points, Y: Points) -> DType:
-    return FLOAT32 if X.dtype == FLOAT32 and Y.dtype == FLOAT32 else FLOAT64
+def check_features(X: Points, Y: Points, names: tuple[str, str] = ("X", "Y")) -> None:
+    if X.ndim == Y.ndim == 2 and X.shape[1] != Y.shape[1]:
+        raise ValueError(f"{names[0]} has {X.shape[1]} features and {names[1]} has {Y.shape[1]}.")
+
+
+def _algebra() -> Any:
+    from . import _algebra  # Not at the top, since its classes derive from Kernel.
+
+    return _algebra
 
 
 @dataclass(eq=False, repr=False)
 class Kernel(Stored, ABC):
-    """The type of every kernel: a function k(x, y) of two samples. Not for subclassing."""
+    """The type of every kernel: a function k(x, y) of two samples. Not for subclassing.
+
+    Kernels add and multiply with each other and with numbers that are not negative. The parts of a
+    sum or a product are its parameters ``k1``, ``k2`` and so on.
+    """
+
+    __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
 
     def __post_init__(self) -> None:
         self._check()
@@ -32,21 +46,23 @@ class Kernel(Stored, ABC):
     def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
         """The matrix of `X` against `Y`, which is the same object in the symmetric case."""
 
-    def _points(self, X: Any, name: str) -> Points:
-        return as_matrix(X, name)
+    @property
+    def _takes_objects(self) -> bool:
+        return False
 
-    def _pair(self, X: Any, Y: Any) -> tuple[Points, Points, DType]:
+    def _points(self, X: Any, name: str) -> Points:
+        return (as_anything if self._takes_objects else as_numeric)(X, name)
+
+    def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Points, Points, DType]:
         """Validated points and the dtype to compute in. Without `Y`, both are one object."""
-        if Y is None or Y is X:
-            X = self._points(X, "X")
-            return X, X, X.dtype
-        X, Y = self._points(X, "X"), self._points(Y, "Y")
-        if X.shape[1] != Y.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} features and Y has {Y.shape[1]}.")
-        if X.dtype is Y.dtype:
+        symmetric = Y is None or Y is X
+        X = self._points(X, name)
+        Y = X if symmetric else self._points(Y, "Y")
+        check_features(X, Y)
+        if X.dtype is Y.dtype and not self._takes_objects:
             return X, Y, X.dtype
-        dtype = common_type(X, Y)
-        return X.astype(dtype, copy=False), Y.astype(dtype, copy=False), dtype
+        X = cast(X, dtype := common_type(X, Y))
+        return X, X if symmetric else cast(Y, dtype), dtype
 
     def _native(self, X: Points, Y: Points, dtype: DType) -> "core.Matrix64":
         matrix = core.Matrix64 if dtype.itemsize == 8 else core.Matrix32
@@ -54,7 +70,8 @@ class Kernel(Stored, ABC):
 
     def _gram(self, X: Points, Y: Points, dtype: DType, out: Array | None = None) -> Array:
         result = output(X, Y, dtype, out)
-        self._native(X, Y, dtype).store(result, True)
+        if result.size:
+            self._native(X, Y, dtype).store(result, True)
         return result
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
@@ -65,33 +82,69 @@ class Kernel(Stored, ABC):
         """The vector of k(X[i], X[i])."""
         X, _, dtype = self._pair(X, None)
         out = np.empty(X.shape[0], dtype)
-        self._native(X, X, dtype).store_diagonal(out)
+        if out.size:
+            self._native(X, X, dtype).store_diagonal(out)
         return out
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, as scikit-learn's `clone` and searches read them."""
+    def on(self, columns: Any) -> "Kernel":
+        """This kernel on some columns: a position, a list of them, a slice or a Boolean mask."""
+        return _algebra()._On(self, columns)
+
+    def __add__(self, other: Any) -> "Kernel":
+        return _algebra()._Sum._of(self, other)
+
+    def __radd__(self, other: Any) -> "Kernel":
+        starts_sum = type(other) is int and other == 0  # As the built-in sum() does.
+        return self if starts_sum else _algebra()._Sum._of(other, self)
+
+    def __mul__(self, other: Any) -> "Kernel":
+        return _algebra()._Product._of(self, other)
+
+    def __rmul__(self, other: Any) -> "Kernel":
+        return _algebra()._Product._of(other, self)
+
+    def _arguments(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _with(self, arguments: dict[str, Any]) -> "Kernel":
+        return type(self)(**arguments)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, and with `deep` those of the parts, as ``k1__length_scale``."""
+        params = self._arguments()
+        for name, part in list(params.items()):
+            if deep and isinstance(part, Kernel):
+                params |= {f"{name}__{key}": value for key, value in part.get_params().items()}
+        return params
 
     def set_params(self, **params: Any) -> "Kernel":
         """Change parameters in place. If one is refused, none changes."""
-        known = self.get_params()
-        if unknown := sorted(params.keys() - known.keys()):
-            raise ValueError(
-                f"{type(self).__name__} has no parameter {unknown[0]!r}. "
-                f"It has: {', '.join(known) or 'none'}."
-            )
-        vars(self).update(vars(type(self)(**known | params)))
+        arguments = self._arguments()
+        for key in sorted(params, key=len):  # A new part comes before its parameters.
+            name, _, rest = key.partition("__")
+            if name not in arguments or (rest and not isinstance(arguments[name], Kernel)):
+                raise ValueError(
+                    f"{self!r} has no parameter {key!r}. "
+                    f"It has: {', '.join(self.get_params()) or 'none'}."
+                )
+            value = params[key]
+            arguments[name] = copy(arguments[name]).set_params(**{rest: value}) if rest else value
+        vars(self).update(vars(self._with(arguments)))
         return self
+
+    def __sklearn_clone__(self) -> "Kernel":
+        return deepcopy(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Kernel) or type(other) is not type(self):
             return NotImplemented
-        theirs = other.get_params(deep=False)
-        return all(np.array_equal(v, theirs[k]) for k, v in self.get_params(deep=False).items())
+        ours, theirs = self._arguments(), other._arguments()
+        return len(ours) == len(theirs) and all(np.array_equal(ours[k], theirs[k]) for k in ours)
 
     def __repr__(self) -> str:
-        params = {
-            name: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-            for name, value in self.get_params(deep=False).items()
-        }
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in params.items())})"
+        arguments = (f"{name}={plain(value)!r}" for name, value in self._arguments().items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -12,19 +12,22 @@ _NUMERIC = Linear()  # Every named kernel takes the points that this one takes.
 
 
 def select(
-    X: Any, Y: Any, kernel: Any, params: dict[str, Any]
+    X: Any, Y: Any, kernel: Any, params: dict[str, Any], name: str = "X"
 ) -> tuple[Kernel, Points, Points, DType]:
     """The kernel that a public call names, with its validated points and their dtype."""
     if isinstance(kernel, str):
-        X, Y, dtype = _NUMERIC._pair(X, Y)
+        X, Y, dtype = _NUMERIC._pair(X, Y, name)
         return by_name(kernel, X.shape[1], params), X, Y, dtype
     if not isinstance(kernel, Kernel):
-        raise TypeError(f"kernel must be a name or a kernel such as RBF(), not {kernel!r}.")
+        raise TypeError(
+            f"kernel must be a name or a kernel such as RBF(), not {kernel!r}. "
+            "Wrap a function in CustomKernel."
+        )
     if params:
         raise TypeError(
             f"Parameters ({', '.join(params)}) go with a kernel's name. {kernel!r} has its own."
         )
-    return kernel, *kernel._pair(X, Y)
+    return kernel, *kernel._pair(X, Y, name)
 
 
 def gram(
@@ -33,7 +36,7 @@ def gram(
     """The matrix of ``kernel(X[i], Y[j])``.
 
     Args:
-        X: Samples by features.
+        X: Samples by features, dense or sparse.
         Y: Other samples. Without them the result is exactly symmetric, and half is computed.
         kernel: A kernel, or one of scikit-learn's names for one.
         out: A C-contiguous array or memmap to fill, of the result's shape and dtype.

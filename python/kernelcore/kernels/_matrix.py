@@ -4,21 +4,42 @@ import numpy as np
 
 from .._limits import allocate
 from .._native import core
-from .._types import Array, DType
+from .._types import Array, DType, Points
+from ._base import Kernel
 from ._plan import Plan
+from ._points import cast, common_type
+
+
+def _calls_python(plan: Plan) -> bool:
+    nested = plan[0] in ("sum", "product")
+    return any(map(_calls_python, plan[1:])) if nested else plan[0] == "callback"
 
 
 class KernelMatrix:
     def __init__(self, plan: Plan, shape: tuple[int, int], dtype: DType, symmetric: bool) -> None:
         self.plan, self.shape, self.dtype = plan, shape, dtype
+        self.calls_python = _calls_python(plan)
         matrix = core.Matrix64 if dtype.itemsize == 8 else core.Matrix32
         self.native = matrix(plan, *shape, symmetric)
+
+    @classmethod
+    def of(cls, kernel: Kernel, dtype: DType, X: Points, Y: Points = None) -> "KernelMatrix":
+        """Of validated points. It is symmetric only without `Y`."""
+        symmetric, X = Y is None, cast(X, dtype)
+        Y = X if symmetric else cast(Y, dtype)
+        shape = X.shape[0], Y.shape[0]
+        plan = kernel._plan(X, Y, dtype) if all(shape) else ("constant", 0.0)
+        return cls(plan, shape, dtype, symmetric)
 
     def dense(self, advice: str, *, mirror: bool = True) -> Array:
         """Every entry. Without `mirror`, a symmetric matrix's upper triangle is undefined."""
         out = allocate(*self.shape, self.dtype, "Gram matrix", advice)
         self.native.store(out, mirror)
         return out
+
+    def stored(self, advice: str) -> "KernelMatrix":
+        """The same symmetric matrix, computed once and kept."""
+        return KernelMatrix(("stored", self.dense(advice)), self.shape, self.dtype, True)
 
     def diagonal(self) -> Array:
         out = np.empty(self.shape[0], self.dtype)
@@ -30,3 +51,14 @@ class KernelMatrix:
         out = np.zeros((len(vectors), self.shape[0]), self.dtype)
         self.native.multiply(np.require(vectors, self.dtype, ["C", "A"]), out)
         return out
+
+
+def finite(values: Array) -> Array:
+    if not core.is_finite(values, False):
+        raise ValueError(f"The result overflows {values.dtype}. Scale the features and the target.")
+    return values
+
+
+def expand(kernel: Kernel, X: Points, centres: Points, coef: Array) -> Array:
+    """``Σ_j coef[k, j] kernel(X[i], centres[j])`` at (k, i), without the matrix of the kernel."""
+    return finite(KernelMatrix.of(kernel, common_type(X, coef), X, centres).multiply(coef))

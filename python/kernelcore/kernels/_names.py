@@ -6,8 +6,10 @@ from inspect import signature
 from typing import Any
 
 from .._validation import as_number
+from ._algebra import Constant
 from ._base import Kernel
-from ._dot import Linear, Polynomial
+from ._chi2 import Chi2, _AdditiveChi2
+from ._dot import Cosine, Linear, Polynomial, Sigmoid
 from ._stationary import RBF, Laplacian
 
 
@@ -17,12 +19,12 @@ def _gamma(gamma: Any, features: int) -> float:
 
 def _rbf(features: int, gamma: Any = None) -> Kernel:
     gamma = _gamma(gamma, features)
-    return RBF((2 * gamma) ** -0.5) if gamma else Polynomial(degree=0)
+    return RBF((2 * gamma) ** -0.5) if gamma else Constant()
 
 
 def _laplacian(features: int, gamma: Any = None) -> Kernel:
     gamma = _gamma(gamma, features)
-    return Laplacian(1 / gamma) if gamma else Polynomial(degree=0)
+    return Laplacian(1 / gamma) if gamma else Constant()
 
 
 def _polynomial(features: int, degree: Any = 3, gamma: Any = None, coef0: Any = 1) -> Kernel:
@@ -30,11 +32,15 @@ def _polynomial(features: int, degree: Any = 3, gamma: Any = None, coef0: Any = 
 
 
 _MAKERS: dict[str, Callable[..., Kernel]] = {
+    "additive_chi2": lambda features: _AdditiveChi2(),
+    "chi2": lambda features, gamma=None: Chi2(1.0 if gamma is None else gamma),
+    "cosine": lambda features: Cosine(),
     "laplacian": _laplacian,
     "linear": lambda features: Linear(),
     "poly": _polynomial,
     "polynomial": _polynomial,
     "rbf": _rbf,
+    "sigmoid": lambda features, gamma=None, coef0=1: Sigmoid(_gamma(gamma, features), coef0),
 }
 
 

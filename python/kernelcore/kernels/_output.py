@@ -33,6 +33,8 @@ def refuse_overlap(out: Any, **inputs: Any) -> None:
     for name, value in inputs.items():
         if hasattr(value, "iloc"):
             parts = [column.values for _, column in value.items()] if value.ndim == 2 else []
+        elif hasattr(value, "tocsr"):
+            parts = [getattr(value, "data", None)]
         else:
             parts = list(value) if isinstance(value, list | tuple) else [value]
         if any(isinstance(part, np.ndarray) and np.shares_memory(part, out) for part in parts):

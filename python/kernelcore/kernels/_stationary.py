@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._types import Array, DType, Points
-from .._validation import as_number, as_real, check_choice
+from .._types import FLOAT64, Array, DType, Points
+from .._validation import as_number, as_real
 from ._base import Kernel
-from ._plan import Plan
+from ._bessel import matern_table
+from ._plan import Plan, both, formula
+from ._points import is_sparse
 
 # Within these, the reciprocal of a length scale is a normal number, and a difference so large that
 # it overflows, or so small that it underflows, gives the kernel's limit.
@@ -54,7 +56,7 @@ class Stationary(Kernel):
     def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
         scaling = weights(self._check(), "length_scale", X.shape[1], dtype)
         profile, parameters, settings = self._formula()
-        return profile, X, Y, scaling, parameters, settings
+        return formula(profile, X, Y, scaling, parameters, settings)
 
 
 class RBF(Stationary):
@@ -86,14 +88,80 @@ class Matern(Stationary):
 
     Args:
         length_scale: A number, or one per feature.
-        nu: Smoothness: 0.5, 1.5, 2.5, or infinity for the RBF kernel.
+        nu: Smoothness, above 0. Infinity gives the RBF kernel. That, 0.5, 1.5 and 2.5 have closed
+            forms, which are about three times faster than the rest.
     """
 
     nu: float = 1.5
 
+    def _smoothness(self) -> float:
+        infinite = np.isscalar(self.nu) and self.nu == math.inf
+        return math.inf if infinite else as_number(self.nu, "nu", 0, strict=True)
+
     def _check(self) -> float | Array:
-        check_choice(self.nu, "nu", *_MATERN)
+        self._smoothness()
         return super()._check()
 
     def _formula(self) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
-        return _MATERN[self.nu], (), ()
+        nu = self._smoothness()
+        return (_MATERN[nu], (), ()) if nu in _MATERN else ("matern", (), matern_table(nu))
+
+
+@dataclass(eq=False, repr=False)
+class RationalQuadratic(Stationary):
+    """A mixture of RBF kernels, ``(1 + r² / (2 alpha))^-alpha``, ``r = ‖(x - y) / length_scale‖``.
+
+    Args:
+        length_scale: A number, or one per feature.
+        alpha: Above 0. The larger it is, the nearer the kernel comes to RBF.
+    """
+
+    alpha: float = 1.0
+
+    def _check(self) -> float | Array:
+        as_number(self.alpha, "alpha", 0, strict=True)
+        return super()._check()
+
+    def _formula(self) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
+        # Beyond these the kernel is constant or Gaussian to the last digit, and float32 overflows.
+        return "rational_quadratic", (min(max(float(self.alpha), 1e-20), 1e20),), ()
+
+
+@dataclass(eq=False, repr=False)
+class Periodic(Stationary):
+    """Periodic kernel, ``exp(-2 Σ sin²(π (x_k - y_k) / period) / length_scale²)``.
+
+    It is the RBF kernel on each feature's place on a circle, and so positive semi-definite in any
+    dimension.
+
+    Args:
+        length_scale: A number, or one per feature.
+        period: A number, or one per feature.
+    """
+
+    period: Any = 1.0
+
+    def _check(self) -> float | Array:
+        as_scales(self.period, "period")
+        return super()._check()
+
+    def _circle(self, points: Points, name: str) -> Points:
+        """(cos - 1, sin) of each feature's angle, which keeps a zero at zero."""
+        period = as_scales(self.period, "period")
+        weights(period, "period", points.shape[1], FLOAT64)
+        values = points.data if is_sparse(points) else points
+        if is_sparse(points) and not isinstance(period, float):
+            period = period[points.indices]
+        half = np.pi * (np.fmod(values, period, dtype=float) / period)  # The remainder is exact.
+        pairs = np.stack([-2 * np.sin(half) ** 2, np.sin(2 * half)], axis=-1).astype(points.dtype)
+        shape = points.shape[0], 2 * points.shape[1]
+        if not is_sparse(points):
+            return pairs.reshape(shape)
+        columns = 2 * points.indices.astype(np.intp)[:, None] + [0, 1]
+        starts = 2 * points.indptr.astype(np.intp)
+        return type(points)((pairs.ravel(), columns.ravel(), starts), shape)
+
+    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
+        scaling = weights(self._check(), "length_scale", X.shape[1], dtype)
+        paired = scaling if isinstance(scaling, float) else np.repeat(scaling, 2)
+        return formula("gaussian", *both(self._circle, X, Y), paired)

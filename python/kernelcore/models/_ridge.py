@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from .._estimator import as_targets, as_weights, kept, training_matrix
 from .._types import Array
 from .._validation import as_real, check_choice, float_type
 from ..linalg._ridge import RidgeSystem
-from ._base import KernelEstimator, as_targets, as_weights, expand, training_matrix
-from ._kernels import Precomputed
+from ._expansion import Expansion
 
 
 def _as_alphas(alpha: Any, targets: int) -> Array:
@@ -26,7 +26,7 @@ def _as_alphas(alpha: Any, targets: int) -> Array:
     return np.broadcast_to(alphas, targets)
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
+class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
     """Kernel ridge regression: minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``.
 
     It takes the arguments of scikit-learn's class and gives its results.
@@ -82,6 +82,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         alphas = _as_alphas(self.alpha, len(targets))
         dtype, rows = float_type(points.dtype, y.dtype), np.flatnonzero(weights)
         K = training_matrix(kernel, points, rows, dtype)
+        if K.calls_python:  # Too slow to evaluate twice.
+            K = K.stored("Fit on fewer rows.")
 
         coef, intercept = np.zeros(targets.shape, dtype), np.zeros(len(targets), dtype)
         solvers, residual = set(), 0.0
@@ -96,8 +98,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             solvers.add(solver)
             residual = max(residual, system.residual(coef[place], intercept[group]))
 
-        self._record(choice, X)
-        self.X_fit_ = points if isinstance(kernel, Precomputed) else points.copy()
+        self._record(choice, X, points)
+        self.X_fit_ = kept(kernel, points)
         self.dual_coef_ = coef.T.reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         self.solver_, self.residual_ = max(solvers), residual
@@ -119,6 +121,5 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row of `X`."""
-        kernel, points = self._test_points(X)
-        values = expand(kernel, points, self.X_fit_, np.atleast_2d(self.dual_coef_.T))
+        values = self._evaluate(X)
         return (values[0] if self.dual_coef_.ndim == 1 else values.T) + self.intercept_

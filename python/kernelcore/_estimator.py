@@ -1,20 +1,23 @@
-"""What estimators share: choosing the kernel, validating samples and evaluating the fit."""
+"""What estimators share: choosing the kernel and validating what they are fitted to."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._native import core
-from .._stored import Stored
-from .._types import Array, DType, Points
-from .._validation import as_columns, as_finite, as_matrix, as_real, float_type
-from ..kernels._base import Kernel
-from ..kernels._matrix import KernelMatrix
-from ..kernels._names import by_name, parameter_names
-from ._kernels import Pairwise, Precomputed, check_precomputed
+from ._stored import Stored
+from ._types import Array, DType, Points
+from ._validation import as_columns, as_finite, as_real
+from .kernels._base import Kernel
+from .kernels._matrix import KernelMatrix
+from .kernels._names import by_name, parameter_names
+from .kernels._points import as_numeric
+from .kernels._special import Precomputed, _Pairwise, check_precomputed
+
+# A name, a kernel or a function, and its parameters.
+Choice: TypeAlias = tuple[Any, dict[str, Any]]
 
 
 def as_weights(sample_weight: Any, n: int) -> Array:
@@ -39,44 +42,45 @@ def as_targets(y: Any, n: int) -> Array:
 
 
 class KernelEstimator(Stored, BaseEstimator):
-    """Fitting records the kernel in `_choice`, as a name, kernel or function and its parameters."""
+    """Fitting records the kernel in `_choice`."""
 
     kernel: Any
-    _choice: tuple[Any, dict[str, Any]]
+    _choice: Choice
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags, name = super().__sklearn_tags__(), isinstance(self.kernel, str) and self.kernel
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = name == "precomputed"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_choice")
 
-    def _choose(self) -> tuple[Any, dict[str, Any]]:
+    def _choose(self) -> Choice:
         """The estimator's parameters as a `_choice`, which later changes to them do not reach."""
         if isinstance(self.kernel, str):
             names = () if self.kernel == "precomputed" else parameter_names(self.kernel)
-            return self.kernel, {name: getattr(self, name) for name in names}
+            return self.kernel, {name: getattr(self, name, None) for name in names}
         if isinstance(self.kernel, Kernel):
             return deepcopy(self.kernel), {}
         if not callable(self.kernel) or isinstance(self.kernel, type):
             raise TypeError(
                 f"kernel must be a name, a kernel such as RBF() or a function, not {self.kernel!r}."
             )
-        return self.kernel, deepcopy(dict(self.kernel_params or {}))
+        return self.kernel, deepcopy(dict(getattr(self, "kernel_params", None) or {}))
 
     @staticmethod
-    def _resolve(choice: tuple[Any, dict[str, Any]], X: Any) -> tuple[Kernel, Points]:
+    def _resolve(choice: Choice, X: Any) -> tuple[Kernel, Points]:
         """The chosen kernel, and `X` as its points."""
         kernel, params = choice
         if isinstance(kernel, str) and kernel != "precomputed":
-            X = as_matrix(X, "X")
+            X = as_numeric(X, "X")
             return by_name(kernel, X.shape[1], params), X
         if not isinstance(kernel, Kernel):
-            kernel = Pairwise(kernel, params) if callable(kernel) else Precomputed()
+            kernel = _Pairwise(kernel, params) if callable(kernel) else Precomputed()
         return kernel, kernel._points(X, "X")
 
-    def _training_points(self, choice: tuple[Any, dict[str, Any]], X: Any) -> tuple[Kernel, Points]:
+    def _training_points(self, choice: Choice, X: Any) -> tuple[Kernel, Points]:
         kernel, points = self._resolve(choice, X)
         if points.shape[0] == 0:
             raise ValueError(f"X has 0 samples (shape={points.shape}), and fit needs at least 1.")
@@ -84,38 +88,36 @@ class KernelEstimator(Stored, BaseEstimator):
             check_precomputed(points)
         return kernel, points
 
-    def _record(self, choice: tuple[Any, dict[str, Any]], X: Any) -> None:
+    def _record(self, choice: Choice, X: Any, points: Points) -> None:
         """Call once fitting has succeeded, so that a failed fit leaves the model as it was."""
-        validate_data(self, X, skip_check_array=True)
+        self.__dict__.pop("n_features_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
+        if points.ndim == 2:
+            validate_data(self, X, skip_check_array=True)
         self._choice = choice
 
     def _test_points(self, X: Any) -> tuple[Kernel, Points]:
         check_is_fitted(self)
         kernel, points = self._resolve(self._choice, X)
-        validate_data(self, X, skip_check_array=True, reset=False)
+        if points.ndim == 2:
+            validate_data(self, X, skip_check_array=True, reset=False)
         return kernel, points
+
+
+class KernelTransformer(TransformerMixin, KernelEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
 
 def training_matrix(kernel: Kernel, X: Points, rows: Array, dtype: DType) -> KernelMatrix:
     """The Gram matrix of the given rows of `X`, which are in rising order."""
-    n = len(rows)
-    if n < X.shape[0]:
+    if len(rows) < X.shape[0]:
         X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
-    X = X.astype(dtype, copy=False)
-    K = KernelMatrix(kernel._plan(X, X, dtype), (n, n), dtype, True)
-    if isinstance(kernel, Pairwise):  # Too slow to evaluate twice.
-        return KernelMatrix(("stored", K.dense("Fit on fewer rows.")), (n, n), dtype, True)
-    return K
+    return KernelMatrix.of(kernel, dtype, X)
 
 
-def expand(kernel: Kernel, X: Points, centres: Points, coef: Array) -> Array:
-    """``Σ_j coef[k, j] kernel(X[i], centres[j])`` at (k, i), without the matrix of the kernel."""
-    dtype = float_type(X.dtype, coef.dtype)
-    X = X.astype(dtype, copy=False)
-    if not isinstance(kernel, Precomputed):
-        centres = np.require(centres, dtype, ["C", "A"]).view()
-    shape = X.shape[0], coef.shape[1]
-    values = KernelMatrix(kernel._plan(X, centres, dtype), shape, dtype, False).multiply(coef)
-    if not core.is_finite(values, False):
-        raise ValueError(f"The predictions overflow {dtype}. Scale the features and the target.")
-    return values
+def kept(kernel: Kernel, points: Points) -> Points:
+    """Training points for a fitted model. A precomputed matrix is never read again."""
+    return points if isinstance(kernel, Precomputed) else points.copy()

@@ -1,0 +1,1 @@
+"""Explicit and approximate feature maps."""

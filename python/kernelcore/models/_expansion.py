@@ -1,0 +1,35 @@
+"""Models whose fit is a weighted sum of kernels."""
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._estimator import KernelEstimator
+from .._types import Array, Points
+from ..kernels._matrix import expand
+from ..kernels._special import Precomputed
+from ..rkhs import RKHSFunction
+
+
+class Expansion(KernelEstimator):
+    def _terms(self) -> tuple[Points, Array]:
+        """The centres, and a row of their coefficients for each output."""
+        return self.X_fit_, np.atleast_2d(self.dual_coef_.T)
+
+    def _evaluate(self, X: object) -> Array:
+        """A row of values for each output, without the intercept."""
+        kernel, points = self._test_points(X)
+        centres, coef = self._terms()
+        if isinstance(kernel, Precomputed):
+            centres = np.empty((coef.shape[1], 0))
+        return expand(kernel, points, centres, coef)
+
+    @property
+    def function_(self) -> RKHSFunction:
+        """The fitted function without its intercept, if the model has one output."""
+        check_is_fitted(self)
+        centres, coef = self._terms()
+        if len(coef) != 1 or self._choice[0] == "precomputed":
+            raise AttributeError(
+                "function_ needs one output, and a kernel that is not precomputed."
+            )
+        return RKHSFunction(*self._resolve(self._choice, centres), coef[0])

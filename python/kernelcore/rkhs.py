@@ -1,0 +1,127 @@
+"""Functions in a kernel's Hilbert space."""
+
+from copy import deepcopy
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ._stored import Stored
+from ._types import FLOAT64, Array, Points
+from ._validation import as_finite, as_number, as_real
+from .kernels._base import Kernel, check_features
+from .kernels._gram import select
+from .kernels._matrix import KernelMatrix, expand, finite
+from .kernels._points import common_type, concatenate
+from .linalg._ridge import RidgeSystem
+
+__all__ = ["RKHSFunction"]
+
+
+class RKHSFunction(Stored):
+    """The function ``Σ coef[i] kernel(centers[i], ·)``.
+
+    Functions of one kernel add, subtract and scale. Those of different kernels lie in different
+    spaces, and combining them is a ValueError.
+
+    Args:
+        kernel: A kernel or its name.
+        centers: Samples.
+        coef: One number for each.
+        **params: The parameters of a named kernel.
+    """
+
+    __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
+
+    def __init__(self, kernel: str | Kernel, centers: Any, coef: Any, **params: Any) -> None:
+        kernel, centers, _, _ = select(centers, None, kernel, params, "centers")
+        coef = as_real(coef, "coef")
+        if coef.shape != centers.shape[:1]:
+            raise ValueError(
+                f"coef must have shape {centers.shape[:1]}, and its shape is {coef.shape}."
+            )
+        self.kernel, self.centers = deepcopy(kernel), centers.copy()
+        self.coef = as_finite(coef, "coef")
+        self.coef = self.coef.astype(common_type(self.centers, self.coef))
+
+    def _points(self, X: Any, name: str) -> Points:
+        points = self.kernel._points(X, name)
+        check_features(points, self.centers, (name, "centers"))
+        return points
+
+    def _wide_values(self, points: Points) -> Array:
+        matrix = KernelMatrix.of(self.kernel, FLOAT64, points, self.centers)
+        return finite(matrix.multiply(self.coef[None]))[0]
+
+    def _check_space(self, other: Any) -> None:
+        if not isinstance(other, RKHSFunction):
+            raise TypeError(f"The other function must be an RKHSFunction, not {other!r}.")
+        if other.kernel != self.kernel:
+            raise ValueError(
+                "Functions of different kernels lie in different spaces and do not combine: "
+                f"{self.kernel!r} and {other.kernel!r}."
+            )
+        check_features(self.centers, other.centers, ("One function", "the other"))
+
+    def __call__(self, X: Any) -> Array:
+        """The value at each sample."""
+        return expand(self.kernel, self._points(X, "X"), self.centers, self.coef[None])[0]
+
+    def inner(self, other: "RKHSFunction") -> float:
+        """``⟨f, g⟩ = Σ f.coef[i] g(f.centers[i])``, computed in float64."""
+        self._check_space(other)
+        return float(self.coef @ other._wide_values(self.centers))
+
+    def norm(self) -> float:
+        """``√⟨f, f⟩``. A kernel that is clearly not positive definite is a ValueError."""
+        square = self.inner(self)
+        if square < 0:
+            diagonal = KernelMatrix.of(self.kernel, FLOAT64, self.centers).diagonal()
+            if square < -1e-10 * (np.abs(self.coef) @ np.sqrt(np.abs(diagonal))) ** 2:
+                raise ValueError(f"⟨f, f⟩ is {square:g}: {self.kernel!r} is not positive definite.")
+        return max(square, 0.0) ** 0.5
+
+    def project(self, points: Any) -> "RKHSFunction":
+        """The nearest function with these centres. It has the same values there, in float64."""
+        points = self._points(points, "points")
+        values, K = self._wide_values(points)[None], KernelMatrix.of(self.kernel, FLOAT64, points)
+        if values.size == 0:
+            return RKHSFunction(self.kernel, points, values[0])
+        system = RidgeSystem(K, 0, np.ones(values.size), values, fit_intercept=False)
+        try:
+            coef, _ = system.solve_cholesky()
+        except np.linalg.LinAlgError:  # The coefficients are not unique, but the function is.
+            coef, _ = system.solve_least_squares()
+        return RKHSFunction(self.kernel, points, coef[0])
+
+    def __add__(self, other: Any) -> "RKHSFunction":
+        if not isinstance(other, RKHSFunction):
+            return NotImplemented
+        self._check_space(other)
+        ours, theirs = self.centers, other.centers
+        # With shared centres the coefficients cancel exactly, so a small difference keeps its norm.
+        if ours.shape == theirs.shape and ours.dtype.kind == "f" and not (ours != theirs).sum():
+            return RKHSFunction(self.kernel, ours, self.coef + other.coef)
+        return RKHSFunction(self.kernel, concatenate([ours, theirs]), np.r_[self.coef, other.coef])
+
+    def __radd__(self, other: Any) -> "RKHSFunction":
+        return self if type(other) is int and other == 0 else NotImplemented
+
+    def __mul__(self, factor: Any) -> "RKHSFunction":
+        if not isinstance(factor, Real):
+            return NotImplemented
+        return RKHSFunction(self.kernel, self.centers, as_number(factor, "A factor") * self.coef)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "RKHSFunction":
+        return self * (1 / divisor)
+
+    def __neg__(self) -> "RKHSFunction":
+        return self * -1
+
+    def __sub__(self, other: "RKHSFunction") -> "RKHSFunction":
+        return self + -other
+
+    def __repr__(self) -> str:
+        return f"<RKHSFunction of {self.kernel!r} with {len(self.coef):,} centers>"

@@ -1,0 +1,91 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV
+
+import kernelcore as kc
+from catalogue import catalogue, points
+from oracle import assert_exact
+from support import assert_close, peak_bytes, regression
+
+X = points(20, 5)
+
+
+def random_kernel(rng, depth):
+    if depth == 0:
+        return rng.choice(list(catalogue(5).values()))
+    left, right = (random_kernel(rng, rng.integers(depth)) for _ in range(2))
+    return [left + right, left * right, 0.3 * left, left.on(rng.permutation(5))][rng.integers(4)]
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("seed", range(40))
+def test_random_composites_shapes_and_dtypes(seed):
+    rng = np.random.default_rng(seed)
+    kernel, dtype = random_kernel(rng, 6), rng.choice(["f4", "f8"])
+    A, B = (
+        points(rng.integers(1, 220), 5, seed + i, dtype)[:: rng.choice([1, -1, 2])] for i in (0, 1)
+    )
+    assert_exact(kernel(A, B), kernel, A, B)
+    assert_close(kernel.diag(A), kernel(A).diagonal(), 100 * np.finfo(dtype).eps)
+
+
+def test_operators_mean_what_they_say():
+    a, b = kc.RBF(), kc.Linear()
+    A, B = a(X), b(X)
+    assert_close(((np.float64(2) * a + 1) * (b * 3 + a))(X), (2 * A + 1) * (3 * B + A), 1e-15)
+    assert_close(a.on([True, False, False, True, False])(X), a(X[:, [0, 3]]), 0)
+    assert sum([a, b]) == a + b != a * b
+
+
+def test_a_sum_of_thousands():
+    kernel = sum(kc.RBF().on(i % 5) for i in range(2000))
+    expected = 400 * sum(kc.RBF()(X[:, [i]]) for i in range(5))
+    assert_close(pickle.loads(pickle.dumps(kernel))(X), expected, 1e-14)
+
+
+def test_a_composite_prints_as_it_is_written():
+    text = (
+        "Constant(value=2.0) * (RBF(length_scale=1.0) + Linear()) + (Cosine() * Linear()).on([1])"
+    )
+    assert repr(eval(text, vars(kc))) == text
+
+
+def test_a_composite_needs_the_memory_of_its_output_alone():
+    A = points(1000, 5)
+    assert peak_bytes(lambda: catalogue(5)["sum of products"](A)) < 1.02 * 8 * 1000**2
+
+
+def test_parameters_of_parts():
+    part = kc.RBF()
+    kernel = 2.0 * part + part.on([0])
+    kernel.set_params(k1__k1__value=3.0, k2__kernel=kc.Matern(), k2__kernel__nu=0.5)
+    kernel.set_params(k1__k2__length_scale=4.0)
+    assert kernel == 3.0 * kc.RBF(4.0) + kc.Matern(nu=0.5).on([0])
+    assert kernel.get_params()["k2__kernel__nu"] == 0.5
+    assert part == kc.RBF()
+    with pytest.raises(ValueError, match="no parameter 'k3__nu'"):
+        kernel.set_params(k3__nu=1)
+
+
+def test_a_grid_search_reaches_the_parts():
+    model = kc.KernelRidge(0.1, kernel=2.0 * kc.RBF() + kc.Linear())
+    search = GridSearchCV(model, {"kernel__k1__k2__length_scale": [0.01, 2.0, 1e3]})
+    assert search.fit(*regression(100)).best_estimator_.kernel == 2.0 * kc.RBF(2.0) + kc.Linear()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda k: -1 * k, "must be finite and at least 0"),
+        (lambda k: k + "rbf", "unsupported operand"),
+        (lambda k: k.on("age"), "columns must be positions"),
+        (lambda k: k.on([5])(X), "does not fit the 5 columns"),
+        (lambda k: k.on(slice(0))(X), "does not fit"),
+        (lambda k: k.on([True, False])(X), "does not fit"),
+    ],
+)
+def test_mistakes_are_named(make, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        make(kc.RBF())
