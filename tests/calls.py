@@ -13,6 +13,12 @@ KERNEL = kc.RBF(2.0)
 
 MODELS = {
     "KernelRidge": kc.KernelRidge(0.1, kernel=KERNEL, fit_intercept=True, solver="cholesky"),
+    "KernelRidge cg": kc.KernelRidge(
+        0.1, kernel=KERNEL, fit_intercept=True, solver="cg", tol=1e-12
+    ),
+    "NystroemRidge": kc.NystroemRidge(0.1, KERNEL, 20, fit_intercept=True, random_state=0),
+    "Nystroem": kc.Nystroem(KERNEL, n_components=20, centers="pivoted", random_state=0),
+    "RandomFourierFeatures": kc.RandomFourierFeatures(KERNEL, random_state=0),
 }
 
 
@@ -31,9 +37,14 @@ CALLS = {
     "composite": lambda X, y: (2 * KERNEL * kc.Matern(nu=1) + KERNEL.on(0))(X),
     "check_psd": lambda X, y: np.array(kc.check_psd(KERNEL, X).min_eigenvalue),
     "RKHSFunction": lambda X, y: kc.RKHSFunction(KERNEL, X, y)(X),
+    "KernelOperator": lambda X, y: kc.KernelOperator(X, kernel=KERNEL) @ y,
+    "pivoted_cholesky": lambda X, y: kc.pivoted_cholesky(X, KERNEL, 25, random_state=0)[0],
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},
 }
 
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+# Random Fourier features exist only for some kernels, and have a row of numbers for each feature.
+GENERAL = {name: model for name, model in MODELS.items() if name != "RandomFourierFeatures"}
+every_general_model = pytest.mark.parametrize("model", GENERAL.values(), ids=GENERAL)
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

@@ -39,7 +39,14 @@ def test_the_widest_blocks_by_their_residual():
 @both_dtypes
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
 def test_products_in_every_layout(dtype, orders):
-    for n, m, d in [(1, 1, 1), (5, 300, 33), (13, 7, 385), (193, 193, 800), (200, 31, 2)]:
+    for n, m, d in [
+        (1, 1, 1),
+        (5, 300, 33),
+        (13, 7, 385),
+        (193, 193, 800),
+        (200, 31, 2),
+        (50, 401, 400),
+    ]:
         A, B, C = normal(n, d, dtype=dtype), normal(m, d, seed=1, dtype=dtype), normal(n, m)
         expected, C = C + 0.5 * A.astype(float) @ B.T, C.astype(dtype)
         core.multiply_add(0.5, A.copy(orders[0]), B.copy(orders[1]), C, False)

@@ -35,6 +35,16 @@ def predict():
     return lambda: model.predict(X)
 
 
+def multiply():
+    K = kc.KernelOperator(normal(200_000, 3))
+    return lambda: K @ np.ones(200_000)
+
+
+def pivoted():
+    X = normal(50_000, 20)
+    return lambda: kc.pivoted_cholesky(X, "rbf", 4000)
+
+
 def fitting(name, rows, **params):
     def prepare():
         model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
@@ -43,10 +53,14 @@ def fitting(name, rows, **params):
     return pytest.param(prepare, id=f"{name} {params}")
 
 
-FITS = [fitting("KernelRidge", 14_000, kernel="rbf", solver="cholesky")]
+FITS = [
+    fitting("KernelRidge", 14_000, kernel="rbf", solver="cholesky"),
+    fitting("KernelRidge", 60_000, kernel="rbf", solver="cg"),
+    fitting("NystroemRidge", 10**6),
+]
 
 
-@pytest.mark.parametrize("prepare", [gram, cholesky, solve, predict, *FITS])
+@pytest.mark.parametrize("prepare", [gram, cholesky, solve, predict, multiply, pivoted, *FITS])
 def test_ctrl_c(prepare):
     call, sent = prepare(), []
 

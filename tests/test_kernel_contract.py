@@ -29,6 +29,8 @@ def test_contract(name, dtype, n, m, d):
     definite = np.linalg.eigvalsh(K.astype(float))[0] > -tolerance * np.trace(K)
     assert definite or name == "Sigmoid"
     assert np.array_equal(kc.gram(X, kernel=kernel), K)
+    assert_close(kc.KernelOperator(X, kernel=kernel) @ X, K @ X, tolerance)
+    assert_close(kc.KernelOperator(Y, X, kernel) @ X, kernel(Y, X) @ X, tolerance)
 
 
 @pytest.mark.native

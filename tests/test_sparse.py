@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import kernelcore as kc
-from calls import every_model, fit, output
+from calls import every_general_model, fit, output
 from oracle import assert_exact
 from support import assert_close, both_dtypes, normal, regression
 
@@ -23,7 +23,7 @@ def test_nothing_is_made_dense(name):
     )
 
 
-@every_model
+@every_general_model
 def test_no_model_makes_its_input_dense(model):
     X, y = regression(50)
     assert_close(output(fit(model, spread(X), y), spread(X)), output(fit(model, X, y), X), 1e-6)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore.kernels._matrix import KernelMatrix
 from oracle import assert_exact, exact
 from support import EDGES, assert_close, both_dtypes, normal
 
@@ -51,7 +50,7 @@ def test_products_equal_those_of_the_matrix(dtype, n, m):
     X = normal(n, 3, dtype=dtype)
     Y = X if m is None else normal(m, 3, seed=1, dtype=dtype)
     K = kc.RBF()(X, Y).astype(float)
-    matrix = KernelMatrix(kc.RBF()._plan(X, Y, X.dtype), K.shape, X.dtype, X is Y)
+    operator = kc.KernelOperator(X, Y, kc.RBF())
     for count in (1, 2, 3, 7, 40):
-        V = normal(count, len(Y), dtype=dtype)
-        assert_close(matrix.multiply(V), V @ K.T, 100 * np.finfo(dtype).eps)
+        V = normal(len(Y), count, dtype=dtype)
+        assert_close(operator @ V, K @ V, 100 * np.finfo(dtype).eps)

@@ -45,6 +45,13 @@ Matrix<T> output(const py::array& array) {
   return {const_cast<T*>(view.data), view.rows, view.cols, view.stride};
 }
 
+template <class T>
+const T* vector_of(Index size, const py::array& array) {
+  const Matrix<const T> view = input<T>(array);
+  require(view.rows == 1 && view.cols == size);
+  return view.data;
+}
+
 // Calls body(T{}) for the array's float type.
 template <class Body>
 auto with_type(const py::array& array, const Body& body) {

@@ -39,6 +39,13 @@ void bind_kernel_matrix(py::module_& module, const char* name) {
                require(picked(0, i) >= 0 && picked(0, i) < self.rows);
              released([&] { store(self, {0, out.rows, picked.data}, out); });
            })
+      .def("work", [](const Self& self) { return self.root->needs().work; })
+      .def("store_narrow",
+           [](const Self& self, T scale, const py::array& array) {
+             const Matrix<float> out = output<float>(array);
+             require(self.symmetric && out.rows == self.rows && out.cols == self.cols);
+             released([&] { store_narrow(self, scale, out); });
+           })
       .def("store_diagonal",
            [](const Self& self, const py::array& array) {
              const Matrix<T> out = output<T>(array);

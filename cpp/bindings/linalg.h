@@ -46,9 +46,9 @@ inline void bind_linalg(py::module_& module) {
   module.def("cholesky", [](const py::array& array, const py::array& pivot_floors) {
     return with_type(array, [&]<class T>(T) {
       const Matrix<T> a = output<T>(array);
-      const Matrix<const T> floors = input<T>(pivot_floors);
-      require(a.rows == a.cols && floors.cols == a.rows);
-      return released([&] { return cholesky(a, floors.data); });
+      const T* floors = vector_of<T>(a.rows, pivot_floors);
+      require(a.rows == a.cols);
+      return released([&] { return cholesky(a, floors); });
     });
   });
   module.def("solve_triangular", [](const py::array& factor, bool transposed, const py::array& b) {
@@ -57,6 +57,22 @@ inline void bind_linalg(py::module_& module) {
       const Matrix<T> rows = output<T>(b);
       require(l.rows == l.cols && rows.cols == l.rows);
       released([&] { solve_triangular(l, transposed, rows); });
+    });
+  });
+  module.def("choose_pivots", [](const py::array& array, const py::array& floors, Index most) {
+    return with_type(array, [&]<class T>(T) {
+      const Matrix<T> a = output<T>(array);
+      const T* least = vector_of<T>(a.rows, floors);
+      require(a.rows == a.cols);
+      return released([&] { return choose_pivots(a, least, most); });
+    });
+  });
+  module.def("eliminate", [](const py::array& factor, const py::array& columns) {
+    with_type(factor, [&]<class T>(T) {
+      const Matrix<const T> l = input<T>(factor);
+      const Matrix<T> b = output<T>(columns);
+      require(l.rows >= l.cols && b.rows == l.rows);
+      released([&] { eliminate(l, b); });
     });
   });
   module.def("multiply_add", [](double alpha, const py::array& left, const py::array& right,

@@ -12,7 +12,9 @@ template <class T>
 class CallbackNode : public Node<T> {
  public:
   CallbackNode(py::handle block, py::handle diagonal) : block_(block), diagonal_(diagonal) {}
-  Needs needs() const override { return {.tall = true, .serial = true, .bound = kUnbounded}; }
+  Needs needs() const override {
+    return {.work = 1e4, .tall = true, .serial = true, .bound = kUnbounded};
+  }
 
   void evaluate(const Tile& tile, T* out) const override {
     const py::gil_scoped_acquire acquire;
@@ -38,13 +40,6 @@ class CallbackNode : public Node<T> {
 
   const py::handle block_, diagonal_;
 };
-
-template <class T>
-const T* vector_of(Index size, const py::array& array) {
-  const Matrix<const T> view = input<T>(array);
-  require(view.rows == 1 && view.cols == size);
-  return view.data;
-}
 
 template <class T>
 SparseRows<T> sparse_rows(const py::tuple& arrays, Index rows) {

@@ -64,6 +64,22 @@ void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror) 
 }
 
 template <class T>
+void store_narrow(const KernelMatrix<T>& matrix, T scale, Matrix<float> out) {
+  const Index n = out.rows, bands = ceil_div(n, kBlock);
+  TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork);
+  loop.run(bands, [&](Index task, const auto& walk) {
+    const Index top = (bands - 1 - task) * kBlock;
+    walk(Rows{0, n}.part(top, kBlock), 0, std::min(top + kBlock, n),
+         [&](Index i, Index j, Matrix<T> tile) {
+           for (Index row = 0; row < tile.rows; ++row) {
+             std::transform(tile.row(row), tile.row(row) + tile.cols, &out(top + i + row, j),
+                            [scale](T value) { return float(scale * value); });
+           }
+         });
+  });
+}
+
+template <class T>
 void store_diagonal(const KernelMatrix<T>& matrix, T* out) {
   const Needs needs = matrix.root->needs();
   const Buffer<T> values(Tile{{0, 1}}.size() * (1 + needs.spare_tiles));
@@ -78,6 +94,8 @@ template void store(const KernelMatrix<float>&, Rows, Matrix<float>);
 template void store(const KernelMatrix<double>&, Rows, Matrix<double>);
 template void store_symmetric(const KernelMatrix<float>&, Matrix<float>, bool);
 template void store_symmetric(const KernelMatrix<double>&, Matrix<double>, bool);
+template void store_narrow(const KernelMatrix<float>&, float, Matrix<float>);
+template void store_narrow(const KernelMatrix<double>&, double, Matrix<float>);
 template void store_diagonal(const KernelMatrix<float>&, float*);
 template void store_diagonal(const KernelMatrix<double>&, double*);
 

@@ -50,6 +50,24 @@ Index cholesky(Matrix<T> a, const T* floors) {
   return failed;
 }
 
+template <class T>
+std::vector<Index> choose_pivots(Matrix<T> a, const T* floors, Index most) {
+  std::vector<Index> taken;
+  std::vector<T> column(a.rows);
+  for (Index j = 0; j < a.rows && std::ssize(taken) < most; ++j) {
+    if (!(a(j, j) > floors[j])) continue;
+    taken.push_back(j);
+    a(j, j) = std::sqrt(a(j, j));
+    for (Index i = j + 1; i < a.rows; ++i) {
+      const T factor = column[i] = a(i, j) /= a(j, j);
+      for (Index k = j + 1; k <= i; ++k) a(i, k) -= factor * column[k];
+    }
+  }
+  return taken;
+}
+
+template std::vector<Index> choose_pivots(Matrix<float>, const float*, Index);
+template std::vector<Index> choose_pivots(Matrix<double>, const double*, Index);
 template Index cholesky(Matrix<float>, const float*);
 template Index cholesky(Matrix<double>, const double*);
 

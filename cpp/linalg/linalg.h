@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "runtime/matrix.h"
 
@@ -30,6 +31,17 @@ void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed = nullptr);
 // Replaces each row b of `rows` by the x with l x = b, or with l^T x = b.
 template <class T>
 void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows);
+
+// Forward substitution on the columns of b, for an l with at least as many rows as columns. The
+// first l.cols rows of b become the solution, and the others what remains of their equations.
+template <class T>
+void eliminate(Matrix<const T> l, Matrix<T> b);
+
+// A Cholesky factorisation of a small matrix that skips each pivot at or below its floor, until it
+// has `most`. Returns the pivots taken; their rows and columns of a's lower triangle are the
+// factor.
+template <class T>
+std::vector<Index> choose_pivots(Matrix<T> a, const T* floors, Index most);
 
 // Replaces the lower triangle of a by its Cholesky factor. Returns -1, or the index of the first
 // pivot that is not a finite number above its entry of `floors`.

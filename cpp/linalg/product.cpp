@@ -73,6 +73,22 @@ void multiply_add_thin(T alpha, Matrix<const T> a, Operand<T> b, Matrix<T> c) {
   });
 }
 
+// With a few blocks of rows in a, each task packs the part of b that it alone needs, in cache.
+template <class T>
+void multiply_add_wide(T alpha, Matrix<const T> a, Operand<T> b, Matrix<T> c) {
+  const Index depth = ceil_div(a.cols, ceil_div(a.cols, kDepth));
+  Team team(double(c.rows) * c.cols * a.cols);
+  const Buffer<T> spare(team.size() * kBlock * depth);
+  team.run(ceil_div(c.cols, kBlock), [&](Index task, int thread) {
+    for (Index k = 0; k < a.cols; k += depth) {
+      const Panels<T> panels =
+          pack_here(b.block(task * kBlock, k, kBlock, depth), &spare[thread * kBlock * depth]);
+      update_block(alpha, a.block(0, k, a.rows, depth), panels,
+                   c.block(0, task * kBlock, c.rows, kBlock), kWhole);
+    }
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -80,6 +96,9 @@ void multiply_add(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Part part) {
   if (c.rows == 0 || c.cols == 0 || a.cols() == 0) return;
   if (c.rows <= kStrip && !a.transposed && part == Part::all) {
     return multiply_add_thin(alpha, a.stored, b, c);
+  }
+  if (c.rows <= 2 * kDepth && c.cols >= 4 * c.rows && !a.transposed && part == Part::all) {
+    return multiply_add_wide(alpha, a.stored, b, c);
   }
   const Index depth = ceil_div(a.cols(), ceil_div(a.cols(), kDepth));
   const Buffer<T> panels(Panels<T>::size(c.cols, depth)), rows(a.transposed ? c.rows * depth : 0);

@@ -84,6 +84,30 @@ void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows) {
   }
 }
 
+template <class T>
+void eliminate(Matrix<const T> l, Matrix<T> b) {
+  constexpr Index width = kPanelCols<T>;
+  for (Index first = 0; first < l.cols; first += kDepth) {
+    const Index n = std::min(kDepth, l.cols - first), end = first + n;
+    Team team(0.5 * b.cols * n * n);
+    const Buffer<T> spare(team.size() * kBlock * n);
+    team.run(ceil_div(b.cols, kBlock), [&](Index task, int thread) {
+      const Matrix<T> part = b.block(first, task * kBlock, n, kBlock);
+      const Panels<T> panels = pack_here<T>({part.view(), true}, &spare[thread * kBlock * n]);
+      for (Index j = 0; j < part.cols; j += width) {
+        const Matrix<T> to = part.block(0, j, n, width);
+        substitute(l.block(first, first, n, n), panels.from(j).data);
+        copy<T>({{panels.from(j).data, n, to.cols, width}}, to);
+      }
+    });
+    if (end == l.rows) return;
+    multiply_add<T>(-1, {l.block(end, first, l.rows, n)},
+                    {b.block(first, 0, n, b.cols).view(), true}, b.block(end, 0, l.rows, b.cols));
+  }
+}
+
+template void eliminate(Matrix<const float>, Matrix<float>);
+template void eliminate(Matrix<const double>, Matrix<double>);
 template void solve_block(Matrix<const float>, Matrix<float>, float*);
 template void solve_block(Matrix<const double>, Matrix<double>, double*);
 template void solve_triangular(Matrix<const float>, bool, Matrix<float>);

@@ -55,14 +55,27 @@ struct Panels {
   Panels from(Index point) const { return {data + point * depth, depth}; }
 };
 
+// On the calling thread.
+template <class T>
+Panels<T> pack_here(Operand<T> points, T* memory) {
+  constexpr Index width = kPanelCols<T>;
+  const Panels<T> panels{memory, points.cols()};
+  // Transposed points are read a few features at a time, along rows that the hardware prefetches.
+  const Index step = points.transposed ? kStrip : panels.depth;
+  for (Index k = 0; k < panels.depth; k += step) {
+    for (Index j = 0; j < points.rows(); j += width) {
+      pack_panel(points.block(j, k, width, step), panels.from(j).data + k * width);
+    }
+  }
+  return panels;
+}
+
 template <class T>
 Panels<T> pack(Operand<T> points, T* memory) {
   const Panels<T> panels{memory, points.cols()};
   const double work = kCopyWork * points.rows() * points.cols();
   for_ranges(points.rows(), kBlock, work, [&](Index first, Index count) {
-    for (Index j = first; j < first + count; j += kPanelCols<T>) {
-      pack_panel(points.block(j, 0, kPanelCols<T>, panels.depth), panels.from(j).data);
-    }
+    pack_here(points.block(first, 0, count, panels.depth), panels.from(first).data);
   });
   return panels;
 }

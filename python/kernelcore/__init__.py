@@ -15,10 +15,15 @@ from .kernels._psd import PSDResult, check_psd
 from .kernels._special import _Pairwise  # noqa: F401
 from .kernels._stationary import RBF, Laplacian, Matern, Periodic, RationalQuadratic
 from .linalg._cholesky import Cholesky, cholesky
+from .linalg._operator import KernelOperator
+from .linalg._pivoted import pivoted_cholesky
 from .rkhs import RKHSFunction
 
 if TYPE_CHECKING:
+    from .features._fourier import RandomFourierFeatures
+    from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
+    from .models._nystroem_ridge import NystroemRidge
     from .models._ridge import KernelRidge
 
 __version__ = "0.1.0"
@@ -32,14 +37,18 @@ __all__ = [
     "CustomKernel",
     "FeatureMapKernel",
     "Kernel",
+    "KernelOperator",
     "KernelRidge",
     "Laplacian",
     "Linear",
     "Matern",
+    "Nystroem",
+    "NystroemRidge",
     "PSDResult",
     "Periodic",
     "Polynomial",
     "RKHSFunction",
+    "RandomFourierFeatures",
     "RationalQuadratic",
     "Sigmoid",
     "Tanimoto",
@@ -47,11 +56,15 @@ __all__ = [
     "check_psd",
     "cholesky",
     "gram",
+    "pivoted_cholesky",
     "show_config",
 ]
 
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
+    "NystroemRidge": ".models._nystroem_ridge",
+    "RandomFourierFeatures": ".features._fourier",
+    "Nystroem": ".features._nystroem",
     "KernelRidge": ".models._ridge",
     "TaylorFeatures": ".features._taylor",
 }

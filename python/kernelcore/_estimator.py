@@ -41,6 +41,18 @@ def as_targets(y: Any, n: int) -> Array:
     return y
 
 
+def as_alphas(alpha: Any, targets: int) -> Array:
+    alphas = as_real(alpha, "alpha").astype(float)
+    if alphas.shape not in ((), (1,), (targets,)):
+        raise ValueError(
+            f"alpha must be a number or one for each of the {targets} targets, "
+            f"and its shape is {alphas.shape}."
+        )
+    if not np.all((alphas >= 0) & np.isfinite(alphas)):
+        raise ValueError(f"alpha must be finite and at least 0, not {alpha!r}.")
+    return np.broadcast_to(alphas, targets)
+
+
 class KernelEstimator(Stored, BaseEstimator):
     """Fitting records the kernel in `_choice`."""
 
@@ -60,7 +72,7 @@ class KernelEstimator(Stored, BaseEstimator):
         """The estimator's parameters as a `_choice`, which later changes to them do not reach."""
         if isinstance(self.kernel, str):
             names = () if self.kernel == "precomputed" else parameter_names(self.kernel)
-            return self.kernel, {name: getattr(self, name, None) for name in names}
+            return self.kernel, {k: v for k in names if (v := getattr(self, k, None)) is not None}
         if isinstance(self.kernel, Kernel):
             return deepcopy(self.kernel), {}
         if not callable(self.kernel) or isinstance(self.kernel, type):
@@ -114,7 +126,7 @@ class KernelTransformer(TransformerMixin, KernelEstimator):
 def training_matrix(kernel: Kernel, X: Points, rows: Array, dtype: DType) -> KernelMatrix:
     """The Gram matrix of the given rows of `X`, which are in rising order."""
     if len(rows) < X.shape[0]:
-        X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
+        X = kernel._columns(X[rows], rows)
     return KernelMatrix.of(kernel, dtype, X)
 
 

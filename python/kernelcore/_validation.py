@@ -136,6 +136,13 @@ def as_count(value: Any, name: str, low: int = 1) -> int:
     return int(value)
 
 
+def as_generator(random_state: Any) -> np.random.Generator | np.random.RandomState:
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return random_state
+    seed = None if random_state is None else as_count(random_state, "random_state", 0)
+    return np.random.default_rng(seed)
+
+
 def check_choice(value: Any, name: str, *choices: Any) -> None:
     if not (value is None or np.isscalar(value)) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

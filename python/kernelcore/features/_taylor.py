@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimator import Choice, KernelTransformer
+from .._estimator import KernelTransformer
 from .._limits import allocate, require_memory
 from .._types import Array
 from .._validation import as_count
@@ -68,10 +68,6 @@ class TaylorFeatures(KernelTransformer):
         self.degree = degree
         self.gamma = gamma
         self.coef0 = coef0
-
-    def _choose(self) -> Choice:
-        kernel, params = super()._choose()
-        return kernel, {name: value for name, value in params.items() if value is not None}
 
     def _degree_range(self, kernel: Kernel) -> tuple[int, int]:
         """The lowest and highest degree among the features."""

@@ -53,6 +53,14 @@ class Kernel(Stored, ABC):
     def _points(self, X: Any, name: str) -> Points:
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 
+    def _centres(self, points: Points, rows: Array) -> Points:
+        """What stands for `points`, which are these rows of the training samples, in a model."""
+        return points
+
+    def _columns(self, points: Points, rows: Array) -> Points:
+        """The same points, as training samples on their own."""
+        return points
+
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Points, Points, DType]:
         """Validated points and the dtype to compute in. Without `Y`, both are one object."""
         symmetric = Y is None or Y is X

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._limits import allocate
 from .._native import core
-from .._types import Array, DType, Points
+from .._types import FLOAT64, Array, DType, Points
 from ._base import Kernel
 from ._plan import Plan
 from ._points import cast, common_type
@@ -16,6 +16,8 @@ def _calls_python(plan: Plan) -> bool:
 
 
 class KernelMatrix:
+    _source: tuple[Kernel, Points, Points]
+
     def __init__(self, plan: Plan, shape: tuple[int, int], dtype: DType, symmetric: bool) -> None:
         self.plan, self.shape, self.dtype = plan, shape, dtype
         self.calls_python = _calls_python(plan)
@@ -25,11 +27,25 @@ class KernelMatrix:
     @classmethod
     def of(cls, kernel: Kernel, dtype: DType, X: Points, Y: Points = None) -> "KernelMatrix":
         """Of validated points. It is symmetric only without `Y`."""
-        symmetric, X = Y is None, cast(X, dtype)
+        source, symmetric, X = (kernel, X, Y), Y is None, cast(X, dtype)
         Y = X if symmetric else cast(Y, dtype)
         shape = X.shape[0], Y.shape[0]
         plan = kernel._plan(X, Y, dtype) if all(shape) else ("constant", 0.0)
-        return cls(plan, shape, dtype, symmetric)
+        matrix = cls(plan, shape, dtype, symmetric)
+        matrix._source = source
+        return matrix
+
+    def widened(self) -> "KernelMatrix":
+        """The same matrix in float64."""
+        if self.dtype == FLOAT64:
+            return self
+        kernel, X, Y = self._source
+        return KernelMatrix.of(kernel, FLOAT64, X, Y)
+
+    def rows(self, indices: Array) -> Array:
+        out = allocate(len(indices), self.shape[1], self.dtype, "block", "Fit on fewer rows.")
+        self.native.store_rows(np.require(indices, np.intp, ["C"]), out)
+        return out
 
     def dense(self, advice: str, *, mirror: bool = True) -> Array:
         """Every entry. Without `mirror`, a symmetric matrix's upper triangle is undefined."""

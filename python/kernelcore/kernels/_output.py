@@ -7,7 +7,7 @@ import numpy as np
 from .._limits import allocate
 from .._types import Array, DType, Points
 
-_ADVICE = "Work in blocks of rows, or pass a memmap as out."
+_ADVICE = "Use KernelOperator, or pass a memmap as out."
 
 
 def output(X: Points, Y: Points, dtype: DType, out: Any) -> Array:

@@ -15,9 +15,21 @@ from ._points import is_sparse
 
 
 class Precomputed(Kernel):
-    """A sample is its row of kernel values against the training samples."""
+    """A sample is its row of kernel values against the training samples. A centre is an index."""
+
+    def _centres(self, points: Points, rows: Array) -> Points:
+        return rows
+
+    def _columns(self, points: Points, rows: Array) -> Points:
+        if np.array_equal(rows, np.arange(points.shape[1])):
+            return points
+        return points[:, rows] if is_sparse(points) else points.take(rows, 1)
 
     def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
+        if X.ndim == 1:
+            X = self._points(self._columns(Y, X).T, "X")
+        elif Y.ndim == 1:
+            X = self._columns(X, Y)
         if not is_sparse(X):
             return "stored", X
         diagonal = X.diagonal()

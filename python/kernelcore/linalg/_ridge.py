@@ -14,8 +14,9 @@ from .._limits import require_memory
 from .._types import Array
 from ..kernels._matrix import KernelMatrix
 from ._cholesky import factor_in_place
+from ._dense import lengths
 
-_ADVICE = "Fit on fewer rows, or in float32."
+_ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
 
 
 @dataclass
@@ -76,5 +77,4 @@ class RidgeSystem:
     def residual(self, coef: Array, intercept: Array) -> float:
         """The largest ``‖y - b - (K + diag(alpha / w)) a‖ / ‖y‖`` among the targets."""
         rest = self.targets - intercept[:, None] - self.K.multiply(coef) - self.shift * coef
-        sizes = np.hypot.reduce(self.targets, axis=1, dtype=float, initial=0)
-        return float(np.max(np.hypot.reduce(rest, axis=1, initial=0) / np.where(sizes, sizes, 1)))
+        return float(np.max(np.hypot.reduce(rest, axis=1, initial=0) / lengths(self.targets)))

@@ -5,6 +5,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import KernelEstimator
 from .._types import Array, Points
+from ..kernels._base import Kernel
 from ..kernels._matrix import expand
 from ..kernels._special import Precomputed
 from ..rkhs import RKHSFunction
@@ -15,13 +16,16 @@ class Expansion(KernelEstimator):
         """The centres, and a row of their coefficients for each output."""
         return self.X_fit_, np.atleast_2d(self.dual_coef_.T)
 
-    def _evaluate(self, X: object) -> Array:
+    def _evaluate(self, kernel: Kernel, points: Points) -> Array:
         """A row of values for each output, without the intercept."""
-        kernel, points = self._test_points(X)
         centres, coef = self._terms()
-        if isinstance(kernel, Precomputed):
-            centres = np.empty((coef.shape[1], 0))
+        if isinstance(kernel, Precomputed) and centres.ndim == 2:
+            centres = np.arange(centres.shape[0])
         return expand(kernel, points, centres, coef)
+
+    def _regress(self, kernel: Kernel, points: Points) -> Array:
+        values = self._evaluate(kernel, points)
+        return (values[0] if self.dual_coef_.ndim == 1 else values.T) + self.intercept_
 
     @property
     def function_(self) -> RKHSFunction:

@@ -1,29 +1,18 @@
 """Kernel ridge regression."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from .._estimator import as_targets, as_weights, kept, training_matrix
+from .._blocks import blockwise
+from .._estimator import as_alphas, as_targets, as_weights, kept, training_matrix
+from .._progress import progress
 from .._types import Array
-from .._validation import as_real, check_choice, float_type
+from .._validation import as_number, check_choice, float_type
 from ..linalg._ridge import RidgeSystem
+from ..linalg._solvers import solve
 from ._expansion import Expansion
-
-
-def _as_alphas(alpha: Any, targets: int) -> Array:
-    alphas = as_real(alpha, "alpha").astype(float)
-    if alphas.shape not in ((), (1,), (targets,)):
-        raise ValueError(
-            f"alpha must be a number or one for each of the {targets} targets, "
-            f"and its shape is {alphas.shape}."
-        )
-    if not np.all((alphas >= 0) & np.isfinite(alphas)):
-        raise ValueError(f"alpha must be finite and at least 0, not {alpha!r}.")
-    return np.broadcast_to(alphas, targets)
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
@@ -39,13 +28,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function.
         fit_intercept: Whether to fit b, which is not penalised.
-        solver: ``"cholesky"``, or ``"auto"`` to let the estimator choose.
+        solver: ``"cholesky"`` needs the whole matrix, and ``"cg"`` iterates without it. ``"auto"``
+            takes the cheaper, judging by the size, the free memory and the spectrum.
+        tol: The relative residual at which iteration stops. In float32 it is at least 1e-7.
+        verbose: Show a progress bar.
 
     Attributes:
         dual_coef_: The coefficient of each training sample, shaped like `y`.
         intercept_: b, for each target.
         X_fit_: The training samples.
-        solver_: ``"cholesky"``, or ``"lstsq"`` if the system was not positive definite.
+        solver_: ``"cholesky"``, ``"cg"``, or ``"lstsq"`` if the system was not positive definite.
         residual_: The largest relative residual of the linear system among the targets.
     """
 
@@ -60,6 +52,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         kernel_params: dict[str, Any] | None = None,
         fit_intercept: bool = False,
         solver: str = "auto",
+        tol: float = 1e-10,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.kernel = kernel
@@ -69,34 +63,36 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.kernel_params = kernel_params
         self.fit_intercept = fit_intercept
         self.solver = solver
+        self.tol = tol
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
         """Fit to one target or a column for each, in float32 if `X` and `y` both are."""
-        check_choice(self.solver, "solver", "auto", "cholesky")
+        check_choice(self.solver, "solver", "auto", "cholesky", "cg")
+        tol = as_number(self.tol, "tol", 0, strict=True)
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         choice = self._choose()
         kernel, points = self._training_points(choice, X)
         n = points.shape[0]
         y, weights = as_targets(y, n), as_weights(sample_weight, n)
         targets = np.atleast_2d(y.T)
-        alphas = _as_alphas(self.alpha, len(targets))
+        alphas = as_alphas(self.alpha, len(targets))
         dtype, rows = float_type(points.dtype, y.dtype), np.flatnonzero(weights)
         K = training_matrix(kernel, points, rows, dtype)
-        if K.calls_python:  # Too slow to evaluate twice.
-            K = K.stored("Fit on fewer rows.")
 
         coef, intercept = np.zeros(targets.shape, dtype), np.zeros(len(targets), dtype)
         solvers, residual = set(), 0.0
-        for alpha in np.unique(alphas):
-            group = np.flatnonzero(alphas == alpha)
-            place = np.ix_(group, rows)
-            system = RidgeSystem(K, alpha, weights[rows], targets[place], self.fit_intercept)
-            with np.errstate(over="ignore", invalid="ignore"):
-                solver, (coef[place], intercept[group]) = self._solve(system)
-            if not np.isfinite(coef).all():
-                raise ValueError(f"The coefficients overflow {dtype}. Scale y, or raise alpha.")
-            solvers.add(solver)
-            residual = max(residual, system.residual(coef[place], intercept[group]))
+        with progress(self.verbose, "KernelRidge") as report, np.errstate(all="ignore"):
+            for alpha in np.unique(alphas):
+                group = np.flatnonzero(alphas == alpha)
+                place = np.ix_(group, rows)
+                system = RidgeSystem(K, alpha, weights[rows], targets[place], self.fit_intercept)
+                solver, solution = solve(system, self.solver, tol, report)
+                coef[place], intercept[group] = solution.coef, solution.intercept
+                solvers.add(solver)
+                residual = max(residual, solution.residual)
+        if not np.isfinite(coef).all():
+            raise ValueError(f"The coefficients overflow {dtype}. Scale y, or raise alpha.")
 
         self._record(choice, X, points)
         self.X_fit_ = kept(kernel, points)
@@ -105,21 +101,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.solver_, self.residual_ = max(solvers), residual
         return self
 
-    def _solve(self, system: RidgeSystem) -> tuple[str, tuple[Array, Array]]:
-        try:
-            return "cholesky", system.solve_cholesky()
-        except np.linalg.LinAlgError:
-            pass  # Leaving the handler frees the failed factor.
-        warnings.warn(
-            f"The kernel matrix with alpha={system.alpha:g} is singular or indefinite in "
-            f"{system.K.dtype}. Using the minimum-norm least-squares solution, which is slower. "
-            "A larger alpha avoids this.",
-            LinAlgWarning,
-            stacklevel=3,
-        )
-        return "lstsq", system.solve_least_squares()
-
+    @blockwise
     def predict(self, X: Any) -> Array:
-        """The fitted function at each row of `X`."""
-        values = self._evaluate(X)
-        return (values[0] if self.dual_coef_.ndim == 1 else values.T) + self.intercept_
+        """The fitted function at each row of `X`. For a Dask array, a lazy one."""
+        return self._regress(*self._test_points(X))

@@ -1,0 +1,66 @@
+"""Preconditioned conjugate gradients, for many right-hand sides in step. Vectors are rows."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from .._types import Array
+from ._dense import row_dots, row_norms
+
+Operator: TypeAlias = Callable[[Array], Array]
+
+
+def conjugate_gradients(
+    multiply: Operator,
+    precondition: Operator,
+    targets: Array,
+    tol: float,
+    *,
+    project: Operator = lambda rows: rows,
+    noise: float = 0,
+    proceed: Callable[[int, float], bool],
+) -> tuple[Array, Array, bool]:
+    """Solve ``project(multiply(x)) = project(targets)`` for targets of length at most 1.
+
+    The running residual drifts from the true one. So whenever it says that the work is done, the
+    true one is computed, and iteration starts again from there for as long as that helps.
+
+    Args:
+        noise: The rounding error of a product with a unit vector. No residual gets far below it.
+        proceed: Is told each step's number and the largest residual, and may say stop.
+
+    Returns:
+        The solutions, their true residuals before `project`, and whether all are within `tol` or
+        have stalled at the level of `noise`.
+
+    Raises:
+        numpy.linalg.LinAlgError: The matrix is not positive definite.
+    """
+    x, rest = np.zeros_like(targets), targets.copy()
+    errors, step, going = row_norms(project(rest)), 0, True
+    todo = np.flatnonzero(errors > tol)
+    while going and todo.size:
+        active, trial, r = todo, x.copy(), project(rest[todo])
+        direction, last = np.zeros_like(r), np.ones(len(r))
+        while going and active.size:
+            z = precondition(r)
+            energy = row_dots(r, z)
+            direction = z + (energy / last)[:, None] * direction
+            image = project(multiply(direction))
+            curvature = row_dots(direction, image)
+            if not np.all(curvature > 0):
+                raise np.linalg.LinAlgError("The matrix is not positive definite.")
+            length = (energy / curvature)[:, None]
+            trial[active] += length * direction
+            r -= length * image
+            sizes, step = row_norms(r), step + 1
+            going = proceed(step, sizes.max())
+            unmet = sizes > np.maximum(0.9 * tol, 0.05 * noise * row_norms(trial[active]))
+            active, r, direction, last = active[unmet], r[unmet], direction[unmet], energy[unmet]
+        x[todo] = trial[todo]
+        rest[todo] = targets[todo] - multiply(x[todo])
+        before, errors = errors, row_norms(project(rest))
+        todo = np.flatnonzero((errors > tol) & (errors < before / 2))
+    goals = np.maximum(tol, 8 * noise * row_norms(x) * going)
+    return x, rest, bool(np.all(errors <= goals))

@@ -1,0 +1,102 @@
+"""Randomly pivoted Cholesky: a low-rank factor from a few rows of the matrix.
+
+Each pivot is drawn in proportion to the diagonal that the factor has not yet explained. A block of
+candidates is drawn at once and thinned by rejection, which gives the distribution of drawing them
+one by one at the speed of a matrix product (Epperly, Tropp and Webber, 2024).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._limits import allocate
+from .._native import core
+from .._types import Array
+from .._validation import as_count, as_generator
+from ..kernels._base import Kernel
+from ..kernels._gram import select
+from ..kernels._matrix import KernelMatrix
+from ._dense import inner
+
+_NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding error.
+
+
+class PivotedFactor:
+    """``K ≈ rows.T @ rows``, grown a block at a time. Memory is touched only as it grows."""
+
+    def __init__(self, K: KernelMatrix, capacity: int, rng: Any) -> None:
+        self.K, self.rng, self.rank = K, rng, 0
+        shape = min(capacity, K.shape[0]), K.shape[0]
+        self._rows = allocate(*shape, K.dtype, "pivoted factor", "Lower the rank.")
+        self._pivots = np.empty(shape[0], np.intp)
+        self.diagonal = K.diagonal().astype(float)
+        self.rest = np.maximum(self.diagonal, 0)  # The diagonal of K less the approximation.
+        self._noise = _NOISE[K.dtype.itemsize] * self.rest
+        self.indefinite = bool(self.diagonal.min(initial=0) < 0)
+
+    @property
+    def rows(self) -> Array:
+        return self._rows[: self.rank]
+
+    @property
+    def pivots(self) -> Array:
+        return self._pivots[: self.rank]
+
+    @property
+    def finished(self) -> bool:
+        return self.rank == len(self._rows) or self.indefinite or not self.rest.any()
+
+    def grow(self) -> None:
+        room, chances = len(self._rows) - self.rank, np.cumsum(self.rest / self.rest.max())
+        count = min(64 + self.rank // 2, 384, 2 * room + 8, 2 * len(self.rest))
+        drawn = np.searchsorted(chances, chances[-1] * self.rng.random(count), "right")
+        drawn = np.minimum(drawn, len(chances) - 1)
+        known = self.rows[:, drawn].T.copy()
+        block = self.K.rows(drawn)
+        square = block.take(drawn, 1) - inner(known, known)
+        floors = np.maximum(self.rng.random(count) * self.rest[drawn], self._noise[drawn])
+        # An entry of `rest` that is itself rounding error would be drawn and refused for ever.
+        self.rest[drawn] = square.diagonal()
+        taken = core.choose_pivots(square, floors.astype(square.dtype), room)
+
+        new = self._rows[self.rank : self.rank + len(taken)]
+        block.take(taken, 0, new, "clip")
+        core.multiply_add(-1, known[taken], self.rows.T, new, False)
+        core.eliminate(square[np.ix_(taken, taken)], new)
+        self._pivots[self.rank : self.rank + len(taken)] = drawn[taken]
+        self.rank += len(taken)
+        self.rest -= np.einsum("ij,ij->j", new, new)
+        tolerance = _NOISE[new.itemsize] ** 0.25 * self.diagonal.max()
+        self.indefinite = not self.rest.min() >= -tolerance
+        self.rest[drawn[taken]] = 0
+        self.rest[self.rest <= self._noise] = 0
+
+    def complete(self) -> "PivotedFactor":
+        while not self.finished:
+            self.grow()
+        if self.indefinite:
+            raise np.linalg.LinAlgError(
+                "The kernel is not positive semi-definite on X. check_psd gives a witness."
+            )
+        return self
+
+
+def pivoted_cholesky(
+    X: Any, kernel: str | Kernel, rank: int, *, random_state: Any = None, **params: Any
+) -> tuple[Array, Array]:
+    """A factor F with ``gram(X) ≈ F Fᵀ``, in O(n rank) memory and O(n rank²) time.
+
+    Args:
+        X: The samples.
+        kernel: A positive semi-definite kernel, or its name.
+        rank: The columns of F. There are fewer if they already give the matrix to rounding error.
+        random_state: A seed, a NumPy generator, or None.
+        **params: The parameters of a named kernel.
+
+    Returns:
+        F, and the pivots: the rows of `X` on which the approximation is exact.
+    """
+    rank, rng = as_count(rank, "rank", 0), as_generator(random_state)
+    kernel, X, _, dtype = select(X, None, kernel, params)
+    factor = PivotedFactor(KernelMatrix.of(kernel, dtype, X), rank, rng).complete()
+    return factor.rows.T, factor.pivots

@@ -1,0 +1,58 @@
+"""Approximate inverses of ``K + diag(shift)``, in float64."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from .._limits import allocate
+from .._native import core
+from .._types import FLOAT32, Array
+from ..kernels._matrix import KernelMatrix
+from ._cg import Operator
+from ._cholesky import factor_in_place
+from ._dense import inner, row_norms
+
+
+def low_rank(rows: Array, shift: Array) -> Operator:
+    """The inverse of ``rowsᵀ rows + diag(shift)``, by Woodbury's identity. It overwrites `rows`."""
+    scale = shift**-0.5
+    if np.ptp(scale) > 0:
+        rows *= scale
+        unit = 1.0
+    else:
+        unit = scale[0] ** 2
+    small = np.zeros((len(rows), len(rows)))
+    core.multiply_add(unit, rows, rows, small, True)
+    factor = factor_in_place(small, 1.0)
+
+    def solve(residuals: Array) -> Array:
+        scaled = residuals * scale
+        core.multiply_add(-unit, factor._solve_rows(inner(scaled, rows)), rows.T, scaled, False)
+        return scaled * scale
+
+    return solve
+
+
+def narrow_noise(diagonal: Array) -> float:
+    """The shift that a float32 factorisation needs to outweigh its rounding errors."""
+    return float(np.finfo(FLOAT32).eps * (8 + len(diagonal) ** 0.5) * diagonal.max())
+
+
+def narrow(K: KernelMatrix, diagonal: Array, shift: Array) -> Operator:
+    """By a float32 Cholesky factor: half the time and memory of the float64 one."""
+    size = diagonal.max()
+    lower = allocate(*K.shape, FLOAT32, "Cholesky factor", "Fit on fewer rows.")
+    for margin in (1, 30):  # The shift changes the number of steps, and not the solution.
+        K.native.store_narrow(1 / size, lower)
+        least = margin * narrow_noise(diagonal) / size
+        with suppress(np.linalg.LinAlgError):
+            factor = factor_in_place(lower, np.clip(shift / size, least, 1e30))
+            break
+    else:
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+
+    def solve(residuals: Array) -> Array:
+        norms = row_norms(residuals)[:, None]
+        return factor._solve_rows(residuals / norms) * (norms / size)
+
+    return solve
