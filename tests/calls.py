@@ -17,6 +17,13 @@ MODELS = {
         0.1, kernel=KERNEL, fit_intercept=True, solver="cg", tol=1e-12
     ),
     "NystroemRidge": kc.NystroemRidge(0.1, KERNEL, 20, fit_intercept=True, random_state=0),
+    "SVC": kc.SVC(kernel=KERNEL, tol=1e-10),
+    "NuSVC": kc.NuSVC(kernel=KERNEL, nu=0.3, tol=1e-10),
+    "SVR": kc.SVR(kernel=KERNEL, tol=1e-10),
+    "NuSVR": kc.NuSVR(kernel=KERNEL, tol=1e-10),
+    "OneClassSVM": kc.OneClassSVM(kernel=KERNEL, tol=1e-7),
+    "KernelMachine": kc.KernelMachine("huber", 0.1, KERNEL, fit_intercept=True),
+    "KernelLogisticRegression": kc.KernelLogisticRegression(kernel=KERNEL),
     "Nystroem": kc.Nystroem(KERNEL, n_components=20, centers="pivoted", random_state=0),
     "RandomFourierFeatures": kc.RandomFourierFeatures(KERNEL, random_state=0),
 }

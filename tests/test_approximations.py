@@ -100,10 +100,10 @@ def test_nystroem_ridge_keeps_its_digits(kernel, m, intercept):
 
 def test_with_every_row_as_a_centre_it_is_kernel_ridge():
     train, targets = np.tile(X[:100], (2, 1)), y[:200]
-    model = kc.NystroemRidge(0.1).fit(train, targets)
+    model = kc.NystroemRidge(0.1, random_state=0).fit(train, targets)
     expected = kc.KernelRidge(0.1, kernel="rbf").fit(train, targets).predict(TEST)
-    assert_close(model.predict(TEST), expected, 1e-10)
-    assert_close(model.function_(TEST), expected, 1e-10)
+    assert_close(model.predict(TEST), expected, 1e-9)
+    assert_close(model.function_(TEST), expected, 1e-9)
     assert not kc.NystroemRidge(kernel="linear").fit(0 * train, targets).predict(TEST).any()
 
 

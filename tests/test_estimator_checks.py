@@ -16,12 +16,33 @@ ESTIMATORS = [
     kc.Nystroem(n_components=1),
     kc.Nystroem(centers="pivoted"),
     kc.RandomFourierFeatures("rbf"),
+    kc.KernelMachine(),
+    kc.KernelLogisticRegression(),
+    kc.SVC(),
+    kc.NuSVC(nu=0.3, gamma=0.5, tol=1e-10),
+    kc.SVC(kernel="precomputed", tol=1e-12),
+    *(make(gamma=0.5, tol=1e-12) for make in (kc.SVC, kc.SVR, kc.NuSVR, kc.OneClassSVM)),
 ]
+
+
+def expected_failures(estimator):
+    """All but the last are checks that scikit-learn's own class fails too."""
+    failures = {}
+    if estimator.get_params().get("tol") == 1e-3 or isinstance(estimator, kc.OneClassSVM):
+        reason = "the default tol is looser than the check, or it labels points on the boundary"
+        failures = {
+            f"check_sample_weight_equivalence_on_{s}_data": reason for s in ("dense", "sparse")
+        }
+    if isinstance(estimator, kc.NuSVC):
+        failures["check_class_weight_classifiers"] = "class_weight has no effect"
+    if isinstance(estimator, kc.SVC) and estimator.kernel == "precomputed":
+        failures["check_classifiers_one_label_sample_weights"] = "its matrix is not symmetric"
+    return failures
 
 
 # The checks fit degenerate data on purpose, and some of their precomputed kernels are indefinite.
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
     check(estimator)

@@ -57,6 +57,10 @@ FITS = [
     fitting("KernelRidge", 14_000, kernel="rbf", solver="cholesky"),
     fitting("KernelRidge", 60_000, kernel="rbf", solver="cg"),
     fitting("NystroemRidge", 10**6),
+    fitting("SVC", 100_000),
+    fitting("NuSVR", 1000, C=1e9, gamma=0.001),
+    fitting("OneClassSVM", 200_000),
+    fitting("KernelLogisticRegression", 60_000),
 ]
 
 

@@ -1,6 +1,7 @@
 // kernelcore._core_<instruction set>. Its interface is typed in kernelcore/_core.pyi.
 #include "bindings/kernels.h"
 #include "bindings/linalg.h"
+#include "bindings/qp.h"
 #include "tile/peak.h"
 
 namespace kernelcore {
@@ -45,4 +46,5 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_linalg(module);
   kernelcore::bind_kernel_matrix<float>(module, "Matrix32");
   kernelcore::bind_kernel_matrix<double>(module, "Matrix64");
+  kernelcore::bind_qp(module);
 }

@@ -95,8 +95,11 @@ NodePtr<T> build(const py::tuple& plan, Index rows, Index cols) {
   }
   if (kind == "stored") {
     const Matrix<const T> values = input<T>(plan[1]);
-    require(values.rows == rows && values.cols == cols);
-    return std::make_unique<StoredNode<T>>(values);
+    const Index* picked = plan.size() > 2 ? vector_of<Index>(rows, plan[2]) : nullptr;
+    const auto inside = [&](Index i) { return i >= 0 && i < std::min(values.rows, values.cols); };
+    require(picked ? rows == cols && std::all_of(picked, picked + rows, inside)
+                   : values.rows == rows && values.cols == cols);
+    return std::make_unique<StoredNode<T>>(values, picked);
   }
   return build_formula<T>(std::move(kind), plan, rows, cols);
 }

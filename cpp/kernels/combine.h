@@ -21,22 +21,31 @@ class ConstantNode : public Node<T> {
   const T value_;
 };
 
+// A matrix in memory, or only the rows and columns at the places in `picked`.
 template <class T>
 class StoredNode : public Node<T> {
  public:
-  explicit StoredNode(Matrix<const T> values) : values_(values) {}
+  StoredNode(Matrix<const T> values, const Index* picked)
+      : values_(values), picked_{0, 0, picked} {}
   Needs needs() const override { return {.work = kCopyWork}; }
   void evaluate(const Tile& tile, T* out) const override {
-    for (Index i = 0; i < tile.rows.count; ++i) {
-      copy_row(&values_(tile.rows[i], tile.first_col), tile.cols, out + i * kBlock);
+    for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
+      const T* row = values_.row(picked_[tile.rows[i]]);
+      if (!picked_.picked) {
+        copy_row(row + tile.first_col, tile.cols, out);
+        continue;
+      }
+      for (Index j = 0; j < tile.cols; ++j) out[j] = row[picked_.picked[tile.first_col + j]];
     }
   }
   void diagonal(const Tile& tile, T* out) const override {
-    for (Index j = 0; j < tile.cols; ++j) out[j] = values_(tile.first_col + j, tile.first_col + j);
+    for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i)
+      out[j] = values_(picked_[i], picked_[i]);
   }
 
  private:
   const Matrix<const T> values_;
+  const Rows picked_;
 };
 
 // Operation is std::plus<> or std::multiplies<>.

@@ -24,4 +24,10 @@ void store_diagonal(const KernelMatrix<T>& matrix, T* out);
 template <class T>
 void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out);
 
+// out += weights^T K[rows]
+void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weights, double* out);
+
+// Writes each row of K[rows] to a place of its own.
+void scatter(const KernelMatrix<double>& matrix, Rows rows, double* const* places);
+
 }  // namespace kernelcore

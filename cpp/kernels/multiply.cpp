@@ -77,6 +77,17 @@ void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> 
   (matrix.symmetric ? multiply_symmetric<T> : multiply_general<T>)(matrix, vectors, out);
 }
 
+void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weights, double* out) {
+  TileLoop<double> loop(matrix, rows.count, double(rows.count) * matrix.cols, 1);
+  loop.run(ceil_div(matrix.cols, kBlock), [&](Index task, const auto& walk) {
+    walk(rows, task * kBlock, std::min((task + 1) * kBlock, matrix.cols),
+         [&](Index i, Index j, Matrix<double> tile) {
+           combine_rows<double>(1, tile.view(), {weights + i, 1, tile.rows},
+                                {out + j, 1, tile.cols});
+         });
+  });
+}
+
 template void multiply(const KernelMatrix<float>&, Matrix<const float>, Matrix<float>);
 template void multiply(const KernelMatrix<double>&, Matrix<const double>, Matrix<double>);
 

@@ -90,6 +90,17 @@ void store_diagonal(const KernelMatrix<T>& matrix, T* out) {
   });
 }
 
+void scatter(const KernelMatrix<double>& matrix, Rows rows, double* const* places) {
+  TileLoop<double> loop(matrix, rows.count, double(rows.count) * matrix.cols, kCopyWork);
+  loop.run(ceil_div(matrix.cols, kBlock), [&](Index task, const auto& walk) {
+    walk(rows, task * kBlock, std::min((task + 1) * kBlock, matrix.cols),
+         [&](Index i, Index j, Matrix<double> tile) {
+           for (Index row = 0; row < tile.rows; ++row)
+             copy_row(tile.row(row), tile.cols, places[i + row] + j);
+         });
+  });
+}
+
 template void store(const KernelMatrix<float>&, Rows, Matrix<float>);
 template void store(const KernelMatrix<double>&, Rows, Matrix<double>);
 template void store_symmetric(const KernelMatrix<float>&, Matrix<float>, bool);

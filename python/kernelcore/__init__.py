@@ -23,13 +23,20 @@ if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
     from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
+    from .models._logistic import KernelLogisticRegression
+    from .models._machine import KernelMachine
     from .models._nystroem_ridge import NystroemRidge
+    from .models._one_class import OneClassSVM
     from .models._ridge import KernelRidge
+    from .models._svc import SVC, NuSVC
+    from .models._svr import SVR, NuSVR
 
 __version__ = "0.1.0"
 
 __all__ = [
     "RBF",
+    "SVC",
+    "SVR",
     "Chi2",
     "Cholesky",
     "Constant",
@@ -37,13 +44,18 @@ __all__ = [
     "CustomKernel",
     "FeatureMapKernel",
     "Kernel",
+    "KernelLogisticRegression",
+    "KernelMachine",
     "KernelOperator",
     "KernelRidge",
     "Laplacian",
     "Linear",
     "Matern",
+    "NuSVC",
+    "NuSVR",
     "Nystroem",
     "NystroemRidge",
+    "OneClassSVM",
     "PSDResult",
     "Periodic",
     "Polynomial",
@@ -62,6 +74,13 @@ __all__ = [
 
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
+    "KernelLogisticRegression": ".models._logistic",
+    "KernelMachine": ".models._machine",
+    "OneClassSVM": ".models._one_class",
+    "NuSVR": ".models._svr",
+    "SVR": ".models._svr",
+    "NuSVC": ".models._svc",
+    "SVC": ".models._svc",
     "NystroemRidge": ".models._nystroem_ridge",
     "RandomFourierFeatures": ".features._fourier",
     "Nystroem": ".features._nystroem",

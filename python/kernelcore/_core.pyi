@@ -1,5 +1,6 @@
 # The interface of each _core_<instruction set> module. Arrays are aligned, in native byte order and
 # of one float dtype. Vectors and right-hand sides are rows.
+from collections.abc import Callable
 from typing import Any
 
 from ._types import Array
@@ -28,4 +29,15 @@ def cholesky(a: Array, pivot_floors: Array, /) -> int: ...
 def solve_triangular(factor: Array, transposed: bool, rows: Array, /) -> None: ...
 def choose_pivots(a: Array, floors: Array, most: int, /) -> list[int]: ...
 def eliminate(factor: Array, columns: Array, /) -> None: ...
+def solve_qp(
+    table: Array,
+    rows: int,
+    submatrix: Callable[[Array], Matrix64],
+    tol: float,
+    cache_bytes: float,
+    most_steps: int,
+    shrinking: bool,
+    report: Callable[[float], None],
+    /,
+) -> tuple[int, int, float]: ...
 def multiply_add(alpha: float, a: Array, b: Array, c: Array, lower: bool, /) -> None: ...

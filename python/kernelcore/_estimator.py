@@ -5,7 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ._stored import Stored
 from ._types import Array, DType, Points
@@ -39,6 +41,28 @@ def as_targets(y: Any, n: int) -> Array:
     if y.size == 0:
         raise ValueError(f"y has no targets: its shape is {y.shape}.")
     return y
+
+
+def as_classes(y: Any, weights: Array, class_weight: Any) -> tuple[Array, Array, Array]:
+    """The classes among the rows of positive weight, each such row's class, and their weights."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    if y.shape != weights.shape:
+        raise ValueError(f"y must have shape {weights.shape}, and its shape is {y.shape}.")
+    if y.dtype.kind == "f":
+        as_finite(y, "y")
+    check_classification_targets(y)
+    y = y[weights > 0]
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has 1 class, {classes.tolist()[0]!r}, in the rows of positive weight. It needs 2."
+        )
+    factors = as_finite(compute_class_weight(class_weight, classes=classes, y=y), "class_weight")
+    if factors.min() < 0:
+        raise ValueError(f"class_weight must not be negative: {class_weight!r}.")
+    return classes, labels, factors
 
 
 def as_alphas(alpha: Any, targets: int) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._limits import allocate
+from .._limits import allocate, available_memory
 from .._native import core
 from .._types import FLOAT64, Array, DType, Points
 from ._base import Kernel
@@ -42,6 +42,16 @@ class KernelMatrix:
         kernel, X, Y = self._source
         return KernelMatrix.of(kernel, FLOAT64, X, Y)
 
+    def subset(self, indices: Array) -> "KernelMatrix":
+        """Some rows of a symmetric matrix, and the same columns."""
+        if np.array_equal(indices, np.arange(self.shape[0])):
+            return self
+        if self.plan[0] == "stored":
+            indices = self.plan[2][indices] if len(self.plan) > 2 else indices
+            return KernelMatrix((*self.plan[:2], indices), (len(indices),) * 2, self.dtype, True)
+        kernel, X, _ = self._source
+        return KernelMatrix.of(kernel, self.dtype, kernel._columns(X[indices], indices))
+
     def rows(self, indices: Array) -> Array:
         out = allocate(len(indices), self.shape[1], self.dtype, "block", "Fit on fewer rows.")
         self.native.store_rows(np.require(indices, np.intp, ["C"]), out)
@@ -52,6 +62,10 @@ class KernelMatrix:
         out = allocate(*self.shape, self.dtype, "Gram matrix", advice)
         self.native.store(out, mirror)
         return out
+
+    def worth_keeping(self) -> bool:
+        """Whether reading it is much quicker than computing it, and it leaves room for more."""
+        return self.native.work() > 60 and 18 * self.shape[0] ** 2 < available_memory()
 
     def stored(self, advice: str) -> "KernelMatrix":
         """The same symmetric matrix, computed once and kept."""

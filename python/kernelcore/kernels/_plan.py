@@ -9,8 +9,8 @@ A plan is one of these tuples. All of its values have one float dtype.
     Entry by entry.
 ``("tanimoto", dot_plan, x_norms, y_norms)``
     The Tanimoto ratio, given squared norms.
-``("stored", K)``
-    A matrix in memory.
+``("stored", K)``, ``("stored", K, indices)``
+    A matrix in memory, or some of its rows and the same columns.
 ``("callback", block, diagonal)``
     Python functions: ``block(row_indices, column_slice)`` and ``diagonal(column_slice)``.
 """

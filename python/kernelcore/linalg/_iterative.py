@@ -53,7 +53,7 @@ class Iteration:
         self.K, self.n = system.K.widened(), system.K.shape[0]
         self.room, self.columns = available_memory(), len(system.targets)
         self.entry = entry_cost(system)
-        self.keep = self.entry > 4 * _READ and 14 * self.n**2 < 0.8 * self.room
+        self.keep = self.K.worth_keeping()
         self.keeping = self.n**2 / 2 * (self.entry + 2 * _WRITE) if self.keep else 0
         self.product = self.n**2 / 2 * ((2 * _READ if self.keep else self.entry) + 4 * self.columns)
         self.room -= 8 * self.n**2 * self.keep
@@ -73,11 +73,7 @@ class Iteration:
         cost = math.inf
         while not factor.finished:
             self.report(0, f"preconditioner of rank {factor.rank}")
-            rank, trace = factor.rank, factor.rest.sum()
-            factor.grow()
-            # What a pivot takes from the trace is a weighted mean of the remaining eigenvalues.
-            error = (trace - factor.rest.sum()) / max(1, factor.rank - rank)
-            error = min(error, factor.rest.sum())
+            error = factor.grow()
             spent = self.n * factor.rank * (factor.rank / 1.5 + 2 * (self.entry + _WRITE))
             iterating = self._steps(error) * self._step_cost(factor.rank)
             cost = self.keeping + self.n * factor.rank**2 / 1.8 + iterating

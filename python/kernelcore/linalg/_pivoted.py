@@ -46,7 +46,12 @@ class PivotedFactor:
     def finished(self) -> bool:
         return self.rank == len(self._rows) or self.indefinite or not self.rest.any()
 
-    def grow(self) -> None:
+    def grow(self) -> float:
+        """Add a block of pivots, and estimate the norm of what is still missed.
+
+        What a pivot takes from the trace is a weighted mean of the remaining eigenvalues.
+        """
+        trace = self.rest.sum()
         room, chances = len(self._rows) - self.rank, np.cumsum(self.rest / self.rest.max())
         count = min(64 + self.rank // 2, 384, 2 * room + 8, 2 * len(self.rest))
         drawn = np.searchsorted(chances, chances[-1] * self.rng.random(count), "right")
@@ -70,15 +75,19 @@ class PivotedFactor:
         self.indefinite = not self.rest.min() >= -tolerance
         self.rest[drawn[taken]] = 0
         self.rest[self.rest <= self._noise] = 0
+        return float(min((trace - self.rest.sum()) / max(1, len(taken)), self.rest.sum()))
 
     def complete(self) -> "PivotedFactor":
         while not self.finished:
             self.grow()
+        self.require_definite()
+        return self
+
+    def require_definite(self) -> None:
         if self.indefinite:
             raise np.linalg.LinAlgError(
                 "The kernel is not positive semi-definite on X. check_psd gives a witness."
             )
-        return self
 
 
 def pivoted_cholesky(

@@ -12,9 +12,16 @@ from ..rkhs import RKHSFunction
 
 
 class Expansion(KernelEstimator):
+    _weights: Points = None  # Under a linear kernel, these may stand for the sums: a row each.
+
+    def _dual_terms(self) -> tuple[Points, Array]:
+        return self.X_fit_, np.atleast_2d(self.dual_coef_.T)
+
     def _terms(self) -> tuple[Points, Array]:
         """The centres, and a row of their coefficients for each output."""
-        return self.X_fit_, np.atleast_2d(self.dual_coef_.T)
+        if self._weights is None:
+            return self._dual_terms()
+        return self._weights, np.eye(self._weights.shape[0])
 
     def _evaluate(self, kernel: Kernel, points: Points) -> Array:
         """A row of values for each output, without the intercept."""

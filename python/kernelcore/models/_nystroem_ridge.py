@@ -129,7 +129,7 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.intercept_ = (intercept + offset)[slice(None) if y.ndim == 2 else 0]
         return self
 
-    def _terms(self) -> tuple[Points, Array]:
+    def _dual_terms(self) -> tuple[Points, Array]:
         return self.centers_, np.atleast_2d(self.dual_coef_.T)
 
     @blockwise
