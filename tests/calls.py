@@ -24,6 +24,9 @@ MODELS = {
     "OneClassSVM": kc.OneClassSVM(kernel=KERNEL, tol=1e-7),
     "KernelMachine": kc.KernelMachine("huber", 0.1, KERNEL, fit_intercept=True),
     "KernelLogisticRegression": kc.KernelLogisticRegression(kernel=KERNEL),
+    "KernelRidgeCV": kc.KernelRidgeCV([0.1], KERNEL, fit_intercept=True),
+    "GaussianProcess": kc.GaussianProcess(KERNEL, 0.1, optimize=False, normalize_y=True),
+    "KernelPCA": kc.KernelPCA(3, kernel=KERNEL),
     "Nystroem": kc.Nystroem(KERNEL, n_components=20, centers="pivoted", random_state=0),
     "RandomFourierFeatures": kc.RandomFourierFeatures(KERNEL, random_state=0),
 }
@@ -46,6 +49,8 @@ CALLS = {
     "RKHSFunction": lambda X, y: kc.RKHSFunction(KERNEL, X, y)(X),
     "KernelOperator": lambda X, y: kc.KernelOperator(X, kernel=KERNEL) @ y,
     "pivoted_cholesky": lambda X, y: kc.pivoted_cholesky(X, KERNEL, 25, random_state=0)[0],
+    "likelihood": lambda X, y: np.log(kc.GaussianProcess(KERNEL).fit(X, y).noise_),
+    "variances": lambda X, y: fit(MODELS["GaussianProcess"], X, y).predict(X, return_std=True)[1],
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},
 }

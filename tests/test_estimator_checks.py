@@ -16,10 +16,15 @@ ESTIMATORS = [
     kc.Nystroem(n_components=1),
     kc.Nystroem(centers="pivoted"),
     kc.RandomFourierFeatures("rbf"),
+    kc.KernelRidgeCV(),
+    kc.KernelRidgeCV(kernel=["linear", kc.RBF(3.0)], fit_intercept=True),
+    kc.GaussianProcess(),
+    kc.KernelPCA(),
+    kc.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
     kc.KernelMachine(),
     kc.KernelLogisticRegression(),
     kc.SVC(),
-    kc.NuSVC(nu=0.3, gamma=0.5, tol=1e-10),
+    kc.NuSVC(nu=0.3, gamma=20.0, tol=1e-10),
     kc.SVC(kernel="precomputed", tol=1e-12),
     *(make(gamma=0.5, tol=1e-12) for make in (kc.SVC, kc.SVR, kc.NuSVR, kc.OneClassSVM)),
 ]
@@ -43,6 +48,7 @@ def expected_failures(estimator):
 # The checks fit degenerate data on purpose, and some of their precomputed kernels are indefinite.
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
+@pytest.mark.filterwarnings("ignore:.*(edge of the grid|at a default bound)")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
     check(estimator)

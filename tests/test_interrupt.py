@@ -57,6 +57,8 @@ FITS = [
     fitting("KernelRidge", 14_000, kernel="rbf", solver="cholesky"),
     fitting("KernelRidge", 60_000, kernel="rbf", solver="cg"),
     fitting("NystroemRidge", 10**6),
+    fitting("GaussianProcess", 4000),
+    fitting("KernelPCA", 60_000, n_components=5, kernel="rbf"),
     fitting("SVC", 100_000),
     fitting("NuSVR", 1000, C=1e9, gamma=0.001),
     fitting("OneClassSVM", 200_000),
@@ -91,12 +93,12 @@ def test_ctrl_c_during_lapack_and_a_clean_exit():
     code = """
         import os, signal, threading, time, numpy as np, kernelcore as kc
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        model, X = kc.KernelRidge(0), np.random.default_rng(0).normal(size=(4000, 3))
-        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        model, X = kc.KernelRidgeCV(), np.random.default_rng(0).normal(size=(3000, 3))
+        threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
         start = time.perf_counter()
         try:
             model.fit(X, X[:, 0])
         except KeyboardInterrupt:
-            print(time.perf_counter() - start - 1)
+            print(time.perf_counter() - start - 0.4)
     """
     assert float(run_python(code, timeout=60, OMP_NUM_THREADS="2")) < 0.5

@@ -1,8 +1,6 @@
 // Bindings for kernel matrices and their consumers.
 #pragma once
 
-#include <optional>
-
 #include "bindings/plan.h"
 #include "kernels/consumers.h"
 
@@ -16,8 +14,8 @@ struct PlannedMatrix : KernelMatrix<T> {
 template <class T>
 void bind_kernel_matrix(py::module_& module, const char* name) {
   using Self = PlannedMatrix<T>;
-  py::class_<Self>(module, name, py::module_local())
-      .def(py::init([](const py::tuple& plan, Index rows, Index cols, bool symmetric) {
+  py::class_<Self> type(module, name, py::module_local());
+  type.def(py::init([](const py::tuple& plan, Index rows, Index cols, bool symmetric) {
         require(!symmetric || rows == cols);
         return Self{{build<T>(plan, rows, cols), rows, cols, symmetric}, plan};
       }))
@@ -58,6 +56,21 @@ void bind_kernel_matrix(py::module_& module, const char* name) {
         require(v.cols == self.cols && out.cols == self.rows && out.rows == v.rows);
         released([&] { multiply(self, v, out); });
       });
+  if constexpr (std::is_same_v<T, double>) {
+    const auto sums = [](const Self& self, const py::array& array, const Probes& probes = {}) {
+      const Matrix<const T> weights = input<T>(array);
+      require(self.symmetric && weights.rows == self.rows && weights.cols == self.cols);
+      return released([&] { return contract(self, weights, probes); });
+    };
+    type.def("contract",
+             [=](const Self& self, const py::array& array) { return sums(self, array); });
+    type.def("contract", [=](const Self& self, const py::array& array, const py::array& probes,
+                             const py::array& weights, bool squared) {
+      const Matrix<const T> values = input<T>(probes);
+      require(values.cols == self.cols);
+      return sums(self, array, {values, vector_of<T>(values.rows, weights), squared});
+    });
+  }
 }
 
 }  // namespace kernelcore

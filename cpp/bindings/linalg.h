@@ -28,12 +28,12 @@ inline void bind_linalg(py::module_& module) {
       return released([&] { return is_finite(a, lower ? Part::lower : Part::all); });
     });
   });
-  module.def("copy_lower", [](const py::array& source, const py::array& target) {
+  module.def("copy", [](const py::array& source, const py::array& target, bool lower) {
     with_type(target, [&]<class T>(T) {
       const Operand<T> from = operand<T>(source);
       const Matrix<T> to = output<T>(target);
-      require(to.rows == to.cols && from.rows() == to.rows && from.cols() == to.rows);
-      released([&] { copy_lower(from, to); });
+      require((!lower || to.rows == to.cols) && from.rows() == to.rows && from.cols() == to.cols);
+      released([&] { lower ? copy_lower(from, to) : copy_all(from, to); });
     });
   });
   module.def("zero_upper", [](const py::array& array) {
@@ -50,6 +50,11 @@ inline void bind_linalg(py::module_& module) {
       require(a.rows == a.cols);
       return released([&] { return cholesky(a, floors); });
     });
+  });
+  module.def("invert", [](const py::array& array) {
+    const Matrix<double> a = output<double>(array);
+    require(a.rows == a.cols);
+    released([&] { invert(a); });
   });
   module.def("solve_triangular", [](const py::array& factor, bool transposed, const py::array& b) {
     with_type(factor, [&]<class T>(T) {

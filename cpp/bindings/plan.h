@@ -53,7 +53,8 @@ NodePtr<T> build_formula(std::string profile, const py::tuple& plan, Index rows,
   Formula<T> formula{std::move(profile),
                      {},
                      plan[4].cast<std::vector<double>>(),
-                     plan[5].cast<std::vector<double>>()};
+                     plan[5].cast<std::vector<double>>(),
+                     plan.size() > 6 ? plan[6].cast<int>() : -1};
   if (py::isinstance<py::float_>(plan[3])) {
     formula.weights = {plan[3].cast<T>()};
   } else {

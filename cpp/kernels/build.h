@@ -13,6 +13,9 @@ struct Formula {
   std::string profile;
   std::vector<T> weights;  // One for all features, or one for each.
   std::vector<double> parameters, settings;
+  // If not negative, the node gives a derivative, in double only: 0 in the metric, 1 in its
+  // logarithm, and 2 + i in the logarithm of parameter i.
+  int variable = -1;
 };
 
 // Compressed sparse rows. Within a row the features rise.

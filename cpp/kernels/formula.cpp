@@ -6,6 +6,7 @@
 #include "kernels/expansion.h"
 #include "kernels/profiles.h"
 #include "kernels/sparse.h"
+#include "simd/dual.h"
 
 namespace kernelcore {
 namespace {
@@ -29,6 +30,27 @@ Profile configure([[maybe_unused]] const Settings& settings) {
   }
 }
 
+// A profile's derivative in one of its variables, as a profile with no parameters.
+template <class Profile>
+struct Slope {
+  using V = Vec<double>;
+  static constexpr std::size_t kParameters = parameter_count<Profile, V>();
+  Profile profile;
+  Formula<double> formula;
+
+  V operator()(V metric) const {
+    metric = min(metric, 1e280);  // An infinite distance would give zero times infinity.
+    const int variable = formula.variable;
+    [[maybe_unused]] const auto parameter = [&](int i) {
+      return Dual(formula.parameters[i], variable == 2 + i ? formula.parameters[i] : 0);
+    };
+    const Dual seeded(metric, variable == 1 ? metric : V(variable == 0));
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return profile(seeded, parameter(I)...).slope;
+    }(std::make_integer_sequence<int, kParameters>{});
+  }
+};
+
 template <class Profile, class T>
 class FormulaNode : public Node<T> {
   using V = Vec<T>;
@@ -36,8 +58,8 @@ class FormulaNode : public Node<T> {
   static constexpr double kProfileWork = 16;
 
  public:
-  FormulaNode(const Formula<T>& formula, NodePtr<T> metric)
-      : metric_(std::move(metric)), profile_(configure<Profile>(formula.settings)) {
+  FormulaNode(Profile profile, const Formula<T>& formula, NodePtr<T> metric)
+      : metric_(std::move(metric)), profile_(std::move(profile)) {
     for (std::size_t i = 0; i < kParameters; ++i) parameters_[i] = formula.parameters.at(i);
   }
 
@@ -97,8 +119,16 @@ NodePtr<T> find_profile(const Formula<T>& formula, Points x, Points y) {
   } else {
     using Profile = std::tuple_element_t<I, Profiles>;
     if (formula.profile != Profile::name) return find_profile<I + 1>(formula, x, y);
-    return std::make_unique<FormulaNode<Profile, T>>(
-        formula, make_metric<typename Profile::Metric>(x, y, formula.weights));
+    NodePtr<T> metric = make_metric<typename Profile::Metric>(x, y, formula.weights);
+    Profile profile = configure<Profile>(formula.settings);
+    if constexpr (std::is_same_v<T, double>) {
+      if (formula.variable >= 0) {
+        return std::make_unique<FormulaNode<Slope<Profile>, T>>(Slope<Profile>{profile, formula},
+                                                                formula, std::move(metric));
+      }
+    }
+    return std::make_unique<FormulaNode<Profile, T>>(std::move(profile), formula,
+                                                     std::move(metric));
   }
 }
 

@@ -48,4 +48,8 @@ std::vector<Index> choose_pivots(Matrix<T> a, const T* floors, Index most);
 template <class T>
 Index cholesky(Matrix<T> a, const T* floors);
 
+// Replaces a Cholesky factor l by the lower triangle of the inverse of l l^T, in n^3 / 3
+// multiply-adds. The upper triangle is its working space.
+void invert(Matrix<double> a);
+
 }  // namespace kernelcore

@@ -21,6 +21,14 @@ bool is_finite(Matrix<const T> a, Part part) {
   return finite;
 }
 
+template <class T>
+void copy_all(Operand<T> from, Matrix<T> to) {
+  constexpr Index side = 64;
+  for_ranges(to.rows, side, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
+    copy(from.block(top, 0, count, to.cols), to.block(top, 0, count, to.cols));
+  });
+}
+
 // Copies the lower triangle of `from` to that of `to`. They may be the transposes of one another.
 template <class T>
 void copy_lower(Operand<T> from, Matrix<T> to) {

@@ -106,6 +106,33 @@ void eliminate(Matrix<const T> l, Matrix<T> b) {
   }
 }
 
+// The inverse is u u^T, where u is the transposed inverse of l. Each step finishes a block of u's
+// columns, takes it out of the later ones, and adds its square where l is no longer needed.
+void invert(Matrix<double> a) {
+  const Index n = a.rows, side = n > 8 * kDepth ? kDepth : kBlock;
+  const Buffer<double> memory(n * std::min(n, side));
+  for (Index first = 0; first < n; first += side) {
+    const Index end = std::min(first + side, n), width = end - first;
+    const Matrix<double> u{memory.data(), end, width, width};
+    for_ranges(end, kBlock, kCopyWork * end * width, [&](Index top, Index count) {
+      if (top < first)
+        return copy<double>({a.block(top, first, count, width).view()},
+                            u.block(top, 0, count, width));
+      std::fill_n(u.row(top), count * width, 0.);
+      for (Index i = top; i < top + count; ++i) u(i, i - first) = 1;
+    });
+    solve_block(a.block(first, first, width, width).view(), u);
+    for_ranges(width, kStrip, kCopyWork * width * n, [&](Index top, Index count) {
+      for (Index i = top; i < top + count; ++i) std::fill_n(a.row(first + i), n, 0.);
+    });
+    if (end < n) {
+      multiply_add<double>(-1, {u.view()}, {a.block(end, first, n, width).view()},
+                           a.block(0, end, end, n));
+    }
+    multiply_add<double>(1, {u.view()}, {u.view()}, a.block(0, 0, end, end), Part::lower);
+  }
+}
+
 template void eliminate(Matrix<const float>, Matrix<float>);
 template void eliminate(Matrix<const double>, Matrix<double>);
 template void solve_block(Matrix<const float>, Matrix<float>, float*);

@@ -39,6 +39,7 @@ class Smo {
     Index i = 0, j = 0;
     double length = 0;
     for (Index step = 0; step < most; ++step) {
+      if (step % 1024 == 0) Team(0).poll(0);
       double gap = 0, gain = 0;
       const Index moved[2] = {i, j};
       for (Index group = 0; group < groups_; ++group, length = 0) {

@@ -108,7 +108,6 @@ class Solver {
         ending_ = Ending::stalled;
         return;
       }
-      Team(0).poll(0);
 
       const bool whole = n <= kWorkingSet;
       std::vector<Index> active;

@@ -133,7 +133,7 @@ KERNELCORE_INLINE Vec<T> tanh(Vec<T> x) {
 // Polynomials of kPieceTerms coefficients, from the highest down, for 0 <= x <= their number. Piece
 // i covers i to i + 1, in powers of x - i - 1/2. It adds a few ULP to the error of the table.
 inline constexpr Index kPieceTerms = 12;
-template <class T>
+template <bool Slope = false, class T>
 KERNELCORE_INLINE Vec<T> piecewise(Vec<T> x, const double* pieces, Index count) {
   T lanes[Vec<T>::size];
   x.store(lanes);
@@ -141,9 +141,12 @@ KERNELCORE_INLINE Vec<T> piecewise(Vec<T> x, const double* pieces, Index count) 
   for (T& lane : lanes) {
     const Index piece = lane >= 0 && lane < count ? Index(lane) : count - 1;
     const double *terms = pieces + piece * kPieceTerms, offset = lane - (piece + 0.5);
-    double value = terms[0];
-    for (Index k = 1; k < kPieceTerms; ++k) value = value * offset + terms[k];
-    lane = T(value);
+    double value = terms[0], slope = 0;
+    for (Index k = 1; k < kPieceTerms; ++k) {
+      slope = slope * offset + value;
+      value = value * offset + terms[k];
+    }
+    lane = T(Slope ? slope : value);
   }
   return Vec<T>::load(lanes);
 }

@@ -23,11 +23,14 @@ if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
     from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
+    from .models._gaussian_process import GaussianProcess
     from .models._logistic import KernelLogisticRegression
     from .models._machine import KernelMachine
     from .models._nystroem_ridge import NystroemRidge
     from .models._one_class import OneClassSVM
+    from .models._pca import KernelPCA
     from .models._ridge import KernelRidge
+    from .models._ridge_cv import KernelRidgeCV
     from .models._svc import SVC, NuSVC
     from .models._svr import SVR, NuSVR
 
@@ -43,11 +46,14 @@ __all__ = [
     "Cosine",
     "CustomKernel",
     "FeatureMapKernel",
+    "GaussianProcess",
     "Kernel",
     "KernelLogisticRegression",
     "KernelMachine",
     "KernelOperator",
+    "KernelPCA",
     "KernelRidge",
+    "KernelRidgeCV",
     "Laplacian",
     "Linear",
     "Matern",
@@ -74,17 +80,20 @@ __all__ = [
 
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
+    "GaussianProcess": ".models._gaussian_process",
     "KernelLogisticRegression": ".models._logistic",
     "KernelMachine": ".models._machine",
-    "OneClassSVM": ".models._one_class",
-    "NuSVR": ".models._svr",
-    "SVR": ".models._svr",
-    "NuSVC": ".models._svc",
-    "SVC": ".models._svc",
-    "NystroemRidge": ".models._nystroem_ridge",
-    "RandomFourierFeatures": ".features._fourier",
-    "Nystroem": ".features._nystroem",
+    "KernelPCA": ".models._pca",
     "KernelRidge": ".models._ridge",
+    "KernelRidgeCV": ".models._ridge_cv",
+    "NuSVC": ".models._svc",
+    "NuSVR": ".models._svr",
+    "Nystroem": ".features._nystroem",
+    "NystroemRidge": ".models._nystroem_ridge",
+    "OneClassSVM": ".models._one_class",
+    "RandomFourierFeatures": ".features._fourier",
+    "SVC": ".models._svc",
+    "SVR": ".models._svr",
     "TaylorFeatures": ".features._taylor",
 }
 

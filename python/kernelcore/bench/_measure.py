@@ -1,5 +1,6 @@
 """Timing, memory and the machine's floors."""
 
+import ctypes
 import math
 import re
 import sys
@@ -80,6 +81,8 @@ def timed_with_memory(call: Callable[[], Any]) -> tuple[float, Any, float]:
     """As `timed`, with the bytes by which resident memory peaks. They are NaN outside Linux."""
     if sys.platform != "linux":
         return *timed(call), math.nan
+    # Memory that glibc kept from earlier work would be reused without showing.
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = _resident("VmRSS")
     return *timed(call), _resident("VmHWM") - before

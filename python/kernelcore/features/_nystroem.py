@@ -8,14 +8,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._blocks import blockwise
 from .._estimator import Choice, KernelTransformer
-from .._interrupt import interruptible
-from .._limits import allocate, require_memory
+from .._limits import allocate
 from .._native import core
 from .._types import Array
 from ..kernels._matrix import KernelMatrix
 from ..kernels._names import parameter_names
 from ..kernels._points import cast, common_type
 from ..linalg._dense import inner
+from ..linalg._eigen import eigh
 from ._centres import choose_centres
 
 _ADVICE = "Transform the rows in batches, or use NystroemRidge."
@@ -86,9 +86,8 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         m = K.shape[0]
         if rows is not None and self.n_components > n:
             warnings.warn(f"n_components > n_samples, so there are {m} features.", stacklevel=2)
-        require_memory(5 * 8 * m * m, f"A map of {m:,} centres", "Lower n_components.")
-        square, dtype = K.dense(_ADVICE), common_type(points)
-        values, vectors = interruptible(lambda: np.linalg.eigh(square))
+        values, vectors = eigh(lambda: K.dense(_ADVICE), m, "Lower n_components.")
+        dtype = common_type(points)
         # The computed eigenvalues are noise below the first, and the features below the second.
         noise = max(8 * np.finfo(float).eps, (30 * np.finfo(dtype).eps) ** 2)
         real = np.abs(values) > noise * np.abs(values).max()

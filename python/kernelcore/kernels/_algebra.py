@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._types import Array, DType, Points
+from .._types import FLOAT64, Array, DType, Points
 from .._validation import as_number
 from ._base import Kernel, plain
+from ._gradient import Contract
 from ._plan import Plan, both
 from ._points import as_sparse, cast, is_numeric, is_sparse
 
@@ -29,13 +30,25 @@ class Constant(Kernel):
     def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
         return "constant", self._check()
 
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        return contract(self._plan(X, X, FLOAT64))
 
-def _part_plan(part: Kernel, X: Points, Y: Points, dtype: DType) -> Plan:
-    """The plan of a part, which may need numbers where the whole takes any objects."""
+
+def _part_points(part: Kernel, X: Points, Y: Points, dtype: DType) -> tuple[Points, Points]:
+    """The points of a part, which may need numbers where the whole takes any objects."""
     leaf = not isinstance(part, Constant | _Combination | _On)
     if leaf and not (is_numeric(X) and is_numeric(Y)):
         X, Y = both(lambda points, name: cast(part._points(points, name), dtype), X, Y)
-    return part._plan(X, Y, dtype)
+    return X, Y
+
+
+def _part_plan(part: Kernel, X: Points, Y: Points, dtype: DType) -> Plan:
+    return part._plan(*_part_points(part, X, Y, dtype), dtype)
+
+
+def _part_gradient(part: Kernel, name: str, X: Points, contract: Contract) -> Array:
+    """`name` is the part's own, two underscores, and its parameter's."""
+    return part._gradient(name.partition("__")[2], _part_points(part, X, X, FLOAT64)[0], contract)
 
 
 @dataclass(eq=False, repr=False)
@@ -78,12 +91,23 @@ class _Combination(Kernel):
 class _Sum(_Combination):
     _operation = "sum"
 
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        return _part_gradient(self._arguments()[name.partition("__")[0]], name, X, contract)
+
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
 
 
 class _Product(_Combination):
     _operation = "product"
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        parts = self._arguments()
+        part = parts.pop(name.partition("__")[0])
+        others = [_part_plan(other, X, X, FLOAT64) for other in parts.values()]
+        return _part_gradient(
+            part, name, X, lambda plan, *probes: contract(("product", plan, *others), *probes)
+        )
 
     def __repr__(self) -> str:
         return " * ".join(f"({p!r})" if isinstance(p, _Sum) else repr(p) for p in self.parts)
@@ -131,6 +155,9 @@ class _On(Kernel):
 
     def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
         return _part_plan(self.kernel, *both(self._select, X, Y), dtype)
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        return _part_gradient(self.kernel, name, self._select(X, "X"), contract)
 
     def __repr__(self) -> str:
         inner = f"({self.kernel!r})" if isinstance(self.kernel, _Combination) else repr(self.kernel)

@@ -10,6 +10,7 @@ import numpy as np
 from .._native import core
 from .._stored import Stored
 from .._types import Array, DType, Points
+from ._gradient import Contract
 from ._output import output
 from ._plan import Plan
 from ._points import as_anything, as_numeric, cast, common_type
@@ -45,6 +46,10 @@ class Kernel(Stored, ABC):
     @abstractmethod
     def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
         """The matrix of `X` against `Y`, which is the same object in the symmetric case."""
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        """Of the contracted matrix of float64 points, in the logarithm of this parameter."""
+        raise NotImplementedError
 
     @property
     def _takes_objects(self) -> bool:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from .._types import DType, Points
+from .._types import FLOAT64, Array, DType, Points
 from .._validation import as_number
 from ._base import Kernel
+from ._gradient import LOG_METRIC, Contract, slope
 from ._plan import Plan, both, formula
 from ._points import entries
 
@@ -28,6 +29,9 @@ class Chi2(Kernel):
         X, Y = both(_histograms, X, Y)
         gamma = self._check()
         return formula("chi2", X, Y, gamma) if gamma else ("constant", 1.0)
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        return contract(slope(self._plan(X, X, FLOAT64), LOG_METRIC))
 
 
 class _AdditiveChi2(Kernel):

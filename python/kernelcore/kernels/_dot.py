@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Array, DType, Points
+from .._types import FLOAT64, Array, DType, Points
 from .._validation import as_number
 from ._base import Kernel
+from ._gradient import LOG_PARAMETER, Contract, slope
 from ._plan import Plan, both, formula
 from ._points import divide_rows, largest_in_rows, squared_norms
 
@@ -47,8 +48,15 @@ class Tanimoto(Kernel):
         return "tanimoto", formula("linear", X, Y), *both(_norms_in_range, X, Y)
 
 
+class _Affine(Kernel):
+    """A function of ``gamma x · y + coef0``."""
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        return contract(slope(self._plan(X, X, FLOAT64), LOG_PARAMETER + (name == "coef0")))
+
+
 @dataclass(eq=False, repr=False)
-class Sigmoid(Kernel):
+class Sigmoid(_Affine):
     """Sigmoid kernel, ``tanh(gamma x · y + coef0)``. It is not positive semi-definite."""
 
     gamma: float = 1.0
@@ -62,7 +70,7 @@ class Sigmoid(Kernel):
 
 
 @dataclass(eq=False, repr=False)
-class Polynomial(Kernel):
+class Polynomial(_Affine):
     """Polynomial kernel, ``(gamma x · y + coef0) ** degree``.
 
     It is positive semi-definite when `degree` is whole and `coef0` is not negative.

@@ -63,6 +63,13 @@ class KernelMatrix:
         self.native.store(out, mirror)
         return out
 
+    def scaled(self, factors: Array, advice: str) -> Array:
+        """Every entry, times the factors of its row and of its column."""
+        out = self.dense(advice)
+        out *= factors
+        out *= factors[:, None]
+        return out
+
     def worth_keeping(self) -> bool:
         """Whether reading it is much quicker than computing it, and it leaves room for more."""
         return self.native.work() > 60 and 18 * self.shape[0] ** 2 < available_memory()

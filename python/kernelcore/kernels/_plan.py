@@ -4,7 +4,8 @@ A plan is one of these tuples. All of its values have one float dtype.
 
 ``(profile, X, Y, weights, parameters, settings)``
     A profile of ``cpp/kernels/profiles.h``. Differences are multiplied by `weights`, a float or
-    one for each feature. Sparse points are the three arrays of their CSR form.
+    one for each feature. Sparse points are the three arrays of their CSR form. A seventh entry
+    asks for a derivative: see `_gradient.py`.
 ``("sum", plan, ...)``, ``("product", plan, ...)``, ``("constant", value)``
     Entry by entry.
 ``("tanimoto", dot_plan, x_norms, y_norms)``

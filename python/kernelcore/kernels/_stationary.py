@@ -10,6 +10,7 @@ from .._types import FLOAT64, Array, DType, Points
 from .._validation import as_number, as_real
 from ._base import Kernel
 from ._bessel import matern_table
+from ._gradient import LOG_METRIC, LOG_PARAMETER, METRIC, Contract, feature_rows, slope
 from ._plan import Plan, both, formula
 from ._points import is_sparse
 
@@ -45,6 +46,7 @@ def weights(scales: float | Array, name: str, features: int, dtype: DType) -> fl
 class Stationary(Kernel):
     length_scale: Any = 1.0
     _profile: ClassVar[str]
+    _power: ClassVar[int] = 2  # Of each difference, in the metric.
 
     def _check(self) -> float | Array:
         return as_scales(self.length_scale, "length_scale")
@@ -57,6 +59,18 @@ class Stationary(Kernel):
         scaling = weights(self._check(), "length_scale", X.shape[1], dtype)
         profile, parameters, settings = self._formula()
         return formula(profile, X, Y, scaling, parameters, settings)
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        plan, scales = self._plan(X, X, FLOAT64), self._check()
+        if name != "length_scale":
+            return contract(slope(plan, LOG_PARAMETER))
+        if isinstance(scales, float):
+            return -self._power * contract(slope(plan, LOG_METRIC))
+        sums = [
+            contract(slope(plan, METRIC), rows, 1 / scales[columns], self._power == 2)
+            for columns, rows in feature_rows(X)
+        ]
+        return -self._power * np.concatenate(sums)
 
 
 class RBF(Stationary):
@@ -77,6 +91,7 @@ class Laplacian(Stationary):
     """
 
     _profile = "laplacian"
+    _power = 1
 
 
 _MATERN = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52", math.inf: "gaussian"}
@@ -105,6 +120,13 @@ class Matern(Stationary):
     def _formula(self) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
         nu = self._smoothness()
         return (_MATERN[nu], (), ()) if nu in _MATERN else ("matern", (), matern_table(nu))
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        if name != "nu":
+            return super()._gradient(name, X, contract)
+        step = 1e-4  # It shapes a table and not a formula, so this is a central difference.
+        ends = (Matern(self.length_scale, self.nu * math.exp(side)) for side in (step, -step))
+        return np.subtract(*(contract(end._plan(X, X, FLOAT64)) for end in ends)) / (2 * step)
 
 
 @dataclass(eq=False, repr=False)
@@ -165,3 +187,25 @@ class Periodic(Stationary):
         scaling = weights(self._check(), "length_scale", X.shape[1], dtype)
         paired = scaling if isinstance(scaling, float) else np.repeat(scaling, 2)
         return formula("gaussian", *both(self._circle, X, Y), paired)
+
+    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
+        plan, sums = slope(self._plan(X, X, FLOAT64), METRIC), []
+        scales, periods = (np.resize(v, X.shape[1]) for v in (self.length_scale, self.period))
+        for columns, rows in feature_rows(X):
+            period, offsets = periods[columns, None], rows - rows[:, :1]
+            angles = 2 * np.pi * np.fmod(rows, period) / period
+            place = np.stack([np.cos(angles), np.sin(angles)])
+            if name == "length_scale":
+                probes, factors = place, np.full((2, 1), -2.0)
+            else:
+                # As log period grows the place moves in proportion to `motion`. The metric then
+                # moves by a product of differences, which is a difference of two squares.
+                span = np.abs(offsets).max(axis=1, keepdims=True) + period
+                motion = offsets / span * np.stack([place[1], -place[0]])
+                probes = np.concatenate([place + motion, place - motion])
+                factors = np.outer([0.5, 0.5, -0.5, -0.5], 2 * np.pi * span / period)
+            scaling = np.tile(1 / scales[columns], len(probes))
+            squares = contract(plan, probes.reshape(len(scaling), -1), scaling, True)
+            sums.append((factors * squares.reshape(len(probes), -1)).sum(axis=0))
+        each = np.concatenate(sums)
+        return each if np.size(getattr(self, name)) > 1 else each.sum(keepdims=True)

@@ -44,7 +44,11 @@ class Cholesky(Stored):
         return solution.T.reshape(B.shape)
 
     def _solve_rows(self, rows: Array) -> Array:
-        rows = np.array(rows, self._factor.dtype, order="C")
+        given = np.require(rows, self._factor.dtype, ["A"])
+        rows = allocate(
+            len(given), given.shape[1], given.dtype, "solution", "Solve fewer columns at once."
+        )
+        core.copy(given if given.flags.forc else given.copy(), rows, False)
         core.solve_triangular(self._factor, False, rows)
         core.solve_triangular(self._factor, True, rows)
         return rows
@@ -52,6 +56,12 @@ class Cholesky(Stored):
     def logdet(self) -> float:
         """The natural logarithm of the determinant of ``L Lᵀ``."""
         return 2 * float(np.log(self._factor.diagonal(), dtype=float).sum())
+
+
+def rounding_floors(lower: Array, shift: float | Array) -> Array:
+    """Where no shift lifts it, a pivot that should be zero comes out as noise below these."""
+    unit = np.finfo(lower.dtype).eps * np.abs(lower.diagonal())
+    return np.where(shift > unit, 0, (8 + 2 * len(lower) ** 0.5) * unit).astype(lower.dtype)
 
 
 def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = None) -> Cholesky:
@@ -89,12 +99,12 @@ def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky
     if in_place and A.flags.c_contiguous:
         lower = A
     elif in_place and core.is_finite(A, False):
-        core.copy_lower(A, lower := A.T)
+        core.copy(A, lower := A.T, True)
     else:
         advice = "Pass a contiguous array of floats with overwrite=True."
         lower = allocate(len(A), len(A), dtype, "Cholesky factor", advice)
         if native:
-            core.copy_lower(A, lower)
+            core.copy(A, lower, True)
         else:
             with np.errstate(over="ignore"):
                 lower[...] = A

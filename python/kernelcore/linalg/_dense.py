@@ -23,5 +23,7 @@ def row_norms(a: Array) -> Array:
 
 def lengths(rows: Array) -> Array:
     """Norms to divide by: free of overflow, and 1 for a row of zeros."""
-    norms = np.hypot.reduce(rows, axis=1, dtype=float, initial=0)
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
+    extreme = ~((norms > 1e-140) & (norms < 1e140))
+    norms[extreme] = np.hypot.reduce(rows[extreme], axis=1, dtype=float, initial=0)
     return np.where(norms > 0, norms, 1)

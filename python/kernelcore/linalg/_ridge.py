@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._interrupt import interruptible
-from .._limits import require_memory
 from .._types import Array
 from ..kernels._matrix import KernelMatrix
-from ._cholesky import factor_in_place
+from ._cholesky import factor_in_place, rounding_floors
 from ._dense import lengths
+from ._eigen import eigh
 
 _ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
 
@@ -39,10 +38,7 @@ class RidgeSystem:
     def solve_cholesky(self) -> tuple[Array, Array]:
         """Coefficients and intercepts, or a LinAlgError if the matrix is not positive definite."""
         lower, shift = self.K.dense(_ADVICE, mirror=False), self.shift
-        # Where no penalty lifts it, a pivot that should be zero comes out as rounding noise.
-        unit = np.finfo(lower.dtype).eps * np.abs(lower.diagonal())
-        floors = np.where(shift > unit, 0, (8 + 2 * len(lower) ** 0.5) * unit)
-        factor = factor_in_place(lower, shift, floors.astype(lower.dtype))
+        factor = factor_in_place(lower, shift, rounding_floors(lower, shift))
         if not self.fit_intercept:
             return factor._solve_rows(self.targets), np.zeros(len(self.targets))
         means = self.mean(self.targets)
@@ -52,21 +48,22 @@ class RidgeSystem:
 
     def solve_least_squares(self) -> tuple[Array, Array]:
         """The solution of least norm, by an eigendecomposition. It takes any symmetric matrix."""
-        n, dtype = len(self.weights), self.K.dtype
-        what = f"A least-squares solution on {n:,} rows"
-        require_memory(5 * n * n * dtype.itemsize, what, "Use a larger alpha.")
-        root = np.sqrt(self.weights)
-        scaled = self.K.dense(_ADVICE)
-        scaled *= root
-        scaled *= root[:, None]
-        noise = n**0.5 * np.finfo(dtype).eps * float(np.linalg.norm(scaled))
-        targets = self.targets
+        n, dtype, noise = len(self.weights), self.K.dtype, 0.0
+        root, targets = np.sqrt(self.weights), self.targets
+
+        def scaled() -> Array:
+            nonlocal noise
+            matrix = self.K.scaled(root, _ADVICE)
+            noise = n**0.5 * np.finfo(dtype).eps * float(np.linalg.norm(matrix))
+            if self.fit_intercept:
+                unit = root / np.linalg.norm(root)
+                matrix -= np.outer(matrix @ unit, unit)
+                matrix -= np.outer(unit, unit @ matrix)
+            return matrix
+
+        values, vectors = eigh(scaled, n, "Use a larger alpha.")
         if self.fit_intercept:
             targets = targets - self.mean(targets)[:, None]
-            unit = root / np.linalg.norm(root)
-            scaled -= np.outer(scaled @ unit, unit)
-            scaled -= np.outer(unit, unit @ scaled)
-        values, vectors = interruptible(lambda: np.linalg.eigh(scaled))
         values += self.alpha
         inverse = np.divide(1, values, out=np.zeros_like(values), where=np.abs(values) > noise)
         coef = ((targets * root).astype(dtype) @ vectors * inverse) @ vectors.T * root

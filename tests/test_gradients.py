@@ -1,0 +1,72 @@
+"""The likelihood's gradient against finite differences, and the inverse behind it."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+import kernelcore as kc
+from catalogue import catalogue, every_kernel, points
+from kernelcore._native import core
+from kernelcore.linalg._likelihood import Likelihood
+from kernelcore.models._tuning import Space
+from support import assert_close, normal
+
+pytestmark = pytest.mark.native
+
+
+def gradient(kernel, X, bounds=None):
+    likelihood, space = Likelihood(X, normal(2, X.shape[0])), Space(kernel, 9.0, bounds)
+    likelihood.value(kernel, 9.0)
+    return likelihood.gradient(space.sizes), likelihood, space
+
+
+def check(kernel, X, bounds=None, step=1e-4):
+    found, likelihood, space = gradient(kernel, X, bounds)
+    moves = step * np.eye(len(found))[:, None] * np.array([[-2], [-1], [1], [2]])
+    values = np.array(
+        [[likelihood.value(*space.at(space.start + m)) for m in row] for row in moves]
+    )
+    assert np.allclose(found, values @ [1, -8, 8, -1] / (12 * step), rtol=1e-6, atol=1e-7)
+    return len(found)
+
+
+@every_kernel
+@pytest.mark.parametrize(("n", "d"), [(203, 5), (67, 26)])
+def test_every_kernel_with_equal_and_nearly_equal_rows(name, n, d):
+    X = points(n, d)
+    X[-2:] = X[0], X[1] + 1e-9
+    check(catalogue(d)[name], X)
+
+
+@every_kernel
+def test_sparse_points(name):
+    X, kernel = np.maximum(normal(30, 5), 0), catalogue(5)[name]
+    assert_close(gradient(kernel, csr_array(X))[0], gradient(kernel, X)[0], 1e-11)
+
+
+def test_every_parameter_is_there():
+    kernel = 2.0 * kc.RationalQuadratic([1, 2]) * kc.Periodic(2.0, [3, 4]) + kc.Polynomial(1.5)
+    assert check(kernel + kc.Matern(nu=25), points(30, 2), {"k3__nu": (1, 99)}) == 12
+
+
+def test_more_features_than_one_pass_takes():
+    assert check(kc.Laplacian(np.linspace(200, 300, 260)), points(9, 260)) == 261
+
+
+def test_the_origin_does_not_matter():
+    X, kernel = np.round(64 * points(40, 2)) / 16, kc.Periodic([1, 2], 2.7) * kc.Matern([3, 4])
+    assert_close(gradient(kernel, X + 1.7e9)[0], gradient(kernel, X)[0], 1e-11)
+
+
+@pytest.mark.parametrize("scale", [1.0, [1, 2]])
+@pytest.mark.parametrize("kind", [kc.RBF, kc.Laplacian, kc.Matern, kc.RationalQuadratic])
+def test_huge_distances_have_no_slope(kind, scale):
+    assert np.abs(gradient(kind(scale), 1e200 * normal(20, 2))[0][:-1]).max() < 1e-100
+
+
+@pytest.mark.parametrize("n", [1, 7, 191, 192, 193, 600, 3100])
+def test_the_inverse(n):
+    A, V = kc.gram(normal(n, 3)) + np.eye(n), normal(n, 3)
+    lower = kc.cholesky(A).L + np.triu(np.full((n, n), np.nan), 1)
+    core.invert(lower)
+    assert_close((np.tril(lower) + np.tril(lower, -1).T) @ (A @ V), V, 1e-12)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit, check_cv
+
+import kernelcore as kc
+from support import assert_close, normal, regression
+
+X, y = regression(40, 2)
+ALPHAS = [1e3, 1e-5, 1e-3, 0.01, 0.1, 1]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("weights", [np.ones(40), np.arange(40) % 4 / 2], ids=["equal", "unequal"])
+@pytest.mark.parametrize("target", [y, np.c_[y, 2 - y]], ids=["one", "two"])
+def test_it_equals_refitting_without_each_row(intercept, weights, target):
+    kernels, expected = [kc.RBF(0.3), "linear", kc.RBF(2.0)], np.zeros((3, 6))
+    model = kc.KernelRidgeCV(ALPHAS, kernels, fit_intercept=intercept).fit(X, target, weights)
+    for i, j in np.ndindex(3, 6):
+        ridge = kc.KernelRidge(ALPHAS[j], kernel=kernels[i], fit_intercept=intercept)
+        for row in range(40):
+            guess = ridge.fit(X, target, weights * (np.arange(40) != row)).predict(X[[row]])
+            expected[i, j] += weights[row] * np.mean((guess - target[row]) ** 2) / weights.sum()
+    assert np.allclose(model.loo_mse_, expected, rtol=1e-7, atol=0)
+    i, j = np.unravel_index(expected.argmin(), (3, 6))
+    assert (model.kernel_, model.alpha_) == (kernels[i], ALPHAS[j])
+    ridge.set_params(alpha=model.alpha_, kernel=model.kernel_).fit(X, target, weights)
+    assert_close(model.predict(normal(9, 2)), ridge.predict(normal(9, 2)), 1e-10)
+
+
+@pytest.mark.parametrize("cv", [4, TimeSeriesSplit(3), ShuffleSplit(3, random_state=0)])
+def test_other_splits_equal_refitting(cv):
+    weights, sums = np.arange(40) % 4 / 2, np.zeros(2)
+    model = kc.KernelRidgeCV([0.1], fit_intercept=True, cv=cv).fit(X, y, weights)
+    for train, test in check_cv(cv).split(X):
+        ridge = kc.KernelRidge(0.1, kernel="rbf", fit_intercept=True)
+        misses = ridge.fit(X[train], y[train], weights[train]).predict(X[test]) - y[test]
+        sums += weights[test] @ misses**2, weights[test].sum()
+    assert_close(model.loo_mse_, [sums[0] / sums[1]], 1e-11)
+
+
+def test_a_precomputed_kernel():
+    given = kc.KernelRidgeCV(kernel="precomputed").fit(kc.gram(X), y)
+    named = kc.KernelRidgeCV().fit(X, y)
+    assert given.loo_mse_.shape == (len(given.alphas),)
+    assert np.array_equal(given.loo_mse_, named.loo_mse_)
+    assert_close(given.predict(kc.gram(X[:5], X)), named.function_(X[:5]), 1e-12)
+
+
+@pytest.mark.parametrize("alphas", [[10, 30, 20], [1e-9, 1e-8]])
+def test_an_alpha_at_the_edge_warns(alphas):
+    with pytest.warns(UserWarning, match="edge of the grid"):
+        kc.KernelRidgeCV(alphas).fit(X, y)
+
+
+def test_an_alpha_lost_in_rounding_never_wins():
+    model = kc.KernelRidgeCV([0, 1e-18, 1e-3, 3, 1e9], "linear").fit(X, X[:, 0] / 2 + normal(40))
+    assert np.isinf(model.loo_mse_).tolist() == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"alphas": []}, "alphas must be"),
+        ({"alphas": [1, -1]}, "alphas must be"),
+        ({"alphas": 0, "kernel": "linear"}, "Try larger alphas"),
+        ({"cv": [([0, 1], [1, 2])]}, "apart from them"),
+        ({"kernel": []}, "must not be empty"),
+        ({"kernel": ["rbf", 3]}, "kernel must be a name"),
+    ],
+)
+def test_bad_arguments_are_named(params, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        kc.KernelRidgeCV(**params).fit(X, y)
