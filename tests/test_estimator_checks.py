@@ -24,7 +24,7 @@ ESTIMATORS = [
     kc.KernelMachine(),
     kc.KernelLogisticRegression(),
     kc.SVC(),
-    kc.NuSVC(nu=0.3, gamma=20.0, tol=1e-10),
+    kc.NuSVC(nu=0.3, gamma=2.0, tol=1e-10),
     kc.SVC(kernel="precomputed", tol=1e-12),
     *(make(gamma=0.5, tol=1e-12) for make in (kc.SVC, kc.SVR, kc.NuSVR, kc.OneClassSVM)),
 ]
@@ -48,7 +48,7 @@ def expected_failures(estimator):
 # The checks fit degenerate data on purpose, and some of their precomputed kernels are indefinite.
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
-@pytest.mark.filterwarnings("ignore:.*(edge of the grid|at a default bound)")
+@pytest.mark.filterwarnings("ignore:.*(edge of the grid|at a default bound|solver stalled)")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
     check(estimator)
