@@ -12,10 +12,11 @@ namespace kernelcore {
 // Beyond this many features the panels that a strip meets no longer fit beside it in L1.
 inline constexpr Index kShallow = 24;
 
-// out = scale times the fold of `step`, for the tile's rows of x against its columns of y.
-template <class T, class Step>
+// Folds `step` for the tile's rows of x against its columns of y. Before a register tile of
+// totals is stored, finish(top, left, totals) may change it.
+template <class T, class Step, class Finish>
 void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& tile, T* out,
-                T scale = 1) {
+                const Finish& finish) {
   using V = Vec<T>;
   constexpr Index width = kPanelCols<T>;
   const Index height = round_up(tile.rows.count, kPanelRows), depth = y.depth;
@@ -41,15 +42,12 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
             for (Index k = 0; k <= chunk; k += kLine<T>) prefetch(rows[top + i] + next + k);
           }
         }
-        const auto sums = micro_kernel(step, rows + top, panel, width, begin, end);
+        auto sums = micro_kernel(step, rows + top, panel, width, begin, end);
         T* to = out + top * kBlock + left;
-        if (begin == 0) {
-          sums.each([&](Index i, Index j, V sum) { (sum * scale).store(to + i * kBlock + j); });
-        } else {
-          sums.each([&](Index i, Index j, V sum) {
-            fma(sum, scale, V::load(to + i * kBlock + j)).store(to + i * kBlock + j);
-          });
-        }
+        if (begin > 0)
+          sums.change([&](Index i, Index j, V sum) { return sum + V::load(to + i * kBlock + j); });
+        if (end == depth) finish(top, left, sums);
+        sums.each([&](Index i, Index j, V sum) { sum.store(to + i * kBlock + j); });
       }
     }
   }
@@ -81,9 +79,12 @@ class DenseMetric : public Node<T> {
     if constexpr (std::is_same_v<Metric, SquaredDistance>) {
       using V = Vec<T>;
       const auto unweighted = [](V sum, V x, V y, Index) { return fma(x - y, x - y, sum); };
-      if (common_scale_ > 0) return accumulate(unweighted, x_, panels_, tile, out, common_scale_);
+      const auto scale = [factor = common_scale_](Index, Index, RegisterTile<T>& sums) {
+        sums.change([=](Index, Index, V sum) { return sum * factor; });
+      };
+      if (common_scale_ > 0) return accumulate(unweighted, x_, panels_, tile, out, scale);
     }
-    accumulate(metric(), x_, panels_, tile, out);
+    accumulate(metric(), x_, panels_, tile, out, [](Index, Index, RegisterTile<T>&) {});
   }
 
   void diagonal(const Tile& tile, T* out) const override {

@@ -6,6 +6,8 @@
 // profile has |r2 k'(r2)| <= 1/e, so a small relative error in r2 is a small absolute error in k.
 #pragma once
 
+#include <span>
+
 #include "kernels/dense.h"
 
 namespace kernelcore {
@@ -25,7 +27,8 @@ class ExpandedDistance : public Node<T> {
  public:
   // Null where direct differences are the faster way.
   static NodePtr<T> make(Matrix<const T> x, Matrix<const T> y, const std::vector<T>& weights) {
-    if (x.cols <= kFewFeatures || std::min(x.rows, y.rows) < kFewPoints) return nullptr;
+    const Index few_points = x.cols > kShallow ? kFewPoints : 8 * kFewPoints;
+    if (x.cols <= kFewFeatures || std::min(x.rows, y.rows) < few_points) return nullptr;
     std::unique_ptr<ExpandedDistance> node(new ExpandedDistance(x, y, weights));
     if (node->often_cancels() || !node->prepare()) return nullptr;
     return node;
@@ -34,21 +37,32 @@ class ExpandedDistance : public Node<T> {
   Needs needs() const override { return {.work = double(x_.cols), .tall = x_.cols > kShallow}; }
 
   void evaluate(const Tile& tile, T* out) const override {
-    accumulate(MultiplyAdd{}, {u_.data(), x_.rows, x_.cols, x_.cols}, panels_, tile, out, T(-2));
     const T* v_norms = &v_norms_[tile.first_col];
-    for (Index i = 0; i < tile.rows.count; ++i) {
-      const T u_norm = u_norms_[tile.rows[i]];
-      T* row = out + i * kBlock;
+    T u_norms[kBlock];
+    for (Index i = 0; i < round_up(tile.rows.count, kPanelRows); ++i) {
+      u_norms[i] = u_norms_[tile.rows[std::min(i, tile.rows.count - 1)]];
+    }
+    // The places of the register tiles that hold a doubtful entry.
+    Index doubtful[kBlock / kPanelRows * kBlock / kPanelCols<T>], doubts = 0;
+    const auto finish = [&, share = share_](Index top, Index left, RegisterTile<T>& dots) {
       V margin = 1;
-      for (Index j = 0; j < tile.cols; j += V::size) {
-        const V norms = V::load(v_norms + j) + u_norm, r2 = V::load(row + j) + norms;
-        r2.store(row + j);
-        margin = min(margin, fma(norms, -share_, r2));
-      }
-      if (smallest(margin) > 0) continue;
-      for (Index j = 0; j < tile.cols; ++j) {
-        if (row[j] > share_ * (u_norm + v_norms[j])) continue;
-        row[j] = exact(x_.row(tile.rows[i]), y_.row(tile.first_col + j));
+      dots.change([&](Index i, Index j, V dot) {
+        const V norms = V::load(v_norms + left + j) + u_norms[top + i], r2 = fma(dot, -2, norms);
+        margin = min(margin, fma(norms, -share, r2));
+        return r2;
+      });
+      doubtful[doubts] = top * kBlock + left;
+      doubts += any_not_positive(margin);
+    };
+    accumulate(MultiplyAdd{}, {u_.data(), x_.rows, x_.cols, x_.cols}, panels_, tile, out, finish);
+    for (const Index place : std::span(doubtful, doubts)) {
+      const Index top = place / kBlock, left = place % kBlock;
+      for (Index i = top; i < std::min(top + kPanelRows, tile.rows.count); ++i) {
+        T* row = out + i * kBlock;
+        for (Index j = left; j < std::min(left + kPanelCols<T>, tile.cols); ++j) {
+          if (row[j] > share_ * (u_norms[i] + v_norms[j])) continue;
+          row[j] = exact(x_.row(tile.rows[i]), y_.row(tile.first_col + j));
+        }
       }
     }
   }
@@ -60,7 +74,7 @@ class ExpandedDistance : public Node<T> {
   }
 
  private:
-  static constexpr Index kFewFeatures = 24, kFewPoints = 64, kSample = 64;
+  static constexpr Index kFewFeatures = 11, kFewPoints = 64, kSample = 64;
 
   ExpandedDistance(Matrix<const T> x, Matrix<const T> y, const std::vector<T>& weights)
       : x_(x),
@@ -78,15 +92,17 @@ class ExpandedDistance : public Node<T> {
     return Weighted<SquaredDistance, T>{weights_.data()}.between(x, y, x_.cols);
   }
 
-  // Recomputing an entry costs several times more than summing it directly in the first place.
+  // Recomputing an entry costs several times more than summing it directly in the first place, and
+  // with few features a hundred times more.
   bool often_cancels() const {
+    const Index pairs = x_.cols > kShallow ? kSample : 8 * kSample;
     Index cancelled = 0;
-    for (Index i = 0; i < kSample; ++i) {
-      const T* x = x_.row(i * x_.rows / kSample);
-      const T* y = y_.row((i * 22 + 7) % kSample * y_.rows / kSample);
+    for (Index i = 0; i < pairs; ++i) {
+      const T* x = x_.row(i * x_.rows / pairs);
+      const T* y = y_.row((i * 22 + 7) % pairs * y_.rows / pairs);
       cancelled += !(exact(x, y) > share_ * (exact(x, centre_.data()) + exact(y, centre_.data())));
     }
-    return cancelled > kSample / 16;
+    return cancelled > (x_.cols > kShallow ? 4 : 0);
   }
 
   // Writes the centred, weighted points to `to`, and their squared norms to `norms`.

@@ -9,9 +9,11 @@
 #ifdef _MSC_VER
 #define KERNELCORE_INLINE __forceinline
 #define KERNELCORE_UNROLL
+#define KERNELCORE_UNROLL_4
 #else
 #define KERNELCORE_INLINE inline __attribute__((always_inline))
 #define KERNELCORE_UNROLL _Pragma("GCC unroll 32")
+#define KERNELCORE_UNROLL_4 _Pragma("GCC unroll 4")
 #endif
 
 namespace kernelcore {
@@ -79,6 +81,7 @@ struct Vec {
   friend Vec if_less(Vec a, Vec b, Vec yes, Vec no) {
     return packet::pselect(packet::pcmp_lt(a.p, b.p), yes.p, no.p);
   }
+  friend bool any_not_positive(Vec a) { return packet::predux_any(packet::pcmp_le(a.p, Vec(0).p)); }
   friend T sum(Vec a) { return packet::predux(a.p); }
   friend T smallest(Vec a) { return packet::predux_min(a.p); }
 };

@@ -30,6 +30,15 @@ struct RegisterTile {
       for (int j = 0; j < Vectors; ++j) visit(i, j * Vec<T>::size, sums[i][j]);
     }
   }
+  // Replaces each vector by value(row, column, sum).
+  template <class Value>
+  KERNELCORE_INLINE void change(const Value& value) {
+    KERNELCORE_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      KERNELCORE_UNROLL
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = value(i, j * Vec<T>::size, sums[i][j]);
+    }
+  }
 };
 
 template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step>
@@ -44,6 +53,7 @@ KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step,
     KERNELCORE_UNROLL
     for (int j = 0; j < Vectors; ++j) tile.sums[i][j] = 0;
   }
+  KERNELCORE_UNROLL_4
   for (Index k = begin; k < end; ++k) {
     V y[Vectors];
     KERNELCORE_UNROLL
