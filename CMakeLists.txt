@@ -41,6 +41,12 @@ else()
   endif()
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # On x86 GCC interleaves independent chains of instructions only when asked.
+  set_source_files_properties(cpp/kernels/formula.cpp PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure;--param=inline-unit-growth=200")
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(KERNELCORE_ISAS baseline avx2 avx512 CACHE STRING "Instruction sets to build")
 else()

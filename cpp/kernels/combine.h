@@ -13,7 +13,7 @@ class ConstantNode : public Node<T> {
   explicit ConstantNode(T value) : value_(value) {}
   Needs needs() const override { return {.work = 1, .bound = std::max<double>(1, value_)}; }
   void evaluate(const Tile& tile, T* out) const override {
-    tile.each<T>([out, value = Vec<T>(value_)](Index i) { value.store(out + i); });
+    tile.set(out, [value = Vec<T>(value_)](Index) { return value; });
   }
   void diagonal(const Tile& tile, T* out) const override { evaluate(tile, out); }
 
@@ -60,15 +60,13 @@ class PairNode : public Node<T> {
             std::max(a.spare_tiles, b.spare_tiles + 1)};
   }
   void evaluate(const Tile& tile, T* out) const override {
-    tile.each<T>(
-        [=, value = join(&Node<T>::evaluate, tile, out)](Index i) { value(i).store(out + i); });
+    tile.set(out, join(&Node<T>::evaluate, tile, out));
   }
   void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const override {
     write_through(out, to, join(&Node<T>::evaluate, tile, out));
   }
   void diagonal(const Tile& tile, T* out) const override {
-    tile.each<T>(
-        [=, value = join(&Node<T>::diagonal, tile, out)](Index i) { value(i).store(out + i); });
+    tile.set(out, join(&Node<T>::diagonal, tile, out));
   }
 
  private:

@@ -90,7 +90,7 @@ class FormulaNode : public Node<T> {
     return std::apply(bind, parameters_);
   }
   void apply(const Tile& tile, T* out) const {
-    tile.each<T>([out, profile = bound()](Index i) { profile(V::load(out + i)).store(out + i); });
+    tile.set(out, [out, profile = bound()](Index i) { return profile(V::load(out + i)); });
   }
 
   const NodePtr<T> metric_;

@@ -21,6 +21,18 @@ struct Rows {
   Rows part(Index i, Index most) const { return {first + i, std::min(most, count - i), picked}; }
 };
 
+// A profile is one long chain of dependent instructions. Computing several vectors before storing
+// any lets the compiler interleave their chains.
+inline constexpr Index kBatch = 4;
+template <class T, class Value, class Store>
+KERNELCORE_INLINE void in_batch(Index offset, const Value& value, const Store& store) {
+  Vec<T> results[kBatch];
+  KERNELCORE_UNROLL
+  for (Index k = 0; k < kBatch; ++k) results[k] = value(offset + k * Vec<T>::size);
+  KERNELCORE_UNROLL
+  for (Index k = 0; k < kBatch; ++k) store(offset + k * Vec<T>::size, results[k]);
+}
+
 // At most kBlock x kBlock entries, starting at a column that is a multiple of kBlock. In memory its
 // rows are kBlock apart, and it is padded to whole register tiles with values of no meaning.
 struct Tile {
@@ -29,12 +41,16 @@ struct Tile {
 
   Index size() const { return round_up(rows.count, kPanelRows) * kBlock; }
 
-  // Calls visit(offset) for each vector of the tile.
-  template <class T, class Visit>
-  KERNELCORE_INLINE void each(const Visit& visit) const {
+  // Sets each vector of the tile to value(offset).
+  template <class T, class Value>
+  KERNELCORE_INLINE void set(T* tile, const Value& value) const {
     const Index end = rows.count * kBlock, width = cols;
     for (Index row = 0; row < end; row += kBlock) {
-      for (Index j = row; j < row + width; j += Vec<T>::size) visit(j);
+      Index j = row;
+      for (; j + kBatch * Vec<T>::size <= row + width; j += kBatch * Vec<T>::size) {
+        in_batch<T>(j, value, [=](Index i, Vec<T> result) { result.store(tile + i); });
+      }
+      for (; j < row + width; j += Vec<T>::size) Vec<T>(value(j)).store(tile + j);
     }
   }
 };
@@ -44,17 +60,17 @@ template <class T, class Value>
 KERNELCORE_INLINE void write_through(T* tile, Matrix<T> to, const Value& value) {
   constexpr Index lanes = Vec<T>::size, kRowsAhead = 3;
   for (Index i = 0; i < to.rows; ++i) {
-    T* row = to.row(i);
-    Index j = 0, offset = i * kBlock;
-    for (; j + lanes <= to.cols; j += lanes, offset += lanes) {
-      prefetch(row + j + kRowsAhead * to.stride);
-      const Vec<T> result = value(offset);
-      result.store(tile + offset);
-      result.store(row + j);
+    T *row = to.row(i), *kept = tile + i * kBlock;
+    const auto at = [&](Index j) { return value(i * kBlock + j); };
+    Index j = 0;
+    for (; j + kBatch * lanes <= to.cols; j += kBatch * lanes) {
+      for (Index k = 0; k < kBatch * lanes; k += kLine<T>)
+        prefetch(row + j + k + kRowsAhead * to.stride);
+      in_batch<T>(j, at,
+                  [=](Index k, Vec<T> result) { result.store(kept + k), result.store(row + k); });
     }
-    if (j == to.cols) continue;
-    value(offset).store(tile + offset);
-    copy_row(tile + offset, to.cols - j, row + j);
+    for (Index k = j; k < to.cols; k += lanes) at(k).store(kept + k);
+    copy_row(kept + j, to.cols - j, row + j);
   }
 }
 
