@@ -49,7 +49,9 @@ CALLS = {
     "RKHSFunction": lambda X, y: kc.RKHSFunction(KERNEL, X, y)(X),
     "KernelOperator": lambda X, y: kc.KernelOperator(X, kernel=KERNEL) @ y,
     "pivoted_cholesky": lambda X, y: kc.pivoted_cholesky(X, KERNEL, 25, random_state=0)[0],
-    "likelihood": lambda X, y: np.log(kc.GaussianProcess(KERNEL).fit(X, y).noise_),
+    "likelihood": lambda X, y: np.log(
+        kc.GaussianProcess(KERNEL, bounds={"noise": (0.01, 99)}).fit(X, y).noise_
+    ),
     "variances": lambda X, y: fit(MODELS["GaussianProcess"], X, y).predict(X, return_std=True)[1],
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},

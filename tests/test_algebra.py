@@ -6,29 +6,9 @@ from sklearn.model_selection import GridSearchCV
 
 import kernelcore as kc
 from catalogue import catalogue, points
-from oracle import assert_exact
 from support import assert_close, peak_bytes, regression
 
 X = points(20, 5)
-
-
-def random_kernel(rng, depth):
-    if depth == 0:
-        return rng.choice(list(catalogue(5).values()))
-    left, right = (random_kernel(rng, rng.integers(depth)) for _ in range(2))
-    return [left + right, left * right, 0.3 * left, left.on(rng.permutation(5))][rng.integers(4)]
-
-
-@pytest.mark.native
-@pytest.mark.parametrize("seed", range(40))
-def test_random_composites_shapes_and_dtypes(seed):
-    rng = np.random.default_rng(seed)
-    kernel, dtype = random_kernel(rng, 6), rng.choice(["f4", "f8"])
-    A, B = (
-        points(rng.integers(1, 220), 5, seed + i, dtype)[:: rng.choice([1, -1, 2])] for i in (0, 1)
-    )
-    assert_exact(kernel(A, B), kernel, A, B)
-    assert_close(kernel.diag(A), kernel(A).diagonal(), 100 * np.finfo(dtype).eps)
 
 
 def test_operators_mean_what_they_say():

@@ -1,10 +1,13 @@
 """Values on which the usual ways of computing a kernel lose their digits."""
 
+import contextlib
 import ctypes
 import ctypes.util
+import warnings
 
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
 from calls import every_call
@@ -66,6 +69,20 @@ def test_equal_rows_give_exactly_one(kernel, dtype, d):
     X = (1e4 + normal(70, d)).astype(dtype)
     assert np.all(kernel(X, X.copy()).diagonal() == 1)
     assert np.all(kernel(np.r_[X, X]).diagonal(70) == 1)
+
+
+@every_call
+def test_huge_samples_give_the_limit_or_an_error(call):
+    X, y = regression(30)
+    with contextlib.suppress(ValueError), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        assert np.isfinite(call(1e200 * X, y)).all()
+
+
+@every_call
+def test_repeated_rows_and_float32(call):
+    X, y = (np.tile(values.T, 2).T for values in regression(30, dtype=np.float32))
+    assert_close(call(X, y), call(X.astype(float), y.astype(float)), 2e-4)
 
 
 @pytest.mark.native

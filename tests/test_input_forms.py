@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import is_regressor
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 import kernelcore as kc
@@ -149,6 +151,25 @@ def test_a_failed_fit_leaves_the_model_as_it_was(model):
     with pytest.raises(ValueError, match="NaN"):
         model.fit(spoiled(np.nan)[:, 1:], y > 0.5)
     assert np.array_equal(output(model, X), before)
+
+
+REGRESSORS = {name: m for name, m in MODELS.items() if is_regressor(m)}
+
+
+@pytest.mark.parametrize("model", REGRESSORS.values(), ids=REGRESSORS)
+def test_targets_that_are_constant_many_or_bad(model):
+    assert_close(output(fit(model, X, np.full(40, 3)), X), np.full(40, 3), 1e-9)
+    if get_tags(model).target_tags.multi_output:
+        assert output(fit(model, X[:5], np.tile(X[:5], 2)), X).shape == (40, 8)
+    for form in (list, pd.Series, lambda v: v.astype(">f8"), lambda v: np.repeat(v, 2)[::2]):
+        assert np.array_equal(output(fit(model, X, form(y)), X), output(fit(model, X, y), X))
+    for bad, message in [
+        (y * np.nan, "y has 40 NaN"),
+        (y[1:], "y must have shape"),
+        (None, "None"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fit(model, X, bad)
 
 
 WEIGHTED = {name: m for name, m in MODELS.items() if has_fit_parameter(m, "sample_weight")}

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import kernelcore as kc
 from support import assert_close, linux_only, normal, regression, run_python
 
-pytestmark = linux_only
+pytestmark = [linux_only, pytest.mark.timed]
 
 
 def gram():

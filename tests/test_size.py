@@ -6,7 +6,7 @@ import pytest
 import kernelcore as kc
 from kernelcore import _limits
 from oracle import assert_exact
-from support import linux_only, normal, peak_bytes, regression
+from support import linux_only, normal, peak_bytes, regression, run_python
 
 GB = 10**9
 
@@ -40,6 +40,40 @@ def test_a_container_limit_counts(machine, group, files):
     assert _limits.available_memory() == GB
     with pytest.raises(MemoryError, match=r"needs 3\.2 GB and 1 GB is available"):
         kc.gram(np.zeros((20_000, 1)))
+
+
+@linux_only
+@pytest.mark.timed
+def test_every_dense_call_is_refused_under_a_real_cap():
+    code = """
+        import resource, numpy as np, kernelcore as kc
+        X, y = np.random.default_rng(0).normal(size=(40_000, 2)), np.ones(40_000)
+        process = kc.GaussianProcess(optimize=False).fit(X[:9], y[:9])
+        resource.setrlimit(resource.RLIMIT_AS, (8 * 10**9, -1))
+        for call in (
+            lambda: kc.gram(X),
+            lambda: kc.check_psd("rbf", X),
+            lambda: kc.cholesky(np.broadcast_to(1.0, (40_000, 40_000))),
+            lambda: kc.pivoted_cholesky(X, "rbf", 40_000),
+            lambda: kc.RKHSFunction(kc.RBF(), X, y).project(X),
+            lambda: kc.KernelRidge(solver="cholesky").fit(X, y),
+            lambda: kc.KernelRidgeCV().fit(X, y),
+            lambda: kc.KernelPCA().fit(X),
+            lambda: kc.GaussianProcess().fit(X, y),
+            lambda: process.predict(X, return_cov=True),
+            lambda: process.sample_y(X),
+            lambda: kc.Nystroem(n_components=40_000).fit(X),
+            lambda: kc.NystroemRidge(n_components=40_000).fit(X, y),
+            lambda: kc.RandomFourierFeatures("rbf", 40_000).fit_transform(X),
+            lambda: kc.TaylorFeatures(kc.RBF(), 300).fit_transform(X),
+        ):
+            try:
+                call()
+            except MemoryError as error:
+                print(error)
+    """
+    lines = run_python(code, timeout=60, OMP_NUM_THREADS="2").splitlines()
+    assert [" GB is available. " in line for line in lines] == [True] * 15, lines
 
 
 def test_ridge_fits_in_one_matrix_and_predicts_in_none():

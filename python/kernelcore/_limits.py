@@ -46,6 +46,10 @@ def cpu_quota() -> int | None:
 
 def available_memory() -> float:
     room = [1024 * _field(ROOT / "proc/meminfo", "MemAvailable:") or math.inf]
+    # The soft limit of ulimit -v follows "Max address space".
+    limits = _words(ROOT / "proc/self/limits")
+    if "space" in limits and (cap := limits[limits.index("space") + 1]).isdigit():
+        room.append(int(cap) - 1024 * _field(ROOT / "proc/self/status", "VmSize:"))
     for group in _groups("memory"):
         for limit, usage, prefix in (
             ("memory.max", "memory.current", ""),

@@ -1,0 +1,69 @@
+"""One of everything that can be stored. Run this file to keep the present format as a fixture."""
+
+import pickle
+from copy import deepcopy
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import kernelcore as kc
+from calls import MODELS, fit, output
+from catalogue import catalogue, points
+from kernelcore._stored import FORMAT
+from support import TESTS
+
+FIXTURES = TESTS / "stored"
+
+
+def overlap(x, y):
+    return np.minimum(x, y).sum()
+
+
+def everything():
+    """Each object by name, with the input that `use` gives it."""
+    X, K = points(12, 5), kc.gram(points(12, 5))
+    y, labels = np.arange(12) % 2 + X[:, 0] / 9, np.arange(12) % 3
+    models = {name: deepcopy(model) for name, model in MODELS.items()}
+    models["Nystroem"].n_components = models["RandomFourierFeatures"].n_components = 6
+    on_points = {
+        **catalogue(5),
+        **{f"fitted {name}": fit(model, X, y) for name, model in models.items()},
+        "function": kc.RKHSFunction(kc.Matern(), X, y),
+        "Taylor": kc.TaylorFeatures(kc.RBF(), 2).fit(X),
+        "named": kc.KernelRidge(9, kernel="additive_chi2").fit(X / 9, y).function_,
+        "pairwise": kc.GaussianProcess(overlap, optimize=False).fit(X, np.c_[y, y**2]),
+        "many classes": kc.SVC().fit(X, labels),
+        "linear": kc.SVC(kernel="linear").fit(X, labels),
+        "multinomial": kc.KernelLogisticRegression().fit(X, labels),
+        "sparse": kc.SVR().fit(csr_array(X), y),
+        "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
+    }
+    on_matrix = {
+        "factor": kc.cholesky(K),
+        "operator": kc.KernelOperator(X),
+        "precomputed": kc.SVR(kernel="precomputed").fit(K, y),
+    }
+    return {k: (v, X) for k, v in on_points.items()} | {k: (v, K) for k, v in on_matrix.items()}
+
+
+def use(thing, X):
+    if isinstance(thing, kc.GaussianProcess):
+        return np.array(thing.predict(X, return_std=True))
+    if getattr(thing, "fit_inverse_transform", False):
+        return thing.inverse_transform(thing.transform(X))
+    if isinstance(thing, kc.Cholesky):
+        return thing.solve(X) + thing.L
+    if isinstance(thing, kc.KernelOperator):
+        return thing @ X
+    return thing(X) if callable(thing) else output(thing, X)
+
+
+def with_results():
+    return {name: (thing, X, use(thing, X)) for name, (thing, X) in everything().items()}
+
+
+if __name__ == "__main__":
+    import stored  # So that its functions pickle under that name.
+
+    with (FIXTURES / f"format-{FORMAT}.pickle").open("xb") as file:
+        pickle.dump(stored.with_results(), file, protocol=4)

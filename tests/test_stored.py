@@ -1,0 +1,48 @@
+"""What users have stored keeps opening."""
+
+import pickle
+import pickletools
+
+import joblib
+import numpy as np
+import pytest
+
+import kernelcore as kc
+from kernelcore._stored import FORMAT
+from stored import FIXTURES, use, with_results
+from support import assert_close
+
+# The fixtures were written on AVX-512, so the repeats load them under other instruction sets.
+pytestmark = pytest.mark.native
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_released_format_opens(version):
+    stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
+    assert len(stored) > 50
+    for thing, X, expected in stored.values():
+        assert_close(use(thing, X), expected, 1e-11)
+        assert repr(thing)
+
+
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+def test_joblib_and_memory_maps(mmap_mode, tmp_path):
+    joblib.dump(with_results(), tmp_path / "all")
+    for name, (thing, X, expected) in joblib.load(tmp_path / "all", mmap_mode).items():
+        assert np.array_equal(use(thing, X), expected), name
+
+
+def test_every_public_class_is_covered_and_no_private_module_is_named():
+    data = pickle.dumps(with_results())
+    words = {word for _, word, _ in pickletools.genops(data) if isinstance(word, str)}
+    classes = {name for name in kc.__all__ if isinstance(getattr(kc, name), type)}
+    assert classes - words == {"Kernel", "PSDResult"}
+    assert not [word for word in words if word.startswith("kernelcore.")]
+
+
+def test_a_later_format_asks_for_an_upgrade(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("kernelcore._stored.FORMAT", FORMAT + 1)
+        data = pickle.dumps(kc.RBF())
+    with pytest.raises(ValueError, match="Upgrade kernelcore"):
+        pickle.loads(data)
