@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 import kernelcore as kc
 
 KERNEL = kc.RBF(2.0)
+NOISE_ALONE = {"noise": (0.01, 99), "length_scale": "fixed"}
 
 MODELS = {
     "KernelRidge": kc.KernelRidge(0.1, kernel=KERNEL, fit_intercept=True, solver="cholesky"),
@@ -50,7 +51,7 @@ CALLS = {
     "KernelOperator": lambda X, y: kc.KernelOperator(X, kernel=KERNEL) @ y,
     "pivoted_cholesky": lambda X, y: kc.pivoted_cholesky(X, KERNEL, 25, random_state=0)[0],
     "likelihood": lambda X, y: np.log(
-        kc.GaussianProcess(KERNEL, bounds={"noise": (0.01, 99)}).fit(X, y).noise_
+        kc.GaussianProcess(KERNEL, bounds=NOISE_ALONE).fit(X, y).noise_
     ),
     "variances": lambda X, y: fit(MODELS["GaussianProcess"], X, y).predict(X, return_std=True)[1],
     "diag": lambda X, y: KERNEL.diag(X),

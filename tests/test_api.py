@@ -1,6 +1,7 @@
 """The public names and signatures. A line of api.txt may gain an optional argument, and no more."""
 
 import inspect
+import re
 
 import kernelcore as kc
 from support import TESTS
@@ -26,6 +27,11 @@ def listing():
             generated = key.startswith("set_") and key.endswith("_request")
             if (key in OPERATORS or key[0] != "_") and hasattr(member, "__get__") and not generated:
                 yield describe(f"{name}.{key}", member)
+
+
+def test_the_reference_has_every_name():
+    page = (TESTS.parent / "docs" / "api.md").read_text()
+    assert sorted(re.findall(r"::: kernelcore\.(\w+)", page)) == sorted(kc.__all__)
 
 
 def test_the_public_interface_is_as_released():

@@ -48,7 +48,9 @@ def expected_failures(estimator):
 # The checks fit degenerate data on purpose, and some of their precomputed kernels are indefinite.
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
-@pytest.mark.filterwarnings("ignore:.*(edge of the grid|at a default bound|solver stalled)")
+@pytest.mark.filterwarnings(
+    "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled)"
+)
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
     check(estimator)

@@ -54,11 +54,30 @@ def test_parameters_can_be_fixed_and_smoothness_freed():
 
 def test_restarts_leave_a_poor_optimum():
     t = np.linspace(0, 10, 80)[:, None]
-    wave = np.sin(6 * t[:, 0]) + 0.1 * normal(80)
+    wave = np.sin(6 * t[:, 0]) + t[:, 0] / 3 + 0.1 * normal(80)
     model = kc.GaussianProcess(kc.RBF(10.0), random_state=0)
     stuck = model.fit(t, wave).log_marginal_likelihood_
     assert model.set_params(n_restarts=8).fit(t, wave).log_marginal_likelihood_ > stuck + 30
     assert 0.005 < model.noise_ < 0.02
+
+
+@pytest.mark.parametrize(("x_scale", "y_scale"), [(1, 100), (100, 1), (1e8, 1e5), (1e-4, 1e-4)])
+def test_unscaled_data_reach_the_same_optimum(x_scale, y_scale):
+    expected = kc.GaussianProcess().fit(X, y).predict(TEST)
+    model = kc.GaussianProcess().fit(x_scale * X, y_scale * y)
+    assert_close(model.predict(x_scale * TEST), y_scale * expected, 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*(rounding hides|added to the noise)")
+@pytest.mark.parametrize("noise", [1e-4, 1e-10, 0])
+@pytest.mark.parametrize("frequency", [6, 30])
+def test_a_small_fixed_noise(noise, frequency):
+    t = np.linspace(0, 1, 119)[:, None]
+    wave, model = (
+        np.sin(frequency * t[:, 0]),
+        kc.GaussianProcess(None, noise, bounds={"noise": "fixed"}),
+    )
+    assert model.fit(t[::2], wave[::2]).score(t, wave) > 0.9999
 
 
 def test_indefinite_steps_and_starts_do_not_end_the_fit(monkeypatch):
@@ -121,6 +140,8 @@ def test_names_precomputed_and_sparse_kernels_agree():
 def test_an_end_at_a_limit_warns():
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         kc.GaussianProcess(max_iter=1).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="no likelier than noise"):
+        kc.GaussianProcess().fit(X, normal(120, seed=9))
     with pytest.warns(ConvergenceWarning, match="noise ended at a default bound"):
         model = kc.GaussianProcess(normalize_y=True).fit(X, np.full(120, 0.1))
     assert np.all(model.predict(TEST) == 0.1)

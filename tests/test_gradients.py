@@ -8,7 +8,7 @@ import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
 from kernelcore._native import core
 from kernelcore.linalg._likelihood import Likelihood
-from kernelcore.models._tuning import Space
+from kernelcore.models._search_space import Space
 from support import assert_close, normal
 
 pytestmark = pytest.mark.native

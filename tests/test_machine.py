@@ -138,6 +138,14 @@ def test_logistic_regression_equals_that_on_explicit_features(classes, C):
     assert np.array_equal(ours.predict(TEST), ours.predict_proba(TEST).argmax(axis=1))
 
 
+def test_balancing_counts_weights_and_constant_features_converge():
+    model, weights = kc.KernelLogisticRegression(class_weight="balanced"), np.where(y > 0.5, 4, 1)
+    repeated = model.fit(X.repeat(weights, 0), SIGNS.repeat(weights)).predict_proba(TEST)
+    assert_close(model.fit(X, SIGNS, weights).predict_proba(TEST), repeated, 1e-7)
+    flat = kc.KernelLogisticRegression().fit(np.ones((50, 4)), np.arange(50) % 3 == 0)
+    assert_close(flat.predict_proba(TEST[:1]), [[0.66, 0.34]], 1e-7)
+
+
 def test_linear_logistic_regression_far_from_the_origin():
     model, points = kc.KernelLogisticRegression(kernel="linear"), np.round(64 * X) / 64
     near = model.fit(points, SIGNS).predict_proba(points)

@@ -67,6 +67,8 @@ def test_errors_and_warnings():
         model = kc.KernelPCA(3, kernel="rbf", max_iter=2).fit(X)
     with pytest.raises(NotFittedError, match="fit_inverse_transform=True"):
         model.inverse_transform(X[:, :3])
+    with pytest.raises(ValueError, match="overflow float32"):
+        kc.KernelPCA(2).fit(np.float32(1e20 * X))
     with pytest.raises(ValueError, match="negative eigenvalues"):
         kc.KernelPCA(kernel="sigmoid").fit(X)
     with pytest.raises(ValueError, match="applies the kernel to the components"):

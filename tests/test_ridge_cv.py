@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit, check_cv
 
 import kernelcore as kc
@@ -38,6 +39,11 @@ def test_other_splits_equal_refitting(cv):
     assert_close(model.loo_mse_, [sums[0] / sums[1]], 1e-11)
 
 
+def test_a_gaussian_process_kernel_of_scikit_learn():
+    errors = (kc.KernelRidgeCV(kernel=k).fit(X, y).loo_mse_ for k in (Matern(3), kc.Matern(3)))
+    assert_close(*errors, 1e-8)
+
+
 def test_a_precomputed_kernel():
     given = kc.KernelRidgeCV(kernel="precomputed").fit(kc.gram(X), y)
     named = kc.KernelRidgeCV().fit(X, y)
@@ -64,6 +70,7 @@ def test_an_alpha_lost_in_rounding_never_wins():
         ({"alphas": [1, -1]}, "alphas must be"),
         ({"alphas": 0, "kernel": "linear"}, "Try larger alphas"),
         ({"cv": [([0, 1], [1, 2])]}, "apart from them"),
+        ({"cv": [([0, 0], [1, 2])]}, "repeats a row"),
         ({"kernel": []}, "must not be empty"),
         ({"kernel": ["rbf", 3]}, "kernel must be a name"),
     ],

@@ -157,6 +157,11 @@ def test_a_hopeless_problem_ends_and_warns(params, scale, message):
     assert model.fit_status_ == 1
 
 
+def test_a_hard_margin():
+    model = kc.SVC(C=np.inf, kernel="linear").fit([[0], [1], [5], [9]], [0, 0, 1, 1])
+    assert_close(model.decision_function([[1], [5]]), [-1, 1], 1e-12)
+
+
 def test_degenerate_data():
     flat = kc.SVR().fit(X, np.full(150, 7.0))
     assert len(flat.support_) == 0

@@ -29,6 +29,14 @@ def test_results_are_the_same_bits_at_every_thread_count(call, d):
     assert len(set(results)) == 1
 
 
+def test_so_are_the_gradients_of_a_likelihood():
+    kernel, results = 2.0 * kc.Matern([1, 2, 3, 4]), set()
+    for threads in (1, 2, 3, 8):
+        with threadpool_limits(threads, "openmp"):
+            results.add(repr(kc.GaussianProcess(kernel).fit(*regression(450)).kernel_))
+    assert len(results) == 1
+
+
 def solve(seed):
     return kc.cholesky(kc.gram(normal(900, 5, seed=seed)), shift=1).solve(np.ones(900))
 

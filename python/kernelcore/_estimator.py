@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.gaussian_process.kernels import Kernel as ProcessKernel
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -13,6 +14,7 @@ from ._stored import Stored
 from ._types import Array, DType, Points
 from ._validation import as_columns, as_finite, as_real
 from .kernels._base import Kernel
+from .kernels._custom import CustomKernel
 from .kernels._matrix import KernelMatrix
 from .kernels._names import by_name, parameter_names
 from .kernels._points import as_numeric
@@ -99,6 +101,8 @@ class KernelEstimator(Stored, BaseEstimator):
             return self.kernel, {k: v for k in names if (v := getattr(self, k, None)) is not None}
         if isinstance(self.kernel, Kernel):
             return deepcopy(self.kernel), {}
+        if isinstance(self.kernel, ProcessKernel):
+            return CustomKernel(deepcopy(self.kernel)), {}
         if not callable(self.kernel) or isinstance(self.kernel, type):
             raise TypeError(
                 f"kernel must be a name, a kernel such as RBF() or a function, not {self.kernel!r}."

@@ -9,7 +9,7 @@ from .._config import configuration, show_config
 from ._measure import Options
 from ._report import HEADER, row, write_json, write_plot
 
-_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose")
+_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose", "scale")
 _DEFAULT = ("gram", "solve")
 
 

@@ -104,7 +104,7 @@ class Matern(Stationary):
     Args:
         length_scale: A number, or one per feature.
         nu: Smoothness, above 0. Infinity gives the RBF kernel. That, 0.5, 1.5 and 2.5 have closed
-            forms, which are about three times faster than the rest.
+            forms, which are faster than the rest.
     """
 
     nu: float = 1.5

@@ -163,7 +163,9 @@ class Descent:
         """Returns the steps taken, and the root of the share of the gain that is still to come."""
         self._start()
         history: deque[tuple[Point, Point, float]] = deque(maxlen=_MEMORY)
-        last, gained, known, due = None, 0.0, np.zeros(self.K.shape[0] + 1), 0
+        # A start that is already optimal leaves only rounding error to gain.
+        gained = 1e-12 * abs(self.loss(self.x.values + self.x.intercept)[0])
+        last, known, due = None, np.zeros(self.K.shape[0] + 1), 0
         checks = 2
         for steps in range(most_steps + 1):
             slopes = self.loss(self.x.values + self.x.intercept)[1]

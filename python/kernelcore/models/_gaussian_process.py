@@ -16,14 +16,15 @@ from .._types import FLOAT64, Array, Points
 from .._validation import as_columns, as_count, as_generator, as_number, check_choice
 from ..kernels._base import Kernel
 from ..kernels._matrix import KernelMatrix
-from ..kernels._points import cast
+from ..kernels._points import cast, entries, is_numeric
 from ..kernels._special import Precomputed
 from ..kernels._stationary import RBF
 from ..linalg._dense import inner, lengths, row_dots
 from ..linalg._eigen import eigh
 from ..linalg._likelihood import Likelihood
 from ._expansion import Expansion
-from ._tuning import Space, tune
+from ._search_space import Space
+from ._tuning import tune
 
 _ADVICE = "Predict fewer rows at once, or ask for return_std."
 _ROWS = 1536
@@ -36,6 +37,14 @@ def _as_noise(noise: Any, n: int) -> float | Array:
     if variances.ndim != 1 or variances.min() < 0:
         raise ValueError("noise must be a variance of at least 0, or one for each row.")
     return variances
+
+
+def _scales_of(points: Points, targets: Array) -> list[float]:
+    """The widest range of a feature, and the targets' mean square. Each is 1 if of no use."""
+    with np.errstate(all="ignore"):
+        numbers = entries(points) if is_numeric(points) else np.zeros(0)
+        sizes = np.ptp(numbers, axis=0).max() if numbers.size else 1, np.mean(targets**2)
+    return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]
 
 
 def _settle(likelihood: Likelihood, kernel: Kernel, noise: Any) -> tuple[float, float | Array]:
@@ -69,8 +78,9 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         normalize_y: Whether to model each target less its mean and over its standard deviation.
             The kernel, the noise and the likelihood are then in those units.
         bounds: ``(low, high)`` or ``"fixed"``, by name: ``"noise"``, or a name in the kernel's
-            `get_params`. By default a parameter may go 1e5 times beyond its start or 1. Matérn's
-            `nu` moves only if it is bounded here. A degree, or a value not above 0, never moves.
+            `get_params`. By default a parameter may go 1e5 times beyond its start, 1 and the
+            data's scale. Matérn's `nu` moves only if it is bounded here. A degree, or a value
+            not above 0, never moves.
         n_restarts: Further searches, from random points within a factor of 100 of the start.
         max_iter: The most steps of one search.
         gamma: For named kernels that have it.
@@ -133,7 +143,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         kernel, points = self._training_points(choice, X)
         n, steps = points.shape[0], 0
         y, noise = as_targets(y, n), _as_noise(self.noise, n)
-        space, targets = Space(kernel, noise, self.bounds), np.array(y.T, float, order="C", ndmin=2)
+        targets = np.array(y.T, float, order="C", ndmin=2)
         means, scales = np.zeros(len(targets)), np.ones(len(targets))
         if self.normalize_y:
             varies = np.ptp(targets, axis=1) > 0
@@ -141,6 +151,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             scales = np.where(varies, lengths(targets - means[:, None]) / n**0.5, 1)
             targets = (targets - means[:, None]) / scales[:, None]
 
+        space = Space(kernel, noise, self.bounds, *_scales_of(points, targets))
         likelihood = Likelihood(cast(points, FLOAT64), targets)
         with progress(self.verbose, "GaussianProcess") as report, np.errstate(all="ignore"):
             if self.optimize and space.sizes:

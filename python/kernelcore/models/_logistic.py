@@ -64,6 +64,8 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
         weights = as_weights(sample_weight, points.shape[0])
         classes, labels, factors = as_classes(y, weights, self.class_weight)
         rows, binary = np.flatnonzero(weights), len(classes) == 2
+        if self.class_weight == "balanced":  # Unlike an SVM, by weight and not by count.
+            factors = weights.sum() / (len(classes) * np.bincount(labels, weights[rows]))
         weights = weights[rows] * factors[labels]
         loss = (
             named_loss("logistic", labels, weights) if binary else multinomial_loss(labels, weights)

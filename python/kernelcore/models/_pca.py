@@ -129,7 +129,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         return solve(system, "auto", 1e-10, report)[1].coef.T
 
     def fit(self, X: Any, y: Any = None) -> "KernelPCA":
-        """Find the components. They are computed in float64, and kept in the dtype of `X`."""
+        """Find the components. The eigenpairs are computed in float64, and kept in X's dtype."""
         check_choice(self.fit_inverse_transform, "fit_inverse_transform", False, True)
         choice = self._choose()
         kernel, points = self._training_points(choice, X)
@@ -148,6 +148,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
                 inverse["X_transformed_fit_"], inverse["_inverse_kernel"] = scores, kernel
             coef = vectors * np.where(values > 0, values**-0.5, 0)[:, None]
         coef -= coef.mean(axis=1, keepdims=True)  # This centres the features of any later sample.
+
+        if values.max(initial=0) > np.finfo(dtype).max:
+            raise ValueError(f"The eigenvalues overflow {dtype}. Scale X, or pass it as float64.")
 
         self._record(choice, X, points)
         for name in ("dual_coef_", "X_transformed_fit_", "_inverse_kernel"):

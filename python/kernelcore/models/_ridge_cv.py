@@ -36,6 +36,8 @@ def _as_folds(cv: Any, y: Array, rows: Array) -> list[Fold] | None:
         scored = np.isin(rows[out], places[test])
         if len(out) == len(rows) or np.isin(places[test], places[train]).any():
             raise ValueError("Each split of cv needs training rows, and test rows apart from them.")
+        if any(len(set(part)) < len(part) for part in (places[train], places[test])):
+            raise ValueError("A split of cv repeats a row. Use sample_weight instead.")
         folds += [(out, scored)] if scored.any() else []
     if not folds:
         raise ValueError("cv tests no row of positive weight.")
@@ -57,7 +59,8 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
         kernel_params: Keyword arguments for a kernel given as a function.
         fit_intercept: Whether to fit a constant, which is not penalised.
         cv: None leaves out one row at a time. For repeated or related rows, which should leave
-            together, give a list of (train, test) indices, a splitter, or a number of folds.
+            together, give a list of (train, test) indices, such as a splitter's ``split``
+            yields for groups. A splitter that needs no groups, or a number of folds, will do too.
         verbose: Show a progress bar.
 
     Attributes:
@@ -121,7 +124,7 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
                         least, best, alpha, (coef, intercept) = errors[i, j], i, alphas[j], fit
                 report((i + 1) / len(choices), f"error {least:.4g}")
         if least == np.inf:
-            raise ValueError("No alpha gives a finite error. Try larger alphas, or scale y.")
+            raise ValueError("No alpha gives a finite error. Try larger alphas, or scale X and y.")
         usable = alphas[np.isfinite(errors[best])]
         if np.ptp(alphas) and least and alpha and alpha in (usable.min(), usable.max()):
             message = f"The best alpha, {alpha:g}, lies at the edge of the grid. Widen alphas."

@@ -10,11 +10,11 @@ from sklearn.base import ClassifierMixin
 from .._blocks import blockwise
 from .._estimator import as_classes
 from .._types import Array
-from .._validation import as_number, check_choice
+from .._validation import check_choice
 from ..kernels._matrix import expand
 from ..kernels._points import concatenate
 from ..linalg._qp import Optimum, Programme, filled
-from ._svm import SupportVectorMachine, Training, as_nu
+from ._svm import SupportVectorMachine, Training, as_cost, as_nu
 
 
 class _OneAgainstOne(ClassifierMixin, SupportVectorMachine):
@@ -151,7 +151,7 @@ class SVC(_OneAgainstOne):
         self.random_state = random_state
 
     def _programme(self, signs: Array, weights: Array, class_weights: Array) -> Programme:
-        C = as_number(self.C, "C", 0, strict=True)
+        C = as_cost(self.C)
         return Programme(signs * C * weights * class_weights, linear=-signs)
 
 

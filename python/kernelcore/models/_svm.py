@@ -40,6 +40,11 @@ def _scale_gamma(points: Points) -> float:
     return 1 / (points.shape[1] * variance) if variance else 1.0
 
 
+def as_cost(C: Any) -> float:
+    """Infinity, a hard margin, becomes a bound that separable classes never reach."""
+    return 1e30 if np.isscalar(C) and np.inf == C else as_number(C, "C", 0, strict=True)
+
+
 def as_nu(nu: Any) -> float:
     if (value := as_number(nu, "nu", 0, strict=True)) > 1:
         raise ValueError(f"nu must be at most 1, not {nu!r}.")

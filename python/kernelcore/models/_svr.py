@@ -11,7 +11,7 @@ from .._estimator import as_targets
 from .._types import Array
 from .._validation import as_number
 from ..linalg._qp import Programme, filled
-from ._svm import SupportVectorMachine, Training, as_nu
+from ._svm import SupportVectorMachine, Training, as_cost, as_nu
 
 
 class _Regression(RegressorMixin, SupportVectorMachine):
@@ -22,7 +22,7 @@ class _Regression(RegressorMixin, SupportVectorMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Fit to one target."""
-        C, data = as_number(self.C, "C", 0, strict=True), Training(self, X, sample_weight)
+        C, data = as_cost(self.C), Training(self, X, sample_weight)
         y = column_or_1d(as_targets(y, data.points.shape[0]), warn=True)[data.rows].astype(float)
         middle = np.median(y)
         self._fit_one(data, self._programme(y - middle, C * data.weights))
