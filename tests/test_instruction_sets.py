@@ -1,20 +1,24 @@
 import subprocess
 import sys
-
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
 from kernelcore._native import ISA, SUPPORTED
 from support import TESTS, run_python
 
 
-@pytest.mark.parametrize("isa", [isa for isa in SUPPORTED if isa != ISA])
-def test_the_native_tests_pass_on(isa):
+def repeat(isa):
     code = f"""
         import pytest, kernelcore._native
         assert kernelcore._native.core.__name__.endswith({isa!r})
         raise SystemExit(pytest.main(["-q", "-mnative", "-pno:cacheprovider", {str(TESTS)!r}]))
     """
-    assert " passed" in run_python(code, timeout=900, KERNELCORE_ISA=isa)
+    sharing = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+    return run_python(code, timeout=3600, KERNELCORE_ISA=isa, **sharing)
+
+
+def test_the_native_tests_pass_on_the_other_sets():
+    with ThreadPoolExecutor() as pool:
+        assert all(" passed" in out for out in pool.map(repeat, set(SUPPORTED) - {ISA}))
 
 
 def test_the_widest_set_is_the_default_and_only_it_is_loaded():

@@ -45,6 +45,22 @@ def pivoted():
     return lambda: kc.pivoted_cholesky(X, "rbf", 4000)
 
 
+def transform():
+    X = normal(100_000, 3)
+    model = kc.Nystroem(n_components=1200).fit(X)
+    return lambda: model.transform(X)
+
+
+def fourier():
+    X = normal(100_000, 3)
+    return lambda: kc.RandomFourierFeatures("rbf", 2000).fit_transform(X)
+
+
+def variances():
+    model, X = kc.GaussianProcess(optimize=False).fit(*regression(2500)), normal(30_000, 4)
+    return lambda: model.predict(X, return_std=True)
+
+
 def fitting(name, rows, **params):
     def prepare():
         model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
@@ -66,7 +82,10 @@ FITS = [
 ]
 
 
-@pytest.mark.parametrize("prepare", [gram, cholesky, solve, predict, multiply, pivoted, *FITS])
+CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances]
+
+
+@pytest.mark.parametrize("prepare", CALLS + FITS)
 def test_ctrl_c(prepare):
     call, sent = prepare(), []
 

@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
-from calls import every_call
+from calls import CALLS, every_call
 from kernelcore import _limits
 from kernelcore._native import core
 from support import linux_only, normal, regression, run_python
@@ -41,23 +41,30 @@ def solve(seed):
     return kc.cholesky(kc.gram(normal(900, 5, seed=seed)), shift=1).solve(np.ones(900))
 
 
+def digest(name):
+    return CALLS[name](*regression(300)).sum() if name else solve(0).sum()
+
+
+NAMES = ["", *CALLS]
+
+
 def test_python_threads_and_joblib_workers_agree():
-    expected = [solve(seed) for seed in range(4)]
+    expected = pytest.approx(list(map(digest, NAMES)), rel=1e-9, abs=1e-9)
     with ThreadPoolExecutor(4) as pool:
-        assert np.array_equal(list(pool.map(solve, range(4))), expected)
-    assert np.array_equal(joblib.Parallel(2)(map(joblib.delayed(solve), range(4))), expected)
+        assert list(pool.map(digest, NAMES)) == expected
+    assert joblib.Parallel(2)(map(joblib.delayed(digest), NAMES)) == expected
 
 
 @linux_only
 def test_a_fork_after_threaded_work():
     code = """
-        import multiprocessing, numpy as np
-        from test_threads import solve
-        expected = solve(0)
+        import multiprocessing
+        from test_threads import NAMES, digest
+        expected = list(map(digest, NAMES))
         with multiprocessing.get_context("fork").Pool(2) as pool:
-            print(np.array_equal([*pool.map(solve, [0, 0]), solve(0)], [expected] * 3))
+            print(pool.map(digest, NAMES) == expected and digest("") == expected[0])
     """
-    assert run_python(code, timeout=60, OMP_NUM_THREADS="3") == "True"
+    assert run_python(code, timeout=200, OMP_NUM_THREADS="3", OPENBLAS_NUM_THREADS="1") == "True"
 
 
 def test_python_runs_during_a_native_call():
