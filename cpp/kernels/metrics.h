@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/node.h"
+#include "simd/math.h"
 #include "tile/micro_kernel.h"
 
 namespace kernelcore {
@@ -61,8 +62,9 @@ struct ChiSquared {
   static constexpr double bound = kUnbounded;
   template <class V>
   static V step(V sum, V x, V y, V weight) {
-    const V mean = max(0.5 * x + 0.5 * y, V(std::numeric_limits<typename V::Scalar>::min()));
-    return fma((x - y) * (0.5 * weight), (x - y) / mean, sum);
+    // A sixteenth of x + y never overflows, and its reciprocal is normal.
+    const V part = max(0.0625 * x + 0.0625 * y, V(std::numeric_limits<typename V::Scalar>::min()));
+    return fma((x - y) * (0.0625 * weight), quotient(x - y, part), sum);
   }
   template <class V>
   static V shared(V x, V y) {

@@ -107,6 +107,20 @@ KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
 #endif
 }
 
+// a / b within 2 ULP, where b and 1 / b are normal. Some CPUs take 16 cycles over a wide division,
+// and under half of that over an estimate and two steps of Newton's method.
+template <class T>
+KERNELCORE_INLINE Vec<T> quotient(Vec<T> a, Vec<T> b) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 8) {
+    Vec<T> inverse = _mm512_rcp14_pd(b.p);
+    inverse = fma(inverse, _mm512_fnmadd_pd(b.p, inverse.p, Vec<T>(1).p), inverse);
+    return a * fma(inverse, _mm512_fnmadd_pd(b.p, inverse.p, Vec<T>(1).p), inverse);
+  }
+#endif
+  return a / b;
+}
+
 // The natural logarithm of a positive number, within 2 ULP. This is Eigen's.
 template <class T>
 KERNELCORE_INLINE Vec<T> log(Vec<T> x) {
