@@ -43,7 +43,7 @@ endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # On x86 GCC interleaves independent chains of instructions only when asked.
-  set_source_files_properties(cpp/kernels/formula.cpp PROPERTIES
+  set_source_files_properties(cpp/kernels/profile_node.cpp PROPERTIES
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure;--param=inline-unit-growth=200")
 endif()
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import cluster, kernel_ridge, svm
 
 import kernelcore as kc
-from kernelcore._native import ISA, SUPPORTED
+from kernelcore._runtime.native import ISA, SUPPORTED
 
 package = Path(kc.__file__).parent
 assert not package.is_relative_to(Path(__file__).resolve().parents[1]), "This is the checkout."

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelcore import _limits
+from kernelcore._runtime import limits
 
 pytest.register_assert_rewrite("oracle", "support")
 
@@ -8,7 +8,7 @@ pytest.register_assert_rewrite("oracle", "support")
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """Writes files of a made-up /proc and /sys, which the library then reads."""
-    monkeypatch.setattr(_limits, "ROOT", tmp_path)
+    monkeypatch.setattr(limits, "ROOT", tmp_path)
 
     def write(files):
         for name, text in files.items():

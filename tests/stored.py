@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 import kernelcore as kc
 from calls import MODELS, fit, output
 from catalogue import catalogue, points
-from kernelcore._stored import FORMAT
+from kernelcore._runtime.stored import FORMAT
 from support import TESTS
 
 FIXTURES = TESTS / "stored"

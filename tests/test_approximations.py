@@ -5,7 +5,7 @@ import sklearn.kernel_approximation
 from sklearn.exceptions import NotFittedError
 
 import kernelcore as kc
-from kernelcore import _blocks
+from kernelcore._input import blocks
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(4000)
@@ -108,7 +108,7 @@ def test_with_every_row_as_a_centre_it_is_kernel_ridge():
 
 
 def test_a_memmap_is_streamed(tmp_path, monkeypatch):
-    monkeypatch.setattr(_blocks, "_BLOCK_ENTRIES", 50_000)
+    monkeypatch.setattr(blocks, "_BLOCK_ENTRIES", 50_000)
     samples, targets = regression(50_000, 40)
     np.save(tmp_path / "X.npy", samples := samples.astype("f2"))
     on_disk, model = (

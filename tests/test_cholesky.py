@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 
 import kernelcore as kc
-from kernelcore._native import core
+from kernelcore._runtime.native import core
 from support import EDGES, assert_close, both_dtypes, normal
 
 

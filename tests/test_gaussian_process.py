@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import kernelcore as kc
+from kernelcore.models.gp._dense import DenseSolver
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(120, 3)
@@ -81,16 +82,14 @@ def test_a_small_fixed_noise(noise, frequency):
 
 
 def test_indefinite_steps_and_starts_do_not_end_the_fit(monkeypatch):
-    from kernelcore.linalg._likelihood import Likelihood
-
-    outcomes, value = [], Likelihood.value
+    outcomes, value = [], DenseSolver.condition
 
     def spy(*arguments):
         outcomes.append(False)
         result, outcomes[-1] = value(*arguments), True
         return result
 
-    monkeypatch.setattr(Likelihood, "value", spy)
+    monkeypatch.setattr(DenseSolver, "condition", spy)
     kernel = kc.Sigmoid(0.3, 0.1) + kc.RBF()
     model = kc.GaussianProcess(kernel, 1e-3).fit(X, y)
     assert not outcomes[0]

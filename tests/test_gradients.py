@@ -6,26 +6,27 @@ from scipy.sparse import csr_array
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
-from kernelcore._native import core
-from kernelcore.linalg._likelihood import Likelihood
-from kernelcore.models._search_space import Space
+from kernelcore._runtime.native import core
+from kernelcore.matrices._sources import KernelSource
+from kernelcore.models.gp._dense import DenseSolver
+from kernelcore.models.gp._prior import Noise, Prior
+from kernelcore.models.gp._search_space import Space
 from support import assert_close, normal
 
 pytestmark = pytest.mark.native
 
 
 def gradient(kernel, X, bounds=None):
-    likelihood, space = Likelihood(X, normal(2, X.shape[0])), Space(kernel, 9.0, bounds)
-    likelihood.value(kernel, 9.0)
-    return likelihood.gradient(space.sizes), likelihood, space
+    solver = DenseSolver(X, normal(2, X.shape[0]))
+    space = Space(Prior(KernelSource(kernel), Noise(9.0)), bounds)
+    solver.condition(space.prior)
+    return space.slopes(space.start, solver.gradient(space.free)), solver, space
 
 
 def check(kernel, X, bounds=None, step=1e-4):
-    found, likelihood, space = gradient(kernel, X, bounds)
+    found, solver, space = gradient(kernel, X, bounds)
     moves = step * np.eye(len(found))[:, None] * np.array([[-2], [-1], [1], [2]])
-    values = np.array(
-        [[likelihood.value(*space.at(space.start + m)) for m in row] for row in moves]
-    )
+    values = np.array([[solver.condition(space.at(space.start + m)) for m in row] for row in moves])
     assert np.allclose(found, values @ [1, -8, 8, -1] / (12 * step), rtol=1e-6, atol=1e-7)
     return len(found)
 

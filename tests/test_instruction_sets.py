@@ -2,14 +2,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from kernelcore._native import ISA, SUPPORTED
+from kernelcore._runtime.native import ISA, SUPPORTED
 from support import TESTS, run_python
 
 
 def repeat(isa):
     code = f"""
-        import pytest, kernelcore._native
-        assert kernelcore._native.core.__name__.endswith({isa!r})
+        import pytest, kernelcore._runtime.native
+        assert kernelcore._runtime.native.core.__name__.endswith({isa!r})
         raise SystemExit(pytest.main(["-q", "-mnative", "-pno:cacheprovider", {str(TESTS)!r}]))
     """
     sharing = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}

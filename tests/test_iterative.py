@@ -6,7 +6,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from kernelcore.linalg import _iterative
+from kernelcore.models.ridge import _planner
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(2500)
@@ -25,7 +25,7 @@ def memory(request, machine):
 
 def both(X, y, weights=None, solver="cg", **params):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kc._limits, "available_memory", lambda: np.inf)
+        patch.setattr(kc._runtime.limits, "available_memory", lambda: np.inf)
         direct = kc.KernelRidge(solver="cholesky", **params).fit(X, y, weights)
     return kc.KernelRidge(solver=solver, **params).fit(X, y, weights), direct
 
@@ -68,9 +68,9 @@ def test_auto_follows_the_spectrum(kernel, alpha, chosen):
 
 def test_auto_falls_back_when_iteration_is_slow(monkeypatch):
     steps = []
-    monkeypatch.setattr(_iterative.Iteration, "_steps", lambda self, error: 1)
-    monkeypatch.setattr(_iterative, "low_rank", lambda *_: lambda r: steps.append(1) or r)
-    monkeypatch.setattr(_iterative, "narrow", lambda *_: lambda r: steps.append(1) or r)
+    monkeypatch.setattr(_planner.Planner, "_steps", lambda self, error: 1)
+    monkeypatch.setattr(_planner, "low_rank", lambda *_: lambda r: steps.append(1) or r)
+    monkeypatch.setattr(_planner, "narrow", lambda *_: lambda r: steps.append(1) or r)
     assert kc.KernelRidge(1e-5, kernel="rbf").fit(X, y).solver_ == "cholesky"
     assert 0 < len(steps) < 30
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import kernelcore as kc
-from kernelcore._native import ISA
+from kernelcore._runtime.native import ISA
 from support import run_python
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore._stored import FORMAT
+from kernelcore._runtime.stored import FORMAT
 from stored import FIXTURES, use, with_results
 from support import assert_close
 
@@ -42,7 +42,7 @@ def test_every_public_class_is_covered_and_no_private_module_is_named():
 
 def test_a_later_format_asks_for_an_upgrade(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("kernelcore._stored.FORMAT", FORMAT + 1)
+        patch.setattr("kernelcore._runtime.stored.FORMAT", FORMAT + 1)
         data = pickle.dumps(kc.RBF())
     with pytest.raises(ValueError, match="Upgrade kernelcore"):
         pickle.loads(data)

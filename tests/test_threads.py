@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from calls import CALLS, every_call
-from kernelcore import _limits
-from kernelcore._native import core
+from kernelcore._runtime import limits
+from kernelcore._runtime.native import core
 from support import linux_only, normal, regression, run_python
 
 
@@ -96,7 +96,12 @@ def test_thread_limits_are_obeyed():
     assert threads_started(50, OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, "threadpoolctl.threadpool_limits(1)", OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, f"os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])") == 0
-    assert threads_started(2000, "kc._native.core.set_cpu_quota(1)") == 0
+    assert (
+        threads_started(
+            2000, "kc._runtime.native.core.limit_default_threads(len(os.sched_getaffinity(0)), 1)"
+        )
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,4 +115,4 @@ def test_thread_limits_are_obeyed():
 )
 def test_a_cpu_quota_is_read(machine, group, files, quota):
     machine({"proc/self/cgroup": group} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()})
-    assert _limits.cpu_quota() == quota
+    assert limits.cpu_quota() == quota

@@ -5,6 +5,8 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include <span>
+
 #include "runtime/matrix.h"
 #include "simd/float_mode.h"
 
@@ -50,6 +52,23 @@ const T* vector_of(Index size, const py::array& array) {
   const Matrix<const T> view = input<T>(array);
   require(view.rows == 1 && view.cols == size);
   return view.data;
+}
+
+template <class T>
+std::span<const T> span_of(const py::array& array) {
+  return {vector_of<T>(array.size(), array), std::size_t(array.size())};
+}
+
+// Indices that are all below `end`.
+inline std::span<const Index> indices_of(const py::array& array, Index end) {
+  const std::span<const Index> indices = span_of<Index>(array);
+  require(std::ranges::all_of(indices, [=](Index i) { return i >= 0 && i < end; }));
+  return indices;
+}
+
+template <class T>
+py::array_t<T> array_of(std::span<const T> values) {
+  return py::array_t<T>(values.size(), values.data());
 }
 
 // Calls body(T{}) for the array's float type.

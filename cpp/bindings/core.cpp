@@ -1,6 +1,9 @@
 // kernelcore._core_<instruction set>. Its interface is typed in kernelcore/_core.pyi.
-#include "bindings/kernels.h"
+#include "bindings/formula.h"
+#include "bindings/input.h"
 #include "bindings/linalg.h"
+#include "bindings/matrix.h"
+#include "bindings/points.h"
 #include "bindings/qp.h"
 #include "tile/peak.h"
 
@@ -21,7 +24,7 @@ void bind_runtime(py::module_& module) {
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   check_interrupt = raise_signals;
-  module.def("set_cpu_quota", set_cpu_quota);
+  module.def("limit_default_threads", limit_default_threads);
   module.def("max_threads", max_threads);
   module.def("eigen_version", [] {
     return py::make_tuple(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
@@ -38,13 +41,24 @@ void bind_runtime(py::module_& module) {
   });
 }
 
+template <class T>
+void bind_engine(py::module_& parent, const char* dtype) {
+  py::module_ module = parent.def_submodule(dtype);
+  bind_points<T>(module);
+  bind_matrix<T>(module);
+  bind_nodes<T>(module);
+}
+
 }  // namespace
 }  // namespace kernelcore
 
 PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_runtime(module);
+  module.attr("FEW_ROWS") = kernelcore::kFewRows;
+  kernelcore::bind_input(module);
   kernelcore::bind_linalg(module);
-  kernelcore::bind_kernel_matrix<float>(module, "Matrix32");
-  kernelcore::bind_kernel_matrix<double>(module, "Matrix64");
+  kernelcore::bind_terms(module);
+  kernelcore::bind_engine<float>(module, "float32");
+  kernelcore::bind_engine<double>(module, "float64");
   kernelcore::bind_qp(module);
 }

@@ -7,27 +7,6 @@
 namespace kernelcore {
 
 inline void bind_linalg(py::module_& module) {
-  // Whether validation has nothing to do: one call, since small Gram matrices take microseconds.
-  module.def("is_clean", [](py::handle value) {
-    if (Py_TYPE(value.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
-    const auto array = py::reinterpret_borrow<py::array>(value);
-    return with_type(array, [&]<class T>(T) {
-      if (!py::array_t<T, py::array::c_style>::check_(array) || array.ndim() != 2 ||
-          array.shape(1) == 0 || std::uintptr_t(array.data()) % sizeof(T) != 0) {
-        return false;
-      }
-      const Matrix<const T> a = input<T>(array);
-      if (a.rows * a.cols > 1 << 16) return released([&] { return is_finite(a, Part::all); });
-      const FloatMode mode(Subnormals::flush);
-      return all_finite<T>({a.data, 1, a.rows * a.cols});
-    });
-  });
-  module.def("is_finite", [](const py::array& array, bool lower) {
-    return with_type(array, [&]<class T>(T) {
-      const Matrix<const T> a = lower ? input<T>(array) : operand<T>(array).stored;
-      return released([&] { return is_finite(a, lower ? Part::lower : Part::all); });
-    });
-  });
   module.def("copy", [](const py::array& source, const py::array& target, bool lower) {
     with_type(target, [&]<class T>(T) {
       const Operand<T> from = operand<T>(source);

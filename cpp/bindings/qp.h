@@ -3,44 +3,54 @@
 
 #include <pybind11/functional.h>
 
-#include "bindings/kernels.h"
+#include "bindings/matrix.h"
 #include "qp/qp.h"
 
 namespace kernelcore {
 
 inline void bind_qp(py::module_& module) {
-  // `table` has a column for each variable: its row, group, bounds, value and linear term.
-  module.def("solve_qp", [](const py::array& array, Index rows, const py::function& submatrix,
-                            double tolerance, double cache_bytes, Index most_steps, bool shrinking,
-                            const std::function<void(double)>& report) {
-    const Matrix<double> table = output<double>(array);
-    require(table.rows == 6);
-    qp::Variables variables;
-    for (Index i = 0; i < table.cols; ++i) {
-      require(table(0, i) >= 0 && table(0, i) < rows && (table(1, i) == 0 || table(1, i) == 1));
-      variables.push_back({Index(table(0, i)), Index(table(1, i)), table(2, i), table(3, i),
-                           table(4, i), table(5, i)});
-    }
-    const auto matrix = [&](const std::vector<Index>& picked) {
-      const py::gil_scoped_acquire acquire;
-      const FloatMode mode(Subnormals::keep);
-      py::object owner = submatrix(py::array_t<Index>(picked.size(), picked.data()));
-      const auto* result = owner.cast<const PlannedMatrix<double>*>();
-      require(result->symmetric && result->rows == std::ssize(picked));
-      return std::shared_ptr<const KernelMatrix<double>>(result, [handle = owner.release()](auto*) {
-        const py::gil_scoped_acquire again;
-        handle.dec_ref();
-      });
-    };
-    const qp::Options options{tolerance, cache_bytes, most_steps, shrinking, report};
-    const qp::Outcome outcome =
-        released([&] { return qp::solve(variables, rows, matrix, options); });
-    for (Index i = 0; i < table.cols; ++i) {
-      table(4, i) = variables[i].value;
-      table(5, i) = variables[i].gradient;
-    }
-    return py::make_tuple(int(outcome.ending), outcome.steps, outcome.gap);
-  });
+  using py::arg;
+  py::enum_<qp::Ending>(module, "Ending", py::module_local())
+      .value("converged", qp::Ending::converged)
+      .value("out_of_steps", qp::Ending::out_of_steps)
+      .value("stalled", qp::Ending::stalled);
+
+  py::class_<qp::Outcome>(module, "Outcome", py::module_local())
+      .def_readonly("ending", &qp::Outcome::ending)
+      .def_readonly("steps", &qp::Outcome::steps)
+      .def_readonly("gap", &qp::Outcome::gap)
+      .def_property_readonly("values",
+                             [](const qp::Outcome& self) { return array_of<double>(self.values); })
+      .def_property_readonly(
+          "gradients", [](const qp::Outcome& self) { return array_of<double>(self.gradients); });
+
+  py::class_<qp::Options>(module, "QuadraticOptions", py::module_local())
+      .def(py::init([](double tolerance, double cache_bytes, Index most_steps, bool shrinking,
+                       std::function<void(double)> report) {
+             return qp::Options{tolerance, cache_bytes, most_steps, shrinking, std::move(report)};
+           }),
+           py::kw_only(), arg("tolerance"), arg("cache_bytes"), arg("most_steps"), arg("shrinking"),
+           arg("report"));
+
+  module.def(
+      "solve_quadratic",
+      [](const OwningMatrix<double>& matrix, const qp::Options& options, const py::array& rows,
+         const py::array& groups, const py::array& lower, const py::array& upper,
+         const py::array& start, const py::array& linear) {
+        for (const py::array* array : {&groups, &lower, &upper, &start, &linear}) {
+          require(array->size() == rows.size());
+        }
+        require(matrix.symmetric);
+        const qp::Programme programme{.rows = indices_of(rows, matrix.rows),
+                                      .groups = indices_of(groups, 2),
+                                      .lower = span_of<double>(lower),
+                                      .upper = span_of<double>(upper),
+                                      .start = span_of<double>(start),
+                                      .linear = span_of<double>(linear)};
+        return released([&] { return qp::solve(matrix, programme, options); });
+      },
+      arg("matrix"), arg("options"), py::kw_only(), arg("rows"), arg("groups"), arg("lower"),
+      arg("upper"), arg("start"), arg("linear"));
 }
 
 }  // namespace kernelcore

@@ -1,64 +1,57 @@
-// Nodes with no formula of their own: constants, stored matrices, sums, products and ratios.
+// Constants, sums and products.
 #pragma once
 
-#include "kernels/node.h"
-#include "runtime/team.h"
-#include "tile/pack.h"
+#include "kernels/formula.h"
 
 namespace kernelcore {
 
 template <class T>
 class ConstantNode : public Node<T> {
  public:
-  explicit ConstantNode(T value) : value_(value) {}
-  Needs needs() const override { return {.work = 1, .bound = std::max<double>(1, value_)}; }
+  ConstantNode(T value, Slot slot) : value_(value), slot_(slot) {}
+
+  Needs needs() const override {
+    return {.work = 1, .bound = std::max<double>(1, value_), .differentiated = slot_.has_value()};
+  }
   void evaluate(const Tile& tile, T* out) const override {
     tile.set(out, [value = Vec<T>(value_)](Index) { return value; });
   }
   void diagonal(const Tile& tile, T* out) const override { evaluate(tile, out); }
+  void differentiate(const Tile& tile, const T* weights, T* out, double* sums) const override {
+    if (slot_) {
+      sums[*slot_] += tile.set_and_sum(out, [=](Index i) { return Vec<T>::load(weights + i); });
+    }
+    evaluate(tile, out);
+  }
+  NodePtr<T> restricted(Subset&) const override {
+    return std::make_shared<ConstantNode>(value_, Slot{});
+  }
 
  private:
   const T value_;
-};
-
-// A matrix in memory, or only the rows and columns at the places in `picked`.
-template <class T>
-class StoredNode : public Node<T> {
- public:
-  StoredNode(Matrix<const T> values, const Index* picked)
-      : values_(values), picked_{0, 0, picked} {}
-  Needs needs() const override { return {.work = kCopyWork}; }
-  void evaluate(const Tile& tile, T* out) const override {
-    for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
-      const T* row = values_.row(picked_[tile.rows[i]]);
-      if (!picked_.picked) {
-        copy_row(row + tile.first_col, tile.cols, out);
-        continue;
-      }
-      for (Index j = 0; j < tile.cols; ++j) out[j] = row[picked_.picked[tile.first_col + j]];
-    }
-  }
-  void diagonal(const Tile& tile, T* out) const override {
-    for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i)
-      out[j] = values_(picked_[i], picked_[i]);
-  }
-
- private:
-  const Matrix<const T> values_;
-  const Rows picked_;
+  const Slot slot_;
 };
 
 // Operation is std::plus<> or std::multiplies<>.
 template <class Operation, class T>
 class PairNode : public Node<T> {
- public:
-  PairNode(NodePtr<T> left, NodePtr<T> right) : left_(std::move(left)), right_(std::move(right)) {}
+  using V = Vec<T>;
 
-  Needs needs() const override {
+ public:
+  PairNode(NodePtr<T> left, NodePtr<T> right) : left_(std::move(left)), right_(std::move(right)) {
     const Needs a = left_->needs(), b = right_->needs();
-    return {a.work + b.work, a.tall || b.tall, a.serial || b.serial, Operation{}(a.bound, b.bound),
-            std::max(a.spare_tiles, b.spare_tiles + 1)};
+    needs_ = {.work = a.work + b.work,
+              .tall = a.tall || b.tall,
+              .serial = a.serial || b.serial,
+              .bound = Operation{}(a.bound, b.bound),
+              .spare_tiles = std::max(a.spare_tiles, b.spare_tiles + 1),
+              .differentiated = a.differentiated || b.differentiated};
+    if (needs_.differentiated) needs_.spare_tiles = 2 + std::max(a.spare_tiles, b.spare_tiles);
+    left_is_lighter_ = a.work <= b.work;
   }
+
+  Needs needs() const override { return needs_; }
+  void prepare() const override { left_->prepare(), right_->prepare(); }
   void evaluate(const Tile& tile, T* out) const override {
     tile.set(out, join(&Node<T>::evaluate, tile, out));
   }
@@ -68,44 +61,47 @@ class PairNode : public Node<T> {
   void diagonal(const Tile& tile, T* out) const override {
     tile.set(out, join(&Node<T>::diagonal, tile, out));
   }
+  NodePtr<T> restricted(Subset& subset) const override {
+    return std::make_shared<PairNode>(left_->restricted(subset), right_->restricted(subset));
+  }
+
+  void differentiate(const Tile& tile, const T* weights, T* out, double* sums) const override {
+    if (!needs_.differentiated) return evaluate(tile, out);
+    T *first = out + tile.size(), *second = first + tile.size();
+    if constexpr (std::is_same_v<Operation, std::plus<>>) {
+      left_->differentiate(tile, weights, first, sums);
+      right_->differentiate(tile, weights, second, sums);
+    } else {
+      // Each factor's weights are multiplied by the other's values. So one factor has to be
+      // evaluated beforehand, and that is the lighter one, which is often a constant.
+      const Node<T>& light = left_is_lighter_ ? *left_ : *right_;
+      const Node<T>& heavy = left_is_lighter_ ? *right_ : *left_;
+      light.evaluate(tile, out);
+      tile.set(out, combined(weights, out));
+      heavy.differentiate(tile, out, first, sums);
+      tile.set(out, combined(weights, first));
+      light.differentiate(tile, out, second, sums);
+    }
+    tile.set(out, combined(first, second));
+  }
 
  private:
+  // The function from an offset to the operation on the two tiles there.
+  static auto combined(const T* a, const T* b) {
+    return [=](Index i) { return Operation{}(V::load(a + i), V::load(b + i)); };
+  }
+
   // Computes both sides, and returns the function from an offset to the result there.
   auto join(void (Node<T>::*part)(const Tile&, T*) const, const Tile& tile, T* out) const {
     T* spare = out + tile.size();
     (*left_.*part)(tile, out);
     (*right_.*part)(tile, spare);
-    return [=](Index i) { return Operation{}(Vec<T>::load(out + i), Vec<T>::load(spare + i)); };
+    return combined(out, spare);
   }
 
   const NodePtr<T> left_, right_;
-};
-
-// x.y / (|x|^2 + |y|^2 - x.y), from a node of dot products and the squared norms.
-template <class T>
-class TanimotoNode : public Node<T> {
-  using V = Vec<T>;
-
- public:
-  TanimotoNode(NodePtr<T> dot, const T* x_norms, const T* y_norms)
-      : dot_(std::move(dot)), x_norms_(x_norms), y_norms_(y_norms) {}
-
-  Needs needs() const override { return dot_->needs(); }
-  void evaluate(const Tile& tile, T* out) const override {
-    dot_->evaluate(tile, out);
-    for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
-      for (Index j = 0; j < tile.cols; j += V::size) {
-        const V y_norms = V::load(y_norms_ + tile.first_col + j, std::min(V::size, tile.cols - j));
-        const V dot = V::load(out + j), rest = y_norms + x_norms_[tile.rows[i]] - dot;
-        if_less(dot, rest, dot / rest, 1).store(out + j);
-      }
-    }
-  }
-  void diagonal(const Tile& tile, T* out) const override { std::fill_n(out, tile.cols, T(1)); }
-
- private:
-  const NodePtr<T> dot_;
-  const T *const x_norms_, *const y_norms_;
+  Needs needs_;
+  bool left_is_lighter_;
 };
 
 }  // namespace kernelcore

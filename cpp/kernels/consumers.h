@@ -32,16 +32,9 @@ void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weight
 // Writes each row of K[rows] to a place of its own.
 void scatter(const KernelMatrix<double>& matrix, Rows rows, double* const* places);
 
-// Features of the points, one to a row, whose weighted differences are squared or absolute.
-struct Probes {
-  Matrix<const double> values;
-  const double* weights = nullptr;
-  bool squared = true;
-};
-
-// The sum of W K over all entries, from the lower triangle of a symmetric W. With probes, one sum
-// for each, in which an entry is also multiplied by the difference of its two points.
-std::vector<double> contract(const KernelMatrix<double>& matrix, Matrix<const double> weights,
-                             const Probes& probes);
+// The derivatives of the sum of W K over all entries, in the slots that K's nodes name. Both are
+// symmetric, and only the lower triangle of W is read.
+std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
+                             Index slots);
 
 }  // namespace kernelcore

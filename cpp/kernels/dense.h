@@ -1,106 +1,137 @@
 // A metric between dense points, summed term by term in the micro-kernel.
 #pragma once
 
-#include <vector>
-
 #include "kernels/metrics.h"
-#include "kernels/node.h"
-#include "tile/pack.h"
 
 namespace kernelcore {
 
 // Beyond this many features the panels that a strip meets no longer fit beside it in L1.
 inline constexpr Index kShallow = 24;
 
+// The features are summed in chunks of equal length, at most kChunk.
+template <class T>
+Index chunk_length(Index features) {
+  return ceil_div(features, ceil_div(features, kChunk<T>));
+}
+
+template <class T>
+KERNELCORE_INLINE void prefetch_run(const T* from, Index count) {
+  for (Index k = 0; k < count; k += kLine<T>) prefetch(from + k);
+}
+
+// Adds the sums of one chunk to those of the earlier ones, which lie at `to`.
+template <class T, int Rows, class Finish>
+KERNELCORE_INLINE void add_chunk(RegisterTile<T, Rows> sums, bool first, bool last, T* to,
+                                 const Finish& finish) {
+  using V = Vec<T>;
+  if (!first) {
+    sums.change([&](Index i, Index j, V sum) { return sum + V::load(to + i * kBlock + j); });
+  }
+  if (last) finish(sums);
+  sums.each([&](Index i, Index j, V sum) { sum.store(to + i * kBlock + j); });
+}
+
 // Folds `step` for the tile's rows of x against its columns of y. Before a register tile of
 // totals is stored, finish(top, left, totals) may change it.
 template <class T, class Step, class Finish>
 void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& tile, T* out,
                 const Finish& finish) {
-  using V = Vec<T>;
   constexpr Index width = kPanelCols<T>;
   const Index height = round_up(tile.rows.count, kPanelRows), depth = y.depth;
   const T* rows[kBlock];
   for (Index i = 0; i < height; ++i) rows[i] = x.row(tile.rows[std::min(i, tile.rows.count - 1)]);
-  const Index chunk = ceil_div(depth, ceil_div(depth, kChunk<T>));
+  const Index chunk = chunk_length<T>(depth);
   for (Index begin = 0; begin < depth; begin += chunk) {
-    const Index end = std::min(begin + chunk, depth);
+    const Index end = std::min(begin + chunk, depth), next_begin = end < depth ? end : 0;
     for (Index left = 0; left < tile.cols; left += width) {
       const T* panel = y.from(tile.first_col + left).data;
-      // Each step fetches a share of the next panel, and of the rows' next chunk.
-      const bool last = left + width >= tile.cols;
-      const Index next = end < depth ? end : 0;
-      const T* ahead = last ? y.from(tile.first_col + (next ? 0 : kBlock)).data + next * width
-                            : panel + (depth + begin) * width;
-      for (Index top = 0; top < height; top += kPanelRows) {
-        if (height == kBlock) {
-          constexpr Index panels = kBlock / width;
-          const Index share = chunk * width * kPanelRows / kBlock;
-          for (Index k = 0; k < share; k += kLine<T>) prefetch(ahead + k);
-          ahead += share;
-          for (Index i = left / width; chunk < depth && i < kPanelRows; i += panels) {
-            for (Index k = 0; k <= chunk; k += kLine<T>) prefetch(rows[top + i] + next + k);
-          }
+      const T* next_panel =
+          left + width < tile.cols
+              ? panel + (depth + begin) * width
+              : y.from(tile.first_col + (next_begin ? 0 : kBlock)).data + next_begin * width;
+      // Each step of a whole tile fetches its share of the next panel, and of the rows' next chunk.
+      const auto fetch_ahead = [&](Index top) {
+        const Index share = chunk * width * kPanelRows / kBlock;
+        prefetch_run(next_panel + top / kPanelRows * share, share);
+        for (Index i = left / width; chunk < depth && i < kPanelRows; i += kBlock / width) {
+          prefetch_run(rows[top + i] + next_begin, chunk + 1);
         }
-        auto sums = micro_kernel(step, rows + top, panel, width, begin, end);
-        T* to = out + top * kBlock + left;
-        if (begin > 0)
-          sums.change([&](Index i, Index j, V sum) { return sum + V::load(to + i * kBlock + j); });
-        if (end == depth) finish(top, left, sums);
-        sums.each([&](Index i, Index j, V sum) { sum.store(to + i * kBlock + j); });
+      };
+      for (Index top = 0; top < height; top += kPanelRows) {
+        if (height == kBlock) fetch_ahead(top);
+        add_chunk(micro_kernel(step, rows + top, panel, width, begin, end), begin == 0,
+                  end == depth, out + top * kBlock + left,
+                  [&](auto& totals) { finish(top, left, totals); });
       }
     }
   }
 }
 
-template <class Metric, class T>
-class DenseMetric : public Node<T> {
- public:
-  DenseMetric(Matrix<const T> x, Matrix<const T> y, std::vector<T> weights)
-      : x_(x),
-        y_(y),
-        weights_(std::move(weights)),
-        memory_(Panels<T>::size(y.rows, y.cols)),
-        panels_(pack<T>({y}, memory_.data())) {
-    // One weight for all features can wait until the sum is done, which saves a third of the work,
-    // unless it is so extreme that the unweighted sum might leave the range of T.
-    const T weight = weights_[0];
-    if (std::is_same_v<Metric, SquaredDistance> && weight > 0x1p-24 && weight < 0x1p24 &&
-        std::count(weights_.begin(), weights_.end(), weight) == x.cols) {
-      common_scale_ = weight * weight;
+// The same sums, to the last bit, for a few rows of x. The points of y are read where they lie, and
+// turned a chunk at a time in L1.
+template <class T, class Step, class Finish>
+void accumulate_few(const Step& step, Matrix<const T> x, Matrix<const T> y, const Tile& tile,
+                    T* out, const Finish& finish) {
+  constexpr Index width = kPanelCols<T>;
+  constexpr int kMostRows = 4;
+  const Index depth = y.cols, chunk = chunk_length<T>(depth);
+  alignas(64) T turned[kChunk<T> * width];
+  for (Index left = 0; left < tile.cols; left += width) {
+    for (Index begin = 0; begin < depth; begin += chunk) {
+      const Matrix<const T> part = y.block(tile.first_col + left, begin, width, chunk);
+      pack_panel<T>({part}, turned);
+      const auto shifted = [&](Vec<T> sum, Vec<T> a, Vec<T> b, Index k) {
+        return step(sum, a, b, begin + k);
+      };
+      in_groups<kMostRows>(tile.rows.count, [&](Index top, auto count) {
+        const T* rows[count()];
+        for (Index i = 0; i < count; ++i) rows[i] = x.row(tile.rows[top + i]) + begin;
+        add_chunk(micro_kernel<count()>(shifted, rows, turned, width, 0, part.cols), begin == 0,
+                  begin + chunk >= depth, out + top * kBlock + left,
+                  [&](auto& totals) { finish(top, left, totals); });
+      });
     }
   }
+}
 
-  Needs needs() const override {
-    return {.work = double(x_.cols), .tall = x_.cols > kShallow, .bound = Metric::bound};
-  }
+template <class Metric, class T>
+class DirectTiles : public MetricTiles<T> {
+  using V = Vec<T>;
+
+ public:
+  // There is a scale for each feature.
+  DirectTiles(const Sides<DensePoints<T>>& sides, std::span<const T> scales)
+      : x_(sides.x->rows()),
+        y_(sides.y->rows()),
+        panels_(sides.few_rows() ? Panels<T>{} : sides.y->panels()),
+        scales_(scales),
+        common_scale_(common_scale(scales)) {}
 
   void evaluate(const Tile& tile, T* out) const override {
     if constexpr (std::is_same_v<Metric, SquaredDistance>) {
-      using V = Vec<T>;
-      const auto unweighted = [](V sum, V x, V y, Index) { return fma(x - y, x - y, sum); };
-      const auto scale = [factor = common_scale_](Index, Index, RegisterTile<T>& sums) {
-        sums.change([=](Index, Index, V sum) { return sum * factor; });
-      };
-      if (common_scale_ > 0) return accumulate(unweighted, x_, panels_, tile, out, scale);
+      // One scale for all features can wait until the sum is done, which saves a third of the work.
+      if (common_scale_) {
+        const auto unscaled = [](V sum, V x, V y, Index) { return fma(x - y, x - y, sum); };
+        const T factor = *common_scale_ * *common_scale_;
+        return fold(unscaled, tile, out, [factor](Index, Index, auto& totals) {
+          totals.change([=](Index, Index, V sum) { return sum * factor; });
+        });
+      }
     }
-    accumulate(metric(), x_, panels_, tile, out, [](Index, Index, RegisterTile<T>&) {});
-  }
-
-  void diagonal(const Tile& tile, T* out) const override {
-    for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i) {
-      out[j] = metric().between(x_.row(i), y_.row(i), x_.cols);
-    }
+    fold(Scaled<Metric, T>{scales_.data()}, tile, out, [](Index, Index, auto&) {});
   }
 
  private:
-  Weighted<Metric, T> metric() const { return {weights_.data()}; }
+  template <class Step, class Finish>
+  void fold(const Step& step, const Tile& tile, T* out, const Finish& finish) const {
+    if (panels_.data) return accumulate(step, x_, panels_, tile, out, finish);
+    accumulate_few(step, x_, y_, tile, out, finish);
+  }
 
   const Matrix<const T> x_, y_;
-  const std::vector<T> weights_;
-  const Buffer<T> memory_;
   const Panels<T> panels_;
-  T common_scale_ = 0;
+  const std::span<const T> scales_;
+  const std::optional<T> common_scale_;
 };
 
 }  // namespace kernelcore

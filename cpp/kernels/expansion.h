@@ -1,12 +1,13 @@
 // Squared distances at the speed of a matrix product, with a guard against cancellation.
 //
-// With u and v the centred and weighted points, r2 = |u|^2 + |v|^2 - 2 u.v needs half the
+// With u and v the centred and scaled points, r2 = |u|^2 + |v|^2 - 2 u.v needs half the
 // instructions of direct differences, but its error is proportional to |u|^2 + |v|^2 and not to r2.
 // Wherever r2 is too small a share of that sum, it is recomputed from the original points. Every
 // profile has |r2 k'(r2)| <= 1/e, so a small relative error in r2 is a small absolute error in k.
+//
+// The panels are not scaled, so that every kernel can share them. One scale for all features
+// multiplies the finished dot product. Scales that differ go, squared, into a copy of the rows.
 #pragma once
-
-#include <span>
 
 #include "kernels/dense.h"
 
@@ -21,20 +22,23 @@ T trusted_share(Index roundings) {
 }
 
 template <class T>
-class ExpandedDistance : public Node<T> {
+class ExpandedTiles : public MetricTiles<T> {
   using V = Vec<T>;
+  using Points = DensePoints<T>;
 
  public:
-  // Null where direct differences are the faster way.
-  static NodePtr<T> make(Matrix<const T> x, Matrix<const T> y, const std::vector<T>& weights) {
-    const Index few_points = x.cols > kShallow ? kFewPoints : 8 * kFewPoints;
-    if (x.cols <= kFewFeatures || std::min(x.rows, y.rows) < few_points) return nullptr;
-    std::unique_ptr<ExpandedDistance> node(new ExpandedDistance(x, y, weights));
-    if (node->often_cancels() || !node->prepare()) return nullptr;
-    return node;
+  // Null where direct differences are the faster way. There is a scale for each feature.
+  static std::unique_ptr<ExpandedTiles> make(const Sides<Points>& sides,
+                                             std::span<const T> scales) {
+    const Index d = scales.size(), few_points = d > kShallow ? kFewPoints : 8 * kFewPoints;
+    if (d <= kFewFeatures || std::min(sides.x->size(), sides.y->size()) < few_points ||
+        !std::ranges::all_of(scales, is_moderate<T>)) {
+      return nullptr;
+    }
+    std::unique_ptr<ExpandedTiles> tiles(new ExpandedTiles(sides, scales));
+    if (tiles->often_cancels(sides.y->centre().data()) || !tiles->prepare(sides)) return nullptr;
+    return tiles;
   }
-
-  Needs needs() const override { return {.work = double(x_.cols), .tall = x_.cols > kShallow}; }
 
   void evaluate(const Tile& tile, T* out) const override {
     const T* v_norms = &v_norms_[tile.first_col];
@@ -44,17 +48,19 @@ class ExpandedDistance : public Node<T> {
     }
     // The places of the register tiles that hold a doubtful entry.
     Index doubtful[kBlock / kPanelRows * kBlock / kPanelCols<T>], doubts = 0;
-    const auto finish = [&, share = share_](Index top, Index left, RegisterTile<T>& dots) {
+    const auto finish = [&, share = share_, factor = -2 * dot_factor_](Index top, Index left,
+                                                                       RegisterTile<T>& dots) {
       V margin = 1;
       dots.change([&](Index i, Index j, V dot) {
-        const V norms = V::load(v_norms + left + j) + u_norms[top + i], r2 = fma(dot, -2, norms);
+        const V norms = V::load(v_norms + left + j) + u_norms[top + i];
+        const V r2 = fma(dot, factor, norms);
         margin = min(margin, fma(norms, -share, r2));
         return r2;
       });
       doubtful[doubts] = top * kBlock + left;
       doubts += any_not_positive(margin);
     };
-    accumulate(MultiplyAdd{}, {u_.data(), x_.rows, x_.cols, x_.cols}, panels_, tile, out, finish);
+    accumulate(MultiplyAdd{}, u_, v_, tile, out, finish);
     for (const Index place : std::span(doubtful, doubts)) {
       const Index top = place / kBlock, left = place % kBlock;
       for (Index i = top; i < std::min(top + kPanelRows, tile.rows.count); ++i) {
@@ -67,88 +73,89 @@ class ExpandedDistance : public Node<T> {
     }
   }
 
-  void diagonal(const Tile& tile, T* out) const override {
-    for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i) {
-      out[j] = exact(x_.row(i), y_.row(i));
-    }
-  }
-
  private:
   static constexpr Index kFewFeatures = 11, kFewPoints = 64, kSample = 64;
 
-  ExpandedDistance(Matrix<const T> x, Matrix<const T> y, const std::vector<T>& weights)
-      : x_(x),
-        y_(y),
-        weights_(weights),
-        centre_(x.cols),
-        share_(trusted_share<T>(std::min(x.cols, kChunk<T>) + x.cols / kChunk<T> + 8)) {
-    for (Index i = 0; i < kSample; ++i) {
-      const T* point = y.row(i * y.rows / kSample);
-      for (Index k = 0; k < y.cols; ++k) centre_[k] += point[k] / kSample;
-    }
-  }
+  ExpandedTiles(const Sides<Points>& sides, std::span<const T> scales)
+      : x_(sides.x->rows()),
+        y_(sides.y->rows()),
+        scales_(scales),
+        share_(trusted_share<T>(std::min(x_.cols, kChunk<T>) + x_.cols / kChunk<T> + 8)) {}
 
   T exact(const T* x, const T* y) const {
-    return Weighted<SquaredDistance, T>{weights_.data()}.between(x, y, x_.cols);
+    return Scaled<SquaredDistance, T>{scales_.data()}.between(x, y, x_.cols);
   }
 
   // Recomputing an entry costs several times more than summing it directly in the first place, and
   // with few features a hundred times more.
-  bool often_cancels() const {
+  bool often_cancels(const T* centre) const {
     const Index pairs = x_.cols > kShallow ? kSample : 8 * kSample;
     Index cancelled = 0;
-    for (Index i = 0; i < pairs; ++i) {
-      const T* x = x_.row(i * x_.rows / pairs);
-      const T* y = y_.row((i * 22 + 7) % pairs * y_.rows / pairs);
-      cancelled += !(exact(x, y) > share_ * (exact(x, centre_.data()) + exact(y, centre_.data())));
+    for (Index pair = 0; pair < pairs; ++pair) {
+      // A point against itself always cancels, and says nothing of the rest. The partner's place in
+      // the sample is of the other parity, so it is never the same.
+      const Index partner = (21 * pair + 7) % pairs;
+      const T *x = x_.row(pair * x_.rows / pairs), *y = y_.row(partner * y_.rows / pairs);
+      cancelled += !(exact(x, y) > share_ * (exact(x, centre) + exact(y, centre)));
     }
     return cancelled > (x_.cols > kShallow ? 4 : 0);
   }
 
-  // Writes the centred, weighted points to `to`, and their squared norms to `norms`.
-  void centre(Matrix<const T> points, T* to, T* norms) const {
-    using Row = Eigen::Array<T, Eigen::Dynamic, 1>;
-    const auto map = [&](const T* data) { return Eigen::Map<const Row>(data, points.cols); };
-    for (Index i = 0; i < points.rows; ++i, to += points.cols) {
-      for (Index k = 0; k < points.cols; ++k) to[k] = (points(i, k) - centre_[k]) * weights_[k];
-      norms[i] = T(map(to).template cast<double>().square().sum());
+  // False if the norms are too large to expand.
+  bool prepare(const Sides<Points>& sides) {
+    const typename Points::Centred& columns = sides.y->centred_panels();
+    v_ = {columns.values.data(), x_.cols};
+    if (const std::optional<T> scale = common_scale(scales_)) {
+      shared_rows_ = sides.x->centred_rows(columns.centre);
+      u_ = {shared_rows_->values.data(), x_.rows, x_.cols, x_.cols};
+      dot_factor_ = *scale * *scale;
+      return set_norms(shared_rows_->norms, u_norms_) && set_norms(columns.norms, v_norms_);
     }
+    scaled_rows_ = Buffer<T>(x_.rows * x_.cols);
+    u_ = {scaled_rows_.data(), x_.rows, x_.cols, x_.cols};
+    const std::vector<double> norms = scale_each(*sides.x, columns.centre, scaled_rows_.data());
+    return set_norms(norms, u_norms_) &&
+           set_norms(sides.same() ? norms : scale_each(*sides.y, columns.centre), v_norms_);
   }
 
-  // False if the norms are too large to expand.
-  bool prepare() {
-    constexpr Index width = kPanelCols<T>;
-    const Index d = x_.cols;
-    const bool same = x_.data == y_.data && x_.rows == y_.rows && x_.stride == y_.stride;
-    u_ = Buffer<T>(x_.rows * d);
-    v_ = Buffer<T>(Panels<T>::size(y_.rows, d));
-    panels_ = {v_.data(), d};
-    u_norms_.resize(x_.rows);
-    v_norms_.resize(round_up(y_.rows, width));
-    for_ranges(same ? 0 : x_.rows, kBlock, kCopyWork * x_.rows * d, [&](Index i, Index count) {
-      centre(x_.block(i, 0, count, d), &u_[i * d], &u_norms_[i]);
-    });
-    for_ranges(y_.rows, kBlock, kCopyWork * y_.rows * d, [&](Index first, Index count) {
-      const Buffer<T> spare(same ? 0 : width * d);
-      for (Index j = first; j < first + count; j += width) {
-        const Matrix<const T> points = y_.block(j, 0, width, d);
-        T* centred = same ? &u_[j * d] : spare.data();
-        centre(points, centred, &v_norms_[j]);
-        pack_panel<T>({{centred, points.rows, d, d}}, panels_.from(j).data);
+  // The scaled points' squared norms. `rows` gets the centred points times the squared scales.
+  std::vector<double> scale_each(const Points& points, const std::vector<T>& centre,
+                                 T* rows = nullptr) const {
+    const Index d = points.features();
+    std::vector<double> norms(points.size());
+    points.in_blocks([&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) {
+        const T* point = points.rows().row(i);
+        norms[i] = sum_of(d, [&](Index k) {
+          const double offset = T(point[k] - centre[k]);
+          return offset * offset * T(scales_[k] * scales_[k]);
+        });
+        for (Index k = 0; rows && k < d; ++k) {
+          rows[i * d + k] = (point[k] - centre[k]) * (scales_[k] * scales_[k]);
+        }
       }
     });
-    if (same) std::copy_n(v_norms_.begin(), x_.rows, u_norms_.begin());
-    const auto small = [](T norm) { return norm < std::numeric_limits<T>::max() / 8; };
-    return std::all_of(u_norms_.begin(), u_norms_.end(), small) &&
-           std::all_of(v_norms_.begin(), v_norms_.end(), small);
+    return norms;
+  }
+
+  bool set_norms(const std::vector<double>& norms, std::vector<T>& to) const {
+    const double most = std::numeric_limits<T>::max() / 8 / std::max<double>(1, dot_factor_);
+    if (!std::ranges::all_of(norms, [=](double norm) { return norm < most; })) return false;
+    to.resize(round_up(norms.size(), kPanelCols<T>));
+    std::ranges::transform(norms, to.begin(), [&](double norm) { return T(norm * dot_factor_); });
+    return true;
   }
 
   const Matrix<const T> x_, y_;
-  const std::vector<T> weights_;
-  std::vector<T> centre_, u_norms_, v_norms_;
+  const std::span<const T> scales_;
   const T share_;
-  Buffer<T> u_, v_;
-  Panels<T> panels_;
+  Matrix<const T> u_;
+  Panels<T> v_;
+  T dot_factor_ = 1;
+  std::vector<T> u_norms_, v_norms_;
+  // One of these holds the memory of u_.
+  std::shared_ptr<const typename Points::Centred> shared_rows_;
+  Buffer<T> scaled_rows_;
 };
 
 }  // namespace kernelcore

@@ -3,6 +3,8 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <span>
 
 #include "kernels/node.h"
 #include "simd/math.h"
@@ -10,75 +12,79 @@
 
 namespace kernelcore {
 
-// The steps take one weight for each feature. It multiplies the difference and not the points:
+// The steps take one scale for each feature. It multiplies the difference and not the points:
 // scaling first would round away the digits that tell two close, large numbers apart.
 //
-// `bound` is that of a kernel on the metric. `shared` serves sparse points: it is the term of two
-// weighted values, less the term of each against zero.
+// `bound` is that of a kernel on the metric, and `power` that of the scale in a term. For sparse
+// points, factor(x, scale) shared(x, y) is the term of two values less that of each against zero.
 
-// The sum of x y. Its weights are 1.
+// The sum of x y. Its scales are 1.
 struct DotProduct {
-  static constexpr double bound = kUnbounded;
+  static constexpr double bound = kUnbounded, power = 0;
   template <class V>
-  static V step(V sum, V x, V y, V /*weight*/) {
+  static V step(V sum, V x, V y, V /*scale*/) {
     return fma(x, y, sum);
   }
   template <class V>
-  static V shared(V x, V y) {
-    return x * y;
+  static V shared(V /*x*/, V y) {
+    return y;
   }
+  static double factor(double x, double /*scale*/) { return x; }
 };
 
-// The sum of (weight (x - y))^2.
+// The sum of (scale (x - y))^2.
 struct SquaredDistance {
-  static constexpr double bound = 1;
+  static constexpr double bound = 1, power = 2;
   template <class V>
-  static V step(V sum, V x, V y, V weight) {
-    const V difference = (x - y) * weight;
+  static V step(V sum, V x, V y, V scale) {
+    const V difference = (x - y) * scale;
     return fma(difference, difference, sum);
   }
   template <class V>
-  static V shared(V x, V y) {
-    return -2 * x * y;
+  static V shared(V /*x*/, V y) {
+    return y;
   }
+  static double factor(double x, double scale) { return -2 * (x * scale) * scale; }
 };
 
-// The sum of weight |x - y|.
+// The sum of scale |x - y|.
 struct ManhattanDistance {
-  static constexpr double bound = 1;
+  static constexpr double bound = 1, power = 1;
   template <class V>
-  static V step(V sum, V x, V y, V weight) {
-    return fma(abs(x - y), weight, sum);
+  static V step(V sum, V x, V y, V scale) {
+    return fma(abs(x - y), scale, sum);
   }
   template <class V>
   static V shared(V x, V y) {
     using std::abs;
     return abs(x - y) - abs(x) - abs(y);
   }
+  static double factor(double /*x*/, double scale) { return scale; }
 };
 
-// The sum of weight (x - y)^2 / (x + y) for x, y >= 0, where 0 / 0 is 0.
+// The sum of scale (x - y)^2 / (x + y) for x, y >= 0, where 0 / 0 is 0.
 struct ChiSquared {
-  static constexpr double bound = kUnbounded;
+  static constexpr double bound = kUnbounded, power = 1;
   template <class V>
-  static V step(V sum, V x, V y, V weight) {
+  static V step(V sum, V x, V y, V scale) {
     // A sixteenth of x + y never overflows, and its reciprocal is normal.
     const V part = max(0.0625 * x + 0.0625 * y, V(std::numeric_limits<typename V::Scalar>::min()));
-    return fma((x - y) * (0.0625 * weight), quotient(x - y, part), sum);
+    return fma((x - y) * (0.0625 * scale), quotient(x - y, part), sum);
   }
   template <class V>
   static V shared(V x, V y) {
-    return -4 * x * (y / (x + y));
+    return 0.5 * y / (0.5 * x + 0.5 * y);
   }
+  static double factor(double x, double scale) { return -4 * (x * scale); }
 };
 
-// A metric with its weights, as the micro-kernel calls it.
+// A metric with its scales, as the micro-kernel calls it.
 template <class Metric, class T>
-struct Weighted {
-  const T* weights;
+struct Scaled {
+  const T* scales;
 
   Vec<T> operator()(Vec<T> sum, Vec<T> x, Vec<T> y, Index feature) const {
-    return Metric::step(sum, x, y, Vec<T>(weights[feature]));
+    return Metric::step(sum, x, y, Vec<T>(scales[feature]));
   }
 
   // The metric of one pair of points.
@@ -90,14 +96,37 @@ struct Weighted {
       V part = 0;
       for (const Index end = std::min(k + 16 * V::size, features); k + V::size <= end;
            k += V::size) {
-        part = Metric::step(part, V::load(x + k), V::load(y + k), V::load(weights + k));
+        part = Metric::step(part, V::load(x + k), V::load(y + k), V::load(scales + k));
       }
       total = total + part;
     }
     const Index rest = features - k;
-    return sum(Metric::step(total, V::load(x + k, rest), V::load(y + k, rest),
-                            V::load(weights + k, rest)));
+    return sum(
+        Metric::step(total, V::load(x + k, rest), V::load(y + k, rest), V::load(scales + k, rest)));
   }
+};
+
+// Whether a sum can be made without this scale, and multiplied afterwards, with no fear that it
+// leaves the range of T on the way.
+template <class T>
+bool is_moderate(T scale) {
+  constexpr double limit = sizeof(T) == 8 ? 0x1p200 : 0x1p24;
+  return scale > 1 / limit && scale < limit;
+}
+
+// The scale of all features, if they have one and it is moderate.
+template <class T>
+std::optional<T> common_scale(std::span<const T> scales) {
+  const bool common = std::ranges::count(scales, scales[0]) == std::ssize(scales);
+  return common && is_moderate(scales[0]) ? std::optional(scales[0]) : std::nullopt;
+}
+
+// One way of computing the tiles of a metric. It refers to its points and its scales.
+template <class T>
+class MetricTiles {
+ public:
+  virtual ~MetricTiles() = default;
+  virtual void evaluate(const Tile& tile, T* out) const = 0;
 };
 
 }  // namespace kernelcore

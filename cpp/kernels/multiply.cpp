@@ -4,50 +4,142 @@
 #include "kernels/consumers.h"
 #include "kernels/tile_loop.h"
 #include "tile/thin.h"
+#include "tile/wide.h"
 
 namespace kernelcore {
 namespace {
 
 constexpr Index kEnoughTasks = 256;
 
-// A task owns a band of rows. With too few bands the columns are divided too, and the parts are
-// added in a fixed order.
+// The two kinds of product take tiles of K through the same three calls. Each keeps `parts` sets of
+// sums, so that tasks which share rows need no lock, and adds them in a fixed order at the end.
+
+// With a few vectors or a few rows, the vectors are read where they lie.
 template <class T>
+class ThinProduct {
+ public:
+  static constexpr Index kHeight = kStrip;
+
+  ThinProduct(Matrix<const T> vectors, Matrix<T> out, Index parts)
+      : vectors_(vectors), out_(out), parts_(parts), partial_((parts - 1) * out.rows * out.cols) {}
+
+  // The tile whose first entry is K(top, left).
+  void add(Index part, Index top, Index left, Matrix<const T> tile) {
+    dot_rows<T>(1, tile, vectors_.block(0, left, out_.rows, tile.cols),
+                sums(part).block(0, top, out_.rows, tile.rows));
+  }
+  // Its transpose, at K(left, top).
+  void add_mirrored(Index top, Index left, Matrix<const T> tile) {
+    combine_rows<T>(1, tile, vectors_.block(0, top, out_.rows, tile.rows),
+                    out_.block(0, left, out_.rows, tile.cols));
+  }
+  void finish() {
+    for (Index part = 1; part < parts_; ++part) {
+      for (Index k = 0; k < out_.rows; ++k) {
+        for (Index i = 0; i < out_.cols; ++i) out_(k, i) += sums(part)(k, i);
+      }
+    }
+  }
+
+ private:
+  Matrix<T> sums(Index part) {
+    if (part == 0) return out_;
+    return {&partial_[(part - 1) * out_.rows * out_.cols], out_.rows, out_.cols, out_.cols};
+  }
+
+  const Matrix<const T> vectors_;
+  const Matrix<T> out_;
+  const Index parts_;
+  std::vector<T> partial_;
+};
+
+// With many, they are packed, and a tile of K is the left operand of the micro-kernel. The sums
+// then have a row for each row of K.
+template <class T>
+class WideProduct {
+ public:
+  static constexpr Index kHeight = kWideDepth;
+
+  WideProduct(Matrix<const T> vectors, Matrix<T> out, Index parts)
+      : vectors_(vectors),
+        out_(out),
+        parts_(parts),
+        width_(round_up(out.rows, Vec<T>::size)),
+        height_(round_up(out.cols, kBlock)),
+        packed_(Panels<T>::size(out.rows, vectors.cols)),
+        sums_(parts * height_ * width_) {
+    for_ranges(vectors.cols, kBlock, kCopyWork * vectors.cols * width_, [&](Index left, Index) {
+      pack_here<T>({vectors.block(0, left, vectors.rows, kBlock)}, panels(left).data);
+    });
+    for_ranges(
+        parts * height_, kBlock, kCopyWork * parts * height_ * width_,
+        [&](Index top, Index count) { std::fill_n(&sums_[top * width_], count * width_, 0); });
+  }
+
+  void add(Index part, Index top, Index left, Matrix<const T> tile) {
+    add_tile_product(tile, panels(left), sums(part, top));
+  }
+  void add_mirrored(Index top, Index left, Matrix<const T> tile) {
+    combine_rows_wide(tile, vectors_.block(0, top, out_.rows, tile.rows),
+                      out_.block(0, left, out_.rows, tile.cols));
+  }
+  void finish() {
+    const double work = kCopyWork * parts_ * out_.rows * out_.cols;
+    for_ranges(out_.cols, kWideDepth, work, [&](Index top, Index count) {
+      for (Index part = 0; part < parts_; ++part) {
+        const Matrix<T> from = sums(part, top);
+        for (Index k = 0; k < out_.rows; ++k) {
+          for (Index i = 0; i < count; ++i) out_(k, top + i) += from(i, k);
+        }
+      }
+    });
+  }
+
+ private:
+  // The entries of all vectors in the block of columns that starts at `left`.
+  Panels<T> panels(Index left) const {
+    return {&packed_[Panels<T>::size(out_.rows, left)], std::min(kBlock, vectors_.cols - left)};
+  }
+  Matrix<T> sums(Index part, Index top) const {
+    return {&sums_[(part * height_ + top) * width_], height_ - top, width_, width_};
+  }
+
+  const Matrix<const T> vectors_;
+  const Matrix<T> out_;
+  const Index parts_, width_, height_;
+  const Buffer<T> packed_, sums_;
+};
+
+// A task owns a band of rows. With too few bands the columns are divided too.
+template <class Product, class T>
 void multiply_general(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
-  const Index n = matrix.rows, m = matrix.cols, p = out.rows;
-  TileLoop<T> loop(matrix, n, double(n) * m, p);
+  const Index n = matrix.rows, m = matrix.cols;
+  TileLoop<T> loop(matrix, n, double(n) * m, out.rows, Product::kHeight);
   const Index height = std::max(loop.height(), 8 * kStrip), bands = ceil_div(n, height);
-  const Index width = std::max(8 * kBlock, round_up(m * bands / kEnoughTasks, kBlock));
+  // Each part has sums to add up, which must stay small beside the work of its entries.
+  const Index narrowest = kBlock * (matrix.root->needs().work > 4 * out.rows + kBlock ? 1 : 8);
+  const Index width = std::max(narrowest, round_up(m * bands / kEnoughTasks, kBlock));
   const Index parts = ceil_div(m, width);
-  std::vector<T> partial((parts - 1) * p * n);
-  const auto sums = [&](Index part) {
-    return part == 0 ? out : Matrix<T>{&partial[(part - 1) * p * n], p, n, n};
-  };
+  Product product(vectors, out, parts);
   loop.run(bands * parts, [&](Index task, const auto& walk) {
     const Index top = task % bands * height, part = task / bands;
     for (Index left = part * width; left < std::min(m, (part + 1) * width); left += kBlock) {
       walk(Rows{0, n}.part(top, height), left, std::min(left + kBlock, m),
-           [&](Index i, Index j, Matrix<T> tile) {
-             dot_rows<T>(1, tile.view(), vectors.block(0, j, p, kBlock),
-                         sums(part).block(0, top + i, p, tile.rows));
-           });
+           [&](Index i, Index j, Matrix<T> tile) { product.add(part, top + i, j, tile.view()); });
     }
   });
-  for (Index part = 1; part < parts; ++part) {
-    for (Index k = 0; k < p; ++k) {
-      for (Index i = 0; i < n; ++i) out(k, i) += sums(part)(k, i);
-    }
-  }
+  product.finish();
 }
 
 // A tile below the diagonal serves its rows and its columns. The points are divided into groups,
 // and round r takes the pairs of groups whose numbers add up to r, modulo their count. No two pairs
 // of a round share a group, so the sums need no lock and their order is fixed.
-template <class T>
+template <class Product, class T>
 void multiply_symmetric(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
-  const Index n = matrix.rows, p = out.rows;
-  TileLoop<T> loop(matrix, n, 0.5 * n * n, 2 * p);
+  const Index n = matrix.rows;
+  TileLoop<T> loop(matrix, n, 0.5 * n * n, 2 * out.rows, Product::kHeight);
   const Index side = round_up(ceil_div(n, kEnoughTasks), kBlock), groups = ceil_div(n, side);
+  Product product(vectors, out, 1);
   for (Index round = 0; round < groups; ++round) {
     loop.run(groups, [&](Index group, const auto& walk) {
       const Index other = (round + groups - group) % groups;
@@ -57,16 +149,20 @@ void multiply_symmetric(const KernelMatrix<T>& matrix, Matrix<const T> vectors, 
         for (Index left = other * side; left <= top && left < (other + 1) * side; left += kBlock) {
           walk(Rows{0, n}.part(top, kBlock), left, std::min(left + kBlock, n),
                [&](Index i, Index j, Matrix<T> tile) {
-                 dot_rows<T>(1, tile.view(), vectors.block(0, j, p, kBlock),
-                             out.block(0, top + i, p, tile.rows));
-                 if (left == top) return;
-                 combine_rows<T>(1, tile.view(), vectors.block(0, top + i, p, tile.rows),
-                                 out.block(0, j, p, kBlock));
+                 product.add(0, top + i, j, tile.view());
+                 if (left != top) product.add_mirrored(top + i, j, tile.view());
                });
         }
       }
     });
   }
+  product.finish();
+}
+
+template <class Product, class T>
+void multiply_with(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
+  if (matrix.symmetric) return multiply_symmetric<Product>(matrix, vectors, out);
+  multiply_general<Product>(matrix, vectors, out);
 }
 
 }  // namespace
@@ -74,7 +170,10 @@ void multiply_symmetric(const KernelMatrix<T>& matrix, Matrix<const T> vectors, 
 template <class T>
 void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   if (matrix.rows == 0 || matrix.cols == 0) return;
-  (matrix.symmetric ? multiply_symmetric<T> : multiply_general<T>)(matrix, vectors, out);
+  // The micro-kernel needs vectors to fill its lanes, and rows enough to pay for packing them.
+  const bool wide = out.rows >= std::max<Index>(8, Vec<T>::size) && matrix.rows >= 8 * kStrip;
+  if (wide) return multiply_with<WideProduct<T>>(matrix, vectors, out);
+  multiply_with<ThinProduct<T>>(matrix, vectors, out);
 }
 
 void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weights, double* out) {

@@ -8,6 +8,7 @@
 #include <limits>
 #include <memory>
 
+#include "points/points.h"
 #include "tile/pack.h"
 
 namespace kernelcore {
@@ -53,6 +54,19 @@ struct Tile {
       for (; j < row + width; j += Vec<T>::size) Vec<T>(value(j)).store(tile + j);
     }
   }
+
+  // The same with zeros in the padding of each row. Returns the sum of the entries.
+  template <class T, class Value>
+  KERNELCORE_INLINE T set_and_sum(T* tile, const Value& value) const {
+    using V = Vec<T>;
+    V total = 0;
+    for (Index row = 0; row < rows.count * kBlock; row += kBlock) {
+      for (Index j = 0; j < cols; j += V::size) V(value(row + j)).store(tile + row + j);
+      std::fill(tile + row + cols, tile + row + round_up(cols, V::size), T(0));
+      for (Index j = 0; j < cols; j += V::size) total = total + V::load(tile + row + j);
+    }
+    return sum(total);
+  }
 };
 
 // Sets each vector of a tile to value(offset), and writes it to `to` as well.
@@ -78,20 +92,28 @@ inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 // What the tile loop must know about a tree.
 struct Needs {
-  double work = 0;      // Multiply-adds for one entry.
-  bool tall = false;    // Tiles of kBlock rows pay off, rather than strips.
-  bool serial = false;  // Only the calling thread may evaluate it.
-  double bound = 1;     // On the size of its values, and at least 1.
-  int spare_tiles = 0;  // Working space, which follows the result in memory.
+  double work = 0;              // Multiply-adds for one entry.
+  bool tall = false;            // Tiles of kBlock rows pay off, rather than strips.
+  bool serial = false;          // Only the calling thread may evaluate it.
+  double bound = 1;             // On the size of its values, and at least 1.
+  int spare_tiles = 0;          // Working space, which follows the result in memory.
+  bool differentiated = false;  // It has a slot in a gradient.
 
   bool may_overflow() const { return bound > 1e30; }
 };
+
+template <class T>
+class Node;
+template <class T>
+using NodePtr = std::shared_ptr<const Node<T>>;
 
 template <class T>
 class Node {
  public:
   virtual ~Node() = default;
   virtual Needs needs() const = 0;
+  // Makes what tiles need, if no earlier call has. It comes before them, outside their threads.
+  virtual void prepare() const {}
   virtual void evaluate(const Tile& tile, T* out) const = 0;
   // Evaluates the tile and also writes it to `to`. A node that does both in its last pass lets the
   // writes, which wait for memory, overlap its arithmetic.
@@ -99,18 +121,32 @@ class Node {
     evaluate(tile, out);
     write_through(out, to, [out](Index i) { return Vec<T>::load(out + i); });
   }
-  // The entries (i, i) for i in the tile's columns, as one row.
-  virtual void diagonal(const Tile& tile, T* out) const = 0;
-};
 
-template <class T>
-using NodePtr = std::unique_ptr<const Node<T>>;
+  // The rest are for symmetric matrices.
+
+  // The entries (i, i) for i in the tile's columns, as one row. It needs no preparation.
+  virtual void diagonal(const Tile& tile, T* out) const = 0;
+  // Evaluates the tile. To each of the node's slots in `sums`, it adds the derivative of the sum of
+  // the entries times the tile of `weights`.
+  virtual void differentiate(const Tile& tile, const T* /*weights*/, T* out,
+                             double* /*sums*/) const {
+    evaluate(tile, out);
+  }
+  // The same formula on some of the points, without slots.
+  virtual NodePtr<T> restricted(Subset& subset) const = 0;
+};
 
 template <class T>
 struct KernelMatrix {
   NodePtr<T> root;
   Index rows = 0, cols = 0;
   bool symmetric = false;
+
+  // These rows of a symmetric matrix, and the same columns.
+  KernelMatrix subset(std::span<const Index> chosen) const {
+    Subset points(chosen);
+    return {root->restricted(points), std::ssize(chosen), std::ssize(chosen), true};
+  }
 };
 
 }  // namespace kernelcore

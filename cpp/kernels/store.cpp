@@ -44,7 +44,7 @@ void store(const KernelMatrix<T>& matrix, Rows rows, Matrix<T> out) {
 template <class T>
 void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror) {
   const Index n = out.rows, bands = ceil_div(n, kBlock);
-  TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork, mirror);
+  TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork, mirror ? kBlock : kStrip);
   const Index width = kBlock * std::clamp<Index>(bands * bands / (32 * loop.threads()), 1, 64);
   const Index parts = ceil_div(n, width);
   loop.run(bands * parts, [&](Index task, const auto& walk) {

@@ -21,44 +21,58 @@ void require_finite(Matrix<const T> values) {
 template <class T>
 class TileLoop {
  public:
-  // `rows` bounds the rows of any one task. The consumer adds `work` for each of `entries`.
+  // `rows` bounds the rows of any one task. The consumer adds `work` for each of `entries`, and
+  // wants tiles of `height` rows unless the kernel wants taller ones.
   TileLoop(const KernelMatrix<T>& matrix, Index rows, double entries, double work,
-           bool tall = false)
+           Index height = kStrip)
       : root_(*matrix.root),
         needs_(root_.needs()),
-        height_(tall || needs_.tall ? kBlock : kStrip),
+        height_(needs_.tall ? kBlock : height),
         team_(needs_.serial ? 0 : entries * (needs_.work + work)),
-        space_(Tile{{0, std::min(rows, height())}}.size() * (1 + needs_.spare_tiles)),
-        scratch_(team_.size() * space_) {}
+        space_(Tile{{0, std::min(rows, height_)}}.size() * (1 + needs_.spare_tiles)),
+        scratch_(team_.size() * space_) {
+    if (entries > 0) root_.prepare();
+  }
 
   Index height() const { return height_; }
 
   int threads() const { return team_.size(); }
 
-  // Calls task(index, walk) for each index below `count`. In turn, walk(rows, begin, end, consume)
-  // calls consume(i, j, values) for each tile of those rows and the columns from begin to end,
-  // where i counts within `rows`. Given a matrix as well, it first writes each tile there at (i,
-  // j).
+  // Calls task(index, each_tile) for each index below `count`. In turn, each_tile(rows, begin, end,
+  // visit) calls visit(i, tile, space) for each tile of those rows and of the columns from begin to
+  // end. Here i counts within `rows`, and `space` has room for the tile and its spare ones.
   template <class Task>
-  void run(Index count, const Task& task) {
+  void run_tiles(Index count, const Task& task) {
     team_.run(count, [&](Index index, int thread) {
-      T* values = scratch_.data() + thread * space_;
-      task(index, [&](Rows rows, Index begin, Index end, const auto& consume, Matrix<T> to = {}) {
-        for (Index i = 0; i < rows.count; i += height()) {
+      task(index, [&](Rows rows, Index begin, Index end, const auto& visit) {
+        for (Index i = 0; i < rows.count; i += height_) {
           for (Index j = begin; j < end; j += kBlock) {
-            const Tile tile{rows.part(i, height()), j, std::min(kBlock, end - j)};
-            const Matrix<T> result{values, tile.rows.count, tile.cols, kBlock};
-            if (to.data) {
-              root_.evaluate_to(tile, values, to.block(i, j, result.rows, result.cols));
-            } else {
-              root_.evaluate(tile, values);
-            }
-            if (needs_.may_overflow()) require_finite(result.view());
-            consume(i, j, result);
+            visit(i, Tile{rows.part(i, height_), j, std::min(kBlock, end - j)},
+                  scratch_.data() + thread * space_);
             if (needs_.tall) team_.poll(thread);
           }
         }
         team_.poll(thread);
+      });
+    });
+  }
+
+  // The same with the tiles evaluated: walk(rows, begin, end, consume) calls consume(i, j, values).
+  // Given a matrix as well, it first writes each tile to that matrix at (i, j).
+  template <class Task>
+  void run(Index count, const Task& task) {
+    run_tiles(count, [&](Index index, const auto& each_tile) {
+      task(index, [&](Rows rows, Index begin, Index end, const auto& consume, Matrix<T> to = {}) {
+        each_tile(rows, begin, end, [&](Index i, const Tile& tile, T* values) {
+          const Matrix<T> result{values, tile.rows.count, tile.cols, kBlock};
+          if (to.data) {
+            root_.evaluate_to(tile, values, to.block(i, tile.first_col, result.rows, result.cols));
+          } else {
+            root_.evaluate(tile, values);
+          }
+          if (needs_.may_overflow()) require_finite(result.view());
+          consume(i, tile.first_col, result);
+        });
       });
     });
   }

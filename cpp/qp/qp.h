@@ -24,12 +24,15 @@ struct Variable {
 };
 using Variables = std::vector<Variable>;
 
-// The symmetric kernel matrix of the given rows, which may repeat.
-using Submatrix =
-    std::function<std::shared_ptr<const KernelMatrix<double>>(const std::vector<Index>&)>;
+// One entry of each array for each variable. `start` is feasible, and groups are 0 or 1.
+struct Programme {
+  std::span<const Index> rows, groups;
+  std::span<const double> lower, upper, start, linear;
+};
 
 struct Options {
-  double tolerance, cache_bytes;
+  double tolerance;
+  double cache_bytes;  // For rows of the matrix. Zero if they are quicker to compute again.
   Index most_steps;
   bool shrinking;
   std::function<void(double gap)> report;
@@ -41,10 +44,12 @@ struct Outcome {
   Ending ending;
   Index steps;
   double gap;
+  std::vector<double> values, gradients;
 };
 
-// Starts from feasible values, with the linear term in `gradient`. It has converged when no pair in
-// a group has gradients further apart than the tolerance while one can rise and the other fall.
-Outcome solve(Variables& variables, Index rows, const Submatrix& submatrix, const Options& options);
+// It has converged when no pair in a group has gradients further apart than the tolerance while one
+// can rise and the other fall. The matrix is symmetric.
+Outcome solve(const KernelMatrix<double>& matrix, const Programme& programme,
+              const Options& options);
 
 }  // namespace kernelcore::qp

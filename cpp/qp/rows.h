@@ -1,7 +1,7 @@
 // The kernel as the solver sees it: square blocks, and sums of rows.
 //
-// Most kernels are quicker to compute again than to read from memory, so only the rows of an
-// expensive one are cached.
+// Most kernels are quicker to compute again than to read from memory. The caller knows which, and
+// grants a cache only to the others.
 #pragma once
 
 #include <numeric>
@@ -14,14 +14,11 @@ namespace kernelcore::qp {
 
 class KernelRows {
  public:
-  // Row i here is row members[i] of `submatrix`. No call asks for more than `batch` cached rows.
-  KernelRows(const Submatrix& submatrix, std::vector<Index> members, double cache_bytes,
-             Index batch)
-      : submatrix_(submatrix), members_(std::move(members)), size_(members_.size()), batch_(batch) {
-    if (size_ <= batch) return;
-    whole_ = submatrix(members_);
+  // No call asks for more than `batch` cached rows.
+  KernelRows(KernelMatrix<double> matrix, double cache_bytes, Index batch)
+      : matrix_(std::move(matrix)), size_(matrix_.rows), batch_(batch) {
     const Index capacity = Index(std::min<double>(size_, cache_bytes / sizeof(double) / size_));
-    if (whole_->root->needs().work < kExpensive || capacity < batch) return;
+    if (size_ <= batch || capacity < batch) return;
     cache_ = Buffer<double>(capacity * size_);
     slot_of_.assign(size_, -1);
     slots_.resize(capacity);
@@ -31,12 +28,12 @@ class KernelRows {
 
   // An uncached view of some of the rows.
   KernelRows subset(const std::vector<Index>& rows) const {
-    return {submatrix_, original(rows), 0, batch_};
+    return {matrix_.subset(rows), 0, batch_};
   }
 
   // out = K[rows, rows]
   void block(const std::vector<Index>& rows, Matrix<double> out) {
-    if (!cached()) return store_symmetric(*submatrix_(original(rows)), out, true);
+    if (!cached()) return store_symmetric(matrix_.subset(rows), out, true);
     const std::vector<const double*> found = fetch(rows);
     for_ranges(out.rows, kStrip, 4 * kCopyWork * out.rows * out.cols,
                [&](Index first, Index count) {
@@ -54,9 +51,8 @@ class KernelRows {
       if (weights[i] != 0) rows.push_back(i), factors.push_back(weights[i]);
     }
     if (rows.empty()) return sums;
-    if (!whole_) whole_ = submatrix_(members_);
     if (!cached())
-      combine(*whole_, {0, std::ssize(rows), rows.data()}, factors.data(), sums.data());
+      combine(matrix_, {0, std::ssize(rows), rows.data()}, factors.data(), sums.data());
     for (Index top = 0; cached() && top < std::ssize(rows); top += batch_) {
       const auto found =
           fetch(std::span(rows).subspan(top, std::min(batch_, std::ssize(rows) - top)));
@@ -74,16 +70,9 @@ class KernelRows {
   Index size() const { return size_; }
 
  private:
-  static constexpr double kExpensive = 100;  // Multiply-adds for one entry.
-
   struct Slot {
     Index row = -1, last_use = 0;
   };
-
-  std::vector<Index> original(std::vector<Index> rows) const {
-    for (Index& row : rows) row = members_[row];
-    return rows;
-  }
 
   // The missing rows are computed together, and replace those that were used longest ago.
   std::vector<const double*> fetch(std::span<const Index> rows) {
@@ -107,14 +96,12 @@ class KernelRows {
       }
       found.push_back(&cache_[slot_of_[row] * size_]);
     }
-    scatter(*whole_, {0, std::ssize(missing), missing.data()}, places.data());
+    scatter(matrix_, {0, std::ssize(missing), missing.data()}, places.data());
     return found;
   }
 
-  const Submatrix& submatrix_;
-  const std::vector<Index> members_;
+  const KernelMatrix<double> matrix_;
   const Index size_, batch_;
-  std::shared_ptr<const KernelMatrix<double>> whole_;
   Buffer<double> cache_;
   std::vector<Slot> slots_;
   std::vector<Index> slot_of_;

@@ -83,7 +83,12 @@ class Solver {
     add_to_gradients(variables, kernel, weights);
     descend(variables, kernel, options_.tolerance, true);
     const double gap = Extremes(variables).gap();
-    return {gap <= options_.tolerance ? Ending::converged : ending_, steps_, gap};
+    Outcome outcome{gap <= options_.tolerance ? Ending::converged : ending_, steps_, gap, {}, {}};
+    for (const Variable& v : variables) {
+      outcome.values.push_back(v.value);
+      outcome.gradients.push_back(v.gradient);
+    }
+    return outcome;
   }
 
  private:
@@ -172,11 +177,18 @@ class Solver {
 
 }  // namespace
 
-Outcome solve(Variables& variables, Index rows, const Submatrix& submatrix,
+Outcome solve(const KernelMatrix<double>& matrix, const Programme& programme,
               const Options& options) {
-  std::vector<Index> all(rows);
-  std::iota(all.begin(), all.end(), 0);
-  KernelRows kernel(submatrix, std::move(all), options.cache_bytes, kWorkingSet);
+  Variables variables;
+  for (std::size_t i = 0; i < programme.rows.size(); ++i) {
+    variables.push_back({.row = programme.rows[i],
+                         .group = programme.groups[i],
+                         .lower = programme.lower[i],
+                         .upper = programme.upper[i],
+                         .value = programme.start[i],
+                         .gradient = programme.linear[i]});
+  }
+  KernelRows kernel(matrix, options.cache_bytes, kWorkingSet);
   return Solver(options, variables.size()).solve(variables, kernel);
 }
 

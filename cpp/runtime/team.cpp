@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <climits>
-#include <cstdlib>
 #include <exception>
 
 #include "simd/float_mode.h"
@@ -16,11 +15,11 @@
 namespace kernelcore {
 namespace {
 
-constexpr double kWorkPerThread = 5e5;  // Some 20 microseconds: more than it takes to wake one.
 constexpr std::chrono::milliseconds kPollInterval{50};
 
-const int default_threads = std::getenv("OMP_NUM_THREADS") ? 0 : omp_get_num_procs();
-int cpu_quota = INT_MAX;
+// Nothing calls OpenMP while the module loads. That would start its runtime, which on macOS aborts
+// beside another copy.
+int default_threads = 0, cpu_quota = INT_MAX;
 
 #if defined(KERNELCORE_CAN_PAUSE) && !defined(_WIN32)
 // A forked child inherits libgomp's record of its threads without the threads, and would wait for
@@ -33,7 +32,7 @@ struct Cancelled {};
 
 }  // namespace
 
-void set_cpu_quota(int cpus) { cpu_quota = cpus; }
+void limit_default_threads(int unasked, int most) { default_threads = unasked, cpu_quota = most; }
 
 int max_threads() {
   const int asked = omp_get_max_threads();
@@ -72,8 +71,10 @@ void Team::run_tasks(Index count, const std::function<void(Index, int)>& task) {
   if (size_ == 1 || count < 2) {
     take_tasks(0);
   } else {
-#pragma omp parallel num_threads(size_)
-    take_tasks(omp_get_thread_num());
+    // Every region has all the threads, and those that the work does not need pass through. libgomp
+    // would end them if it were asked for fewer, and start new ones for the next large call.
+#pragma omp parallel num_threads(max_threads())
+    if (const int thread = omp_get_thread_num(); thread < size_) take_tasks(thread);
   }
   if (failure) std::rethrow_exception(failure);
 }

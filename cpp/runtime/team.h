@@ -9,14 +9,16 @@
 #include <functional>
 
 #include "runtime/matrix.h"
+#include "runtime/work.h"
 
 namespace kernelcore {
 
 // Throws if the user has asked to stop. Set by the bindings.
 inline void (*check_interrupt)() = [] {};
 
-// Caps the default thread count. A count that the user sets is obeyed as it is.
-void set_cpu_quota(int cpus);
+// Caps OpenMP's default thread count, which is `unasked`. Any other count has been set by the user,
+// and is obeyed as it is.
+void limit_default_threads(int unasked, int most);
 int max_threads();
 
 class Team {
@@ -45,8 +47,5 @@ void for_ranges(Index size, Index step, double work, const Task& task) {
   Team(work).run(ceil_div(size, step),
                  [&](Index i, int) { task(i * step, std::min(step, size - i * step)); });
 }
-
-// Moving one number through memory takes about as long as this many multiply-adds.
-inline constexpr double kCopyWork = 16;
 
 }  // namespace kernelcore

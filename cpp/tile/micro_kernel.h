@@ -68,4 +68,11 @@ KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step,
   return tile;
 }
 
+// Calls body(first, width) over groups of `count`, with the width a compile-time constant.
+template <int Width, class Body>
+KERNELCORE_INLINE void in_groups(Index count, const Body& body, Index first = 0) {
+  for (; first + Width <= count; first += Width) body(first, std::integral_constant<int, Width>{});
+  if constexpr (Width > 1) in_groups<Width / 2>(count, body, first);
+}
+
 }  // namespace kernelcore

@@ -7,13 +7,6 @@
 namespace kernelcore {
 namespace detail {
 
-// Calls body(first, width) over groups of `count`, with the width a compile-time constant.
-template <int Width, class Body>
-KERNELCORE_INLINE void in_groups(Index count, const Body& body, Index first = 0) {
-  for (; first + Width <= count; first += Width) body(first, std::integral_constant<int, Width>{});
-  if constexpr (Width > 1) in_groups<Width / 2>(count, body, first);
-}
-
 template <int Count, class T>
 void dot_rows(T alpha, Matrix<const T> a, Matrix<const T> vectors, Matrix<T> out) {
   using V = Vec<T>;
@@ -68,7 +61,7 @@ void combine_rows(T alpha, Matrix<const T> a, Matrix<const T> vectors, Matrix<T>
 // out += alpha vectors a^T
 template <class T>
 void dot_rows(T alpha, Matrix<const T> a, Matrix<const T> vectors, Matrix<T> out) {
-  detail::in_groups<kPanelVectors>(out.rows, [&](Index i, auto count) {
+  in_groups<kPanelVectors>(out.rows, [&](Index i, auto count) {
     detail::dot_rows<count()>(alpha, a, vectors.block(i, 0, count, a.cols),
                               out.block(i, 0, count, a.rows));
   });
@@ -79,7 +72,7 @@ template <class T>
 void combine_rows(T alpha, Matrix<const T> a, Matrix<const T> vectors, Matrix<T> out) {
   // A strip at a time: the hardware prefetches along a dozen rows, but not down a column.
   for (Index k = 0; k < a.rows; k += kStrip) {
-    detail::in_groups<4>(out.rows, [&](Index i, auto count) {
+    in_groups<4>(out.rows, [&](Index i, auto count) {
       detail::combine_rows<count()>(alpha, a.block(k, 0, kStrip, a.cols),
                                     vectors.block(i, k, count, kStrip),
                                     out.block(i, 0, count, a.cols));

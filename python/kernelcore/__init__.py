@@ -1,40 +1,41 @@
 """The kernel method for Python, on a C++ core."""
 
+# The private names that are imported here are those that pickles look up.
+
+import sys
 from typing import TYPE_CHECKING, Any
 
-from ._config import show_config
-
-# Pickles look the private classes up here too.
+from ._runtime.config import __version__ as __version__
+from ._runtime.config import show_config
+from ._runtime.stored import _restore  # noqa: F401
 from .kernels._algebra import Constant, _On, _Product, _Sum  # noqa: F401
 from .kernels._base import Kernel
 from .kernels._chi2 import Chi2, _AdditiveChi2  # noqa: F401
-from .kernels._custom import CustomKernel, FeatureMapKernel
+from .kernels._custom import CustomKernel, FeatureMapKernel, _Pairwise  # noqa: F401
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
-from .kernels._gram import gram
-from .kernels._psd import PSDResult, check_psd
-from .kernels._special import _Pairwise  # noqa: F401
-from .kernels._stationary import RBF, Laplacian, Matern, Periodic, RationalQuadratic
+from .kernels._periodic import Periodic
+from .kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
 from .linalg._cholesky import Cholesky, cholesky
-from .linalg._operator import KernelOperator
 from .linalg._pivoted import pivoted_cholesky
+from .matrices._gram import gram
+from .matrices._operator import KernelOperator
+from .matrices._psd import PSDResult, check_psd
 from .rkhs import RKHSFunction
 
 if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
     from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
-    from .models._gaussian_process import GaussianProcess
-    from .models._logistic import KernelLogisticRegression
-    from .models._machine import KernelMachine
-    from .models._nystroem_ridge import NystroemRidge
-    from .models._one_class import OneClassSVM
-    from .models._pca import KernelPCA
-    from .models._ridge import KernelRidge
-    from .models._ridge_cv import KernelRidgeCV
-    from .models._svc import SVC, NuSVC
-    from .models._svr import SVR, NuSVR
-
-__version__ = "0.1.0"
+    from .models.gp._gaussian_process import GaussianProcess
+    from .models.machine._logistic import KernelLogisticRegression
+    from .models.machine._machine import KernelMachine
+    from .models.pca._pca import KernelPCA
+    from .models.ridge._nystroem_ridge import NystroemRidge
+    from .models.ridge._ridge import KernelRidge
+    from .models.ridge._ridge_cv import KernelRidgeCV
+    from .models.svm._one_class import OneClassSVM
+    from .models.svm._svc import SVC, NuSVC
+    from .models.svm._svr import SVR, NuSVR
 
 __all__ = [
     "RBF",
@@ -78,22 +79,29 @@ __all__ = [
     "show_config",
 ]
 
+# A stored model may hold one of these functions, as its kernel for example. They pickle under the
+# package's name. Format 1 named the modules that they were in, so those names lead here.
+for _function in (check_psd, cholesky, gram, pivoted_cholesky, show_config):
+    _function.__module__ = __name__
+for _former in ("_config", "kernels._gram", "kernels._psd"):
+    sys.modules[f"{__name__}.{_former}"] = sys.modules[__name__]
+
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
-    "GaussianProcess": ".models._gaussian_process",
-    "KernelLogisticRegression": ".models._logistic",
-    "KernelMachine": ".models._machine",
-    "KernelPCA": ".models._pca",
-    "KernelRidge": ".models._ridge",
-    "KernelRidgeCV": ".models._ridge_cv",
-    "NuSVC": ".models._svc",
-    "NuSVR": ".models._svr",
+    "GaussianProcess": ".models.gp._gaussian_process",
+    "KernelLogisticRegression": ".models.machine._logistic",
+    "KernelMachine": ".models.machine._machine",
+    "KernelPCA": ".models.pca._pca",
+    "KernelRidge": ".models.ridge._ridge",
+    "KernelRidgeCV": ".models.ridge._ridge_cv",
+    "NuSVC": ".models.svm._svc",
+    "NuSVR": ".models.svm._svr",
     "Nystroem": ".features._nystroem",
-    "NystroemRidge": ".models._nystroem_ridge",
-    "OneClassSVM": ".models._one_class",
+    "NystroemRidge": ".models.ridge._nystroem_ridge",
+    "OneClassSVM": ".models.svm._one_class",
     "RandomFourierFeatures": ".features._fourier",
-    "SVC": ".models._svc",
-    "SVR": ".models._svr",
+    "SVC": ".models.svm._svc",
+    "SVR": ".models.svm._svr",
     "TaylorFeatures": ".features._taylor",
 }
 

@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ._stored import Stored
-from ._types import FLOAT64, Array, Points
-from ._validation import as_finite, as_number, as_real
-from .kernels._base import Kernel, check_features
-from .kernels._gram import select
-from .kernels._matrix import KernelMatrix, expand, finite
-from .kernels._points import common_type, concatenate
-from .linalg._ridge import RidgeSystem
+from ._input.samples import check_features, common_type, concatenate
+from ._input.validation import as_finite, as_number, as_real
+from ._runtime.types import FLOAT64, Array, DType, Samples
+from .kernels._base import Kernel
+from .kernels._names import select
+from .linalg._regularised import RegularisedSystem
+from .matrices._computed import kernel_matrix
+from .matrices._dense import finite
+from .matrices._kept import KeepsPoints, KeptPoints
+from .matrices._sources import KernelSource
 
 __all__ = ["RKHSFunction"]
 
 
-class RKHSFunction(Stored):
+class RKHSFunction(KeepsPoints):
     """The function ``Σ coef[i] kernel(centers[i], ·)``.
 
     Functions of one kernel add, subtract and scale. Those of different kernels lie in different
@@ -43,14 +45,15 @@ class RKHSFunction(Stored):
         self.kernel, self.centers = deepcopy(kernel), centers.copy()
         self.coef = as_finite(coef, "coef")
         self.coef = self.coef.astype(common_type(self.centers, self.coef))
+        self._kept = KeptPoints()
 
-    def _points(self, X: Any, name: str) -> Points:
-        points = self.kernel._points(X, name)
-        check_features(points, self.centers, (name, "centers"))
-        return points
+    def _samples(self, X: Any, name: str) -> Samples:
+        samples = self.kernel._samples(X, name)
+        check_features(samples, self.centers, (name, "centers"))
+        return samples
 
-    def _wide_values(self, points: Points) -> Array:
-        matrix = KernelMatrix.of(self.kernel, FLOAT64, points, self.centers)
+    def _values(self, samples: Samples, dtype: DType) -> Array:
+        matrix = KernelSource(self.kernel).cross(samples, self.centers, dtype, self._kept)
         return finite(matrix.multiply(self.coef[None]))[0]
 
     def _check_space(self, other: Any) -> None:
@@ -65,29 +68,31 @@ class RKHSFunction(Stored):
 
     def __call__(self, X: Any) -> Array:
         """The value at each sample."""
-        return expand(self.kernel, self._points(X, "X"), self.centers, self.coef[None])[0]
+        samples = self._samples(X, "X")
+        return self._values(samples, common_type(samples, self.coef))
 
     def inner(self, other: "RKHSFunction") -> float:
         """``⟨f, g⟩ = Σ f.coef[i] g(f.centers[i])``, computed in float64."""
         self._check_space(other)
-        return float(self.coef @ other._wide_values(self.centers))
+        return float(self.coef @ other._values(self.centers, FLOAT64))
 
     def norm(self) -> float:
         """``√⟨f, f⟩``. A kernel that is clearly not positive definite is a ValueError."""
         square = self.inner(self)
         if square < 0:
-            diagonal = KernelMatrix.of(self.kernel, FLOAT64, self.centers).diagonal()
+            diagonal = kernel_matrix(self.kernel, FLOAT64, self.centers).diagonal()
             if square < -1e-10 * (np.abs(self.coef) @ np.sqrt(np.abs(diagonal))) ** 2:
                 raise ValueError(f"⟨f, f⟩ is {square:g}: {self.kernel!r} is not positive definite.")
         return max(square, 0.0) ** 0.5
 
     def project(self, points: Any) -> "RKHSFunction":
         """The nearest function with these centres. It has the same values there, in float64."""
-        points = self._points(points, "points")
-        values, K = self._wide_values(points)[None], KernelMatrix.of(self.kernel, FLOAT64, points)
+        points = self._samples(points, "points")
+        values = self._values(points, FLOAT64)[None]
+        K = kernel_matrix(self.kernel, FLOAT64, points)
         if values.size == 0:
             return RKHSFunction(self.kernel, points, values[0])
-        system = RidgeSystem(K, 0, np.ones(values.size), values, fit_intercept=False)
+        system = RegularisedSystem(K, 0, np.ones(values.size), values, fit_intercept=False)
         try:
             coef, _ = system.solve_cholesky()
         except np.linalg.LinAlgError:  # The coefficients are not unique, but the function is.

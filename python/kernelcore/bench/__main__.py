@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from .._config import configuration, show_config
+from .._runtime.config import configuration, show_config
 from ._measure import Options
 from ._report import HEADER, row, write_json, write_plot
 

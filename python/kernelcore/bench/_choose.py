@@ -10,11 +10,11 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
-from .._types import Array
+from .._runtime.types import Array
 from ..kernels._stationary import RBF
-from ..models._gaussian_process import GaussianProcess
-from ..models._pca import KernelPCA
-from ..models._ridge_cv import KernelRidgeCV
+from ..models.gp._gaussian_process import GaussianProcess
+from ..models.pca._pca import KernelPCA
+from ..models.ridge._ridge_cv import KernelRidgeCV
 from ._data import table
 from ._measure import Options, Result, race, timed, timed_with_memory
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from .._runtime.types import Array
 
 _GRADES = {
     "cut": "Fair,Good,Very Good,Premium,Ideal",

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._types import Array
-from ..kernels._gram import gram
+from .._runtime.types import Array
+from ..matrices._gram import gram
 from ._data import normal
 from ._measure import Options, Result, arithmetic_floor, fill_fresh, race
 

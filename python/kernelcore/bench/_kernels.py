@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.gaussian_process import kernels as gaussian_process
 from sklearn.metrics import pairwise
 
-from .._types import Array
+from .._runtime.types import Array
 from ..kernels._base import Kernel
 from ..kernels._chi2 import Chi2
 from ..kernels._dot import Linear

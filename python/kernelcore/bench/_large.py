@@ -10,12 +10,12 @@ import sklearn.kernel_approximation
 import sklearn.kernel_ridge
 from sklearn.linear_model import Ridge
 
-from .._types import Array
+from .._runtime.types import Array
 from ..kernels._base import Kernel
 from ..kernels._stationary import RBF, Matern
-from ..linalg._operator import KernelOperator
-from ..models._nystroem_ridge import NystroemRidge
-from ..models._ridge import KernelRidge
+from ..matrices._operator import KernelOperator
+from ..models.ridge._nystroem_ridge import NystroemRidge
+from ..models.ridge._ridge import KernelRidge
 from ._data import digits, normal, table
 from ._measure import Options, Result, race, timed, timed_with_memory
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .._native import core
-from .._types import DType
+from .._runtime.native import core
+from .._runtime.types import DType
 
 PAUSE = 0.15  # Idle OpenBLAS and OpenMP threads spin for about this long, and would slow a rival.
 WINDOW = 0.4  # A turn repeats a short call for this long.

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .._native import core
-from ..kernels._gram import gram
-from ..linalg._operator import KernelOperator
+from .._runtime.native import core
 from ..linalg._pivoted import pivoted_cholesky
-from ..models._logistic import KernelLogisticRegression
-from ..models._nystroem_ridge import NystroemRidge
-from ..models._pca import KernelPCA
-from ..models._ridge import KernelRidge
-from ..models._svc import SVC
+from ..matrices._gram import gram
+from ..matrices._operator import KernelOperator
+from ..models.machine._logistic import KernelLogisticRegression
+from ..models.pca._pca import KernelPCA
+from ..models.ridge._nystroem_ridge import NystroemRidge
+from ..models.ridge._ridge import KernelRidge
+from ..models.svm._svc import SVC
 from ._data import synthetic
 from ._measure import Options, Result, timed_with_memory
 

@@ -6,9 +6,9 @@ import numpy as np
 import sklearn.kernel_ridge
 from scipy.linalg import cho_factor
 
-from ..kernels._gram import gram
 from ..linalg._cholesky import cholesky
-from ..models._ridge import KernelRidge
+from ..matrices._gram import gram
+from ..models.ridge._ridge import KernelRidge
 from ._data import normal, table
 from ._measure import Options, Result, arithmetic_floor, timed, timed_with_memory
 

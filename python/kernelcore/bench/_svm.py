@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
-from ..models._logistic import KernelLogisticRegression
-from ..models._svc import SVC
-from ..models._svr import SVR
+from .._runtime.types import Array
+from ..models.machine._logistic import KernelLogisticRegression
+from ..models.svm._svc import SVC
+from ..models.svm._svr import SVR
 from ._data import digits, table
 from ._measure import Options, Result, race, timed_with_memory
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from .._types import FLOAT64, Array, Points
-from .._validation import as_count, check_choice
-from ..kernels._base import Kernel, check_features
-from ..kernels._matrix import KernelMatrix
-from ..kernels._special import Precomputed
+from .._input.samples import check_features
+from .._input.validation import as_count, check_choice
+from .._runtime.types import FLOAT64, Array, Samples
 from ..linalg._pivoted import PivotedFactor
+from ..matrices._protocol import Matrix
+from ..matrices._sources import Source
 
 _POOL = 10  # Pivots are chosen among this many random rows for each centre.
 
@@ -25,27 +25,25 @@ def _draw(n: int, count: int, rng: Any) -> Array:
 
 def choose_centres(
     model: Any,
-    kernel: Kernel,
-    take: Callable[[Array], Points],
+    source: Source,
+    take: Callable[[Array], Samples],
     n: int,
     eligible: Array | None = None,
-) -> tuple[Points, Array | None, KernelMatrix]:
+) -> tuple[Samples, Array | None, Matrix]:
     """The centres that `model` asks for, their rows if they are samples, and their Gram matrix.
 
-    `take` gives the points at some of the `n` rows, and `eligible` may name the rows to draw from.
+    `take` gives the samples at some of the `n` rows, and `eligible` may name the rows to draw from.
     """
-    precomputed = isinstance(kernel, Precomputed)
     if not isinstance(model.centers, str):
-        if precomputed:
-            raise ValueError('With a precomputed kernel, centers must be "uniform" or "pivoted".')
-        centres = kernel._points(model.centers, "centers").copy()
+        source.require_kernel('With a precomputed kernel, centers must be "uniform" or "pivoted".')
+        centres = source.samples(model.centers, "centers").copy()
         check_features(centres, take(np.zeros(1, int)), ("centers", "X"))
         if centres.shape[0] == 0:
             raise ValueError("centers has 0 samples, and needs at least 1.")
-        return centres, None, KernelMatrix.of(kernel, FLOAT64, centres)
+        return centres, None, source.matrix(centres, FLOAT64)
 
-    def matrix(points: Points, rows: Array) -> KernelMatrix:
-        return KernelMatrix.of(kernel, FLOAT64, kernel._columns(points, rows))
+    def matrix(samples: Samples, rows: Array) -> Matrix:
+        return source.matrix(source.alone(samples, rows), FLOAT64)
 
     check_choice(model.centers, "centers", "uniform", "pivoted")
     count, rng = (
@@ -54,9 +52,9 @@ def choose_centres(
     )
     size = count * (_POOL if model.centers == "pivoted" else 1)
     rows = _draw(n, size, rng) if eligible is None else eligible[_draw(len(eligible), size, rng)]
-    points = take(rows)
+    samples = take(rows)
     if model.centers == "pivoted":
-        pivots = PivotedFactor(matrix(points, rows), count, rng).complete().pivots
+        pivots = PivotedFactor(matrix(samples, rows), count, rng).complete().pivots
         pivots = pivots if len(pivots) else np.zeros(1, int)
-        points, rows = points[pivots], rows[pivots]
-    return kernel._centres(points, rows), rows, matrix(points, rows)
+        samples, rows = samples[pivots], rows[pivots]
+    return source.centres(samples, rows), rows, matrix(samples, rows)

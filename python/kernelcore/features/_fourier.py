@@ -6,25 +6,24 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
-from .._blocks import blockwise
-from .._estimator import KernelTransformer
-from .._limits import allocate, require_memory
-from .._types import FLOAT64, Array
-from .._validation import as_count, as_generator
-from ..kernels._base import Kernel
-from ..kernels._matrix import finite
-from ..kernels._points import cast, is_sparse
-from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic, weights
-from ..linalg._dense import inner
+from .._estimator.base import KernelTransformer
+from .._input.blocks import blockwise
+from .._input.samples import cast, is_sparse
+from .._input.validation import as_count, as_generator
+from .._runtime.limits import allocate, require_memory
+from .._runtime.types import FLOAT64, Array, Samples
+from ..kernels._scales import reciprocals
+from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
+from ..matrices._dense import finite, inner
 
 _BATCH = 1 << 20  # Entries that are worked on at once.
 
 
-def _frequencies(kernel: Kernel, count: int, features: int, rng: Any) -> Array:
+def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
     """Rows drawn from the kernel's Fourier transform."""
     if not isinstance(kernel, RBF | Matern | Laplacian | RationalQuadratic):
         raise ValueError(f"kernel must be RBF, Matern, Laplacian or RationalQuadratic: {kernel!r}.")
-    scaling = weights(kernel._check(), "length_scale", features, FLOAT64)
+    scaling = reciprocals(kernel._check(), "length_scale", features, FLOAT64)
     if isinstance(kernel, Laplacian):
         return rng.standard_cauchy((count, features)) * scaling
     draws = rng.standard_normal((count, features)) * scaling
@@ -66,30 +65,40 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
     def fit(self, X: Any, y: Any = None) -> "RandomFourierFeatures":
         """Draw the frequencies."""
         choice, rng = self._choose(), as_generator(self.random_state)
-        kernel, points = self._training_points(choice, X)
-        count, d = as_count(self.n_components, "n_components"), points.shape[-1]
+        source, samples = self._training_samples(choice, X)
+        count, d = as_count(self.n_components, "n_components"), samples.shape[-1]
         require_memory(8 * count * d, f"A map to {count:,} features", "Lower n_components.")
-        frequencies = _frequencies(kernel, (count + 1) // 2, d, rng)
-        self._record(choice, X, points)
+        # Stored by feature, so that a sparse row reads only those that it has.
+        frequencies = np.asfortranarray(_frequencies(source.kernel, (count + 1) // 2, d, rng))
+        self._record(choice, X, samples)
         self.frequencies_, self._n_features_out = frequencies, count
         # Angles are measured from a sample, so that data far from zero keep their digits.
-        self._origin = (points[:1].toarray() if is_sparse(points) else points[:1]).astype(float)
+        self._origin = (samples[:1].toarray() if is_sparse(samples) else samples[:1]).astype(float)
         self._phase = rng.uniform(0, 2 * np.pi)  # Makes a cosine without its sine unbiased.
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "frequencies_"):  # A stored model may have them by row.
+            self.frequencies_ = np.asfortranarray(self.frequencies_)
+
+    def _angles(self, samples: Samples) -> Array:
+        by_feature = cast(self.frequencies_.T, FLOAT64)
+        if not is_sparse(samples):
+            return inner(samples - self._origin, by_feature.T)
+        used = np.flatnonzero(self._origin[0] != 0)
+        at_origin = inner(self._origin[:, used], by_feature[used].T)
+        return samples @ by_feature - at_origin
 
     @blockwise
     def transform(self, X: Any) -> Array:
         """The features of each row."""
-        _, points = self._test_points(X)
-        frequencies, count = cast(self.frequencies_, FLOAT64), self._n_features_out
-        out = allocate(points.shape[0], count, points.dtype, "feature matrix", "Work in batches.")
+        _, samples = self._test_samples(X)
+        count = self._n_features_out
+        out = allocate(samples.shape[0], count, samples.dtype, "feature matrix", "Work in batches.")
         step = max(1, _BATCH // count)
         for start in range(0, len(out), step):
-            rows = points[start : start + step]
-            if is_sparse(rows):
-                angles = rows @ frequencies.T - inner(cast(self._origin, FLOAT64), frequencies)
-            else:
-                angles = inner(rows - self._origin, frequencies)
+            angles = self._angles(samples if len(out) <= step else samples[start : start + step])
             angles = finite(np.ascontiguousarray(angles)) + self._phase
             pairs = np.hstack([np.cos(angles), np.sin(angles[:, : count // 2])])
             out[start : start + step] = pairs * (2 / count) ** 0.5

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
-from .._blocks import blockwise
-from .._estimator import Choice, KernelTransformer
-from .._limits import allocate
-from .._native import core
-from .._types import Array
-from ..kernels._matrix import KernelMatrix
+from .._estimator.base import Choice, KernelTransformer
+from .._input.blocks import blockwise
+from .._input.samples import cast, common_type
+from .._runtime.lapack import eigh
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.types import Array
 from ..kernels._names import parameter_names
-from ..kernels._points import cast, common_type
-from ..linalg._dense import inner
-from ..linalg._eigen import eigh
+from ..matrices._dense import inner
+from ..matrices._sources import is_precomputed
 from ._centres import choose_centres
 
 _ADVICE = "Transform the rows in batches, or use NystroemRidge."
@@ -70,7 +70,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
 
     def _choose(self) -> Choice:
         kernel, params = super()._choose()
-        if isinstance(kernel, str) and kernel != "precomputed":
+        if isinstance(kernel, str) and not is_precomputed(kernel):
             extra = (self.kernel_params or {}).items()
             return kernel, {k: v for k, v in extra if k in parameter_names(kernel)} | params
         if any(value is not None for value in (self.gamma, self.coef0, self.degree)):
@@ -80,21 +80,21 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
     def fit(self, X: Any, y: Any = None) -> "Nystroem":
         """Choose the centres."""
         choice = self._choose()
-        kernel, points = self._training_points(choice, X)
-        n = points.shape[0]
-        centres, rows, K = choose_centres(self, kernel, points.__getitem__, n)
+        source, samples = self._training_samples(choice, X)
+        n = samples.shape[0]
+        centres, rows, K = choose_centres(self, source, samples.__getitem__, n)
         m = K.shape[0]
         if rows is not None and self.n_components > n:
             warnings.warn(f"n_components > n_samples, so there are {m} features.", stacklevel=2)
         values, vectors = eigh(lambda: K.dense(_ADVICE), m, "Lower n_components.")
-        dtype = common_type(points)
+        dtype = common_type(samples)
         # The computed eigenvalues are noise below the first, and the features below the second.
         noise = max(8 * np.finfo(float).eps, (30 * np.finfo(dtype).eps) ** 2)
         real = np.abs(values) > noise * np.abs(values).max()
         values, vectors = values[real], vectors.compress(real, axis=1)
         inverse_root = inner(vectors * (np.sign(values) / np.sqrt(np.abs(values))), vectors)
 
-        self._record(choice, X, points)
+        self._record(choice, X, samples)
         self.components_, self.component_indices_ = centres, rows
         self.normalization_, self._n_features_out = inverse_root.astype(dtype), m
         return self
@@ -102,13 +102,13 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
     @blockwise
     def transform(self, X: Any) -> Array:
         """The features of each row."""
-        kernel, points = self._test_points(X)
-        dtype = common_type(points, self.normalization_)
+        source, samples = self._test_samples(X)
+        dtype = common_type(samples, self.normalization_)
         normalization = cast(self.normalization_, dtype)
-        out = allocate(points.shape[0], len(normalization), dtype, "feature matrix", _ADVICE)
+        out = allocate(samples.shape[0], len(normalization), dtype, "feature matrix", _ADVICE)
         for start in range(0, len(out), _ROWS):
             rows = slice(start, start + _ROWS)
-            block = KernelMatrix.of(kernel, dtype, points[rows], self.components_).dense(_ADVICE)
+            block = source.cross(samples[rows], self.components_, dtype, self._kept).dense(_ADVICE)
             out[rows] = 0
             core.multiply_add(1, block, normalization, out[rows], False)
         return out

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimator import KernelTransformer
-from .._limits import allocate, require_memory
-from .._types import Array
-from .._validation import as_count
-from ..kernels._base import Kernel
+from .._estimator.base import KernelTransformer
+from .._input.samples import is_sparse
+from .._input.validation import as_count
+from .._runtime.limits import allocate, require_memory
+from .._runtime.types import Array
 from ..kernels._dot import Linear, Polynomial
-from ..kernels._matrix import finite
-from ..kernels._points import is_sparse
-from ..kernels._stationary import RBF, weights
+from ..kernels._scales import reciprocals
+from ..kernels._stationary import RBF
+from ..matrices._dense import finite
 
 _ADVICE = "Lower the degree, or use Nystroem or RandomFourierFeatures."
 _BATCH = 1 << 20  # Entries of the result that are worked on at once.
@@ -69,7 +69,7 @@ class TaylorFeatures(KernelTransformer):
         self.gamma = gamma
         self.coef0 = coef0
 
-    def _degree_range(self, kernel: Kernel) -> tuple[int, int]:
+    def _degree_range(self, kernel: Any) -> tuple[int, int]:
         """The lowest and highest degree among the features."""
         if isinstance(kernel, RBF):
             return 0, as_count(self.degree, "For the RBF kernel, degree", 0)
@@ -90,14 +90,15 @@ class TaylorFeatures(KernelTransformer):
     def fit(self, X: Any, y: Any = None) -> "TaylorFeatures":
         """Count the features, and refuse a count that cannot fit in memory."""
         choice = self._choose()
-        kernel, points = self._training_points(choice, X)
+        source, samples = self._training_samples(choice, X)
+        kernel = source.kernel
         low, high = self._degree_range(kernel)
-        d = points.shape[1]
+        d = samples.shape[1]
         if isinstance(kernel, RBF):
-            weights(kernel._check(), "length_scale", d, points.dtype)
+            reciprocals(kernel._check(), "length_scale", d, samples.dtype)
         count = math.comb(d + high - (low > 0), high)
         require_memory(64 * min(count, 10**300), f"One row of {count:,} features", _ADVICE)
-        self._record(choice, X, points)
+        self._record(choice, X, samples)
         self._degrees, self.n_output_features_ = (low, high), count
         return self
 
@@ -121,15 +122,15 @@ class TaylorFeatures(KernelTransformer):
 
     def transform(self, X: Any) -> Array:
         """ψ of each row."""
-        kernel, points = self._test_points(X)
-        n, count = points.shape[0], self.n_output_features_
-        out = allocate(n, count, points.dtype, "feature matrix", _ADVICE)
-        step = max(1, _BATCH // max(count, points.shape[1]))
+        source, samples = self._test_samples(X)
+        n, count = samples.shape[0], self.n_output_features_
+        out = allocate(n, count, samples.dtype, "feature matrix", _ADVICE)
+        step = max(1, _BATCH // max(count, samples.shape[1]))
         for start in range(0, n, step):
-            rows = points[start : start + step].astype(float)
+            rows = samples[start : start + step].astype(float)
             with np.errstate(over="ignore", invalid="ignore"):
                 out[start : start + step] = self._features(
-                    kernel, rows.toarray() if is_sparse(rows) else rows
+                    source.kernel, rows.toarray() if is_sparse(rows) else rows
                 )
         return finite(out)
 

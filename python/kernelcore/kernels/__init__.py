@@ -1,1 +1,1 @@
-"""Kernels, their selection by name, and Gram matrices."""
+"""Kernels: their classes, algebra, parameters and names, and their formulas for the core."""

@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._types import FLOAT64, Array, DType, Points
-from .._validation import as_number
+from .._input.samples import as_sparse, is_sparse
+from .._input.validation import as_number
+from .._runtime.types import Array, Samples
 from ._base import Kernel, plain
-from ._gradient import Contract
-from ._plan import Plan, both
-from ._points import as_sparse, cast, is_numeric, is_sparse
+from ._formula import Formula, Level, Mapped, Product, Sum, Value
+from ._parameters import Parameter, Role
+from ._points import PointMap, Points
 
 
 @dataclass(eq=False, repr=False)
@@ -23,32 +24,13 @@ class Constant(Kernel):
     """
 
     value: float = 1.0
+    _parameters: ClassVar = {"value": Parameter(Role.AMPLITUDE)}
 
     def _check(self) -> float:
         return as_number(self.value, "A constant's value", 0)
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return "constant", self._check()
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        return contract(self._plan(X, X, FLOAT64))
-
-
-def _part_points(part: Kernel, X: Points, Y: Points, dtype: DType) -> tuple[Points, Points]:
-    """The points of a part, which may need numbers where the whole takes any objects."""
-    leaf = not isinstance(part, Constant | _Combination | _On)
-    if leaf and not (is_numeric(X) and is_numeric(Y)):
-        X, Y = both(lambda points, name: cast(part._points(points, name), dtype), X, Y)
-    return X, Y
-
-
-def _part_plan(part: Kernel, X: Points, Y: Points, dtype: DType) -> Plan:
-    return part._plan(*_part_points(part, X, Y, dtype), dtype)
-
-
-def _part_gradient(part: Kernel, name: str, X: Points, contract: Contract) -> Array:
-    """`name` is the part's own, two underscores, and its parameter's."""
-    return part._gradient(name.partition("__")[2], _part_points(part, X, X, FLOAT64)[0], contract)
+    def _formula(self, prefix: str = "") -> Formula:
+        return Level(Value(prefix + "value", self._check()))
 
 
 @dataclass(eq=False, repr=False)
@@ -56,7 +38,7 @@ class _Combination(Kernel):
     """Its parts are kept flat, so that a sum of thousands does not recurse."""
 
     parts: tuple[Kernel, ...]
-    _operation: ClassVar[str]
+    _operation: ClassVar[type[Sum | Product]]
 
     @classmethod
     def _of(cls, *operands: Any) -> Any:
@@ -72,7 +54,8 @@ class _Combination(Kernel):
     def _check(self) -> None:
         for part in self.parts:
             if not isinstance(part, Kernel):
-                raise TypeError(f"Each part of a {self._operation} must be a kernel, not {part!r}.")
+                whole = self._operation.__name__.lower()
+                raise TypeError(f"Each part of a {whole} must be a kernel, not {part!r}.")
 
     def _arguments(self) -> dict[str, Any]:
         return {f"k{i}": part for i, part in enumerate(self.parts, 1)}
@@ -84,33 +67,45 @@ class _Combination(Kernel):
     def _takes_objects(self) -> bool:
         return any(part._takes_objects for part in self.parts)
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return self._operation, *[_part_plan(part, X, Y, dtype) for part in self.parts]
+    def _formula(self, prefix: str = "") -> Formula:
+        parts = self._arguments().items()
+        return self._operation([part._formula(f"{prefix}{name}__") for name, part in parts])
 
 
 class _Sum(_Combination):
-    _operation = "sum"
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        return _part_gradient(self._arguments()[name.partition("__")[0]], name, X, contract)
+    _operation = Sum
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
 
 
 class _Product(_Combination):
-    _operation = "product"
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        parts = self._arguments()
-        part = parts.pop(name.partition("__")[0])
-        others = [_part_plan(other, X, X, FLOAT64) for other in parts.values()]
-        return _part_gradient(
-            part, name, X, lambda plan, *probes: contract(("product", plan, *others), *probes)
-        )
+    _operation = Product
 
     def __repr__(self) -> str:
         return " * ".join(f"({p!r})" if isinstance(p, _Sum) else repr(p) for p in self.parts)
+
+
+class _Columns(PointMap):
+    def __init__(self, columns: slice | Array) -> None:
+        self.columns, self.key = columns, (_Columns, repr(plain(columns)))
+
+    def apply(self, points: Points, name: str) -> Samples:
+        samples = points.samples
+        if samples.ndim != 2:
+            raise ValueError(f"{name} must be a table, for a kernel on some of its columns.")
+        count = samples.shape[1]
+        try:
+            positions = np.arange(count)[self.columns]
+        except (IndexError, TypeError):
+            positions = np.empty(0, int)
+        if positions.size == 0:
+            raise ValueError(
+                f"columns={plain(self.columns)!r} does not fit the {count} columns of {name}."
+            )
+        if is_sparse(samples):
+            return as_sparse(samples[:, positions], name)
+        return samples.take(positions, 1)
 
 
 @dataclass(eq=False, repr=False)
@@ -135,29 +130,8 @@ class _On(Kernel):
     def _takes_objects(self) -> bool:
         return self.kernel._takes_objects
 
-    def _select(self, points: Points, name: str) -> Points:
-        if points.ndim != 2:
-            raise ValueError(f"{name} must be a table, for a kernel on some of its columns.")
-        columns, count = self._check(), points.shape[1]
-        try:
-            positions = np.arange(count)[columns]
-        except (IndexError, TypeError):
-            positions = np.empty(0, int)
-        if positions.size == 0:
-            raise ValueError(
-                f"columns={self.columns!r} does not fit the {count} columns of {name}."
-            )
-        return (
-            as_sparse(points[:, positions], name)
-            if is_sparse(points)
-            else points.take(positions, 1)
-        )
-
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return _part_plan(self.kernel, *both(self._select, X, Y), dtype)
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        return _part_gradient(self.kernel, name, self._select(X, "X"), contract)
+    def _formula(self, prefix: str = "") -> Formula:
+        return Mapped(_Columns(self._check()), self.kernel._formula(f"{prefix}kernel__"))
 
     def __repr__(self) -> str:
         inner = f"({self.kernel!r})" if isinstance(self.kernel, _Combination) else repr(self.kernel)

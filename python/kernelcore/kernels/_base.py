@@ -3,22 +3,18 @@
 from abc import ABC, abstractmethod
 from copy import copy, deepcopy
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._native import core
-from .._stored import Stored
-from .._types import Array, DType, Points
-from ._gradient import Contract
-from ._output import output
-from ._plan import Plan
-from ._points import as_anything, as_numeric, cast, common_type
-
-
-def check_features(X: Points, Y: Points, names: tuple[str, str] = ("X", "Y")) -> None:
-    if X.ndim == Y.ndim == 2 and X.shape[1] != Y.shape[1]:
-        raise ValueError(f"{names[0]} has {X.shape[1]} features and {names[1]} has {Y.shape[1]}.")
+from .._input.output import gram_output
+from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
+from .._runtime.stored import Stored
+from .._runtime.types import Array, DType, Samples
+from ._formula import Formula
+from ._lowering import lower
+from ._parameters import Declared, Parameter
+from ._points import paired
 
 
 def _algebra() -> Any:
@@ -36,55 +32,52 @@ class Kernel(Stored, ABC):
     """
 
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
+    # The fields that a search may tune. The formula gives each under the same name.
+    _parameters: ClassVar[dict[str, Parameter]] = {}
 
     def __post_init__(self) -> None:
         self._check()
 
     def _check(self) -> Any:
-        """Validate the parameters, which may have been set since, and return them for `_plan`."""
+        """Validate the parameters, which may have been set since, and return them checked."""
 
     @abstractmethod
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        """The matrix of `X` against `Y`, which is the same object in the symmetric case."""
+    def _formula(self, prefix: str = "") -> Formula:
+        """What it computes. `prefix` leads the names of its parameters, as in `get_params`."""
 
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        """Of the contracted matrix of float64 points, in the logarithm of this parameter."""
-        raise NotImplementedError
+    def _declared(self, prefix: str = "") -> dict[str, Declared]:
+        """The parameters that a search may tune, with those of its parts."""
+        declared = {
+            prefix + name: Declared(parameter, np.array(getattr(self, name), float, ndmin=1))
+            for name, parameter in self._parameters.items()
+        }
+        for name, part in self._arguments().items():
+            if isinstance(part, Kernel):
+                declared |= part._declared(f"{prefix}{name}__")
+        return declared
 
     @property
     def _takes_objects(self) -> bool:
         return False
 
-    def _points(self, X: Any, name: str) -> Points:
+    def _samples(self, X: Any, name: str) -> Samples:
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 
-    def _centres(self, points: Points, rows: Array) -> Points:
-        """What stands for `points`, which are these rows of the training samples, in a model."""
-        return points
-
-    def _columns(self, points: Points, rows: Array) -> Points:
-        """The same points, as training samples on their own."""
-        return points
-
-    def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Points, Points, DType]:
-        """Validated points and the dtype to compute in. Without `Y`, both are one object."""
+    def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Samples, Samples, DType]:
+        """Validated samples and the dtype to compute in. Without `Y`, both are one object."""
         symmetric = Y is None or Y is X
-        X = self._points(X, name)
-        Y = X if symmetric else self._points(Y, "Y")
+        X = self._samples(X, name)
+        Y = X if symmetric else self._samples(Y, "Y")
         check_features(X, Y)
         if X.dtype is Y.dtype and not self._takes_objects:
             return X, Y, X.dtype
         X = cast(X, dtype := common_type(X, Y))
         return X, X if symmetric else cast(Y, dtype), dtype
 
-    def _native(self, X: Points, Y: Points, dtype: DType) -> "core.Matrix64":
-        matrix = core.Matrix64 if dtype.itemsize == 8 else core.Matrix32
-        return matrix(self._plan(X, Y, dtype), X.shape[0], Y.shape[0], X is Y)
-
-    def _gram(self, X: Points, Y: Points, dtype: DType, out: Array | None = None) -> Array:
-        result = output(X, Y, dtype, out)
+    def _gram(self, X: Samples, Y: Samples, dtype: DType, out: Array | None = None) -> Array:
+        result = gram_output(X, Y, dtype, out)
         if result.size:
-            self._native(X, Y, dtype).store(result, True)
+            lower(self._formula(), *paired(X, Y, dtype)).store(result, True)
         return result
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
@@ -96,7 +89,7 @@ class Kernel(Stored, ABC):
         X, _, dtype = self._pair(X, None)
         out = np.empty(X.shape[0], dtype)
         if out.size:
-            self._native(X, X, dtype).store_diagonal(out)
+            lower(self._formula(), *paired(X, X, dtype)).store_diagonal(out)
         return out
 
     def on(self, columns: Any) -> "Kernel":

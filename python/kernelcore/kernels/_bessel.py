@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from .._types import Array
+from .._runtime.types import Array
 
 _TERMS = 12  # kPieceTerms in cpp/simd/math.h
 _NEGLIGIBLE = 40  # In the exponent.

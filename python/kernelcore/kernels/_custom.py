@@ -4,20 +4,31 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from .._types import Array, DType, Points
-from .._validation import as_finite, as_real
-from ._base import Kernel, check_features
-from ._plan import Plan, both, formula
-from ._points import as_numeric, cast, is_sparse, protected
-
-_DIAGONAL_STEP = 16  # A block gives a diagonal at the price of its whole square.
+from .._input.samples import as_numeric, cast, is_sparse, protected
+from .._input.validation import as_real
+from .._runtime.types import Array, Samples
+from ._base import Kernel
+from ._formula import DOT_PRODUCT, Callback, Formula, Mapped
+from ._points import PointMap, Points
 
 
 def _check_callable(value: Any, name: str) -> None:
     if not callable(value):
         raise TypeError(f"{name} must be callable, not {value!r}.")
+
+
+class _Features(PointMap):
+    def __init__(self, phi: Callable[[Any], Any]) -> None:
+        self.phi, self.key = phi, (_Features, id(phi))  # Points keep the map, and so phi, alive.
+
+    def apply(self, points: Points, name: str) -> Samples:
+        samples = points.anything(name).samples
+        features = as_numeric(self.phi(protected(samples)), f"phi({name})")
+        if features.shape[0] != samples.shape[0]:
+            raise ValueError(
+                f"phi({name}) has {features.shape[0]} rows for {samples.shape[0]} samples."
+            )
+        return cast(features, points.dtype).copy()  # phi may reuse its output.
 
 
 @dataclass(eq=False, repr=False)
@@ -37,18 +48,8 @@ class FeatureMapKernel(Kernel):
     def _takes_objects(self) -> bool:
         return True
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        def features(points: Points, name: str) -> Points:
-            mapped = as_numeric(self.phi(protected(points)), f"phi({name})")
-            if mapped.shape[0] != points.shape[0]:
-                raise ValueError(
-                    f"phi({name}) has {mapped.shape[0]} rows for {points.shape[0]} samples."
-                )
-            return cast(mapped, dtype).copy()  # phi may reuse its output.
-
-        X, Y = both(features, X, Y)
-        check_features(X, Y, ("phi(X)", "phi(Y)"))
-        return formula("linear", X, Y)
+    def _formula(self, prefix: str = "") -> Formula:
+        return Mapped(_Features(self.phi), DOT_PRODUCT)
 
 
 @dataclass(eq=False, repr=False)
@@ -70,37 +71,34 @@ class CustomKernel(Kernel):
     def _takes_objects(self) -> bool:
         return True
 
-    def _block(self, X: Points, Y: Points, dtype: DType) -> Array:
-        name, shape = "The kernel's block", (X.shape[0], Y.shape[0])
-        result = self.function(protected(X), protected(Y))
-        block = as_real(result.toarray() if is_sparse(result) else result, name)
-        if block.shape != shape:
-            raise ValueError(
-                f"{name} has shape {block.shape}, and function(X, Y) must return one value for "
-                f"each pair of samples: here {shape}."
-            )
-        return as_finite(block, name, dtype)
-
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        def block(rows: Array, cols: slice) -> Array:
-            values = self._block(X[rows], Y[cols], dtype)
-            # Only half of a symmetric matrix is computed, which would hide this mistake.
-            if X is Y and np.array_equal(rows, range(cols.start, cols.stop)):
-                check_symmetric(values, 1e-4)
-            return values
-
-        def diagonal(cols: slice) -> Array:
-            starts = range(0, cols.stop - cols.start, _DIAGONAL_STEP)
-            groups = (X[cols][start : start + _DIAGONAL_STEP] for start in starts)
-            return np.concatenate([self._block(part, part, dtype).diagonal() for part in groups])
-
-        return "callback", block, diagonal
+    def _formula(self, prefix: str = "") -> Formula:
+        return Callback(self.function)
 
 
-def check_symmetric(K: Array, tolerance: float) -> None:
-    gaps = np.abs(K - K.T)
-    if gaps.max() > tolerance * np.abs(K).max():
-        i, j = np.unravel_index(gaps.argmax(), K.shape)
-        raise ValueError(
-            f"The kernel is not symmetric: k(x, y) is {K[i, j]:g} where k(y, x) is {K[j, i]:g}."
+def _one_by_one(X: Samples) -> list[Any]:
+    return [X[[i]] for i in range(X.shape[0])] if is_sparse(X) else list(X)
+
+
+@dataclass(eq=False, repr=False)
+class _Pairwise(Kernel):
+    """A Python function of two samples."""
+
+    function: Callable[..., Any]
+    params: dict[str, Any]
+
+    @property
+    def _takes_objects(self) -> bool:
+        return True
+
+    def _block(self, X: Samples, Y: Samples) -> Array:
+        ys = _one_by_one(Y)
+        results = [self.function(x, y, **self.params) for x in _one_by_one(X) for y in ys]
+        values = as_real(
+            [v.toarray() if is_sparse(v) else v for v in results], "The kernel's result"
         )
+        if values.size != len(results):
+            raise ValueError("The kernel's result must be one number for a pair of samples.")
+        return values.reshape(-1, len(ys))
+
+    def _formula(self, prefix: str = "") -> Formula:
+        return Callback(self._block)

@@ -1,76 +1,99 @@
 """Kernels that depend on x · y."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from .._types import FLOAT64, Array, DType, Points
-from .._validation import as_number
+from .._input.samples import divide_rows, largest_in_rows
+from .._input.validation import as_number
+from .._runtime.native import core
+from .._runtime.types import Samples
 from ._base import Kernel
-from ._gradient import LOG_PARAMETER, Contract, slope
-from ._plan import Plan, both, formula
-from ._points import divide_rows, largest_in_rows, squared_norms
+from ._formula import DOT_PRODUCT, Formula, Mapped, Profile, Ratio, Value
+from ._parameters import Parameter
+from ._points import PointMap, Points
+
+# While a row's largest entry lies between these and their reciprocals, no product leaves the range.
+_LARGEST_ENTRY = {4: 1e15, 8: 1e140}
 
 
 class Linear(Kernel):
     """Linear kernel, ``x · y``."""
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return formula("linear", X, Y)
+    def _formula(self, prefix: str = "") -> Formula:
+        return DOT_PRODUCT
 
 
-def _unit_rows(points: Points, name: str) -> Points:
-    points = divide_rows(points, largest_in_rows(points))  # So that no square leaves the range.
-    return divide_rows(points, np.sqrt(squared_norms(points)))
+def _has_extreme_rows(points: Points, name: str) -> bool:
+    """Whether a row that is not zero has its largest entry out of range."""
+    limit, norms = _LARGEST_ENTRY[points.dtype.itemsize], points.squared_norms(name)
+    # The norms, which the kernel needs anyway, clear nearly every row.
+    suspects = np.flatnonzero((norms > limit**2) | (norms < points.samples.shape[1] / limit**2))
+    if not suspects.size:
+        return False
+    largest = largest_in_rows(points.samples[suspects])
+    return bool(np.any((largest > limit) | ((largest > 0) & (largest < 1 / limit))))
+
+
+class _RescaleExtremeRows(PointMap):
+    key = "rescale extreme rows"
+
+    def apply(self, points: Points, name: str) -> Samples:
+        points = points.numeric(name)
+        if not _has_extreme_rows(points, name):
+            return points.samples
+        return divide_rows(points.samples, largest_in_rows(points.samples))
 
 
 class Cosine(Kernel):
     """Cosine kernel, ``x · y / (‖x‖ ‖y‖)``, and 0 where either is a zero vector."""
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return formula("linear", *both(_unit_rows, X, Y))
+    def _formula(self, prefix: str = "") -> Formula:
+        return Mapped(_RescaleExtremeRows(), Ratio(core.Ratio.cosine))
 
 
-def _norms_in_range(points: Points, name: str) -> Array:
-    largest, limit = largest_in_rows(points), 1e15 if points.dtype.itemsize == 4 else 1e140
-    if largest.max() > limit or np.any((largest > 0) & (largest < 1 / limit)):
-        raise ValueError(
-            f"For Tanimoto in {points.dtype}, each row of {name} must be zero or have its largest "
-            f"entry between {1 / limit:g} and {limit:g}. Scale all rows by one factor."
-        )
-    return squared_norms(points).astype(points.dtype)
+class _RefuseExtremeRows(PointMap):
+    key = "refuse extreme rows"
+
+    def apply(self, points: Points, name: str) -> Samples:
+        points, limit = points.numeric(name), _LARGEST_ENTRY[points.dtype.itemsize]
+        if _has_extreme_rows(points, name):
+            raise ValueError(
+                f"For Tanimoto in {points.dtype}, each row of {name} must be zero or have its "
+                f"largest entry between {1 / limit:g} and {limit:g}. Scale all rows by one factor."
+            )
+        return points.samples
 
 
 class Tanimoto(Kernel):
     """Tanimoto kernel, ``x · y / (‖x‖² + ‖y‖² - x · y)``, and 1 for two zero vectors."""
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return "tanimoto", formula("linear", X, Y), *both(_norms_in_range, X, Y)
+    def _formula(self, prefix: str = "") -> Formula:
+        return Mapped(_RefuseExtremeRows(), Ratio(core.Ratio.tanimoto))
 
 
-class _Affine(Kernel):
-    """A function of ``gamma x · y + coef0``."""
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        return contract(slope(self._plan(X, X, FLOAT64), LOG_PARAMETER + (name == "coef0")))
+def _affine(prefix: str, gamma: float, coef0: float) -> tuple[Value, Value]:
+    return Value(prefix + "gamma", gamma), Value(prefix + "coef0", coef0)
 
 
 @dataclass(eq=False, repr=False)
-class Sigmoid(_Affine):
+class Sigmoid(Kernel):
     """Sigmoid kernel, ``tanh(gamma x · y + coef0)``. It is not positive semi-definite."""
 
     gamma: float = 1.0
     coef0: float = 1.0
+    _parameters: ClassVar = {"gamma": Parameter(), "coef0": Parameter()}
 
     def _check(self) -> tuple[float, float]:
         return as_number(self.gamma, "gamma", 0), as_number(self.coef0, "coef0")
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        return formula("sigmoid", X, Y, parameters=self._check())
+    def _formula(self, prefix: str = "") -> Formula:
+        return Profile("sigmoid", parameters=_affine(prefix, *self._check()))
 
 
 @dataclass(eq=False, repr=False)
-class Polynomial(_Affine):
+class Polynomial(Kernel):
     """Polynomial kernel, ``(gamma x · y + coef0) ** degree``.
 
     It is positive semi-definite when `degree` is whole and `coef0` is not negative.
@@ -79,6 +102,7 @@ class Polynomial(_Affine):
     degree: float = 3
     gamma: float = 1.0
     coef0: float = 1.0
+    _parameters: ClassVar = {"gamma": Parameter(), "coef0": Parameter()}
 
     def _check(self) -> tuple[float, float, float]:
         return (
@@ -87,6 +111,6 @@ class Polynomial(_Affine):
             as_number(self.coef0, "coef0"),
         )
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
+    def _formula(self, prefix: str = "") -> Formula:
         degree, gamma, coef0 = self._check()
-        return formula("polynomial", X, Y, parameters=(gamma, coef0), settings=(degree,))
+        return Profile("polynomial", parameters=_affine(prefix, gamma, coef0), settings=(degree,))

@@ -5,7 +5,8 @@ from functools import lru_cache
 from inspect import signature
 from typing import Any
 
-from .._validation import as_number
+from .._input.validation import as_number
+from .._runtime.types import DType, Samples
 from ._algebra import Constant
 from ._base import Kernel
 from ._chi2 import Chi2, _AdditiveChi2
@@ -59,3 +60,25 @@ def by_name(name: str, features: int, params: dict[str, Any]) -> Kernel:
                 f"kernel {name!r} has no parameter {key!r}. It has: {', '.join(known) or 'none'}."
             )
     return _MAKERS[name](features, **params)
+
+
+_NUMERIC = Linear()  # Every named kernel takes the samples that this one takes.
+
+
+def select(
+    X: Any, Y: Any, kernel: Any, params: dict[str, Any], name: str = "X"
+) -> tuple[Kernel, Samples, Samples, DType]:
+    """The kernel that a public call names, with its validated samples and their dtype."""
+    if isinstance(kernel, str):
+        X, Y, dtype = _NUMERIC._pair(X, Y, name)
+        return by_name(kernel, X.shape[1], params), X, Y, dtype
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            f"kernel must be a name or a kernel such as RBF(), not {kernel!r}. "
+            "Wrap a function in CustomKernel."
+        )
+    if params:
+        raise TypeError(
+            f"Parameters ({', '.join(params)}) go with a kernel's name. {kernel!r} has its own."
+        )
+    return kernel, *kernel._pair(X, Y, name)

@@ -1,135 +1,136 @@
-"""Points: samples as kernels take them.
+"""Points: validated samples, with everything that has been derived from them.
 
-Numeric points are a finite, C-ordered float matrix, or a canonical CSR array of floats. For kernels
-written in Python they may instead be any array whose first axis counts the samples.
+Their images under a kernel's maps are kept here, and their panels, norms and sparse index in a
+native object. Each is made when first needed. So whoever holds one `Points` shares all of that: the
+parts of a composite, the steps of a search, and the calls of a fitted model.
+
+Nothing takes a lock, since a fork would copy one that another thread holds. Threads that race each
+make the same thing, and one of the copies is dropped.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
-from .._native import core
-from .._types import FLOAT32, FLOAT64, Array, DType, Points
-from .._validation import as_matrix, as_real, check_matrix_shape, float_type
+from .._input.samples import as_anything, as_numeric, as_sparse, cast, is_numeric, is_sparse
+from .._runtime.limits import allocate
+from .._runtime.native import core, engine
+from .._runtime.types import Array, DType, Samples
 
 
-def is_sparse(value: Any) -> bool:
-    return hasattr(value, "tocsr")
+class PointMap(ABC):
+    """A function of samples, row by row, that a formula applies before its metric.
+
+    Attributes:
+        key: Points keep one image under each key.
+        setting: An image is made again if this has changed.
+        parameter: The name of the kernel's parameter that moves the image, if there is one.
+    """
+
+    key: Hashable
+    setting: Hashable = None
+    parameter: str | None = None
+
+    @abstractmethod
+    def apply(self, points: "Points", name: str) -> Samples:
+        """The image. A map that only checks the samples returns them. `name` is for errors."""
+
+    def velocities(self, samples: Array) -> Array:
+        """The derivative of the image of dense samples in the logarithm of `parameter`."""
+        raise NotImplementedError
+
+    def from_velocities(self, sums: Array) -> Array:
+        """The derivative in `parameter`, given one along each feature of those velocities."""
+        raise NotImplementedError
 
 
-def is_numeric(points: Points) -> bool:
-    return points.ndim == 2 and points.dtype in (FLOAT64, FLOAT32)
+class Points:
+    """Samples that are cast to `dtype`, and do not change while this object is in use."""
+
+    __slots__ = ("_dense", "_images", "_sparse", "dtype", "samples")
+
+    def __init__(self, samples: Samples, dtype: DType) -> None:
+        self.samples, self.dtype = samples, dtype
+        # The map and its image. None stands for these same points, which would make a cycle.
+        self._images: dict[Hashable, tuple[PointMap, Points | None]] = {}
+        self._dense: core.Points | None = None
+        self._sparse: core.Points | None = None
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether all that is derived is in the native object of dense points."""
+        return not self._images and self._sparse is None
+
+    def mapped(self, map: PointMap, name: str) -> "Points":
+        known = self._images.get(map.key)
+        if known is None or known[0].setting != map.setting:
+            samples = map.apply(self, name)
+            image = None if samples is self.samples else Points(samples, self.dtype)
+            known = self._images[map.key] = map, image
+        return known[1] or self
+
+    def numeric(self, name: str) -> "Points":
+        """As numbers, which a part may need where the whole kernel takes any objects."""
+        return self if is_numeric(self.samples) else self.mapped(_AS_NUMBERS, name)
+
+    def anything(self, name: str) -> "Points":
+        """As a kernel in Python takes them: some columns of a table of objects may be numbers."""
+        return self if is_numeric(self.samples) else self.mapped(_AS_ANYTHING, name)
+
+    def dense_core(self) -> "core.Points":
+        if self._dense is None:
+            self._dense = engine(self.dtype).DensePoints(self.samples)
+        return self._dense
+
+    def sparse_core(self, name: str) -> "core.Points":
+        if self._sparse is None:
+            rows = self.samples if is_sparse(self.samples) else as_sparse(self.samples, name)
+            self._sparse = engine(self.dtype).SparsePoints(
+                starts=_aligned(rows.indptr, np.intp),
+                features=_aligned(rows.indices, np.intp),
+                values=_aligned(rows.data, self.dtype),
+                cols=rows.shape[1],
+            )
+        return self._sparse
+
+    def squared_norms(self, name: str) -> Array:
+        """Of numeric points, in float64."""
+        native = self.sparse_core(name) if is_sparse(self.samples) else self.dense_core()
+        return native.squared_norms()
 
 
-def as_sparse(value: Any, name: str) -> Points:
-    from scipy.sparse import csr_array
+def _aligned(array: Array, dtype: Any) -> Array:
+    return np.require(array, dtype, ["C", "A"])
 
-    check_matrix_shape(value.shape, name)
-    matrix = csr_array(value, copy=True)
-    matrix.check_format()
-    matrix.sum_duplicates()
-    with np.errstate(over="ignore"):
-        matrix.data = as_real(matrix.data, name).astype(float_type(matrix.dtype), copy=False)
-    if not core.is_finite(matrix.data, False):
-        first = np.argmin(np.isfinite(matrix.data))
-        row = np.searchsorted(matrix.indptr, first, "right") - 1
-        what = "NaN" if np.isnan(matrix.data[first]) else "an infinite value"
-        raise ValueError(
-            f"{name} has {what} at row {row}, column {matrix.indices[first]}. Drop or impute it."
+
+def paired(X: Samples, Y: Samples, dtype: DType) -> tuple[Points, Points]:
+    """The points of two sides, which are one object if the samples are."""
+    points = Points(X, dtype)
+    return points, points if Y is X else Points(Y, dtype)
+
+
+class _Validated(PointMap):
+    def __init__(self, validate: Callable[[Any, str], Samples]) -> None:
+        self.key = self.validate = validate
+
+    def apply(self, points: Points, name: str) -> Samples:
+        return cast(self.validate(points.samples, name), points.dtype)
+
+
+class _Dense(PointMap):
+    key = "dense"
+
+    def apply(self, points: Points, name: str) -> Samples:
+        if not is_sparse(points.samples):
+            return points.samples
+        rows, cols = points.samples.shape
+        advice = "Put the kernel on fewer columns, or fix its parameters."
+        return points.samples.toarray(
+            out=allocate(rows, cols, points.dtype, f"dense copy of {name}", advice)
         )
-    matrix.eliminate_zeros()
-    return matrix
 
 
-def as_numeric(value: Any, name: str) -> Points:
-    if core.is_clean(value):
-        return value
-    return as_sparse(value, name) if is_sparse(value) else as_matrix(value, name)
-
-
-def _objects(items: Iterable[Any]) -> Array:
-    return np.fromiter(items, object)
-
-
-def as_anything(value: Any, name: str) -> Points:
-    """Numeric points if `value` is a table of numbers, and otherwise its samples as they are."""
-    if is_sparse(value):
-        return as_sparse(value, name)
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-    elif isinstance(value, str | bytes | Mapping) or not hasattr(value, "__getitem__"):
-        array = np.empty(())
-    else:
-        array = _objects(value)
-        rows = all(isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 for row in array)
-        if rows and len({len(row) for row in array}) == 1 and len(array[0]):
-            cells = _objects(cell for row in array for cell in row)
-            if all(isinstance(cell, Real | np.bool_) for cell in cells):
-                return as_matrix(value, name)
-    if array.ndim == 0:
-        raise TypeError(f"{name} must be a sequence of samples, not a {type(value).__name__}.")
-    if array.ndim == 2 and (
-        array.dtype.kind in "biuf" or all(isinstance(cell, Real | np.bool_) for cell in array.flat)
-    ):
-        return as_matrix(value, name)
-    return array
-
-
-def common_type(*points: Points) -> DType:
-    return FLOAT32 if all(part.dtype == FLOAT32 for part in points) else FLOAT64
-
-
-def cast(points: Points, dtype: DType) -> Points:
-    """Numeric points in this dtype, aligned as the core needs them even if they were unpickled."""
-    if is_sparse(points):
-        return points.astype(dtype, copy=False)
-    return np.require(points, dtype, ["C", "A"]) if points.dtype.kind == "f" else points
-
-
-def protected(points: Points) -> Points:
-    """The same points, safe to hand to a user's function."""
-    if is_sparse(points):
-        return points.copy()
-    view = points.view()
-    view.flags.writeable = False
-    return view
-
-
-def concatenate(parts: Sequence[Points]) -> Points:
-    if any(map(is_sparse, parts)):
-        from scipy.sparse import csr_array, vstack
-
-        return as_sparse(vstack([csr_array(part) for part in parts]), "X")
-    if len({part.shape[1:] for part in parts}) > 1:
-        return _objects(sample for part in parts for sample in part)
-    return np.concatenate(parts)
-
-
-def entries(points: Points) -> Array:
-    """The stored numbers of numeric points."""
-    return points.data if is_sparse(points) else points
-
-
-def largest_in_rows(points: Points) -> Array:
-    largest = abs(points).max(axis=1)
-    return largest.toarray().ravel() if is_sparse(points) else largest
-
-
-def squared_norms(points: Points) -> Array:
-    """Of the rows, in float64."""
-    if not is_sparse(points):
-        return np.einsum("ij,ij->i", points, points, dtype=float)
-    rows = np.repeat(np.arange(points.shape[0]), np.diff(points.indptr))
-    return np.bincount(rows, np.square(points.data, dtype=float), points.shape[0])
-
-
-def divide_rows(points: Points, divisors: Array) -> Points:
-    """Each row over its divisor. A divisor of zero leaves its row as it is."""
-    divisors = np.where(divisors > 0, divisors, 1).astype(points.dtype)
-    if not is_sparse(points):
-        return points / divisors[:, None]
-    points = points.copy()
-    points.data /= np.repeat(divisors, np.diff(points.indptr))
-    return points
+DENSE = _Dense()
+_AS_NUMBERS, _AS_ANYTHING = _Validated(as_numeric), _Validated(as_anything)

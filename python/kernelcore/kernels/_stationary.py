@@ -6,71 +6,39 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._types import FLOAT64, Array, DType, Points
-from .._validation import as_number, as_real
+from .._input.validation import as_number
+from .._runtime.types import Array
 from ._base import Kernel
 from ._bessel import matern_table
-from ._gradient import LOG_METRIC, LOG_PARAMETER, METRIC, Contract, feature_rows, slope
-from ._plan import Plan, both, formula
-from ._points import is_sparse
-
-# Within these, the reciprocal of a length scale is a normal number, and a difference so large that
-# it overflows, or so small that it underflows, gives the kernel's limit.
-_LONGEST = {4: 1e30, 8: 1e290}
-
-
-def as_scales(value: Any, name: str) -> float | Array:
-    """One positive number, or a vector of them."""
-    if type(value) is float or np.isscalar(value) or value is None:
-        return as_number(value, name, 0, strict=True)
-    scales = as_real(value, name).astype(float)
-    if scales.ndim > 1 or scales.size == 0 or not np.all((scales > 0) & np.isfinite(scales)):
-        raise ValueError(f"{name} must be a finite number above 0, or one per feature: {value!r}.")
-    return scales.item() if scales.size == 1 else scales
-
-
-def weights(scales: float | Array, name: str, features: int, dtype: DType) -> float | Array:
-    """The reciprocals of `scales`, as a plan takes them."""
-    longest = _LONGEST[dtype.itemsize]
-    if isinstance(scales, float):
-        if 1 / longest <= scales <= longest:
-            return 1 / scales
-    elif len(scales) != features:
-        raise ValueError(f"{name} has {len(scales)} entries and X has {features} features.")
-    elif 1 / longest <= scales.min() and scales.max() <= longest:
-        return (1 / scales).astype(dtype)
-    raise ValueError(f"In {dtype}, {name} must lie between {1 / longest:g} and {longest:g}.")
+from ._formula import Differenced, Formula, Lengths, Profile, Value
+from ._parameters import Parameter, Role
+from ._scales import as_scales
 
 
 @dataclass(eq=False, repr=False)
 class Stationary(Kernel):
+    """The native profile `_profile`, on differences over `length_scale`.
+
+    Any further parameters that a subclass declares go to the profile, in their order.
+    """
+
     length_scale: Any = 1.0
     _profile: ClassVar[str]
-    _power: ClassVar[int] = 2  # Of each difference, in the metric.
+    _parameters: ClassVar = {"length_scale": Parameter(Role.LENGTH)}
 
     def _check(self) -> float | Array:
         return as_scales(self.length_scale, "length_scale")
 
-    def _formula(self) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
-        """The native profile, its parameters and its settings."""
-        return self._profile, (), ()
+    def _lengths(self, prefix: str) -> Lengths:
+        return Lengths(prefix + "length_scale", self._check())
 
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        scaling = weights(self._check(), "length_scale", X.shape[1], dtype)
-        profile, parameters, settings = self._formula()
-        return formula(profile, X, Y, scaling, parameters, settings)
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        plan, scales = self._plan(X, X, FLOAT64), self._check()
-        if name != "length_scale":
-            return contract(slope(plan, LOG_PARAMETER))
-        if isinstance(scales, float):
-            return -self._power * contract(slope(plan, LOG_METRIC))
-        sums = [
-            contract(slope(plan, METRIC), rows, 1 / scales[columns], self._power == 2)
-            for columns, rows in feature_rows(X)
+    def _formula(self, prefix: str = "") -> Formula:
+        further = [
+            Value(prefix + name, as_number(getattr(self, name), name))
+            for name in self._parameters
+            if name != "length_scale"
         ]
-        return -self._power * np.concatenate(sums)
+        return Profile(self._profile, self._lengths(prefix), further)
 
 
 class RBF(Stationary):
@@ -91,7 +59,6 @@ class Laplacian(Stationary):
     """
 
     _profile = "laplacian"
-    _power = 1
 
 
 _MATERN = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52", math.inf: "gaussian"}
@@ -108,6 +75,7 @@ class Matern(Stationary):
     """
 
     nu: float = 1.5
+    _parameters: ClassVar = {**Stationary._parameters, "nu": Parameter(on_request=True)}
 
     def _smoothness(self) -> float:
         infinite = np.isscalar(self.nu) and self.nu == math.inf
@@ -117,16 +85,15 @@ class Matern(Stationary):
         self._smoothness()
         return super()._check()
 
-    def _formula(self) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
-        nu = self._smoothness()
-        return (_MATERN[nu], (), ()) if nu in _MATERN else ("matern", (), matern_table(nu))
+    def _formula(self, prefix: str = "") -> Formula:
+        lengths, nu = self._lengths(prefix), self._smoothness()
 
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        if name != "nu":
-            return super()._gradient(name, X, contract)
-        step = 1e-4  # It shapes a table and not a formula, so this is a central difference.
-        ends = (Matern(self.length_scale, self.nu * math.exp(side)) for side in (step, -step))
-        return np.subtract(*(contract(end._plan(X, X, FLOAT64)) for end in ends)) / (2 * step)
+        def at(nu: float) -> Formula:
+            if nu in _MATERN:
+                return Profile(_MATERN[nu], lengths)
+            return Profile("matern", lengths, settings=matern_table(nu))
+
+        return Differenced(at(nu), Value(prefix + "nu", nu), at)
 
 
 @dataclass(eq=False, repr=False)
@@ -139,73 +106,14 @@ class RationalQuadratic(Stationary):
     """
 
     alpha: float = 1.0
+    _parameters: ClassVar = {**Stationary._parameters, "alpha": Parameter()}
 
     def _check(self) -> float | Array:
         as_number(self.alpha, "alpha", 0, strict=True)
         return super()._check()
 
-    def _formula(self) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
+    def _formula(self, prefix: str = "") -> Formula:
+        lengths = self._lengths(prefix)
         # Beyond these the kernel is constant or Gaussian to the last digit, and float32 overflows.
-        return "rational_quadratic", (min(max(float(self.alpha), 1e-20), 1e20),), ()
-
-
-@dataclass(eq=False, repr=False)
-class Periodic(Stationary):
-    """Periodic kernel, ``exp(-2 Σ sin²(π (x_k - y_k) / period) / length_scale²)``.
-
-    It is the RBF kernel on each feature's place on a circle, and so positive semi-definite in any
-    dimension.
-
-    Args:
-        length_scale: A number, or one per feature.
-        period: A number, or one per feature.
-    """
-
-    period: Any = 1.0
-
-    def _check(self) -> float | Array:
-        as_scales(self.period, "period")
-        return super()._check()
-
-    def _circle(self, points: Points, name: str) -> Points:
-        """(cos - 1, sin) of each feature's angle, which keeps a zero at zero."""
-        period = as_scales(self.period, "period")
-        weights(period, "period", points.shape[1], FLOAT64)
-        values = points.data if is_sparse(points) else points
-        if is_sparse(points) and not isinstance(period, float):
-            period = period[points.indices]
-        half = np.pi * (np.fmod(values, period, dtype=float) / period)  # The remainder is exact.
-        pairs = np.stack([-2 * np.sin(half) ** 2, np.sin(2 * half)], axis=-1).astype(points.dtype)
-        shape = points.shape[0], 2 * points.shape[1]
-        if not is_sparse(points):
-            return pairs.reshape(shape)
-        columns = 2 * points.indices.astype(np.intp)[:, None] + [0, 1]
-        starts = 2 * points.indptr.astype(np.intp)
-        return type(points)((pairs.ravel(), columns.ravel(), starts), shape)
-
-    def _plan(self, X: Points, Y: Points, dtype: DType) -> Plan:
-        scaling = weights(self._check(), "length_scale", X.shape[1], dtype)
-        paired = scaling if isinstance(scaling, float) else np.repeat(scaling, 2)
-        return formula("gaussian", *both(self._circle, X, Y), paired)
-
-    def _gradient(self, name: str, X: Points, contract: Contract) -> Array:
-        plan, sums = slope(self._plan(X, X, FLOAT64), METRIC), []
-        scales, periods = (np.resize(v, X.shape[1]) for v in (self.length_scale, self.period))
-        for columns, rows in feature_rows(X):
-            period, offsets = periods[columns, None], rows - rows[:, :1]
-            angles = 2 * np.pi * np.fmod(rows, period) / period
-            place = np.stack([np.cos(angles), np.sin(angles)])
-            if name == "length_scale":
-                probes, factors = place, np.full((2, 1), -2.0)
-            else:
-                # As log period grows the place moves in proportion to `motion`. The metric then
-                # moves by a product of differences, which is a difference of two squares.
-                span = np.abs(offsets).max(axis=1, keepdims=True) + period
-                motion = offsets / span * np.stack([place[1], -place[0]])
-                probes = np.concatenate([place + motion, place - motion])
-                factors = np.outer([0.5, 0.5, -0.5, -0.5], 2 * np.pi * span / period)
-            scaling = np.tile(1 / scales[columns], len(probes))
-            squares = contract(plan, probes.reshape(len(scaling), -1), scaling, True)
-            sums.append((factors * squares.reshape(len(probes), -1)).sum(axis=0))
-        each = np.concatenate(sums)
-        return each if np.size(getattr(self, name)) > 1 else each.sum(keepdims=True)
+        alpha = min(max(float(self.alpha), 1e-20), 1e20)
+        return Profile("rational_quadratic", lengths, [Value(prefix + "alpha", alpha)])

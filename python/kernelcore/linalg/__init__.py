@@ -1,1 +1,1 @@
-"""Factorisations and solvers."""
+"""Factorisations and iterations on any matrix. Nothing here knows a model."""

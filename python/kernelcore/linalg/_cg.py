@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._types import Array
-from ._dense import row_dots, row_norms
+from .._runtime.types import Array
+from ..matrices._dense import row_dots, row_norms
 
 Operator: TypeAlias = Callable[[Array], Array]
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._limits import allocate
-from .._native import core
-from .._stored import Stored
-from .._types import Array
-from .._validation import as_columns, as_number, as_real, float_type, refuse_non_finite
+from .._input.validation import as_columns, as_number, as_real, float_type, refuse_non_finite
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.stored import Stored
+from .._runtime.types import Array
 
 
 class Cholesky(Stored):

@@ -1,23 +1,15 @@
-"""Eigenpairs of symmetric matrices: all of them by LAPACK, or the largest from products alone."""
+"""The largest eigenpairs of a symmetric matrix, from products alone."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from .._interrupt import interruptible
-from .._limits import allocate, require_memory
-from .._native import core
-from .._progress import Report, share_of_digits
-from .._types import FLOAT64, Array
-from ._blas import serial_blas
-from ._dense import inner, lengths, row_dots
-
-
-def eigh(make: Callable[[], Array], n: int, advice: str) -> tuple[Array, Array]:
-    """Rising eigenvalues and their columns, of an n x n matrix made only if there is room."""
-    require_memory(5 * 8 * n * n, f"An eigendecomposition of {n:,} x {n:,}", advice)
-    matrix = make()
-    return interruptible(lambda: np.linalg.eigh(matrix))
+from .._runtime.lapack import serial_blas
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.progress import Report, share_of_digits
+from .._runtime.types import FLOAT64, Array
+from ..matrices._dense import inner, lengths, row_dots
 
 
 def _new_directions(rows: Array, basis: Array) -> Array:

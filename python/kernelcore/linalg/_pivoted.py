@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .._limits import allocate
-from .._native import core
-from .._types import Array
-from .._validation import as_count, as_generator
+from .._input.validation import as_count, as_generator
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.types import Array
 from ..kernels._base import Kernel
-from ..kernels._gram import select
-from ..kernels._matrix import KernelMatrix
-from ._dense import inner
+from ..kernels._names import select
+from ..matrices._computed import kernel_matrix
+from ..matrices._dense import inner
+from ..matrices._protocol import Matrix
 
 _NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding error.
 
@@ -24,7 +25,7 @@ _NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding 
 class PivotedFactor:
     """``K ≈ rows.T @ rows``, grown a block at a time. Memory is touched only as it grows."""
 
-    def __init__(self, K: KernelMatrix, capacity: int, rng: Any) -> None:
+    def __init__(self, K: Matrix, capacity: int, rng: Any) -> None:
         self.K, self.rng, self.rank = K, rng, 0
         shape = min(capacity, K.shape[0]), K.shape[0]
         self._rows = allocate(*shape, K.dtype, "pivoted factor", "Lower the rank.")
@@ -107,5 +108,5 @@ def pivoted_cholesky(
     """
     rank, rng = as_count(rank, "rank", 0), as_generator(random_state)
     kernel, X, _, dtype = select(X, None, kernel, params)
-    factor = PivotedFactor(KernelMatrix.of(kernel, dtype, X), rank, rng).complete()
+    factor = PivotedFactor(kernel_matrix(kernel, dtype, X), rank, rng).complete()
     return factor.rows.T, factor.pivots

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._limits import allocate
-from .._native import core
-from .._types import FLOAT32, Array
-from ..kernels._matrix import KernelMatrix
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.types import FLOAT32, Array
+from ..matrices._dense import inner, row_norms
+from ..matrices._protocol import Matrix
 from ._cg import Operator
 from ._cholesky import factor_in_place
-from ._dense import inner, row_norms
 
 
 def low_rank(rows: Array, shift: Array) -> Operator:
@@ -38,12 +38,12 @@ def narrow_noise(diagonal: Array) -> float:
     return float(np.finfo(FLOAT32).eps * (8 + len(diagonal) ** 0.5) * diagonal.max())
 
 
-def narrow(K: KernelMatrix, diagonal: Array, shift: Array) -> Operator:
+def narrow(K: Matrix, diagonal: Array, shift: Array) -> Operator:
     """By a float32 Cholesky factor: half the time and memory of the float64 one."""
     size = diagonal.max()
     lower = allocate(*K.shape, FLOAT32, "Cholesky factor", "Fit on fewer rows.")
     for margin in (1, 30):  # The shift changes the number of steps, and not the solution.
-        K.native.store_narrow(1 / size, lower)
+        K.store_narrow(1 / size, lower)
         least = margin * narrow_noise(diagonal) / size
         with suppress(np.linalg.LinAlgError):
             factor = factor_in_place(lower, np.clip(shift / size, least, 1e30))

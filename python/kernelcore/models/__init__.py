@@ -1,1 +1,1 @@
-"""Estimators, one family a file."""
+"""Estimators. Each family has a folder, with its own solver."""

@@ -3,44 +3,44 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimator import KernelEstimator
-from .._types import Array, Points
-from ..kernels._base import Kernel
-from ..kernels._matrix import expand
-from ..kernels._special import Precomputed
+from .._estimator.base import KernelEstimator
+from .._input.samples import common_type
+from .._runtime.types import FLOAT64, Array, Samples
+from ..matrices._dense import finite
+from ..matrices._sources import Source, is_precomputed
 from ..rkhs import RKHSFunction
 
 
 class Expansion(KernelEstimator):
-    _weights: Points = None  # Under a linear kernel, these may stand for the sums: a row each.
+    _weights: Samples = None  # Under a linear kernel, these may stand for the sums: a row each.
 
-    def _dual_terms(self) -> tuple[Points, Array]:
+    def _dual_terms(self) -> tuple[Samples, Array]:
+        """The centres, and a row of their coefficients for each output."""
         return self.X_fit_, np.atleast_2d(self.dual_coef_.T)
 
-    def _terms(self) -> tuple[Points, Array]:
-        """The centres, and a row of their coefficients for each output."""
-        if self._weights is None:
-            return self._dual_terms()
-        return self._weights, np.eye(self._weights.shape[0])
-
-    def _evaluate(self, kernel: Kernel, points: Points) -> Array:
+    def _evaluate(self, source: Source, samples: Samples) -> Array:
         """A row of values for each output, without the intercept."""
-        centres, coef = self._terms()
-        if isinstance(kernel, Precomputed) and centres.ndim == 2:
-            centres = np.arange(centres.shape[0])
-        return expand(kernel, points, centres, coef)
+        if self._weights is not None:
+            matrix = source.cross(samples, self._weights, FLOAT64, self._kept)
+            return matrix.dense("Pass fewer rows at once.").T
+        centres, coef = self._dual_terms()
+        matrix = source.cross(samples, centres, common_type(samples, coef), self._kept)
+        return finite(matrix.multiply(coef))
 
-    def _regress(self, kernel: Kernel, points: Points) -> Array:
-        values = self._evaluate(kernel, points)
+    def _regress(self, source: Source, samples: Samples) -> Array:
+        values = self._evaluate(source, samples)
         return (values[0] if self.dual_coef_.ndim == 1 else values.T) + self.intercept_
 
     @property
     def function_(self) -> RKHSFunction:
         """The fitted function without its intercept, if the model has one output."""
         check_is_fitted(self)
-        centres, coef = self._terms()
-        if len(coef) != 1 or self._choice[0] == "precomputed":
+        centres, coef = self._dual_terms()
+        if self._weights is not None:
+            centres, coef = self._weights, np.ones((self._weights.shape[0], 1))
+        if len(coef) != 1 or is_precomputed(self._choice[0]):
             raise AttributeError(
                 "function_ needs one output, and a kernel that is not precomputed."
             )
-        return RKHSFunction(*self._resolve(self._choice, centres), coef[0])
+        source, centres = self._resolve(self._choice, centres)
+        return RKHSFunction(source.kernel, centres, coef[0])

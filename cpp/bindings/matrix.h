@@ -1,0 +1,64 @@
+// Bindings for kernel matrices and their consumers.
+#pragma once
+
+#include "bindings/arrays.h"
+#include "kernels/consumers.h"
+
+namespace kernelcore {
+
+// A matrix with the points, arrays and functions that its nodes refer to. The nodes hold no Python
+// object themselves, so native code can copy and drop them without the GIL.
+template <class T>
+struct OwningMatrix : KernelMatrix<T> {
+  py::object owned;
+};
+
+template <class T>
+void bind_matrix(py::module_& module) {
+  using Self = OwningMatrix<T>;
+  py::class_<Self> type(module, "Matrix", py::module_local());
+  type.def("work", [](const Self& self) { return self.root->needs().work; });
+  type.def("subset", [](const Self& self, const py::array& indices) {
+    const std::span<const Index> chosen = indices_of(indices, self.rows);
+    require(self.symmetric);
+    return Self{released([&] { return self.subset(chosen); }), self.owned};
+  });
+  type.def("store", [](const Self& self, const py::array& array, bool mirror) {
+    const Matrix<T> out = output<T>(array);
+    require(out.rows == self.rows && out.cols == self.cols);
+    released([&] {
+      self.symmetric ? store_symmetric(self, out, mirror) : store(self, {0, out.rows}, out);
+    });
+  });
+  type.def("store_rows", [](const Self& self, const py::array& indices, const py::array& array) {
+    const std::span<const Index> picked = indices_of(indices, self.rows);
+    const Matrix<T> out = output<T>(array);
+    require(out.rows == std::ssize(picked) && out.cols == self.cols);
+    released([&] { store(self, {0, out.rows, picked.data()}, out); });
+  });
+  type.def("store_narrow", [](const Self& self, T scale, const py::array& array) {
+    const Matrix<float> out = output<float>(array);
+    require(self.symmetric && out.rows == self.rows && out.cols == self.cols);
+    released([&] { store_narrow(self, scale, out); });
+  });
+  type.def("store_diagonal", [](const Self& self, const py::array& array) {
+    const Matrix<T> out = output<T>(array);
+    require(out.cols == self.rows && self.symmetric);
+    released([&] { store_diagonal(self, out.data); });
+  });
+  type.def("multiply", [](const Self& self, const py::array& vectors, const py::array& array) {
+    const Matrix<const T> v = input<T>(vectors);
+    const Matrix<T> out = output<T>(array);
+    require(v.cols == self.cols && out.cols == self.rows && out.rows == v.rows);
+    released([&] { multiply(self, v, out); });
+  });
+  if constexpr (std::is_same_v<T, double>) {
+    type.def("gradient", [](const Self& self, const py::array& array, Index slots) {
+      const Matrix<const T> weights = input<T>(array);
+      require(self.symmetric && weights.rows == self.rows && weights.cols == self.cols);
+      return array_of<double>(released([&] { return gradient(self, weights, slots); }));
+    });
+  }
+}
+
+}  // namespace kernelcore

@@ -1,0 +1,64 @@
+// The terms of a formula. Each, given its points, becomes a node of a kernel matrix.
+//
+// A gradient is one vector of sums. A term that is to be differentiated names the slots of that
+// vector to which it adds.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/node.h"
+
+namespace kernelcore {
+
+using Slot = std::optional<Index>;
+
+// A profile of kernels/profiles.h, on its metric.
+struct ProfileTerm {
+  std::string name;
+  // They multiply the differences of the features: one for all, or one for each.
+  std::vector<double> scales;
+  std::vector<double> parameters, settings;
+};
+
+// Where the derivatives of a profile go. They exist in double only.
+struct ProfileSlots {
+  // In the logarithm of a factor on all scales, or from here on in that of each feature's scale.
+  Slot scales;
+  bool per_feature = false;
+  // In each parameter. It may be shorter than the list of them.
+  std::vector<Slot> parameters;
+  // From here on, along each feature's part of `velocities`: a motion of dense points.
+  Slot motion;
+  std::shared_ptr<const DensePoints<double>> velocities;
+
+  bool any() const { return scales || motion || std::ranges::any_of(parameters, &Slot::has_value); }
+};
+
+// Dot products over a function of the two points' norms.
+enum class Ratio { cosine, tanimoto };
+
+// Entries that come from outside the core, on the calling thread.
+template <class T>
+struct Supplier {
+  using Places = std::span<const Index>;
+  std::function<void(Places rows, Places cols, Matrix<T> out)> block;
+  std::function<void(Places rows, Matrix<T> out)> diagonal;
+};
+
+template <class T>
+struct Nodes {
+  static NodePtr<T> profile(const ProfileTerm& term, const AnySides<T>& sides,
+                            const ProfileSlots& slots);
+  static NodePtr<T> ratio(Ratio kind, const AnySides<T>& sides);
+  static NodePtr<T> constant(double value, Slot slot);
+  static NodePtr<T> sum(std::span<const NodePtr<T>> parts);
+  static NodePtr<T> product(std::span<const NodePtr<T>> parts);
+  // It refers to `values`, which must outlive it.
+  static NodePtr<T> stored(Matrix<const T> values);
+  static NodePtr<T> supplied(Supplier<T> supplier);
+};
+
+}  // namespace kernelcore

@@ -1,0 +1,49 @@
+// The consumer behind hyperparameter gradients. Each tile of weights goes down the tree once, and
+// every node adds the derivatives in its own parameters.
+#include <vector>
+
+#include "kernels/consumers.h"
+#include "kernels/tile_loop.h"
+
+namespace kernelcore {
+namespace {
+
+// The weights of a tile, such that the lower triangle stands for the whole matrix.
+void fold_weights(Matrix<const double> weights, const Tile& tile, double* to) {
+  for (Index i = 0; i < tile.rows.count; ++i, to += kBlock) {
+    const Index row = tile.rows[i], diagonal = row - tile.first_col;
+    const Index below = std::clamp<Index>(diagonal, 0, tile.cols);
+    for (Index j = 0; j < below; ++j) to[j] = 2 * weights(row, tile.first_col + j);
+    std::fill(to + below, to + round_up(tile.cols, Vec<double>::size), 0.);
+    if (diagonal >= 0 && diagonal < tile.cols) to[diagonal] = weights(row, row);
+  }
+}
+
+}  // namespace
+
+std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
+                             Index slots) {
+  constexpr Index kEnoughBands = 256;
+  const Index n = matrix.rows;
+  TileLoop<double> loop(matrix, n, 0.5 * n * n, kCopyWork + 2 * slots);
+  const Index height = std::clamp(round_up(n / kEnoughBands, kStrip), 2 * kStrip, kBlock);
+  const Index bands = ceil_div(n, height);
+  std::vector<std::vector<double>> partial(bands);
+  loop.run_tiles(bands, [&](Index task, const auto& each_tile) {
+    const Index top = (bands - 1 - task) * height;
+    const Rows rows = Rows{0, n}.part(top, height);
+    const Buffer<double> folded(Tile{rows.part(0, loop.height())}.size());
+    partial[task].resize(slots);
+    each_tile(rows, 0, top + rows.count, [&](Index, const Tile& tile, double* values) {
+      fold_weights(weights, tile, folded.data());
+      matrix.root->differentiate(tile, folded.data(), values, partial[task].data());
+    });
+  });
+  std::vector<double> sums(slots);
+  for (const std::vector<double>& band : partial) {
+    for (Index k = 0; k < slots; ++k) sums[k] += band[k];
+  }
+  return sums;
+}
+
+}  // namespace kernelcore

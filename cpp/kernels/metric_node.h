@@ -1,0 +1,157 @@
+// A metric between two sets of points. It chooses how to compute its tiles when a consumer first
+// wants one, so a diagonal or a subset prepares nothing.
+#pragma once
+
+#include "kernels/sparse.h"
+
+namespace kernelcore {
+
+template <class T>
+class AnyMetricNode : public Node<T> {
+ public:
+  // For each feature k, sums[k] += the sum over the tile of weights times the derivative of the
+  // metric in the logarithm of k's scale. The weights are zero in the tile's padding.
+  virtual void differentiate_scales(const Tile& tile, const double* weights,
+                                    double* sums) const = 0;
+  // The same for the derivative of a squared distance, as feature k of each point moves.
+  virtual void differentiate_motion(const Tile& tile, const double* weights,
+                                    const DensePoints<double>& velocities, double* sums) const = 0;
+};
+
+// The sum over a tile of weights times terms. For each vector of columns, term(columns) returns the
+// function from a row to its terms there, and columns(values) reads those columns of an array.
+template <class Term>
+double weighted_sum(const Tile& tile, const double* weights, const Term& term) {
+  using V = Vec<double>;
+  V total = 0;
+  for (Index j = 0; j < tile.cols; j += V::size) {
+    const auto along_rows = term([&](const double* feature) {
+      const double* from = feature + tile.first_col + j;
+      return j + V::size <= tile.cols ? V::load(from) : V::load(from, tile.cols - j);
+    });
+    V part = 0;
+    for (Index i = 0; i < tile.rows.count; ++i) {
+      part = fma(V::load(weights + i * kBlock + j), along_rows(tile.rows[i]), part);
+    }
+    total = total + part;
+  }
+  return sum(total);
+}
+
+template <class Metric, class T, class Points>
+class MetricNode final : public AnyMetricNode<T> {
+  static constexpr bool kDense = std::is_same_v<Points, DensePoints<T>>;
+  // Where a term overflows its weight is zero, and their product must be too.
+  static constexpr double kLargestTerm = 1e300;
+
+ public:
+  // There is one scale for all features, or one for each.
+  MetricNode(const Sides<Points>& sides, std::vector<T> scales)
+      : sides_(sides), scales_(std::move(scales)) {
+    if (kDense) scales_.resize(sides.x->features(), T(scales_[0]));
+  }
+
+  Needs needs() const override {
+    // A few rows share the cost of reading the other side.
+    const double sharers = double(std::max<Index>(1, sides_.x->size()));
+    if constexpr (kDense) {
+      const Index d = sides_.x->features();
+      return {.work = d * (1 + (sides_.few_rows() ? kCopyWork / sharers : 0)),
+              .tall = d > kShallow,
+              .bound = Metric::bound};
+    } else {
+      const double values = sides_.few_rows()
+                                ? kLookUpWork * sides_.y->rows().stored_per_row() / sharers
+                                : kSparseValueWork * sides_.x->rows().stored_per_row();
+      return {.work = kSparseEntryWork + values, .tall = true, .bound = Metric::bound};
+    }
+  }
+
+  void prepare() const override {
+    tiles_.get([&] { return choose_tiles(); });
+  }
+
+  void evaluate(const Tile& tile, T* out) const override { (*tiles_.peek())->evaluate(tile, out); }
+
+  void diagonal(const Tile& tile, T* out) const override {
+    const auto& x = sides_.x->rows();
+    for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i) {
+      if constexpr (kDense) {
+        out[j] = Scaled<Metric, T>{scales_.data()}.between(x.row(i), x.row(i), x.cols);
+      } else {
+        out[j] = T(sparse_metric<Metric>(x, i, x, i, {scales_}));
+      }
+    }
+  }
+
+  NodePtr<T> restricted(Subset& subset) const override {
+    return std::make_shared<MetricNode>(subset.of(sides_), scales_);
+  }
+
+  void differentiate_scales([[maybe_unused]] const Tile& tile,
+                            [[maybe_unused]] const double* weights,
+                            [[maybe_unused]] double* sums) const override {
+    if constexpr (kDense && std::is_same_v<T, double>) {
+      using V = Vec<double>;
+      const Matrix<const double> features = sides_.x->by_feature();
+      for (Index k = 0; k < features.rows; ++k) {
+        const double *x = features.row(k), scale = scales_[k];
+        sums[k] += Metric::power * weighted_sum(tile, weights, [&](const auto& columns) {
+                     return [=, y = columns(x)](Index i) {
+                       return min(Metric::template step<V>(0, x[i], y, scale), kLargestTerm);
+                     };
+                   });
+      }
+    } else if constexpr (!kDense) {
+      const SparseRows<T>& x = sides_.x->rows();
+      const SparseScales<T> scales{scales_};
+      for (Index i = 0; i < tile.rows.count; ++i) {
+        for (Index j = 0; j < tile.cols; ++j) {
+          const double weight = Metric::power * weights[i * kBlock + j];
+          if (weight == 0) continue;
+          merge_rows(x, tile.rows[i], x, tile.first_col + j, [&](Index k, T a, T b) {
+            sums[k] += weight * std::min(metric_term<Metric>(a, b, scales[k]), kLargestTerm);
+          });
+        }
+      }
+    }
+  }
+
+  void differentiate_motion([[maybe_unused]] const Tile& tile,
+                            [[maybe_unused]] const double* weights,
+                            [[maybe_unused]] const DensePoints<double>& velocities,
+                            [[maybe_unused]] double* sums) const override {
+    if constexpr (kDense && std::is_same_v<T, double> && std::is_same_v<Metric, SquaredDistance>) {
+      const Matrix<const double> features = sides_.x->by_feature();
+      for (Index k = 0; k < features.rows; ++k) {
+        const double *x = features.row(k), *v = velocities.by_feature().row(k);
+        const double total = weighted_sum(tile, weights, [&](const auto& columns) {
+          return [=, y = columns(x), w = columns(v)](Index i) { return (x[i] - y) * (v[i] - w); };
+        });
+        sums[k] += 2 * total * scales_[k] * scales_[k];
+      }
+    } else {
+      throw std::logic_error("Only a squared distance of dense points follows their motion.");
+    }
+  }
+
+ private:
+  std::unique_ptr<const MetricTiles<T>> choose_tiles() const {
+    if constexpr (kDense) {
+      if constexpr (std::is_same_v<Metric, SquaredDistance>) {
+        if (auto expanded = ExpandedTiles<T>::make(sides_, scales_)) return expanded;
+      }
+      return std::make_unique<DirectTiles<Metric, T>>(sides_, scales_);
+    } else if (sides_.few_rows()) {
+      return std::make_unique<ScannedTiles<Metric, T>>(sides_, scales_);
+    } else {
+      return std::make_unique<IndexedTiles<Metric, T>>(sides_, scales_);
+    }
+  }
+
+  const Sides<Points> sides_;
+  std::vector<T> scales_;
+  Lazy<std::unique_ptr<const MetricTiles<T>>> tiles_;
+};
+
+}  // namespace kernelcore

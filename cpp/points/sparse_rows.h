@@ -1,0 +1,52 @@
+// A view of compressed sparse rows.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "runtime/matrix.h"
+
+namespace kernelcore {
+
+// Row i has the values at starts[i] <= p < starts[i + 1]. Within a row the features rise.
+template <class T, class Integer = Index>
+struct SparseRows {
+  const Integer *starts = nullptr, *features = nullptr;
+  const T* values = nullptr;
+  Index rows = 0, cols = 0;
+
+  Index stored() const { return starts[rows]; }
+  double stored_per_row() const { return double(stored()) / std::max<Index>(1, rows); }
+};
+
+// Whether arrays of `stored` features and values are as described above, and hold only finite
+// numbers other than zero. Nothing else is assumed of them.
+template <class T, class Integer>
+bool is_canonical(const SparseRows<T, Integer>& a, Index stored) {
+  if (a.starts[0] != 0 || a.stored() != stored) return false;
+  for (Index i = 0; i < a.rows; ++i) {
+    if (a.starts[i] > a.starts[i + 1] || a.starts[i + 1] > stored) return false;
+    Index last = -1;
+    for (Index p = a.starts[i]; p < a.starts[i + 1]; last = a.features[p++]) {
+      if (a.features[p] <= last || a.values[p] == 0 || !std::isfinite(a.values[p])) return false;
+    }
+    if (last >= a.cols) return false;
+  }
+  return true;
+}
+
+// Calls visit(feature, x, y) wherever row i of a, or row j of b, has a value.
+template <class T, class Visit>
+void merge_rows(const SparseRows<T>& a, Index i, const SparseRows<T>& b, Index j,
+                const Visit& visit) {
+  constexpr Index none = std::numeric_limits<Index>::max();
+  for (Index p = a.starts[i], q = b.starts[j];;) {
+    const Index left = p < a.starts[i + 1] ? a.features[p] : none;
+    const Index right = q < b.starts[j + 1] ? b.features[q] : none, feature = std::min(left, right);
+    if (feature == none) return;
+    const T x = left == feature ? a.values[p++] : 0, y = right == feature ? b.values[q++] : 0;
+    visit(feature, x, y);
+  }
+}
+
+}  // namespace kernelcore

@@ -1,0 +1,27 @@
+// What native steps cost, in multiply-adds of the micro-kernel.
+//
+// These decide how many threads a step gets, and add up to the `work` of a matrix's entry. Which
+// algorithm runs is decided from that figure in Python, by the table in _runtime/costs.py.
+#pragma once
+
+namespace kernelcore {
+
+// The least that a thread is given: some 20 microseconds, which is more than it takes to wake one.
+inline constexpr double kWorkPerThread = 5e5;
+
+// Moving one number through memory.
+inline constexpr double kCopyWork = 16;
+
+// One value of a profile, which is mostly its exponential.
+inline constexpr double kProfileWork = 16;
+
+// One entry from a function written in Python. The true figure is unknown, and far above the rest.
+inline constexpr double kCallbackWork = 1e4;
+
+// One entry between sparse points through an index: a fixed part, and one for each stored value.
+inline constexpr double kSparseEntryWork = 32, kSparseValueWork = 2;
+
+// Looking up one stored value by its feature, and entering one in an index.
+inline constexpr double kLookUpWork = 32, kIndexWork = 400;
+
+}  // namespace kernelcore

@@ -1,0 +1,1 @@
+"""The base of every model and feature map."""

@@ -1,0 +1,1 @@
+"""Turns what users pass into validated samples, targets and outputs."""

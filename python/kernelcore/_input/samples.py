@@ -1,0 +1,143 @@
+"""Samples as kernels take them.
+
+Numeric samples are a finite, C-ordered float matrix, or a canonical CSR array of floats. For
+kernels written in Python they may instead be any array whose first axis counts the samples. They
+may share memory with what the user passed, so they are never written to, and a model copies them.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._runtime.native import core
+from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
+from .validation import as_matrix, as_real, check_matrix_shape, float_type
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def is_numeric(samples: Samples) -> bool:
+    return samples.ndim == 2 and samples.dtype in (FLOAT64, FLOAT32)
+
+
+def as_sparse(value: Any, name: str) -> Samples:
+    from scipy.sparse import csr_array
+
+    check_matrix_shape(value.shape, name)
+    if getattr(value, "format", None) == "csr" and core.is_clean_sparse(
+        value.indptr, value.indices, value.data, *value.shape
+    ):
+        return value if type(value) is csr_array else csr_array(value)
+    matrix = csr_array(value, copy=True)
+    matrix.check_format()
+    matrix.sum_duplicates()
+    with np.errstate(over="ignore"):
+        matrix.data = as_real(matrix.data, name).astype(float_type(matrix.dtype), copy=False)
+    if not core.is_finite(matrix.data, False):
+        first = np.argmin(np.isfinite(matrix.data))
+        row = np.searchsorted(matrix.indptr, first, "right") - 1
+        what = "NaN" if np.isnan(matrix.data[first]) else "an infinite value"
+        raise ValueError(
+            f"{name} has {what} at row {row}, column {matrix.indices[first]}. Drop or impute it."
+        )
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def as_numeric(value: Any, name: str) -> Samples:
+    if core.is_clean(value):
+        return value
+    return as_sparse(value, name) if is_sparse(value) else as_matrix(value, name)
+
+
+def _objects(items: Iterable[Any]) -> Array:
+    return np.fromiter(items, object)
+
+
+def as_anything(value: Any, name: str) -> Samples:
+    """Numeric samples if `value` is a table of numbers, and otherwise its samples as they are."""
+    if is_sparse(value):
+        return as_sparse(value, name)
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+    elif isinstance(value, str | bytes | Mapping) or not hasattr(value, "__getitem__"):
+        array = np.empty(())
+    else:
+        array = _objects(value)
+        rows = all(isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 for row in array)
+        if rows and len({len(row) for row in array}) == 1 and len(array[0]):
+            cells = _objects(cell for row in array for cell in row)
+            if all(isinstance(cell, Real | np.bool_) for cell in cells):
+                return as_matrix(value, name)
+    if array.ndim == 0:
+        raise TypeError(f"{name} must be a sequence of samples, not a {type(value).__name__}.")
+    if array.ndim == 2 and (
+        array.dtype.kind in "biuf" or all(isinstance(cell, Real | np.bool_) for cell in array.flat)
+    ):
+        return as_matrix(value, name)
+    return array
+
+
+def check_features(X: Samples, Y: Samples, names: tuple[str, str] = ("X", "Y")) -> None:
+    if X.ndim == Y.ndim == 2 and X.shape[1] != Y.shape[1]:
+        raise ValueError(f"{names[0]} has {X.shape[1]} features and {names[1]} has {Y.shape[1]}.")
+
+
+def both(transform: Callable[[Any, str], Any], X: Any, Y: Any) -> tuple[Any, Any]:
+    """Apply ``transform(samples, name)`` to each, and only once if they are one object."""
+    first = transform(X, "X")
+    return first, first if Y is X else transform(Y, "Y")
+
+
+def common_type(*samples: Samples) -> DType:
+    return FLOAT32 if all(part.dtype == FLOAT32 for part in samples) else FLOAT64
+
+
+def cast(samples: Samples, dtype: DType) -> Samples:
+    """Numeric samples in this dtype, aligned as the core needs them even if they were unpickled."""
+    if is_sparse(samples):
+        return samples.astype(dtype, copy=False)
+    return np.require(samples, dtype, ["C", "A"]) if samples.dtype.kind == "f" else samples
+
+
+def protected(samples: Samples) -> Samples:
+    """The same samples, safe to hand to a user's function."""
+    if is_sparse(samples):
+        return samples.copy()
+    view = samples.view()
+    view.flags.writeable = False
+    return view
+
+
+def concatenate(parts: Sequence[Samples]) -> Samples:
+    if any(map(is_sparse, parts)):
+        from scipy.sparse import csr_array, vstack
+
+        return as_sparse(vstack([csr_array(part) for part in parts]), "X")
+    if len({part.shape[1:] for part in parts}) > 1:
+        return _objects(sample for part in parts for sample in part)
+    return np.concatenate(parts)
+
+
+def entries(samples: Samples) -> Array:
+    """The stored numbers of numeric samples."""
+    return samples.data if is_sparse(samples) else samples
+
+
+def largest_in_rows(samples: Samples) -> Array:
+    largest = abs(samples).max(axis=1)
+    return largest.toarray().ravel() if is_sparse(samples) else largest
+
+
+def divide_rows(samples: Samples, divisors: Array) -> Samples:
+    """Each row over its divisor. A divisor of zero leaves its row as it is."""
+    divisors = np.where(divisors > 0, divisors, 1).astype(samples.dtype)
+    if not is_sparse(samples):
+        return samples / divisors[:, None]
+    samples = samples.copy()
+    samples.data /= np.repeat(divisors, np.diff(samples.indptr))
+    return samples

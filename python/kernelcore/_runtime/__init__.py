@@ -1,0 +1,1 @@
+"""Loading the core, and the limits, costs, progress, interruption and storage of any call."""

@@ -1,0 +1,107 @@
+"""What things cost. Every choice between two ways to one result is made from this table.
+
+The unit is one multiply-add of the micro-kernel in float64. The figures are rough ratios of times
+on two cores. None depends on the thread count, so neither does any choice.
+"""
+
+import math
+from dataclasses import dataclass
+
+# One float64 from memory, and one to fresh memory.
+READ = 20
+WRITE = 40
+
+# The core counts an entry's arithmetic, its "work". Loads and the consumer's loop add to that.
+_ENTRY_PER_WORK = 1.3
+_ENTRY_OVERHEAD = 8
+
+# An entry of a stored matrix is read into a tile. To keep one is to write it and its mirror image.
+STORED_ENTRY = 2 * READ
+KEEPING_ENTRY = 2 * WRITE
+
+# What each vector adds to an entry of a product. A few vectors run at half the micro-kernel's rate.
+VECTOR_ENTRY = 2
+
+# One stored value of a sparse matrix times one vector, in SciPy's scalar loop.
+SPARSE_VALUE = 20
+
+# Cores share the memory's bandwidth and each has its own arithmetic. So reading has to beat
+# computing by this factor before a matrix is kept.
+KEEPING_MARGIN = 2
+# A matrix is kept only if the free memory is this many times its size, since solvers need room too.
+KEEPING_ROOM = 2.25
+
+# Two products with the factors of a linear kernel have to beat its tiles by this factor, since they
+# are poorly shared among threads.
+FACTORED_MARGIN = 2
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a solver will use a symmetric matrix."""
+
+    passes: int  # About how many times it needs each entry.
+    by_products: bool  # Otherwise it reads rows and blocks.
+
+
+ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, Lanczos or a descent.
+DIRECT_SOLVE = Use(passes=2, by_products=True)  # The factor, and then the residual.
+WORKING_SETS = Use(passes=4, by_products=False)  # An SVM returns to its support vectors.
+
+# An SVM of at most this many rows is one working set, whose block is the whole matrix.
+SVM_WORKING_SET = 1024
+
+# Up to this many rows, a direct solve takes less time than choosing a solver would.
+DIRECT_SOLVE_ROWS = 2000
+# The share of a direct solve that finding out about the spectrum may cost.
+PROBE_SHARE = 0.05
+# The share of a direct solve that iteration may spend before its rate is held against it.
+TRIAL_SHARE = 0.1
+
+# Lanczos beats a whole eigendecomposition from this many rows for each vector in its block. Where
+# the user asks for it, it runs from the second figure on, below which its basis spans everything.
+LANCZOS_ROWS_PER_VECTOR = 30
+LANCZOS_LEAST_ROWS_PER_VECTOR = 8
+
+# Multiples of the multiply-adds that a step performs, for running below the micro-kernel's rate.
+_CHOLESKY_SLOWDOWN = 1.2
+_PIVOTING_SLOWDOWN = 4 / 3
+_WOODBURY_SLOWDOWN = 10 / 9
+# Pivoted Cholesky computes about two candidate rows for each one that it takes.
+_CANDIDATES_PER_PIVOT = 2
+
+# The steps of conjugate gradients: a start, and for each digit a floor plus a multiple of the root
+# of the condition number. The classical bound has ln(10) / 2 for that multiple.
+_FIRST_STEPS = 2
+_STEPS_PER_DIGIT = 0.2
+_STEPS_PER_DIGIT_AND_ROOT = 1.2
+_WORST_CONDITION = 1e12
+
+
+def computed_entry(work: float) -> float:
+    return _ENTRY_PER_WORK * work + _ENTRY_OVERHEAD
+
+
+def factorisation(n: int, itemsize: int) -> float:
+    """Of a Cholesky factor. float32 has twice the lanes."""
+    return itemsize / 8 * _CHOLESKY_SLOWDOWN * n**3 / 6
+
+
+def pivoted_factor(n: int, rank: int, entry: float) -> float:
+    return n * rank * (_PIVOTING_SLOWDOWN * rank / 2 + _CANDIDATES_PER_PIVOT * (entry + WRITE))
+
+
+def woodbury_setup(n: int, rank: int) -> float:
+    return _WOODBURY_SLOWDOWN * n * rank**2 / 2
+
+
+def thin_product(entries: float, vectors: int) -> float:
+    """Of a dense float64 matrix with some vectors."""
+    return entries * (READ + vectors)
+
+
+def expected_steps(condition: float, tol: float) -> float:
+    """Of conjugate gradients, if the preconditioned matrix has about 1 + this condition number."""
+    root = math.sqrt(min(condition, _WORST_CONDITION))
+    per_digit = _STEPS_PER_DIGIT + _STEPS_PER_DIGIT_AND_ROOT * root
+    return _FIRST_STEPS + math.log10(1 / tol) * per_digit

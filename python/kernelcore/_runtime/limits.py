@@ -1,0 +1,88 @@
+"""The CPU time and memory that Linux grants this process, container limits included.
+
+Linux kills a process that touches more memory than it may, long after the allocation succeeded, so
+large arrays are checked before they are made. Other systems page or refuse by themselves.
+"""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .types import Array, DType
+
+ROOT = Path("/")
+UNCHECKED_BYTES = 1 << 25  # Filling less than this is too quick to pay for reading the limits.
+
+
+def _words(path: Path) -> list[str]:
+    return path.read_text().split() if path.exists() else []
+
+
+def _field(path: Path, name: str) -> int:
+    words = _words(path)
+    return int(words[words.index(name) + 1]) if name in words else 0
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The control groups of this process and their parents, in both versions' hierarchies."""
+    for line in _words(ROOT / "proc/self/cgroup"):
+        controllers, _, group = line.partition(":")[2].partition(":/")
+        if not controllers or controller in controllers.split(","):
+            for level in (Path(group), *Path(group).parents):
+                yield ROOT / "sys/fs/cgroup" / controllers / level
+
+
+def processors() -> int:
+    """Those that this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def cpu_quota() -> int | None:
+    quotas = []
+    for group in _groups("cpu"):
+        files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        words = [word for name in files for word in _words(group / name)]
+        if words and words[0].isdigit():
+            quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(quotas, default=None)
+
+
+def available_memory() -> float:
+    room = [1024 * _field(ROOT / "proc/meminfo", "MemAvailable:") or math.inf]
+    # The soft limit of ulimit -v follows "Max address space".
+    limits = _words(ROOT / "proc/self/limits")
+    if "space" in limits and (cap := limits[limits.index("space") + 1]).isdigit():
+        room.append(int(cap) - 1024 * _field(ROOT / "proc/self/status", "VmSize:"))
+    for group in _groups("memory"):
+        for limit, usage, prefix in (
+            ("memory.max", "memory.current", ""),
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+        ):
+            words = _words(group / limit) + _words(group / usage)
+            if len(words) == 2 and words[0].isdigit():
+                stat = group / "memory.stat"
+                cache = sum(_field(stat, f"{prefix}{age}_file") for age in ("active", "inactive"))
+                room.append(int(words[0]) - int(words[1]) + cache)
+    return max(0, min(room))
+
+
+def _size(count: float) -> str:
+    return f"{float(f'{count / 10**9:.3g}'):,.12g} GB"
+
+
+def require_memory(count: float, what: str, advice: str) -> None:
+    if count > UNCHECKED_BYTES and count > (available := available_memory()):
+        raise MemoryError(
+            f"{what} needs {_size(count)} and {_size(available)} is available. {advice}"
+        )
+
+
+def allocate(rows: int, cols: int, dtype: DType, noun: str, advice: str) -> Array:
+    """An uninitialised matrix, or a MemoryError that calls it `noun` and gives `advice`."""
+    if (count := rows * cols * dtype.itemsize) > UNCHECKED_BYTES:
+        require_memory(count, f"A {rows:,} x {cols:,} {dtype} {noun}", advice)
+    return np.empty((rows, cols), dtype)

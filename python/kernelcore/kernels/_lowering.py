@@ -1,0 +1,196 @@
+"""The one place where a formula and two sets of points become a matrix of the core."""
+
+import math
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from .._runtime.native import core, engine
+from .._runtime.types import Array, DType
+from ._blocks import Blocks
+from ._formula import (
+    DOT_PRODUCT,
+    Callback,
+    Differenced,
+    Formula,
+    Lengths,
+    Level,
+    Mapped,
+    Product,
+    Profile,
+    Rate,
+    Ratio,
+    Sum,
+    Value,
+)
+from ._points import DENSE, PointMap, Points
+from ._scales import reciprocals
+
+# The step of a central difference, in the logarithm of its parameter.
+_DIFFERENCE_STEP = 1e-4
+
+
+def lower(formula: Formula, X: Points, Y: Points) -> "core.Matrix":
+    """The matrix of `X` against `Y`, which is symmetric if they are one object."""
+    return _VALUES.lower(formula, X, Y)
+
+
+def differentiate(
+    formula: Formula, points: Points, weights: Array, names: Collection[str]
+) -> dict[str, Array]:
+    """The derivatives of ``Σ weights[i, j] k(x_i, x_j)`` in the named parameters, in one pass.
+
+    The points are float64. Only the lower triangle of the symmetric `weights` is read.
+    """
+    lowering = _Lowering(names)
+    sums = lowering.lower(formula, points, points).gradient(weights, lowering.slots)
+    return {name: lowering.readers[name](sums) for name in names}
+
+
+def linear_factors(formula: Formula, X: Points, Y: Points) -> tuple[Points, Points] | None:
+    """The points whose dot products the formula gives, if that is all that it does."""
+    while isinstance(formula, Mapped):
+        X, Y = _images(formula.map, X, Y)
+        formula = formula.inner
+    return (X.numeric("X"), Y.numeric("Y")) if formula is DOT_PRODUCT else None
+
+
+def _images(map: PointMap, X: Points, Y: Points) -> tuple[Points, Points]:
+    image = X.mapped(map, "X")
+    return image, image if Y is X else Y.mapped(map, "Y")
+
+
+def _numeric_cores(X: Points, Y: Points) -> tuple["core.Points", "core.Points", int]:
+    """Both sides for the core, and their features. They are sparse if either is."""
+    symmetric, X = Y is X, X.numeric("X")
+    Y = X if symmetric else Y.numeric("Y")
+    features = X.samples.shape[1]
+    if features != Y.samples.shape[1]:
+        raise ValueError(
+            f"As the kernel sees them, X has {features} features and Y has {Y.samples.shape[1]}."
+        )
+    if isinstance(X.samples, np.ndarray) and isinstance(Y.samples, np.ndarray):
+        return X.dense_core(), Y.dense_core(), features
+    return X.sparse_core("X"), Y.sparse_core("Y"), features
+
+
+def _scale_factors(scales: Lengths | Rate | None, features: int, dtype: DType) -> list[float]:
+    """What multiplies the differences of features: one for all, or one for each."""
+    if not isinstance(scales, Lengths):
+        return [1.0 if scales is None else scales.number]
+    factors = reciprocals(scales.number, scales.name, features // scales.span, dtype)
+    return [factors] if isinstance(factors, float) else factors.repeat(scales.span).tolist()
+
+
+class _Lowering:
+    """Walks a formula. For each wanted parameter it reserves slots in the core's gradient.
+
+    Attributes:
+        slots: How many have been reserved.
+        readers: For each parameter, the function from that gradient to its derivative.
+    """
+
+    def __init__(self, wanted: Collection[str]) -> None:
+        self.wanted, self.slots = frozenset(wanted), 0
+        self.readers: dict[str, Callable[[Array], Array]] = {}
+
+    def lower(self, formula: Formula, X: Points, Y: Points) -> "core.Matrix":
+        if isinstance(formula, Profile):
+            return self._profile(formula, X, Y)
+        if isinstance(formula, Mapped):
+            if (name := formula.map.parameter) and name in self.wanted:
+                return self._moving(formula, name, X)
+            return self.lower(formula.inner, *_images(formula.map, X, Y))
+        if isinstance(formula, Sum):
+            return engine(X.dtype).sum([self.lower(part, X, Y) for part in formula.parts])
+        if isinstance(formula, Product):
+            return engine(X.dtype).product([self.lower(part, X, Y) for part in formula.parts])
+        if isinstance(formula, Level):
+            return self._constant(formula.value.number, self._slot(formula.value), X, Y)
+        if isinstance(formula, Ratio):
+            x, y, _ = _numeric_cores(X, Y)
+            return engine(X.dtype).ratio(x, y, formula.kind)
+        if isinstance(formula, Differenced):
+            return self._differenced(formula, X, Y)
+        return self._callback(formula, X, Y)
+
+    def _reserve(self, name: str, count: int, read: Callable[[Array], Array]) -> int:
+        """The first of `count` new slots, whose sums `read` turns into the derivative."""
+        first, end = self.slots, self.slots + count
+        self.readers[name], self.slots = lambda sums: read(sums[first:end]), end
+        return first
+
+    def _slot(self, value: Value) -> int | None:
+        return self._reserve(value.name, 1, np.copy) if value.name in self.wanted else None
+
+    @staticmethod
+    def _constant(value: float, slot: int | None, X: Points, Y: Points) -> "core.Matrix":
+        return engine(X.dtype).constant(value, slot, X.samples.shape[0], Y.samples.shape[0], X is Y)
+
+    def _profile(
+        self, profile: Profile, X: Points, Y: Points, motion: tuple[int, Points] | None = None
+    ) -> "core.Matrix":
+        x, y, features = _numeric_cores(X, Y)
+        return engine(X.dtype).profile(
+            x,
+            y,
+            profile.name,
+            _scale_factors(profile.scales, features, X.dtype),
+            [value.number for value in profile.parameters] if profile.parameters else (),
+            profile.settings,
+            self._profile_slots(profile, features, motion) if self.wanted else None,
+        )
+
+    def _profile_slots(
+        self, profile: Profile, features: int, motion: tuple[int, Points] | None
+    ) -> "core.ProfileSlots":
+        scales, first, per_feature = profile.scales, None, motion is not None
+        if scales is not None and scales.name in self.wanted:
+            # The core differentiates in the logarithm of each factor.
+            slope = (-1 if isinstance(scales, Lengths) else 1) / np.atleast_1d(scales.number)
+            per_feature |= slope.size > 1
+            first = self._reserve(
+                scales.name,
+                features if per_feature else 1,
+                lambda sums: slope * sums.reshape(slope.size, -1).sum(axis=1),
+            )
+        return core.ProfileSlots(
+            scales=first,
+            per_feature=per_feature,
+            parameters=[self._slot(value) for value in profile.parameters],
+            motion=motion[0] if motion else None,
+            velocities=motion[1].dense_core() if motion else None,
+        )
+
+    def _moving(self, formula: Mapped, name: str, points: Points) -> "core.Matrix":
+        """A profile of the distances between images that move with a parameter of their map."""
+        assert isinstance(formula.inner, Profile)
+        points = points.numeric("X").mapped(DENSE, "X")
+        image = points.mapped(formula.map, "X")
+        velocities = Points(formula.map.velocities(points.samples), points.dtype)
+        first = self._reserve(name, image.samples.shape[1], formula.map.from_velocities)
+        return self._profile(formula.inner, image, image, (first, velocities))
+
+    def _differenced(self, formula: Differenced, X: Points, Y: Points) -> "core.Matrix":
+        inner, value = self.lower(formula.inner, X, Y), formula.value
+        if value.name not in self.wanted:
+            return inner
+        # Each end joins the sum with a coefficient of zero. The derivative in that coefficient is
+        # the end's weighted sum.
+        width = 2 * _DIFFERENCE_STEP * value.number
+        first, parts = self._reserve(value.name, 2, lambda sums: np.diff(sums) / width), [inner]
+        for slot, side in enumerate((-1, 1), first):
+            end = lower(formula.at(value.number * math.exp(side * _DIFFERENCE_STEP)), X, Y)
+            parts.append(engine(X.dtype).product([self._constant(0, slot, X, Y), end]))
+        return engine(X.dtype).sum(parts)
+
+    @staticmethod
+    def _callback(formula: Callback, X: Points, Y: Points) -> "core.Matrix":
+        x, y = X.anything("X").samples, Y.anything("Y").samples
+        blocks = Blocks(formula.function, x, y, X.dtype, symmetric=X is Y)
+        return engine(X.dtype).supplied(
+            blocks.block, blocks.diagonal, x.shape[0], y.shape[0], X is Y
+        )
+
+
+_VALUES = _Lowering(wanted=())

@@ -1,0 +1,71 @@
+"""What a kernel declares of each parameter that a search may tune."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from .._runtime.types import Array
+
+
+@dataclass(frozen=True)
+class Transform:
+    """The coordinate in which a search moves a parameter."""
+
+    to_coordinate: Callable[[Array], Array]
+    to_value: Callable[[Array], Array]
+    slope: Callable[[Array], Array]  # Of the value in the coordinate, given the value.
+    above: float  # Only values above this have a coordinate.
+    reach: float  # How far the coordinate may go by default.
+
+
+LOGARITHM = Transform(np.log, np.exp, slope=np.positive, above=0, reach=math.log(1e5))
+IDENTITY = Transform(np.positive, np.positive, np.ones_like, above=-math.inf, reach=math.inf)
+
+
+class Role(Enum):
+    """Which size of the data a parameter should match."""
+
+    LENGTH = auto()  # The span of the samples.
+    AMPLITUDE = auto()  # The mean square of the targets.
+    NOISE = auto()  # A share of that.
+    SHAPE = auto()  # None.
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A continuous parameter: a number, or one for each feature.
+
+    Attributes:
+        bounds: The default ones, which widen to hold the start. Without them the parameter may go
+            the transform's reach beyond its start, 1, and the size that its role names.
+        on_request: It moves only if the user bounds it.
+    """
+
+    role: Role = Role.SHAPE
+    transform: Transform = LOGARITHM
+    bounds: tuple[float, float] | None = None
+    on_request: bool = False
+
+    def default_bounds(self, start: Array, typical: float) -> tuple[Array, Array]:
+        """As coordinates."""
+        least, most = self.bounds or sorted([1, typical])
+        reach = 0 if self.bounds else self.transform.reach
+        low = self.transform.to_coordinate(np.minimum(start, least)) - reach
+        return low, self.transform.to_coordinate(np.maximum(start, most)) + reach
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A parameter with its present value, as a vector."""
+
+    parameter: Parameter
+    value: Array
+    frozen: bool = False
+
+    @property
+    def movable(self) -> bool:
+        inside = (self.value > self.parameter.transform.above) & np.isfinite(self.value)
+        return not self.frozen and bool(inside.all())

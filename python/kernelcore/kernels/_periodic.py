@@ -1,0 +1,78 @@
+"""The periodic kernel."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._input.samples import entries, is_sparse
+from .._runtime.types import FLOAT64, Array, Samples
+from ._formula import Formula, Lengths, Mapped, Profile, Value
+from ._parameters import Parameter
+from ._points import PointMap, Points
+from ._scales import as_scales, reciprocals
+from ._stationary import Stationary
+
+
+class _Circle(PointMap):
+    """Each feature becomes (cos - 1, sin) of its angle, which keeps a zero at zero."""
+
+    parameter: str
+
+    def __init__(self, period: Value) -> None:
+        self.parameter, self.period = period.name, period.number
+        self.key, self.setting = (_Circle, period.name), np.asarray(period.number).tobytes()
+
+    def apply(self, points: Points, name: str) -> Samples:
+        samples, period = points.numeric(name).samples, self.period
+        reciprocals(period, self.parameter, samples.shape[1], FLOAT64)
+        if is_sparse(samples) and not isinstance(period, float):
+            period = period[samples.indices]
+        half = np.pi * _turns(entries(samples), period)
+        pairs = np.stack([-2 * np.sin(half) ** 2, np.sin(2 * half)], axis=-1).astype(points.dtype)
+        shape = samples.shape[0], 2 * samples.shape[1]
+        if not is_sparse(samples):
+            return pairs.reshape(shape)
+        columns = 2 * samples.indices.astype(np.intp)[:, None] + [0, 1]
+        starts = 2 * samples.indptr.astype(np.intp)
+        return type(samples)((pairs.ravel(), columns.ravel(), starts), shape)
+
+    def velocities(self, samples: Array) -> Array:
+        # Turning all points together changes no distance. So the first is held still, which keeps
+        # the digits of samples far from the origin.
+        speeds = 2 * np.pi * (samples - samples[:1]) / self.period
+        angles = 2 * np.pi * _turns(samples, self.period)
+        pairs = np.stack([speeds * np.sin(angles), -speeds * np.cos(angles)], axis=-1)
+        return pairs.reshape(len(samples), -1)
+
+    def from_velocities(self, sums: Array) -> Array:
+        return sums.reshape(np.size(self.period), -1).sum(axis=1) / self.period
+
+
+def _turns(values: Array, period: float | Array) -> Array:
+    return np.fmod(values, period, dtype=float) / period  # The remainder is exact.
+
+
+@dataclass(eq=False, repr=False)
+class Periodic(Stationary):
+    """Periodic kernel, ``exp(-2 Σ sin²(π (x_k - y_k) / period) / length_scale²)``.
+
+    It is the RBF kernel on each feature's place on a circle, and so positive semi-definite in any
+    dimension.
+
+    Args:
+        length_scale: A number, or one per feature.
+        period: A number, or one per feature.
+    """
+
+    period: Any = 1.0
+    _parameters: ClassVar = {**Stationary._parameters, "period": Parameter()}
+
+    def _check(self) -> float | Array:
+        as_scales(self.period, "period")
+        return super()._check()
+
+    def _formula(self, prefix: str = "") -> Formula:
+        lengths = Lengths(prefix + "length_scale", self._check(), span=2)
+        period = Value(prefix + "period", as_scales(self.period, "period"))
+        return Mapped(_Circle(period), Profile("gaussian", lengths))

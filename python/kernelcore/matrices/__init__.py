@@ -1,0 +1,1 @@
+"""Kernel matrices behind one protocol, and the public calls that are one matrix each."""

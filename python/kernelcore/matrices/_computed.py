@@ -1,0 +1,94 @@
+"""Matrices that are computed from a formula and two sets of points, whenever they are needed."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from .._input.samples import cast, is_sparse
+from .._runtime import costs
+from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..kernels._base import Kernel
+from ..kernels._formula import Formula
+from ..kernels._lowering import differentiate, linear_factors, lower
+from ..kernels._points import Points
+from ._dense import inner
+from ._protocol import Matrix
+from ._stored import StoredMatrix
+from ._tiled import TiledMatrix
+
+_VECTORS_AT_ONCE = 32  # In SciPy's sparse products, which cannot be interrupted.
+
+
+def formula_matrix(formula: Formula, X: Points, Y: Points) -> Matrix:
+    """The implementation that suits the formula. It is symmetric if `X` and `Y` are one object."""
+    if not (X.samples.shape[0] and Y.samples.shape[0]):  # No map or function sees empty samples.
+        return StoredMatrix(np.empty((X.samples.shape[0], Y.samples.shape[0]), X.dtype), X is Y)
+    factors = linear_factors(formula, X, Y)
+    return FactoredMatrix(formula, X, Y, factors) if factors else ComputedMatrix(formula, X, Y)
+
+
+def kernel_matrix(kernel: Kernel, dtype: DType, X: Samples, Y: Samples = None) -> Matrix:
+    """Of validated samples. It is symmetric only without `Y`."""
+    points = Points(cast(X, dtype), dtype)
+    columns = points if Y is None else Points(cast(Y, dtype), dtype)
+    return formula_matrix(kernel._formula(), points, columns)
+
+
+class ComputedMatrix(TiledMatrix):
+    def __init__(self, formula: Formula, X: Points, Y: Points) -> None:
+        shape = X.samples.shape[0], Y.samples.shape[0]
+        super().__init__(lower(formula, X, Y), shape, X.dtype, X is Y)
+        self._formula, self._X, self._Y = formula, X, Y
+
+    def widened(self) -> Matrix:
+        if self.dtype == FLOAT64:
+            return self
+        X = Points(cast(self._X.samples, FLOAT64), FLOAT64)
+        Y = X if self.symmetric else Points(cast(self._Y.samples, FLOAT64), FLOAT64)
+        return formula_matrix(self._formula, X, Y)
+
+    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
+        return differentiate(self._formula, self._X, weights, names) if names else {}
+
+
+class FactoredMatrix(ComputedMatrix):
+    """``A Bᵀ``, the matrix of a linear kernel. On tall data a product is ``A (Bᵀ v)``."""
+
+    def __init__(
+        self, formula: Formula, X: Points, Y: Points, factors: tuple[Points, Points]
+    ) -> None:
+        super().__init__(formula, X, Y)
+        self._A, self._B = (factor.samples for factor in factors)
+
+    def _cost_by_factors(self, vectors: int) -> float:
+        between = self._A.shape[1] * max(vectors, 1) * costs.WRITE
+        return between + sum(
+            factor.nnz * (costs.READ + costs.SPARSE_VALUE * vectors)
+            if is_sparse(factor)
+            else costs.thin_product(factor.size, vectors)
+            for factor in (self._A, self._B)
+        )
+
+    def _factors_pay(self, vectors: int) -> bool:
+        by_tiles = super().product_cost(vectors)
+        return costs.FACTORED_MARGIN * self._cost_by_factors(vectors) < by_tiles
+
+    def product_cost(self, vectors: int) -> float:
+        by_factors = self._factors_pay(vectors)
+        return self._cost_by_factors(vectors) if by_factors else super().product_cost(vectors)
+
+    def multiply(self, vectors: Array) -> Array:
+        if not (len(vectors) and self._factors_pay(len(vectors))):
+            return super().multiply(vectors)
+        vectors = np.require(vectors, self.dtype, ["C", "A"])
+        return _times_transpose(_times_transpose(vectors, self._B.T), self._A)
+
+
+def _times_transpose(vectors: Array, factor: Samples) -> Array:
+    if not is_sparse(factor):
+        return inner(vectors, factor)
+    out = np.empty((len(vectors), factor.shape[0]), vectors.dtype)
+    for start in range(0, len(vectors), _VECTORS_AT_ONCE):
+        group = slice(start, start + _VECTORS_AT_ONCE)
+        out[group] = (factor @ vectors[group].T).T
+    return out

@@ -1,0 +1,68 @@
+"""The points that a fitted model keeps between calls."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.samples import as_sparse, cast, is_sparse
+from .._runtime.native import core
+from .._runtime.stored import Stored
+from .._runtime.types import DType, Samples
+from ..kernels._points import Points
+
+
+@dataclass(frozen=True)
+class _Entry:
+    samples: Samples
+    fingerprint: tuple[Any, ...]
+    points: Points
+
+
+def _fingerprint(samples: Samples) -> tuple[Any, ...]:
+    arrays = (samples.indptr, samples.indices, samples.data) if is_sparse(samples) else (samples,)
+    return samples.shape, *(core.fingerprint(np.ascontiguousarray(array)) for array in arrays)
+
+
+class KeptPoints:
+    """The points of one public attribute, such as `X_fit_`, in each dtype that calls have needed.
+
+    A user may replace the attribute, or edit it in place. So the points are used again only for the
+    same object with the same checksum, and it takes one pass over the samples to know that.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[DType, _Entry] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeptPoints, ()
+
+    def of(self, samples: Samples, dtype: DType, rows: int) -> Points:
+        """For a matrix with this many rows on its other side."""
+        entry = self._entries.get(dtype)
+        if entry is not None and entry.samples is samples:
+            # A few rows read dense samples where they lie, so nothing can be out of date.
+            in_place = rows <= core.FEW_ROWS and entry.points.is_bare
+            if in_place and entry.points.samples is samples:
+                return entry.points
+            if entry.fingerprint == _fingerprint(samples):
+                return entry.points
+        clean = as_sparse(samples, "The fitted samples") if is_sparse(samples) else samples
+        points = Points(cast(clean, dtype), dtype)
+        self._entries[dtype] = _Entry(samples, _fingerprint(samples), points)
+        return points
+
+
+class KeepsPoints(Stored):
+    """Has `_kept`, which is no part of its stored state."""
+
+    _kept: KeptPoints
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_kept", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._kept = KeptPoints()

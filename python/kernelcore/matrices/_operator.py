@@ -1,0 +1,78 @@
+"""A kernel matrix as a linear operator."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from .._input.validation import as_columns, as_real, float_type
+from .._runtime.limits import require_memory
+from .._runtime.stored import Stored
+from .._runtime.types import Array, DType
+from ..kernels._base import Kernel
+from ..kernels._names import select
+from ._computed import kernel_matrix
+from ._dense import finite
+from ._protocol import Matrix
+
+
+class KernelOperator(Stored):
+    """The matrix of `gram`, never stored: ``K @ V`` recomputes it in O(n + m) memory.
+
+    It takes the arguments of `gram`, and SciPy's iterative solvers take it. Without `Y` it is
+    symmetric, and a product costs half.
+    """
+
+    __array_ufunc__ = None  # Makes an array on the left defer to `__rmatmul__`.
+
+    def __init__(self, X: Any, Y: Any = None, kernel: str | Kernel = "rbf", **params: Any) -> None:
+        kernel, X, Y, self.dtype = select(X, Y, kernel, params)
+        self.shape: tuple[int, int] = X.shape[0], Y.shape[0]
+        self._parts = deepcopy(kernel), X.copy(), None if Y is X else Y.copy()
+        self._matrix(self.dtype)  # Any error comes now.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in super().__getstate__().items() if k != "_derived"}
+
+    def _derive(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Made once. `cached_property` holds a lock before Python 3.12, which a fork would copy."""
+        derived = vars(self).setdefault("_derived", {})
+        if key not in derived:
+            derived[key] = make()
+        return derived[key]
+
+    def _matrix(self, dtype: DType) -> Matrix:
+        kernel, X, Y = self._parts
+        return self._derive(dtype.itemsize, lambda: kernel_matrix(kernel, dtype, X, Y))
+
+    @property
+    def T(self) -> "KernelOperator":
+        """The transpose."""
+        kernel, X, Y = self._parts
+        return self if Y is None else self._derive("T", lambda: KernelOperator(Y, X, kernel))
+
+    def __matmul__(self, V: Any) -> Array:
+        """The product with a vector or a matrix: in float32 if both are, and else in float64."""
+        V = as_columns(V, "V", self.shape[1])
+        rows = np.atleast_2d(V.T)
+        what = f"A {self.shape[0]:,} x {len(rows):,} product"
+        require_memory(16 * sum(self.shape) * len(rows), what, "Multiply fewer columns at once.")
+        product = finite(self._matrix(float_type(self.dtype, V.dtype)).multiply(rows))
+        return product[0] if V.ndim == 1 else product.T
+
+    def __rmatmul__(self, V: Any) -> Array:
+        return (self.T @ as_real(V, "V").T).T
+
+    def matvec(self, V: Any) -> Array:
+        """``K @ V``, under the name that SciPy looks for."""
+        return self @ V
+
+    def rmatvec(self, V: Any) -> Array:
+        """``K.T @ V``, under the name that SciPy looks for."""
+        return self.T @ V
+
+    matmat, rmatmat = matvec, rmatvec
+
+    def __repr__(self) -> str:
+        return f"<{self.shape[0]:,} x {self.shape[1]:,} KernelOperator of {self._parts[0]!r}>"

@@ -1,0 +1,99 @@
+"""A kernel matrix as solvers see it: blocks, a diagonal and products."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from .._runtime import costs
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.types import Array, DType
+
+
+@dataclass
+class QuadraticProgramme:
+    """Minimise ``bᵀ K b / 2 + linear · b`` between bounds, keeping each group's sum of b.
+
+    Each array has an entry for each variable. ``cpp/qp/qp.h`` states the problem in full.
+    """
+
+    rows: Array  # Its row of K.
+    groups: Array  # 0 or 1.
+    lower: Array
+    upper: Array
+    start: Array
+    linear: Array
+
+
+class Matrix(ABC):
+    """Vectors are rows. Costs are in the unit of `_runtime/costs.py`."""
+
+    shape: tuple[int, int]
+    dtype: DType
+    symmetric: bool
+
+    @property
+    @abstractmethod
+    def entry_cost(self) -> float:
+        """Of getting one entry into a tile."""
+
+    def product_cost(self, vectors: int) -> float:
+        """Of `multiply`. An entry of a symmetric matrix serves for its mirror image too."""
+        share = 0.5 if self.symmetric else 1
+        each = share * self.entry_cost + costs.VECTOR_ENTRY * vectors
+        return self.shape[0] * self.shape[1] * each
+
+    @abstractmethod
+    def store(self, out: Array, *, mirror: bool = True) -> None:
+        """Write every entry. Without `mirror`, a symmetric matrix's upper triangle is undefined."""
+
+    @abstractmethod
+    def rows(self, indices: Array) -> Array:
+        """Those rows, whole."""
+
+    @abstractmethod
+    def multiply(self, vectors: Array) -> Array:
+        """K v for each row v of `vectors`, as rows."""
+
+    @abstractmethod
+    def widened(self) -> "Matrix":
+        """The same matrix in float64."""
+
+    def dense(self, advice: str, *, mirror: bool = True) -> Array:
+        """As `store`, in a new array. If there is no room, the MemoryError gives `advice`."""
+        out = allocate(*self.shape, self.dtype, "Gram matrix", advice)
+        self.store(out, mirror=mirror)
+        return out
+
+    # The rest are for symmetric matrices.
+
+    @abstractmethod
+    def diagonal(self) -> Array: ...
+
+    @abstractmethod
+    def subset(self, indices: Array) -> "Matrix":
+        """Some rows, and the same columns."""
+
+    @abstractmethod
+    def store_narrow(self, scale: float, out: Array) -> None:
+        """Write the lower triangle of ``scale K`` to a float32 array."""
+
+    @abstractmethod
+    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
+        """The derivatives of ``Σ weights[i, j] K[i, j]`` in the kernel's named parameters.
+
+        Only the lower triangle of the symmetric `weights` is read. All is in float64.
+        """
+
+    @abstractmethod
+    def minimise(
+        self, programme: QuadraticProgramme, options: "core.QuadraticOptions"
+    ) -> "core.Outcome":
+        """In float64."""
+
+    def scaled(self, factors: Array, advice: str) -> Array:
+        """Every entry, times the factors of its row and of its column."""
+        out = self.dense(advice)
+        out *= factors
+        out *= factors[:, None]
+        return out

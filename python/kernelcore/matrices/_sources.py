@@ -1,0 +1,219 @@
+"""Where a model's matrices come from: a kernel on its samples, or the samples themselves."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from .._input.samples import as_numeric, cast, is_sparse
+from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..kernels._base import Kernel
+from ..kernels._parameters import Declared
+from ..kernels._points import PointMap, Points
+from ._computed import formula_matrix, kernel_matrix
+from ._kept import KeptPoints
+from ._protocol import Matrix
+from ._stored import StoredMatrix
+
+PRECOMPUTED = "precomputed"
+
+
+class Source(ABC):
+    """Turns validated samples into matrices.
+
+    A fitted model refers to some of its training samples as centres. What stands for those is the
+    source's business, and a model only stores it.
+    """
+
+    kernel: Any  # As a model's argument would give it.
+
+    @abstractmethod
+    def samples(self, X: Any, name: str) -> Samples:
+        """What the user passed, validated."""
+
+    @abstractmethod
+    def check_training(self, samples: Samples) -> None:
+        """Refuse samples that cannot be fitted to."""
+
+    @abstractmethod
+    def require_kernel(self, refusal: str) -> Kernel:
+        """The kernel, for work that needs more than training matrices. Else a ValueError."""
+
+    @abstractmethod
+    def alone(self, samples: Samples, rows: Array) -> Samples:
+        """`samples`, which are these rows of the training samples, as a training set of its own."""
+
+    @abstractmethod
+    def centres(self, samples: Samples, rows: Array) -> Samples:
+        """What stands for `samples`, which are these rows of the training samples."""
+
+    @abstractmethod
+    def retained(self, samples: Samples) -> Samples:
+        """What stands for all training samples, safe from the caller's later changes."""
+
+    @abstractmethod
+    def entry_precision(self, samples: Samples) -> float:
+        """The rounding unit of the entries of their float64 matrix."""
+
+    @abstractmethod
+    def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
+        """The symmetric matrix of a training set."""
+
+    @abstractmethod
+    def crosses(
+        self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
+    ) -> Iterator[Matrix]:
+        """The matrix of `X` against each range of the centres."""
+
+    @abstractmethod
+    def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
+        """The matrix of the centres against `X`."""
+
+    @abstractmethod
+    def parameters(self) -> dict[str, Declared]:
+        """Those that a search may tune."""
+
+    @abstractmethod
+    def with_values(self, values: dict[str, Any]) -> "Source":
+        """A source with new values for some of them."""
+
+    def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
+        """The matrix of `X` against the centres."""
+        (matrix,) = self.crosses(X, centres, dtype, kept, [_ALL])
+        return matrix
+
+    def training_subset(self, samples: Samples, rows: Array) -> Samples:
+        """The training set of these rows, which are in rising order."""
+        return samples if len(rows) == samples.shape[0] else self.alone(samples[rows], rows)
+
+
+_ALL = slice(None)
+
+
+class _RowRange(PointMap):
+    def __init__(self, rows: slice) -> None:
+        self.rows, self.key = rows, (_RowRange, rows.start, rows.stop)
+
+    def apply(self, points: Points, name: str) -> Samples:
+        return points.samples[self.rows]
+
+
+class KernelSource(Source):
+    """Centres are samples."""
+
+    kernel: Kernel
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def samples(self, X: Any, name: str) -> Samples:
+        return self.kernel._samples(X, name)
+
+    def check_training(self, samples: Samples) -> None:
+        pass
+
+    def require_kernel(self, refusal: str) -> Kernel:
+        return self.kernel
+
+    def alone(self, samples: Samples, rows: Array) -> Samples:
+        return samples
+
+    def centres(self, samples: Samples, rows: Array) -> Samples:
+        return samples
+
+    def retained(self, samples: Samples) -> Samples:
+        return samples.copy()
+
+    def entry_precision(self, samples: Samples) -> float:
+        return float(np.finfo(FLOAT64).eps)
+
+    def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
+        if kept is None:
+            return kernel_matrix(self.kernel, dtype, samples)
+        points = kept.of(samples, dtype, samples.shape[0])
+        return formula_matrix(self.kernel._formula(), points, points)
+
+    def crosses(
+        self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
+    ) -> Iterator[Matrix]:
+        formula, rows = self.kernel._formula(), Points(cast(X, dtype), dtype)
+        whole = kept.of(centres, dtype, X.shape[0])
+        for part in parts:
+            columns = whole if part is _ALL else whole.mapped(_RowRange(part), "Y")
+            yield formula_matrix(formula, rows, columns)
+
+    def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
+        return kernel_matrix(self.kernel, dtype, centres, X)
+
+    def parameters(self) -> dict[str, Declared]:
+        return self.kernel._declared()
+
+    def with_values(self, values: dict[str, Any]) -> Source:
+        return KernelSource(deepcopy(self.kernel).set_params(**values))
+
+
+class PrecomputedSource(Source):
+    """A sample is its row of kernel values against the training samples.
+
+    Centres are the indices of training samples, or the training matrix for all of them.
+    """
+
+    kernel = PRECOMPUTED
+
+    def samples(self, X: Any, name: str) -> Samples:
+        return as_numeric(X, name)
+
+    def check_training(self, samples: Samples) -> None:
+        K, n = samples, samples.shape[0]
+        if K.shape[1] != n:
+            raise ValueError(
+                f"A precomputed X must be a square matrix, and its shape is {K.shape}."
+            )
+        # One random vector shows an asymmetry without a transposed copy.
+        probe = np.random.default_rng(0).uniform(-1, 1, n).astype(K.dtype) / n
+        right, left = K @ probe, probe @ K
+        if np.abs(right - left).max() > 1e-3 * max(np.abs(right).max(), abs(K[0, 0]) / n):
+            raise ValueError("A precomputed X must be symmetric: the Gram matrix of the samples.")
+
+    def require_kernel(self, refusal: str) -> Kernel:
+        raise ValueError(refusal)
+
+    def alone(self, samples: Samples, rows: Array) -> Samples:
+        if np.array_equal(rows, np.arange(samples.shape[1])):
+            return samples
+        return samples[:, rows] if is_sparse(samples) else samples.take(rows, 1)
+
+    def centres(self, samples: Samples, rows: Array) -> Samples:
+        return rows
+
+    def retained(self, samples: Samples) -> Samples:
+        return samples  # Its entries are never read again.
+
+    def entry_precision(self, samples: Samples) -> float:
+        return float(np.finfo(samples.dtype).eps)
+
+    def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
+        return StoredMatrix(cast(samples, dtype), symmetric=True)
+
+    def crosses(
+        self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
+    ) -> Iterator[Matrix]:
+        indices = centres if centres.ndim == 1 else np.arange(centres.shape[0])
+        for part in parts:
+            yield StoredMatrix(cast(self.alone(X, indices[part]), dtype), symmetric=False)
+
+    def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
+        values = as_numeric(self.alone(X, centres).T, "X")
+        return StoredMatrix(cast(values, dtype), symmetric=False)
+
+    def parameters(self) -> dict[str, Declared]:
+        return {}
+
+    def with_values(self, values: dict[str, Any]) -> Source:
+        return self
+
+
+def is_precomputed(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == PRECOMPUTED

@@ -1,0 +1,79 @@
+"""Matrices in memory, and the one decision whether to put a computed matrix there."""
+
+import math
+from collections.abc import Collection
+
+from .._input.samples import cast, is_sparse
+from .._runtime import costs
+from .._runtime.limits import UNCHECKED_BYTES, available_memory
+from .._runtime.native import engine
+from .._runtime.types import FLOAT64, Array, Samples
+from ._protocol import Matrix
+from ._tiled import TiledMatrix
+
+
+class StoredMatrix(TiledMatrix):
+    """It refers to `values`: a float array with contiguous rows, or a CSR array of floats."""
+
+    def __init__(self, values: Samples, symmetric: bool) -> None:
+        if is_sparse(values):
+            native = engine(values.dtype).supplied(
+                lambda rows, cols: values[rows][:, cols].toarray(),
+                values.diagonal().__getitem__,
+                values.shape[0],
+                values.shape[1],
+                symmetric,
+            )
+        else:
+            native = engine(values.dtype).stored(values, symmetric)
+        super().__init__(native, values.shape, values.dtype, symmetric)
+        self._values = values
+
+    @property
+    def entry_cost(self) -> float:
+        return super().entry_cost if is_sparse(self._values) else costs.STORED_ENTRY
+
+    def widened(self) -> Matrix:
+        if self.dtype == FLOAT64:
+            return self
+        return StoredMatrix(cast(self._values, FLOAT64), self.symmetric)
+
+    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
+        if names:
+            raise NotImplementedError("A stored matrix has no parameters.")
+        return {}
+
+
+def keeping_cost(K: Matrix) -> float:
+    """Of computing a symmetric matrix and writing all of it."""
+    return K.shape[0] ** 2 / 2 * (K.entry_cost + costs.KEEPING_ENTRY)
+
+
+def stored_product_cost(n: int, vectors: int) -> float:
+    """What `product_cost` will be once a symmetric matrix is kept."""
+    return n * n * (costs.STORED_ENTRY / 2 + costs.VECTOR_ENTRY * vectors)
+
+
+def room_to_keep(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> float:
+    """The bytes that entries of a symmetric K may take: none if computing them again is better."""
+    n = K.shape[0]
+    one_pass = K.product_cost(0) if use.by_products else n * n / 2 * K.entry_cost
+    reading = costs.KEEPING_MARGIN * stored_product_cost(n, 0)
+    if use.passes * (one_pass - reading) <= keeping_cost(K):
+        return 0
+    if n * n * K.dtype.itemsize <= UNCHECKED_BYTES:
+        return most_bytes
+    return min(most_bytes, available_memory() / costs.KEEPING_ROOM)
+
+
+def worth_keeping(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> bool:
+    """Whether all of it is."""
+    return K.shape[0] ** 2 * K.dtype.itemsize < room_to_keep(K, use, most_bytes)
+
+
+def keep(K: Matrix) -> Matrix:
+    return StoredMatrix(K.dense("Fit on fewer rows."), K.symmetric)
+
+
+def kept_if_cheaper(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> Matrix:
+    return keep(K) if worth_keeping(K, use, most_bytes) else K

@@ -1,0 +1,69 @@
+"""The protocol for any matrix whose tiles the core can give."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from .._runtime import costs
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.types import FLOAT64, Array, DType
+from ._protocol import Matrix, QuadraticProgramme
+
+
+class TiledMatrix(Matrix):
+    def __init__(
+        self, native: "core.Matrix", shape: tuple[int, int], dtype: DType, symmetric: bool
+    ) -> None:
+        self._native, self.shape, self.dtype, self.symmetric = native, shape, dtype, symmetric
+
+    @property
+    def entry_cost(self) -> float:
+        return costs.computed_entry(self._native.work())
+
+    def store(self, out: Array, *, mirror: bool = True) -> None:
+        if out.size:
+            self._native.store(out, mirror)
+
+    def rows(self, indices: Array) -> Array:
+        out = allocate(len(indices), self.shape[1], self.dtype, "block", "Fit on fewer rows.")
+        self._native.store_rows(np.ascontiguousarray(indices, np.intp), out)
+        return out
+
+    def multiply(self, vectors: Array) -> Array:
+        out = np.zeros((len(vectors), self.shape[0]), self.dtype)
+        self._native.multiply(np.require(vectors, self.dtype, ["C", "A"]), out)
+        return out
+
+    def diagonal(self) -> Array:
+        out = np.empty(self.shape[0], self.dtype)
+        self._native.store_diagonal(out)
+        return out
+
+    def subset(self, indices: Array) -> Matrix:
+        if len(indices) == self.shape[0] and np.array_equal(indices, np.arange(len(indices))):
+            return self
+        return _Subset(self, np.ascontiguousarray(indices, np.intp))
+
+    def store_narrow(self, scale: float, out: Array) -> None:
+        self._native.store_narrow(scale, out)
+
+    def minimise(
+        self, programme: QuadraticProgramme, options: "core.QuadraticOptions"
+    ) -> "core.Outcome":
+        return core.solve_quadratic(self._native, options, **vars(programme))
+
+
+class _Subset(TiledMatrix):
+    """The core gathers the points of the whole, so no map of the kernel runs again."""
+
+    def __init__(self, whole: TiledMatrix, indices: Array) -> None:
+        shape = len(indices), len(indices)
+        super().__init__(whole._native.subset(indices), shape, whole.dtype, symmetric=True)
+        self._whole, self._indices = whole, indices
+
+    def widened(self) -> Matrix:
+        return self if self.dtype == FLOAT64 else self._whole.widened().subset(self._indices)
+
+    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
+        raise NotImplementedError("A subset has no gradient. Make the matrix of its own points.")

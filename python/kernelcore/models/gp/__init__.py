@@ -1,0 +1,1 @@
+"""Gaussian processes: a kernel, a noise model and a solver."""

@@ -1,0 +1,114 @@
+"""Which parameters of a Gaussian process move, and how far.
+
+Nothing here knows a parameter by its name: each is declared by its kernel or its noise model.
+"""
+
+import math
+from collections.abc import Mapping
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ..._input.validation import as_number
+from ..._runtime.types import Array
+from ...kernels._parameters import Declared, Role, Transform
+from ...matrices._dense import finite
+from ._prior import Prior
+
+# A rescued search starts with the amplitude and the noise at these shares of the targets' mean
+# square, and tries length scales at these shares of the samples' span.
+_SHARES_OF_POWER = {Role.AMPLITUDE: 1, Role.NOISE: 0.1}
+_SHARES_OF_SPAN = np.geomspace(1e-3, 1, 7)
+
+
+def _as_interval(bound: Any, name: str, transform: Transform) -> Array:
+    """As coordinates."""
+    if isinstance(bound, str) or np.shape(bound) != (2,):
+        raise ValueError(f'bounds[{name!r}] must be "fixed" or a pair (low, high), not {bound!r}.')
+    low = as_number(bound[0], f"The lower bound of {name}", transform.above, strict=True)
+    high = as_number(bound[1], f"The upper bound of {name}", low)
+    return transform.to_coordinate(np.array([low, high]))
+
+
+class Space:
+    """The free parameters of a prior, as one vector of coordinates. It never changes.
+
+    Attributes:
+        free: The parameters that move, by name.
+        start: The coordinates of the prior, between `low` and `high`.
+        names: The parameter that each coordinate belongs to.
+        asked: The names that the user has bounded.
+    """
+
+    def __init__(self, prior: Prior, bounds: Any, span: float = 1, power: float = 1) -> None:
+        """Default bounds cover the samples' `span` and the targets' mean square, `power`."""
+        self.prior, self.span, self.power = prior, span, power
+        typical = {Role.LENGTH: span, Role.AMPLITUDE: power, Role.NOISE: power, Role.SHAPE: 1}
+        if not isinstance(bounds := {} if bounds is None else bounds, Mapping):
+            raise TypeError(f"bounds must be a dictionary by parameter name, not {bounds!r}.")
+        everything = prior.parameters()
+        if unknown := [name for name in bounds if name not in everything]:
+            names = ", ".join(everything)
+            raise ValueError(f"bounds names {unknown[0]!r}. The names are: {names}.")
+        self.free: dict[str, Declared] = {}
+        self.asked, table = set(bounds), [np.empty((0, 3))]
+        for name, declared in everything.items():
+            parameter, transform = declared.parameter, declared.parameter.transform
+            if isinstance(bounds.get(name), str) and bounds[name] == "fixed":
+                continue
+            if name in bounds:
+                low, high = _as_interval(bounds[name], name, transform)
+                if not declared.movable:
+                    raise ValueError(
+                        f"To be bounded, {name} must start at a number above {transform.above:g}."
+                    )
+            elif declared.movable and not parameter.on_request:
+                low, high = parameter.default_bounds(declared.value, typical[parameter.role])
+            else:
+                continue
+            self.free[name] = declared
+            start = np.clip(transform.to_coordinate(declared.value), low, high)
+            table.append(np.column_stack(np.broadcast_arrays(start, low, high)))
+        self.start, self.low, self.high = np.vstack(table).T
+        self.names = np.array([name for name, free in self.free.items() for _ in free.value])
+
+    def with_jitter(self, jitter: float) -> "Space":
+        """The same space around a prior whose fixed noise is larger."""
+        space = copy(self)
+        space.prior = self.prior.with_jitter(jitter)
+        return space
+
+    def have(self, role: Role) -> Array:
+        """Which coordinates have this role."""
+        return np.array([self.free[name].parameter.role is role for name in self.names], bool)
+
+    def scaled_starts(self) -> Array:
+        """Rows with the amplitude of the targets, and length scales around the samples' span."""
+        start = self.start.copy()
+        for role, share in _SHARES_OF_POWER.items():
+            if (chosen := self.have(role)).any():
+                start[chosen] += math.log(share * self.power) - start[chosen].max()
+        lengths, shifts = self.have(Role.LENGTH), np.zeros(1)
+        if lengths.any():
+            shifts = np.log(self.span * _SHARES_OF_SPAN) - start[lengths].mean()
+        return np.clip(start + np.outer(shifts, lengths), self.low, self.high)
+
+    def at(self, coordinates: Array) -> Prior:
+        values = self._values(coordinates)
+        return self.prior.with_values({k: v if len(v) > 1 else v.item() for k, v in values.items()})
+
+    def slopes(self, coordinates: Array, derivatives: dict[str, Array]) -> Array:
+        """The gradient at these coordinates, given the derivatives in the parameters' values."""
+        parts = [
+            derivatives[name] * self.free[name].parameter.transform.slope(value)
+            for name, value in self._values(coordinates).items()
+        ]
+        return finite(np.concatenate(parts))
+
+    def _values(self, coordinates: Array) -> dict[str, Array]:
+        values, first = {}, 0
+        for name, declared in self.free.items():
+            own = coordinates[first : first + declared.value.size]
+            values[name], first = declared.parameter.transform.to_value(own), first + len(own)
+        return values

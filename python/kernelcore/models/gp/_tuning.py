@@ -1,0 +1,131 @@
+"""Maximises a Gaussian process's likelihood over the coordinates of its parameters."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._runtime.lapack import serial_blas
+from ..._runtime.progress import Report, share_of_digits
+from ..._runtime.types import Array
+from ...kernels._parameters import Role
+from ._prior import Prior
+from ._search_space import Space
+from ._solver import Solver
+
+_LEAST_GAIN = 1e-9  # In the likelihood of one value.
+_JITTER = 1e-10  # Of the targets' mean square: lets a search with too little fixed noise begin.
+
+
+@dataclass
+class _End:
+    theta: Array
+    value: float
+    slope: Array
+    steps: int
+    converged: bool
+
+
+@serial_blas()
+def _climb(solver: Solver, space: Space, start: Array, most: int, report: Report) -> _End | None:
+    """None if the likelihood does not exist at the start."""
+    size = solver.targets.size
+
+    def evaluate(theta: Array) -> tuple[float, Array] | None:
+        try:
+            value = solver.condition(space.at(theta))
+            return -value / size, -space.slopes(theta, solver.gradient(space.free)) / size
+        except ValueError:  # Indefinite, or overflowing.
+            return None
+
+    if (first := evaluate(start)) is None:
+        return None
+    # SciPy's first step is the gradient itself. In this unit it changes no coordinate by over 1.
+    unit, least = max(1, np.abs(first[1]).max()) ** -0.5, first[0]
+
+    def cost(moves: Array) -> tuple[float, Array]:
+        nonlocal least
+        refusal = first[0] + 1 + abs(first[0]), 0 * moves  # The line search retreats from this.
+        value, gradient = (evaluate(start + unit * moves) or refusal) if moves.any() else first
+        if value < least:
+            report(
+                share_of_digits(least - value, _LEAST_GAIN), f"log likelihood {-value * size:.6g}"
+            )
+            least = value
+        return value, unit * gradient
+
+    options = {"maxiter": most, "ftol": _LEAST_GAIN, "gtol": 1e-5 * unit / size, "maxcor": 30}
+    box = np.c_[space.low - start, space.high - start] / unit
+    end = minimize(cost, 0 * start, jac=True, method="L-BFGS-B", bounds=box, options=options)
+    return _End(start + unit * end.x, -size * end.fun, -size * end.jac / unit, end.nit, end.success)
+
+
+def _value_at(solver: Solver, space: Space, theta: Array) -> float:
+    try:
+        return solver.condition(space.at(theta))
+    except ValueError:
+        return -math.inf
+
+
+def _complaint(end: _End, space: Space, most_steps: int, size: int) -> str:
+    held = np.abs(np.where(end.slope < 0, space.low, space.high) - end.theta) < 1e-9
+    if end.steps >= most_steps:
+        return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
+    if stuck := sorted(set(space.names[held & (np.abs(end.slope) > 0.1)].tolist()) - space.asked):
+        return f"{', '.join(stuck)} ended at a default bound. Scale the data, or pass bounds."
+    if not end.converged and np.abs(end.slope[~held]).max(initial=0) > 0.01 * size:
+        return "The search stopped where rounding hides the likelihood's slope. Raise the noise."
+    return ""
+
+
+def tune(
+    solver: Solver, space: Space, restarts: int, most_steps: int, rng: Any, report: Report
+) -> tuple[Prior, int]:
+    """The best prior from the start and from random points near it, and its search's steps."""
+    targets, ends = solver.targets, list[_End]()
+    searched = space  # It gains jitter if a fixed noise is too small to begin with.
+
+    def search(start: Array, run: int) -> None:
+        nonlocal searched
+
+        def show(share: float, note: str) -> None:
+            report((run + max(0, share)) / (restarts + 1), note)
+
+        # Where the matrix is not positive definite, start with more noise.
+        noise = space.have(Role.NOISE)
+        while (end := _climb(solver, searched, start, most_steps, show)) is None:
+            louder = np.minimum(start + 4 * noise, space.high)
+            if not np.array_equal(louder, start):
+                start = louder
+            elif not noise.any() and searched is space:
+                searched = space.with_jitter(_JITTER * space.power)
+            else:
+                return
+        ends.append(end)
+
+    near = np.clip(space.start + np.log([[0.01], [100.0]]), space.low, space.high)
+    for run in range(restarts + 1):
+        search(rng.uniform(*near) if run else space.start, run)
+    # A start of the wrong scale ends on a plateau, no likelier than a constant plus noise.
+    variance = targets.var(axis=1).mean()
+    plateau = (
+        2 - targets.size / 2 * (1 + math.log(2 * math.pi * variance)) if variance else -math.inf
+    )
+    scalable = space.have(Role.LENGTH).any() or space.have(Role.AMPLITUDE).any()
+    if scalable and all(end.value < plateau for end in ends):
+        search(max(space.scaled_starts(), key=partial(_value_at, solver, searched)), restarts)
+    if not ends:
+        return space.at(space.start), 0
+
+    best = max(ends, key=lambda end: end.value)
+    message = _complaint(best, space, most_steps, targets.size)
+    if not message and scalable and best.value < plateau:
+        message = "The fit is no likelier than noise. Scale the data, or try another kernel."
+    if message:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return space.at(best.theta), best.steps

@@ -1,0 +1,1 @@
+"""Any smooth loss, by descent in the kernel's space."""

@@ -1,0 +1,84 @@
+"""The leading eigenpairs of a kernel matrix whose features have been centred."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._runtime import costs
+from ..._runtime.lapack import eigh
+from ..._runtime.progress import Report
+from ..._runtime.types import Array
+from ...linalg._eigen import largest_eigenpairs
+from ...matrices._dense import finite
+from ...matrices._protocol import Matrix
+from ...matrices._stored import StoredMatrix, kept_if_cheaper
+
+_ADVICE = 'Ask for a few n_components with eigen_solver="auto", which needs no such matrix.'
+# Further vectors in a block, which widen the gap that sets the rate of convergence.
+SPARE_VECTORS = 6
+
+
+def _centred(rows: Array) -> Array:
+    rows -= rows.mean(axis=1, keepdims=True)
+    return rows
+
+
+class Components:
+    def __init__(self, K: Matrix, precision: float) -> None:
+        """`precision` is the relative error of the entries."""
+        self.K, self.n, self.precision = K, K.shape[0], precision
+
+    def _measure(self) -> None:
+        self.means = finite(self.K.multiply(np.full((1, self.n), 1 / self.n)))[0]
+        # Centring cancels, and leaves the rounding error of the matrix as it was before.
+        self.size = self.n * np.abs(self.means).mean()
+
+    def dense(self, count: int) -> tuple[Array, Array]:
+        def centred() -> Array:
+            matrix = self.K.dense(_ADVICE)
+            self.K = StoredMatrix(matrix, symmetric=True)
+            self._measure()
+            matrix -= self.means
+            return _centred(matrix)
+
+        values, vectors = eigh(centred, self.n, _ADVICE)
+        return self._tidy(values[::-1][:count], vectors.T[::-1][:count].copy())
+
+    def iterate(
+        self, count: int, tol: float, most_steps: int, rng: Any, report: Report
+    ) -> tuple[Array, Array]:
+        self.K = kept_if_cheaper(self.K, costs.ITERATION)
+        self._measure()
+
+        def goal(values: Array) -> Array:
+            return np.maximum(
+                tol * np.abs(values), 1e-14 * max(self.size, 10 * np.abs(values).max())
+            )
+
+        def multiply(rows: Array) -> Array:
+            return _centred(finite(self.K.multiply(_centred(rows.copy()))))
+
+        start = rng.standard_normal((min(count + SPARE_VECTORS, self.n), self.n))
+        values, vectors, excess = largest_eigenpairs(
+            multiply, start, count, goal, most_steps, report
+        )
+        if excess > 1:
+            message = f"An eigenvector's residual ended at {excess:.2g} times its goal. "
+            warnings.warn(message + "Raise max_iter or tol.", ConvergenceWarning, stacklevel=3)
+        return self._tidy(values, vectors)
+
+    def _tidy(self, values: Array, vectors: Array) -> tuple[Array, Array]:
+        """Eigenvalues that are rounding error become 0. A vector's largest entry is positive."""
+        noise = max(self.precision * self.size, max(self.precision, 1e-12) * values[0])
+        if values[-1] < -max(noise, 1e-5 * values[0], 1e4 * self.precision * values[0]):
+            raise ValueError(
+                f"The kernel has significant negative eigenvalues on X, down to {values[-1]:.3g}. "
+                "Use a positive semi-definite one, or fewer n_components."
+            )
+        # Symmetric data has entries of equal size, among which rounding must not choose.
+        sizes = np.abs(vectors)
+        first = np.argmax(sizes >= (1 - 1e-7) * sizes.max(axis=1, keepdims=True), axis=1)
+        vectors *= np.sign(vectors[np.arange(len(vectors)), first])[:, None]
+        return np.where(values > noise, values, 0), vectors

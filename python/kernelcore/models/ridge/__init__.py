@@ -1,0 +1,1 @@
+"""Kernel ridge regression: exact, cross-validated and on a few centres."""

@@ -1,0 +1,79 @@
+"""Kernel ridge by conjugate gradients, under the plans that the planner gives."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._runtime.progress import Report, share_of_digits
+from ..._runtime.types import Array
+from ...linalg._cg import Operator, conjugate_gradients
+from ...linalg._regularised import RegularisedSystem
+from ...matrices._dense import lengths, row_norms
+from ._planner import Plan
+
+_MOST_STEPS = 10_000
+
+
+@dataclass
+class Solution:
+    coef: Array
+    intercept: Array
+    residual: float
+    converged: bool  # To the tolerance, or to the rounding error that a direct solve has too.
+
+
+def iterate(
+    system: RegularisedSystem, plans: Iterator[Plan], tol: float, report: Report
+) -> Solution | None:
+    """The best that the plans reach, or None if there are none or the matrix is indefinite."""
+    best = None
+    with suppress(np.linalg.LinAlgError):
+        for plan in plans:
+            solution = _follow(plan, system, tol, report)
+            del plan  # Frees one preconditioner before the next is made.
+            if solution.converged:
+                return solution
+            best = solution if best is None or solution.residual < best.residual else best
+    return best
+
+
+def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -> Solution:
+    K, n, shift, shares_done = plan.K, plan.K.shape[0], system.shift, [0.0]
+
+    def proceed(step: int, residual: float) -> bool:
+        report(share_of_digits(residual, tol), f"residual {residual:.1e}")
+        shares_done.append(max(shares_done[-1], share_of_digits(residual, tol)))
+        return step < min(_MOST_STEPS, 100 + 10 * n) and not plan.is_losing(shares_done)
+
+    def centre(rows: Array) -> Array:
+        return rows - rows.mean(axis=1, keepdims=True) if system.fit_intercept else rows
+
+    targets = system.targets.astype(float)
+    means = targets.mean(axis=1) * system.fit_intercept
+    targets -= means[:, None]
+    sizes = lengths(targets)
+    coef, rest, converged = conjugate_gradients(
+        lambda rows: K.multiply(rows) + shift * rows,
+        _summing_to_zero(plan.precondition, n) if system.fit_intercept else plan.precondition,
+        targets / sizes[:, None],
+        tol,
+        project=centre,
+        noise=float(np.finfo(float).eps * np.hypot.reduce(K.diagonal())),
+        proceed=proceed,
+    )
+    intercept = means + sizes * rest.mean(axis=1) * system.fit_intercept
+    residual = np.max(row_norms(centre(rest)) * sizes / lengths(system.targets))
+    return Solution(coef * sizes[:, None], intercept, float(residual), converged)
+
+
+def _summing_to_zero(precondition: Operator, n: int) -> Operator:
+    """The same preconditioner for the system with an intercept, whose solutions sum to zero."""
+    ones = precondition(np.ones((1, n)))
+
+    def constrained(residuals: Array) -> Array:
+        free = precondition(residuals)
+        return free - free.sum(axis=1, keepdims=True) / ones.sum() * ones
+
+    return constrained

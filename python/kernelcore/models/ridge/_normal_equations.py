@@ -1,0 +1,75 @@
+"""The normal equations of ridge regression on a few centres, summed over blocks of rows.
+
+With ``K_mm = L Lᵀ``, the features ``L⁻¹ k(x)`` make the problem an ordinary ridge regression.
+Summing the raw kernel values and whitening the sum would be twice as fast, but squares a condition
+number that often exceeds 1e8. Nearly all of that comes from the first few pivots, so each block is
+whitened by those alone, and the sum by the rest.
+"""
+
+import numpy as np
+
+from ..._runtime.limits import require_memory
+from ..._runtime.native import core
+from ..._runtime.progress import Report, silent
+from ..._runtime.types import FLOAT64, Array, Samples
+from ...linalg._pivoted import PivotedFactor
+from ...linalg._regularised import RegularisedSystem
+from ...matrices._dense import finite
+from ...matrices._protocol import Matrix
+from ...matrices._sources import Source
+from ...matrices._stored import StoredMatrix
+from ._solvers import solve_directly
+
+_ROWS = 1920
+_DISTORTION = 1e-6  # The largest expected relative error of the whitened equations.
+
+
+class NormalEquations:
+    def __init__(self, source: Source, centres: Samples, K: Matrix, penalty: float) -> None:
+        """`K` is the centres' matrix, and `penalty` is alpha over the total weight of the rows."""
+        m = K.shape[0]
+        require_memory(8 * m * (4 * m + _ROWS), f"A fit on {m:,} centres", "Lower n_components.")
+        factor = PivotedFactor(K, m, np.random.default_rng(0)).complete()
+        self.source, self.used, self.centres = source, factor.pivots, centres[factor.pivots]
+        self.L = np.tril(factor.rows[:, self.used].T)
+        # After q pivots, the features' squared size is about the square of the trace left, over m.
+        left = np.cumsum(np.square(self.L).sum(axis=0)[::-1])[::-1]
+        least = self.L.diagonal().min(initial=np.inf) ** 2
+        errors = np.finfo(float).eps * (left / least) * (left / (m * penalty + least)) / m
+        self.early = int(np.count_nonzero(errors > _DISTORTION))
+
+    def sums(self, X: Samples, y: Array, weights: Array, report: Report = silent) -> Array:
+        """The lower triangle of ``Zᵀ diag(weights) Z``, for Z = [features, 1, y]."""
+        n, m = X.shape[0], len(self.L)
+        total = np.zeros((m + 1 + y.shape[1],) * 2)
+        space = np.empty((len(total), min(n, _ROWS)))
+        for start in range(0, n, _ROWS):
+            rows = slice(start, start + _ROWS)
+            block = self.source.samples(X[rows], "X")
+            Z = space[:, : block.shape[0]]
+            self.source.cross_transposed(self.centres, block, FLOAT64).store(Z[:m])
+            core.eliminate(self.L[:, : self.early], Z[:m])
+            Z[m], Z[m + 1 :] = 1, y[rows].T
+            if np.any(weights[rows] != 1):
+                Z *= np.sqrt(weights[rows])
+            core.multiply_add(1, Z, Z, total, True)
+            report(start / n, f"{start:,} rows")
+        return total
+
+    def solve(self, sums: Array, alphas: Array, fit_intercept: bool) -> tuple[Array, Array]:
+        """Coefficients of the centres in `used`, as rows, and intercepts."""
+        m, late = len(self.L), self.L[self.early :, self.early :]
+        sums = finite(sums) + np.tril(sums, -1).T
+        for _ in range(2):
+            core.eliminate(late, sums[self.early : m])
+            sums = sums.T.copy()
+        means = sums[m] / sums[m, m] * fit_intercept
+        sums -= np.outer(means, sums[m])
+        A = StoredMatrix(sums[:m, :m], symmetric=True)
+        coef = sums[m + 1 :, :m].copy()
+        for alpha in np.unique(alphas) if m else ():
+            system = RegularisedSystem(A, alpha, np.ones(m), coef[alphas == alpha], False)
+            coef[alphas == alpha] = solve_directly(system)[1]
+        intercept = means[m + 1 :] - np.einsum("ij,j->i", coef, means[:m])
+        core.solve_triangular(self.L, True, coef)
+        return coef, intercept

@@ -1,0 +1,149 @@
+"""Kernel ridge regression on a few centres, for more rows than an exact fit can take."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from ..._input.blocks import blockwise, is_dask, is_memmap, row_blocks, row_slices, tree_sum
+from ..._input.samples import common_type
+from ..._input.targets import as_alphas, as_targets, as_weights
+from ..._input.validation import check_choice
+from ..._runtime.progress import progress
+from ..._runtime.types import Array, Samples
+from ...features._centres import choose_centres
+from ...matrices._sources import is_precomputed
+from .._expansion import Expansion
+from ._normal_equations import NormalEquations
+
+
+def _block_sums(equations: NormalEquations, X: Array, y: Any, weights: Any, offset: Array) -> Array:
+    targets = as_targets(y, len(X)).reshape(len(X), -1) - offset
+    return equations.sums(X, targets, np.ones(len(X)) if weights is None else weights)
+
+
+def _distributed_sums(
+    equations: NormalEquations, X: Any, y: Any, weights: Any, offset: Array
+) -> Array:
+    import dask
+    import dask.array as da
+
+    def blocks(array: Any) -> Any:
+        return da.asarray(array).rechunk((X.chunks[0], *array.shape[1:])).to_delayed().ravel()
+
+    shared, task = dask.delayed(equations, traverse=False), dask.delayed(_block_sums)
+    weights = [None] * X.numblocks[0] if weights is None else blocks(weights)
+    parts = zip(X.chunks[0], blocks(X), blocks(y), weights, strict=True)
+    return tree_sum([task(shared, *part, offset) for rows, *part in parts if rows])
+
+
+class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
+    """Minimises ``‖K_nm a - y‖² + alpha aᵀ K_mm a`` over the coefficients a of m centres.
+
+    It reads the rows once, in blocks, so `X` may be a memmap or a Dask array. Memory is O(m²).
+
+    Args:
+        alpha: The penalty, or one for each target.
+        kernel: A positive semi-definite kernel, a name, ``"precomputed"``, or a function.
+        n_components: m, unless there are fewer rows.
+        centers: ``"uniform"``, ``"pivoted"`` or the centres themselves, as in `Nystroem`.
+        gamma: For named kernels that have it.
+        degree: For the named polynomial kernel.
+        coef0: For named kernels that have it.
+        kernel_params: Keyword arguments for a kernel given as a function.
+        fit_intercept: Whether to add a constant, which is not penalised.
+        random_state: Seeds the choice of centres.
+        verbose: Show a progress bar.
+
+    Attributes:
+        centers_: The centres.
+        dual_coef_: Their coefficients, always float64. That of a redundant centre is zero.
+        intercept_: The constant, for each target.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        kernel: Any = "rbf",
+        n_components: int = 1000,
+        centers: Any = "uniform",
+        *,
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.n_components = n_components
+        self.centers = centers
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NystroemRidge":
+        """Fit to one target or a column for each."""
+        check_choice(self.fit_intercept, "fit_intercept", False, True)
+        choice = self._choose()
+        if (is_dask(X) or is_memmap(X)) and not is_precomputed(choice[0]):
+            rows = row_blocks(X, "X") if is_dask(X) else X
+            source, first = self._training_samples(choice, np.asarray(rows[:1]))
+            for part in row_slices(rows) if is_memmap(rows) else ():
+                source.samples(rows[part], f"X[{part.start}:]")
+        else:
+            source, rows = self._training_samples(choice, X)
+            first = rows
+        n, distributed = rows.shape[0], is_dask(rows)
+        y = _lazy_targets(y, n) if distributed and is_dask(y) else as_targets(y, n)
+        weights = None if sample_weight is None else as_weights(sample_weight, n)
+        eligible = None if weights is None else np.flatnonzero(weights)
+        # Any one target value takes a large offset out of the sums.
+        example = as_targets(y[[0 if eligible is None else eligible[0]]], 1).astype(float).ravel()
+        offset, alphas = example * self.fit_intercept, as_alphas(self.alpha, len(example))
+
+        def take(indices: Array) -> Samples:
+            order = np.argsort(indices)  # Disks and Dask prefer rising rows.
+            return source.samples(rows[indices[order]], "X")[np.argsort(order)]
+
+        centres, _, K = choose_centres(self, source, take, n, eligible)
+        penalty = alphas.min() / (n if weights is None else weights.sum())
+        equations = NormalEquations(source, centres, K, penalty)
+        with progress(self.verbose, "NystroemRidge") as report:
+            if distributed:
+                sums = _distributed_sums(equations, rows, y, weights, offset)
+            else:
+                weights = np.broadcast_to(1.0, n) if weights is None else weights
+                sums = equations.sums(rows, y.reshape(n, -1) - offset, weights, report)
+            coef = np.zeros((len(alphas), K.shape[0]))
+            coef[:, equations.used], intercept = equations.solve(sums, alphas, self.fit_intercept)
+
+        self._record(choice, first if distributed else X, first)
+        self.centers_, self._dtype = centres, common_type(first, y)
+        self.dual_coef_ = coef.T if y.ndim == 2 else coef[0]
+        self.intercept_ = (intercept + offset)[slice(None) if y.ndim == 2 else 0]
+        return self
+
+    def _dual_terms(self) -> tuple[Samples, Array]:
+        return self.centers_, np.atleast_2d(self.dual_coef_.T)
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """The fitted function at each row of `X`. For a Dask array, a lazy one."""
+        source, samples = self._test_samples(X)
+        values = self._regress(source, samples)
+        return values.astype(np.result_type(common_type(samples), self._dtype), copy=False)
+
+
+def _lazy_targets(y: Any, n: int) -> Any:
+    if np.isnan(y.shape).any():
+        y = y.copy().compute_chunk_sizes()
+    if y.ndim not in (1, 2) or len(y) != n:
+        raise ValueError(f"y must have shape ({n},) or ({n}, k), and its shape is {y.shape}.")
+    return y

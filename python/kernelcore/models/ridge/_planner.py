@@ -1,0 +1,137 @@
+"""Whether iteration beats a direct solve of a ridge system, and with which preconditioner."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._runtime import costs
+from ..._runtime.limits import available_memory
+from ..._runtime.progress import Report
+from ...linalg._cg import Operator
+from ...linalg._pivoted import PivotedFactor
+from ...linalg._preconditioners import low_rank, narrow, narrow_noise
+from ...linalg._regularised import RegularisedSystem
+from ...matrices._protocol import Matrix
+from ...matrices._stored import keep, keeping_cost, stored_product_cost, worth_keeping
+
+# The shares of the free memory that each factor may take.
+_DIRECT_ROOM, _NARROW_ROOM, _LOW_RANK_ROOM = 0.9, 0.8, 0.4
+# Bounds on a low-rank factor's capacity. The second multiplies the root of the number of rows, and
+# holds the cost of the factor to that of some products.
+_LEAST_RANK, _RANK_PER_ROOT = 16, 20
+
+
+def direct_cost(system: RegularisedSystem) -> float:
+    """Of a Cholesky solve and its residual, or infinity if it does not fit in memory."""
+    K = system.K
+    n, itemsize = K.shape[0], K.dtype.itemsize
+    if n * n * itemsize > _DIRECT_ROOM * available_memory():
+        return math.inf
+    if worth_keeping(K, costs.DIRECT_SOLVE):
+        passes = keeping_cost(K) + 2 * stored_product_cost(n, 0)
+    else:
+        passes = n * n / 2 * K.entry_cost + K.product_cost(0)
+    return costs.factorisation(n, itemsize) + itemsize / 8 * (passes + n * n * costs.WRITE)
+
+
+@dataclass
+class Plan:
+    """One way to iterate."""
+
+    K: Matrix  # In float64, and kept if that is cheaper.
+    precondition: Operator
+    step_cost: float
+    rival_cost: float  # Of the next best way.
+
+    def is_losing(self, shares_done: list[float]) -> bool:
+        """Given the share of the digits gained after each step so far, from step 0 on."""
+        steps = len(shares_done) - 1
+        if steps * self.step_cost <= costs.TRIAL_SHARE * self.rival_cost:
+            return False
+        rate = (shares_done[-1] - shares_done[steps // 2]) / (steps - steps // 2)
+        return (1 - shares_done[-1]) * self.step_cost > rate * self.rival_cost
+
+
+class Planner:
+    def __init__(
+        self, system: RegularisedSystem, tol: float, rival_cost: float, report: Report
+    ) -> None:
+        """It offers no plan that it expects to cost more than `rival_cost`."""
+        self.tol, self.rival_cost, self.report = tol, rival_cost, report
+        self.K, self.n, self.vectors = system.K.widened(), system.K.shape[0], len(system.targets)
+        self.shift, self.diagonal = system.shift, self.K.diagonal()
+        self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
+        self.entry_cost, self.room = self.K.entry_cost, available_memory()
+        self.will_keep = worth_keeping(self.K, costs.ITERATION)
+        if self.will_keep:
+            self.setup_cost = keeping_cost(self.K)
+            self.product_cost = stored_product_cost(self.n, self.vectors)
+            self.room -= 8 * self.n**2
+        else:
+            self.setup_cost, self.product_cost = 0, self.K.product_cost(self.vectors)
+
+    def plans(self) -> Iterator[Plan]:
+        """In the order in which to try them. Each is built when it is asked for."""
+        narrow_cost = self._narrow_cost()
+        rival_cost = min(self.rival_cost, narrow_cost)
+        capacity = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
+        factor = PivotedFactor(self.K, int(max(_LEAST_RANK, capacity)), np.random.default_rng(0))
+        if self._grow(factor, rival_cost) < rival_cost or rival_cost == math.inf:
+            yield self._low_rank_plan(factor, rival_cost)
+        if factor.indefinite and self.rival_cost < math.inf:
+            return
+        del factor
+        if narrow_cost < self.rival_cost:
+            self.report(0, "float32 factor")
+            yield self._narrow_plan()
+
+    def _steps(self, error: float) -> float:
+        """Expected, if the preconditioner is off by about this much in norm."""
+        return costs.expected_steps(error / self.typical_shift, self.tol)
+
+    def _matrix(self) -> Matrix:
+        if self.will_keep:
+            self.K, self.will_keep = keep(self.K), False
+        return self.K
+
+    def _low_rank_step_cost(self, rank: int) -> float:
+        return self.product_cost + 2 * costs.thin_product(self.n * rank, self.vectors)
+
+    def _grow(self, factor: PivotedFactor, rival_cost: float) -> float:
+        """Grow while that saves more than it costs. Returns the cost still to come."""
+        cost = math.inf
+        while not factor.finished:
+            self.report(0, f"preconditioner of rank {factor.rank}")
+            error = factor.grow()
+            spent = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
+            iterating = self._steps(error) * self._low_rank_step_cost(factor.rank)
+            cost = self.setup_cost + costs.woodbury_setup(self.n, factor.rank) + iterating
+            hopeless = cost > rival_cost and spent > costs.PROBE_SHARE * rival_cost
+            if iterating < 2 * spent or hopeless:
+                break
+        return math.inf if factor.indefinite else cost
+
+    def _low_rank_plan(self, factor: PivotedFactor, rival_cost: float) -> Plan:
+        # Below this shift, Woodbury's identity cancels.
+        least = 100 * np.finfo(float).eps * self.diagonal.sum() + 1e-300
+        precondition = low_rank(factor.rows, np.maximum(self.shift, least))
+        return Plan(self._matrix(), precondition, self._low_rank_step_cost(factor.rank), rival_cost)
+
+    def _narrow_step_cost(self) -> float:
+        # Two solves read a triangle each, of half the bytes of float64.
+        return self.product_cost + self.n**2 * (costs.READ / 2 + self.vectors)
+
+    def _narrow_cost(self) -> float:
+        """Of iterating with a float32 Cholesky factor."""
+        n = self.n
+        if 4 * n * n > _NARROW_ROOM * self.room or not self.diagonal.max() > 0:
+            return math.inf
+        factor = costs.factorisation(n, 4) + n * n / 2 * (self.entry_cost + costs.WRITE)
+        iterating = self._steps(narrow_noise(self.diagonal)) * self._narrow_step_cost()
+        return self.setup_cost + factor + iterating
+
+    def _narrow_plan(self) -> Plan:
+        precondition = narrow(self._matrix(), self.diagonal, self.shift)
+        return Plan(self._matrix(), precondition, self._narrow_step_cost(), self.rival_cost)

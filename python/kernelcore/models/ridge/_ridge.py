@@ -1,0 +1,112 @@
+"""Kernel ridge regression."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from ..._input.blocks import blockwise
+from ..._input.targets import as_alphas, as_targets, as_weights
+from ..._input.validation import as_number, check_choice, float_type
+from ..._runtime.progress import progress
+from ..._runtime.types import Array
+from ...linalg._regularised import RegularisedSystem
+from .._expansion import Expansion
+from ._solvers import solve_ridge
+
+# Where targets took different solvers, `solver_` names the last of these among them.
+_NOTABILITY = ("cg", "cholesky", "lstsq")
+
+
+class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
+    """Kernel ridge regression: minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``.
+
+    It takes the arguments of scikit-learn's class and gives its results.
+
+    Args:
+        alpha: The penalty, or one for each target. Zero gives kernel least squares.
+        kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
+        gamma: For named kernels that have it. None means 1 / the number of features.
+        degree: For the named polynomial kernel.
+        coef0: For named kernels that have it.
+        kernel_params: Keyword arguments for a kernel given as a function.
+        fit_intercept: Whether to fit b, which is not penalised.
+        solver: ``"cholesky"`` needs the whole matrix, and ``"cg"`` iterates without it. ``"auto"``
+            takes the cheaper, judging by the size, the free memory and the spectrum.
+        tol: The relative residual at which iteration stops. In float32 it is at least 1e-7.
+        verbose: Show a progress bar.
+
+    Attributes:
+        dual_coef_: The coefficient of each training sample, shaped like `y`.
+        intercept_: b, for each target.
+        X_fit_: The training samples.
+        solver_: ``"cholesky"``, ``"cg"``, or ``"lstsq"`` if the system was not positive definite.
+        residual_: The largest relative residual of the linear system among the targets.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: Any = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-10,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
+        """Fit to one target or a column for each, in float32 if `X` and `y` both are."""
+        check_choice(self.solver, "solver", "auto", "cholesky", "cg")
+        tol = as_number(self.tol, "tol", 0, strict=True)
+        check_choice(self.fit_intercept, "fit_intercept", False, True)
+        choice = self._choose()
+        source, samples = self._training_samples(choice, X)
+        n = samples.shape[0]
+        y, weights = as_targets(y, n), as_weights(sample_weight, n)
+        targets = np.atleast_2d(y.T)
+        alphas = as_alphas(self.alpha, len(targets))
+        dtype, rows = float_type(samples.dtype, y.dtype), np.flatnonzero(weights)
+        K = source.matrix(source.training_subset(samples, rows), dtype)
+
+        coef, intercept = np.zeros(targets.shape, dtype), np.zeros(len(targets), dtype)
+        solvers, residual = set(), 0.0
+        with progress(self.verbose, "KernelRidge") as report, np.errstate(all="ignore"):
+            for alpha in np.unique(alphas):
+                group = np.flatnonzero(alphas == alpha)
+                place = np.ix_(group, rows)
+                system = RegularisedSystem(
+                    K, alpha, weights[rows], targets[place], self.fit_intercept
+                )
+                solver, solution = solve_ridge(system, self.solver, tol, report)
+                coef[place], intercept[group] = solution.coef, solution.intercept
+                solvers.add(solver)
+                residual = max(residual, solution.residual)
+        if not np.isfinite(coef).all():
+            raise ValueError(f"The coefficients overflow {dtype}. Scale y, or raise alpha.")
+
+        self._record(choice, X, samples)
+        self.X_fit_ = source.retained(samples)
+        self.dual_coef_ = coef.T.reshape(y.shape)
+        self.intercept_ = intercept if y.ndim == 2 else intercept[0]
+        self.solver_, self.residual_ = max(solvers, key=_NOTABILITY.index), residual
+        return self
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """The fitted function at each row of `X`. For a Dask array, a lazy one."""
+        return self._regress(*self._test_samples(X))

@@ -1,0 +1,69 @@
+"""The choice among the solvers of a ridge system, and the warnings when one falls short."""
+
+import math
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import LinAlgWarning
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._runtime import costs
+from ..._runtime.progress import Report
+from ..._runtime.types import FLOAT32, Array
+from ...linalg._regularised import RegularisedSystem
+from ...matrices._stored import kept_if_cheaper
+from ._iteration import Solution, iterate
+from ._planner import Planner, direct_cost
+
+_ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
+
+
+def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
+    """The method's name, the coefficients and the intercepts."""
+    try:
+        return "cholesky", *system.solve_cholesky()
+    except np.linalg.LinAlgError:
+        pass  # Leaving the handler frees the failed factor.
+    warnings.warn(
+        f"The kernel matrix with alpha={system.alpha:g} is singular or indefinite in "
+        f"{system.K.dtype}. Using the minimum-norm least-squares solution, which is slower. "
+        "A larger alpha avoids this.",
+        LinAlgWarning,
+        stacklevel=4,
+    )
+    return "lstsq", *system.solve_least_squares()
+
+
+def solve_ridge(
+    system: RegularisedSystem, solver: str, tol: float, report: Report
+) -> tuple[str, Solution]:
+    single = system.K.dtype == FLOAT32
+    tol = max(tol, 1e-7) if single else tol
+    if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
+        rival = direct_cost(system) if solver == "auto" else math.inf
+        # Without a penalty the system may be singular, which only a direct solve finds out.
+        worth_trying = system.alpha > 0 or rival == math.inf
+        solution = None
+        if worth_trying:
+            solution = iterate(system, Planner(system, tol, rival, report).plans(), tol, report)
+        if solution is None and solver == "cg":
+            raise np.linalg.LinAlgError(
+                f"The kernel matrix with alpha={system.alpha:g} is not positive definite, as "
+                'solver="cg" needs. Raise alpha, or use solver="cholesky".'
+            )
+        if solution and (solution.converged or rival == math.inf):
+            if solution.residual > tol and (solver == "cg" or not solution.converged):
+                warnings.warn(
+                    f"Conjugate gradients reached a relative residual of {solution.residual:.1e}, "
+                    f"above tol={tol:g}. Raise alpha or tol.",
+                    ConvergenceWarning,
+                    stacklevel=3,
+                )
+            if single:  # Rounding the coefficients leaves a larger residual than iteration did.
+                solution.residual = system.residual(solution.coef, solution.intercept)
+            return "cg", solution
+    report(0, "Cholesky factor")
+    system = replace(system, K=kept_if_cheaper(system.K, costs.DIRECT_SOLVE), advice=_ADVICE)
+    method, coef, intercept = solve_directly(system)
+    return method, Solution(coef, intercept, system.residual(coef, intercept), True)
