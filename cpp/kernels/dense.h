@@ -67,23 +67,30 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
   }
 }
 
-// The same sums, to the last bit, for a few rows of x. The points of y are read where they lie, and
-// turned a chunk at a time in L1.
+// The same sums, to the last bit, with no panels. The points of y are read where they lie, and
+// turned a chunk at a time in L1. That is the quicker way if no other tile will need them.
 template <class T, class Step, class Finish>
-void accumulate_few(const Step& step, Matrix<const T> x, Matrix<const T> y, const Tile& tile,
-                    T* out, const Finish& finish) {
+void accumulate_in_place(const Step& step, Matrix<const T> x, Matrix<const T> y, const Tile& tile,
+                         T* out, const Finish& finish) {
   constexpr Index width = kPanelCols<T>;
-  constexpr int kMostRows = 4;
   const Index depth = y.cols, chunk = chunk_length<T>(depth);
   alignas(64) T turned[kChunk<T> * width];
   for (Index left = 0; left < tile.cols; left += width) {
     for (Index begin = 0; begin < depth; begin += chunk) {
       const Matrix<const T> part = y.block(tile.first_col + left, begin, width, chunk);
       pack_panel<T>({part}, turned);
+      const T* next =
+          begin + chunk < depth ? part.data + chunk : y.row(tile.first_col + left + width);
+      Index fetched = 0;
       const auto shifted = [&](Vec<T> sum, Vec<T> a, Vec<T> b, Index k) {
         return step(sum, a, b, begin + k);
       };
-      in_groups<kMostRows>(tile.rows.count, [&](Index top, auto count) {
+      in_groups<kPanelRows>(tile.rows.count, [&](Index top, auto count) {
+        // Each step fetches its share of the points that are turned next.
+        for (; tile.rows.count > kFewRows && fetched * tile.rows.count < (top + count) * width;
+             ++fetched) {
+          prefetch_run(next + fetched * y.stride, chunk);
+        }
         const T* rows[count()];
         for (Index i = 0; i < count; ++i) rows[i] = x.row(tile.rows[top + i]) + begin;
         add_chunk(micro_kernel<count()>(shifted, rows, turned, width, 0, part.cols), begin == 0,
@@ -103,7 +110,8 @@ class DirectTiles : public MetricTiles<T> {
   DirectTiles(const Sides<DensePoints<T>>& sides, std::span<const T> scales)
       : x_(sides.x->rows()),
         y_(sides.y->rows()),
-        panels_(sides.few_rows() ? Panels<T>{} : sides.y->panels()),
+        panels_(x_.rows <= (x_.cols > kShallow ? kBlock : kStrip) ? Panels<T>{}
+                                                                  : sides.y->panels()),
         scales_(scales),
         common_scale_(common_scale(scales)) {}
 
@@ -125,7 +133,7 @@ class DirectTiles : public MetricTiles<T> {
   template <class Step, class Finish>
   void fold(const Step& step, const Tile& tile, T* out, const Finish& finish) const {
     if (panels_.data) return accumulate(step, x_, panels_, tile, out, finish);
-    accumulate_few(step, x_, y_, tile, out, finish);
+    accumulate_in_place(step, x_, y_, tile, out, finish);
   }
 
   const Matrix<const T> x_, y_;

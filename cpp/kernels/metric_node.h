@@ -61,7 +61,7 @@ class MetricNode final : public AnyMetricNode<T> {
               .bound = Metric::bound};
     } else {
       const double values = sides_.few_rows()
-                                ? kLookUpWork * sides_.y->rows().stored_per_row() / sharers
+                                ? kScanWork * sides_.y->rows().stored_per_row() / sharers
                                 : kSparseValueWork * sides_.x->rows().stored_per_row();
       return {.work = kSparseEntryWork + values, .tall = true, .bound = Metric::bound};
     }

@@ -126,7 +126,10 @@ class ScannedTiles : public SparseTiles<Metric, T> {
   ScannedTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales)
       : SparseTiles<Metric, T>(sides, scales), lanes_(round_up(sides.x->size(), V::size)) {
     const SparseRows<T>& x = this->x_;
-    for (Index p = 0; p < x.stored(); ++p) table_.insert(x.features[p]);
+    for (Index p = 0; p < x.stored(); ++p) {
+      table_.insert(x.features[p]);
+      sieve_[x.features[p] & kSieveMask] = 1;
+    }
     values_.resize(table_.size() * lanes_);
     factors_.resize(table_.size() * lanes_);
     for (Index row = 0; row < x.rows; ++row) {
@@ -155,26 +158,35 @@ class ScannedTiles : public SparseTiles<Metric, T> {
   }
 
  private:
-  static constexpr Index kSlotsPerFeature = 32;
+  static constexpr Index kSlotsPerFeature = 16, kSieveMask = (1 << 15) - 1, kSievedAtOnce = 256;
   static_assert(kFewRows % V::size == 0);
 
   // The corrections of one point of y, against the rows of x from `first` on.
   V scan(Index point, Index first) const {
     const SparseRows<T>& y = this->y_;
-    const auto add = [&](V total, Index p) {
-      const Index place = table_.find(y.features[p]) * lanes_ + first;
-      const V shared = Metric::shared(V::load(&values_[place]), V(y.values[p]));
-      return fma(V::load(&factors_[place]), shared, total);
-    };
-    V even = 0, odd = 0;
-    Index p = y.starts[point];
-    for (; p + 1 < y.starts[point + 1]; p += 2) even = add(even, p), odd = add(odd, p + 1);
-    return (p < y.starts[point + 1] ? add(even, p) : even) + odd;
+    const std::uint8_t* sieve = sieve_.data();
+    V total = 0;
+    for (Index p = y.starts[point], end = y.starts[point + 1]; p < end;) {
+      // Most features are not shared. A loop with no branch to mispredict sifts them out.
+      Index candidates[kSievedAtOnce], count = 0;
+      for (const Index stop = std::min(p + kSievedAtOnce, end); p < stop; ++p) {
+        candidates[count] = p;
+        count += sieve[y.features[p] & kSieveMask];
+      }
+      for (const Index candidate : std::span(candidates, count)) {
+        const Index place = table_.find(y.features[candidate]) * lanes_ + first;
+        const V shared = Metric::shared(V::load(&values_[place]), V(y.values[candidate]));
+        total = fma(V::load(&factors_[place]), shared, total);
+      }
+    }
+    return total;
   }
 
   const Index lanes_;
   FeatureTable table_{kSlotsPerFeature};
   std::vector<double> values_, factors_;
+  // 1 at the low bits of each feature of x.
+  std::vector<std::uint8_t> sieve_ = std::vector<std::uint8_t>(kSieveMask + 1);
 };
 
 }  // namespace kernelcore

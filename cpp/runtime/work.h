@@ -21,7 +21,7 @@ inline constexpr double kCallbackWork = 1e4;
 // One entry between sparse points through an index: a fixed part, and one for each stored value.
 inline constexpr double kSparseEntryWork = 32, kSparseValueWork = 2;
 
-// Looking up one stored value by its feature, and entering one in an index.
-inline constexpr double kLookUpWork = 32, kIndexWork = 400;
+// Scanning one stored value for a shared feature, and entering one in an index.
+inline constexpr double kScanWork = 16, kIndexWork = 400;
 
 }  // namespace kernelcore

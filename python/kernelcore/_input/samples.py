@@ -13,7 +13,7 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
-from .validation import as_matrix, as_real, check_matrix_shape, float_type
+from .validation import as_matrix, as_real, check_matrix_shape, contiguous, float_type
 
 
 def is_sparse(value: Any) -> bool:
@@ -101,7 +101,7 @@ def cast(samples: Samples, dtype: DType) -> Samples:
     """Numeric samples in this dtype, aligned as the core needs them even if they were unpickled."""
     if is_sparse(samples):
         return samples.astype(dtype, copy=False)
-    return np.require(samples, dtype, ["C", "A"]) if samples.dtype.kind == "f" else samples
+    return contiguous(samples, dtype) if samples.dtype.kind == "f" else samples
 
 
 def protected(samples: Samples) -> Samples:

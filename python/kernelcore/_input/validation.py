@@ -75,10 +75,16 @@ def refuse_non_finite(array: Array, name: str) -> None:
     _refuse(np.isinf(array), name, "infinite value")
 
 
+def contiguous(array: Array, dtype: Any) -> Array:
+    """C-ordered, aligned and of this dtype, as the core needs it. It is copied only if it must be."""
+    array = np.asanyarray(array, dtype, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
 def as_finite(array: Array, name: str, dtype: DType | None = None) -> Array:
     """A 1-D or 2-D real array as finite, C-ordered floats. It is copied only if it must be."""
     with np.errstate(over="ignore"):
-        array = np.require(array, dtype or float_type(array.dtype), ["C", "A", "E"])
+        array = contiguous(np.asarray(array), dtype or float_type(array.dtype))
     if not core.is_finite(array, False):
         refuse_non_finite(array, name)
     return array

@@ -9,7 +9,7 @@ from .._runtime.config import configuration, show_config
 from ._measure import Options
 from ._report import HEADER, row, write_json, write_plot
 
-_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose", "scale")
+_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose", "serve", "scale")
 _DEFAULT = ("gram", "solve")
 
 

@@ -75,5 +75,25 @@ def table(name: str, real: bool) -> tuple[str, Array, Array]:
     return (name, *load()) if real else (f"synthetic d={features}", *synthetic(rows, features))
 
 
+def text(rows: int, classes: int) -> tuple[Any, Array]:
+    """Documents as TF-IDF rows, and their classes.
+
+    Each has 120 words of 30,000. Ten are from the 300 of its class, and the rest follow Zipf's law.
+    """
+    from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    vocabulary, length, topical, topic_size, stop_words = 30_000, 120, 10, 300, 200
+    rng, labels = np.random.default_rng(0), np.arange(rows) % classes
+    frequency = np.arange(1, vocabulary + 1) ** -1.05
+    words = rng.choice(vocabulary, (rows, length), p=frequency / frequency.sum())
+    topics = rng.integers(stop_words, vocabulary, (classes, topic_size))
+    picks = rng.integers(0, topic_size, (rows, topical))
+    words[:, :topical] = np.take_along_axis(topics[labels], picks, axis=1)
+    places = np.arange(rows).repeat(length), words.ravel()
+    counts = csr_matrix((np.ones(words.size), places), (rows, vocabulary))
+    return csr_matrix(TfidfTransformer().fit_transform(counts)), labels
+
+
 def normal(rows: int, features: int, dtype: Any = float, seed: int = 0) -> Array:
     return np.random.default_rng(seed).normal(size=(rows, features)).astype(dtype)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._input.samples import as_anything, as_numeric, as_sparse, cast, is_numeric, is_sparse
+from .._input.validation import contiguous
 from .._runtime.limits import allocate
 from .._runtime.native import core, engine
 from .._runtime.types import Array, DType, Samples
@@ -88,9 +89,9 @@ class Points:
         if self._sparse is None:
             rows = self.samples if is_sparse(self.samples) else as_sparse(self.samples, name)
             self._sparse = engine(self.dtype).SparsePoints(
-                starts=_aligned(rows.indptr, np.intp),
-                features=_aligned(rows.indices, np.intp),
-                values=_aligned(rows.data, self.dtype),
+                starts=contiguous(rows.indptr, np.intp),
+                features=contiguous(rows.indices, np.intp),
+                values=contiguous(rows.data, self.dtype),
                 cols=rows.shape[1],
             )
         return self._sparse
@@ -101,8 +102,9 @@ class Points:
         return native.squared_norms()
 
 
-def _aligned(array: Array, dtype: Any) -> Array:
-    return np.require(array, dtype, ["C", "A"])
+def as_points(samples: Samples, dtype: DType) -> Points:
+    """Of validated samples in any dtype."""
+    return Points(cast(samples, dtype), dtype)
 
 
 def paired(X: Samples, Y: Samples, dtype: DType) -> tuple[Points, Points]:

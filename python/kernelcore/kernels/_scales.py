@@ -1,5 +1,6 @@
 """Length scales and periods: a positive number, or one for each feature."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def as_scales(value: Any, name: str) -> float | Array:
     if type(value) is float or np.isscalar(value) or value is None:
         return as_number(value, name, 0, strict=True)
     scales = as_real(value, name).astype(float)
-    if scales.ndim > 1 or scales.size == 0 or not np.all((scales > 0) & np.isfinite(scales)):
+    if scales.ndim > 1 or scales.size == 0 or not 0 < scales.min() <= scales.max() < math.inf:
         raise ValueError(f"{name} must be a finite number above 0, or one per feature: {value!r}.")
     return scales.item() if scales.size == 1 else scales
 

@@ -78,7 +78,7 @@ class Matern(Stationary):
     _parameters: ClassVar = {**Stationary._parameters, "nu": Parameter(on_request=True)}
 
     def _smoothness(self) -> float:
-        infinite = np.isscalar(self.nu) and self.nu == math.inf
+        infinite = isinstance(self.nu, float | np.floating) and self.nu == math.inf
         return math.inf if infinite else as_number(self.nu, "nu", 0, strict=True)
 
     def _check(self) -> float | Array:

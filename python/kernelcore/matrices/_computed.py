@@ -4,13 +4,14 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .._input.samples import cast, is_sparse
+from .._input.samples import is_sparse
+from .._input.validation import contiguous
 from .._runtime import costs
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._formula import Formula
 from ..kernels._lowering import differentiate, linear_factors, lower
-from ..kernels._points import Points
+from ..kernels._points import Points, as_points
 from ._dense import inner
 from ._protocol import Matrix
 from ._stored import StoredMatrix
@@ -29,8 +30,8 @@ def formula_matrix(formula: Formula, X: Points, Y: Points) -> Matrix:
 
 def kernel_matrix(kernel: Kernel, dtype: DType, X: Samples, Y: Samples = None) -> Matrix:
     """Of validated samples. It is symmetric only without `Y`."""
-    points = Points(cast(X, dtype), dtype)
-    columns = points if Y is None else Points(cast(Y, dtype), dtype)
+    points = as_points(X, dtype)
+    columns = points if Y is None else as_points(Y, dtype)
     return formula_matrix(kernel._formula(), points, columns)
 
 
@@ -43,8 +44,8 @@ class ComputedMatrix(TiledMatrix):
     def widened(self) -> Matrix:
         if self.dtype == FLOAT64:
             return self
-        X = Points(cast(self._X.samples, FLOAT64), FLOAT64)
-        Y = X if self.symmetric else Points(cast(self._Y.samples, FLOAT64), FLOAT64)
+        X = as_points(self._X.samples, FLOAT64)
+        Y = X if self.symmetric else as_points(self._Y.samples, FLOAT64)
         return formula_matrix(self._formula, X, Y)
 
     def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
@@ -80,7 +81,7 @@ class FactoredMatrix(ComputedMatrix):
     def multiply(self, vectors: Array) -> Array:
         if not (len(vectors) and self._factors_pay(len(vectors))):
             return super().multiply(vectors)
-        vectors = np.require(vectors, self.dtype, ["C", "A"])
+        vectors = contiguous(vectors, self.dtype)
         return _times_transpose(_times_transpose(vectors, self._B.T), self._A)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._input.samples import as_sparse, cast, is_sparse
+from .._input.samples import as_sparse, is_sparse
 from .._runtime.native import core
 from .._runtime.stored import Stored
 from .._runtime.types import DType, Samples
-from ..kernels._points import Points
+from ..kernels._points import Points, as_points
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class KeptPoints:
             if entry.fingerprint == _fingerprint(samples):
                 return entry.points
         clean = as_sparse(samples, "The fitted samples") if is_sparse(samples) else samples
-        points = Points(cast(clean, dtype), dtype)
+        points = as_points(clean, dtype)
         self._entries[dtype] = _Entry(samples, _fingerprint(samples), points)
         return points
 

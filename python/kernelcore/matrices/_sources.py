@@ -11,8 +11,8 @@ from .._input.samples import as_numeric, cast, is_sparse
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._parameters import Declared
-from ..kernels._points import PointMap, Points
-from ._computed import formula_matrix, kernel_matrix
+from ..kernels._points import PointMap, Points, as_points
+from ._computed import formula_matrix
 from ._kept import KeptPoints
 from ._protocol import Matrix
 from ._stored import StoredMatrix
@@ -106,7 +106,11 @@ class KernelSource(Source):
     kernel: Kernel
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+        """The kernel must not change while this source is in use."""
+        self.kernel, self._formula = kernel, kernel._formula()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KernelSource, (self.kernel,)  # Dask sends it to workers, and a formula has closures.
 
     def samples(self, X: Any, name: str) -> Samples:
         return self.kernel._samples(X, name)
@@ -130,22 +134,19 @@ class KernelSource(Source):
         return float(np.finfo(FLOAT64).eps)
 
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
-        if kept is None:
-            return kernel_matrix(self.kernel, dtype, samples)
-        points = kept.of(samples, dtype, samples.shape[0])
-        return formula_matrix(self.kernel._formula(), points, points)
+        points = kept.of(samples, dtype, samples.shape[0]) if kept else as_points(samples, dtype)
+        return formula_matrix(self._formula, points, points)
 
     def crosses(
         self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
     ) -> Iterator[Matrix]:
-        formula, rows = self.kernel._formula(), Points(cast(X, dtype), dtype)
-        whole = kept.of(centres, dtype, X.shape[0])
+        rows, whole = as_points(X, dtype), kept.of(centres, dtype, X.shape[0])
         for part in parts:
             columns = whole if part is _ALL else whole.mapped(_RowRange(part), "Y")
-            yield formula_matrix(formula, rows, columns)
+            yield formula_matrix(self._formula, rows, columns)
 
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
-        return kernel_matrix(self.kernel, dtype, centres, X)
+        return formula_matrix(self._formula, as_points(centres, dtype), as_points(X, dtype))
 
     def parameters(self) -> dict[str, Declared]:
         return self.kernel._declared()

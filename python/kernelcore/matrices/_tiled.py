@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from .._input.validation import contiguous
 from .._runtime import costs
 from .._runtime.limits import allocate
 from .._runtime.native import core
@@ -32,7 +33,7 @@ class TiledMatrix(Matrix):
 
     def multiply(self, vectors: Array) -> Array:
         out = np.zeros((len(vectors), self.shape[0]), self.dtype)
-        self._native.multiply(np.require(vectors, self.dtype, ["C", "A"]), out)
+        self._native.multiply(contiguous(vectors, self.dtype), out)
         return out
 
     def diagonal(self) -> Array:

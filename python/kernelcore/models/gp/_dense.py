@@ -5,7 +5,7 @@ is ``½ Σ_ij (a aᵀ - C⁻¹)_ij ∂C_ij``. K, its factor and those weights ta
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +14,10 @@ from ..._input.samples import cast
 from ..._runtime.limits import allocate
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, Samples
-from ...kernels._base import Kernel
 from ...linalg._cholesky import factor_in_place, rounding_floors
-from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, row_dots
 from ...matrices._kept import KeptPoints
-from ...matrices._protocol import Matrix
+from ...matrices._sources import Source
 from ._prior import NOISE, Prior
 
 _FIT_ADVICE = "Fit on a subset of the rows, or use KernelRidge, which gives the same mean."
@@ -60,13 +58,13 @@ class DenseSolver:
 
 @dataclass
 class DensePosterior:
-    kernel: Kernel
+    source: Source
+    centres: Samples  # The training samples.
+    kept: KeptPoints
     factor: Array
-    # From new samples to their matrix against the training samples.
-    cross: Callable[[Samples], Matrix]
 
     def variances(self, samples: Samples) -> Array:
-        variances = kernel_matrix(self.kernel, FLOAT64, samples).diagonal()
+        variances = self.source.matrix(samples, FLOAT64).diagonal()
         for start in range(0, len(variances), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             rows = self._explained(samples[part])
@@ -74,7 +72,7 @@ class DensePosterior:
         return np.maximum(variances, 0)
 
     def covariance(self, samples: Samples) -> Array:
-        prior, rows = kernel_matrix(self.kernel, FLOAT64, samples), self._explained(samples)
+        prior, rows = self.source.matrix(samples, FLOAT64), self._explained(samples)
         covariance = prior.dense(PREDICT_ADVICE)
         core.multiply_add(-1, rows, rows, covariance, False)
         np.fill_diagonal(covariance, np.maximum(prior.diagonal() - row_dots(rows, rows), 0))
@@ -82,6 +80,6 @@ class DensePosterior:
 
     def _explained(self, samples: Samples) -> Array:
         """Rows whose inner products are the covariance that the training samples remove."""
-        rows = self.cross(samples).dense(PREDICT_ADVICE)
+        rows = self.source.cross(samples, self.centres, FLOAT64, self.kept).dense(PREDICT_ADVICE)
         core.solve_triangular(cast(self.factor, FLOAT64), False, rows)
         return rows

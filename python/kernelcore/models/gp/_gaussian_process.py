@@ -1,7 +1,6 @@
 """Gaussian process regression."""
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.base import Choice
-from ..._input.blocks import blockwise
+from ..._input.blocks import blockwise, is_dask
 from ..._input.samples import entries, is_numeric
 from ..._input.targets import as_targets
 from ..._input.validation import as_count, as_generator, check_choice
@@ -19,6 +18,7 @@ from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...kernels._stationary import RBF
 from ...matrices._dense import inner, lengths
+from ...matrices._sources import Source
 from .._expansion import Expansion
 from ._dense import PREDICT_ADVICE, DensePosterior, DenseSolver
 from ._prior import Noise, Prior
@@ -158,19 +158,16 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     def _mean(self, X: Any) -> Array:
         return self._regress(*self._test_samples(X))
 
-    def _posterior(self, X: Any) -> tuple[Posterior, Samples]:
-        source, samples = self._test_samples(X)
-        kernel = source.require_kernel("A precomputed kernel gives no variance: X lacks k(x, x).")
-        cross = partial(source.cross, centres=self.X_fit_, dtype=FLOAT64, kept=self._kept)
-        return DensePosterior(kernel, self._factor, cross), samples
+    def _posterior(self, source: Source) -> Posterior:
+        source.require_kernel("A precomputed kernel gives no variance: X lacks k(x, x).")
+        return DensePosterior(source, self.X_fit_, self._kept, self._factor)
 
-    def _covariance(self, X: Any) -> Array:
+    def _covariance(self, source: Source, samples: Samples) -> Array:
         """For a target of unit scale. There is room to scale a copy for each target."""
-        posterior, samples = self._posterior(X)
         m = samples.shape[0]
         size = 8 * m * (len(self.dual_coef_) + (1 + len(self._scales)) * m)
         require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)
-        return posterior.covariance(samples)
+        return self._posterior(source).covariance(samples)
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The mean of f at each row, and if asked its standard deviations or covariance matrix.
@@ -179,21 +176,25 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         """
         if return_std and return_cov:
             raise ValueError("Ask for return_std or return_cov, not both.")
-        mean = self._mean(X)
         if not (return_std or return_cov):
-            return mean
+            return self._mean(X)
+        source, samples = self._test_samples(X)
+        mean = self._mean(X) if is_dask(X) else self._regress(source, samples)
         scales = self._scales.reshape(self.dual_coef_.shape[1:])
         if return_std:
-            posterior, samples = self._posterior(X)
-            return mean, np.multiply.outer(np.sqrt(posterior.variances(samples)), scales)
-        return mean, np.multiply.outer(self._covariance(X), scales**2)
+            deviations = np.sqrt(self._posterior(source).variances(samples))
+            return mean, np.multiply.outer(deviations, scales)
+        return mean, np.multiply.outer(self._covariance(source, samples), scales**2)
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Draws of f at the rows of `X`, without noise: shaped like the mean, and then by draw."""
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
-        mean = np.asarray(self._mean(X))
+        source, samples = self._test_samples(X)
+        mean = self._regress(source, samples)
         require_memory(16 * mean.size * count, f"Drawing {count:,} samples", "Draw fewer at once.")
-        values, vectors = eigh(lambda: self._covariance(X), len(mean), "Draw at fewer rows.")
+        values, vectors = eigh(
+            lambda: self._covariance(source, samples), len(mean), "Draw at fewer rows."
+        )
         draws = rng.standard_normal((len(self._scales), count, len(mean)))
         draws *= self._scales[:, None, None] * np.sqrt(np.maximum(values, 0))
         deviations = inner(vectors, draws.reshape(len(self._scales) * count, len(mean)))
