@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from .._cpu import instruction_sets
 from .limits import cpu_quota, processors
-from .types import DType
 
-__all__ = ["ISA", "SUPPORTED", "core", "engine"]
+__all__ = ["ENGINES", "ISA", "SUPPORTED", "core"]
 
 SUPPORTED = instruction_sets()
 ISA = os.environ.get("KERNELCORE_ISA") or SUPPORTED[-1]
@@ -29,7 +28,5 @@ else:
 if not os.environ.get("OMP_NUM_THREADS"):
     core.limit_default_threads(_PROCESSORS, cpu_quota() or _PROCESSORS)
 
-
-def engine(dtype: DType) -> "core.Engine":
-    """The part of the core that makes points and matrices of this dtype."""
-    return core.float64 if dtype.itemsize == 8 else core.float32
+# The parts of the core that make points and matrices, by the bytes of their float type.
+ENGINES = {4: core.float32, 8: core.float64}

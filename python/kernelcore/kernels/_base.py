@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._input.output import gram_output
 from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
 from ._formula import Formula
-from ._lowering import lower
+from ._lowering import evaluate, lower
 from ._parameters import Declared, Parameter
 from ._points import paired
 
@@ -65,24 +64,19 @@ class Kernel(Stored, ABC):
 
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Samples, Samples, DType]:
         """Validated samples and the dtype to compute in. Without `Y`, both are one object."""
-        symmetric = Y is None or Y is X
-        X = self._samples(X, name)
-        Y = X if symmetric else self._samples(Y, "Y")
+        symmetric, takes_objects = Y is None or Y is X, self._takes_objects
+        validate = as_anything if takes_objects else as_numeric
+        X = validate(X, name)
+        Y = X if symmetric else validate(Y, "Y")
         check_features(X, Y)
-        if X.dtype is Y.dtype and not self._takes_objects:
+        if X.dtype is Y.dtype and not takes_objects:
             return X, Y, X.dtype
         X = cast(X, dtype := common_type(X, Y))
         return X, X if symmetric else cast(Y, dtype), dtype
 
-    def _gram(self, X: Samples, Y: Samples, dtype: DType, out: Array | None = None) -> Array:
-        result = gram_output(X, Y, dtype, out)
-        if result.size:
-            lower(self._formula(), *paired(X, Y, dtype)).store(result, True)
-        return result
-
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """The matrix of k(X[i], Y[j]). Without `Y`, that of `X` against itself."""
-        return self._gram(*self._pair(X, Y))
+        return evaluate(self._formula(), *self._pair(X, Y))
 
     def diag(self, X: Any) -> Array:
         """The vector of k(X[i], X[i])."""

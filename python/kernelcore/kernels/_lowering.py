@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 
-from .._runtime.native import core, engine
-from .._runtime.types import Array, DType
+from .._input.output import gram_output
+from .._runtime.native import core
+from .._runtime.types import Array, DType, Samples
 from ._blocks import Blocks
 from ._formula import (
     DOT_PRODUCT,
@@ -23,7 +25,7 @@ from ._formula import (
     Sum,
     Value,
 )
-from ._points import DENSE, PointMap, Points
+from ._points import DENSE, PointMap, Points, paired
 from ._scales import reciprocals
 
 # The step of a central difference, in the logarithm of its parameter.
@@ -33,6 +35,14 @@ _DIFFERENCE_STEP = 1e-4
 def lower(formula: Formula, X: Points, Y: Points) -> "core.Matrix":
     """The matrix of `X` against `Y`, which is symmetric if they are one object."""
     return _VALUES.lower(formula, X, Y)
+
+
+def evaluate(formula: Formula, X: Samples, Y: Samples, dtype: DType, out: Any = None) -> Array:
+    """Every entry, for validated samples of this dtype, in a new array or in the user's `out`."""
+    result = gram_output(X, Y, dtype, out)
+    if result.size:
+        _VALUES.lower(formula, *paired(X, Y, dtype)).store(result, True)
+    return result
 
 
 def differentiate(
@@ -62,8 +72,8 @@ def _images(map: PointMap, X: Points, Y: Points) -> tuple[Points, Points]:
 
 def _numeric_cores(X: Points, Y: Points) -> tuple["core.Points", "core.Points", int]:
     """Both sides for the core, and their features. They are sparse if either is."""
-    symmetric, X = Y is X, X.numeric("X")
-    Y = X if symmetric else Y.numeric("Y")
+    if not (X.is_numeric and Y.is_numeric):
+        X, Y = X.numeric("X"), Y.numeric("X" if Y is X else "Y")
     features = X.samples.shape[1]
     if features != Y.samples.shape[1]:
         raise ValueError(
@@ -102,14 +112,14 @@ class _Lowering:
                 return self._moving(formula, name, X)
             return self.lower(formula.inner, *_images(formula.map, X, Y))
         if isinstance(formula, Sum):
-            return engine(X.dtype).sum([self.lower(part, X, Y) for part in formula.parts])
+            return X.engine.sum([self.lower(part, X, Y) for part in formula.parts])
         if isinstance(formula, Product):
-            return engine(X.dtype).product([self.lower(part, X, Y) for part in formula.parts])
+            return X.engine.product([self.lower(part, X, Y) for part in formula.parts])
         if isinstance(formula, Level):
             return self._constant(formula.value.number, self._slot(formula.value), X, Y)
         if isinstance(formula, Ratio):
             x, y, _ = _numeric_cores(X, Y)
-            return engine(X.dtype).ratio(x, y, formula.kind)
+            return X.engine.ratio(x, y, formula.kind)
         if isinstance(formula, Differenced):
             return self._differenced(formula, X, Y)
         return self._callback(formula, X, Y)
@@ -125,13 +135,13 @@ class _Lowering:
 
     @staticmethod
     def _constant(value: float, slot: int | None, X: Points, Y: Points) -> "core.Matrix":
-        return engine(X.dtype).constant(value, slot, X.samples.shape[0], Y.samples.shape[0], X is Y)
+        return X.engine.constant(value, slot, X.samples.shape[0], Y.samples.shape[0], X is Y)
 
     def _profile(
         self, profile: Profile, X: Points, Y: Points, motion: tuple[int, Points] | None = None
     ) -> "core.Matrix":
         x, y, features = _numeric_cores(X, Y)
-        return engine(X.dtype).profile(
+        return X.engine.profile(
             x,
             y,
             profile.name,
@@ -181,16 +191,14 @@ class _Lowering:
         first, parts = self._reserve(value.name, 2, lambda sums: np.diff(sums) / width), [inner]
         for slot, side in enumerate((-1, 1), first):
             end = lower(formula.at(value.number * math.exp(side * _DIFFERENCE_STEP)), X, Y)
-            parts.append(engine(X.dtype).product([self._constant(0, slot, X, Y), end]))
-        return engine(X.dtype).sum(parts)
+            parts.append(X.engine.product([self._constant(0, slot, X, Y), end]))
+        return X.engine.sum(parts)
 
     @staticmethod
     def _callback(formula: Callback, X: Points, Y: Points) -> "core.Matrix":
         x, y = X.anything("X").samples, Y.anything("Y").samples
         blocks = Blocks(formula.function, x, y, X.dtype, symmetric=X is Y)
-        return engine(X.dtype).supplied(
-            blocks.block, blocks.diagonal, x.shape[0], y.shape[0], X is Y
-        )
+        return X.engine.supplied(blocks.block, blocks.diagonal, x.shape[0], y.shape[0], X is Y)
 
 
 _VALUES = _Lowering(wanted=())

@@ -5,12 +5,15 @@ from functools import lru_cache
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
 from .._input.validation import as_number
 from .._runtime.types import DType, Samples
 from ._algebra import Constant
 from ._base import Kernel
 from ._chi2 import Chi2, _AdditiveChi2
 from ._dot import Cosine, Linear, Polynomial, Sigmoid
+from ._formula import Formula
 from ._stationary import RBF, Laplacian
 
 
@@ -63,6 +66,7 @@ def by_name(name: str, features: int, params: dict[str, Any]) -> Kernel:
 
 
 _NUMERIC = Linear()  # Every named kernel takes the samples that this one takes.
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, type(None)})
 
 
 def select(
@@ -82,3 +86,19 @@ def select(
             f"Parameters ({', '.join(params)}) go with a kernel's name. {kernel!r} has its own."
         )
     return kernel, *kernel._pair(X, Y, name)
+
+
+@lru_cache(64)
+def _named_formula(name: str, features: int, params: tuple[tuple[str, Any], ...]) -> Formula:
+    return by_name(name, features, dict(params))._formula()
+
+
+def select_formula(
+    X: Any, Y: Any, kernel: Any, params: dict[str, Any]
+) -> tuple[Formula, Samples, Samples, DType]:
+    """As `select`. Making a named kernel would take a third of a small call, so it is done once."""
+    if isinstance(kernel, str) and _PLAIN_NUMBERS.issuperset(map(type, params.values())):
+        X, Y, dtype = _NUMERIC._pair(X, Y)
+        return _named_formula(kernel, X.shape[1], tuple(params.items())), X, Y, dtype
+    kernel, X, Y, dtype = select(X, Y, kernel, params)
+    return kernel._formula(), X, Y, dtype

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from .._input.samples import as_anything, as_numeric, as_sparse, cast, is_numeric, is_sparse
+from .._input.samples import as_anything, as_numeric, as_sparse, cast, is_sparse
 from .._input.validation import contiguous
 from .._runtime.limits import allocate
-from .._runtime.native import core, engine
+from .._runtime.native import ENGINES, core
 from .._runtime.types import Array, DType, Samples
 
 
@@ -50,10 +50,11 @@ class PointMap(ABC):
 class Points:
     """Samples that are cast to `dtype`, and do not change while this object is in use."""
 
-    __slots__ = ("_dense", "_images", "_sparse", "dtype", "samples")
+    __slots__ = ("_dense", "_images", "_sparse", "dtype", "engine", "is_numeric", "samples")
 
     def __init__(self, samples: Samples, dtype: DType) -> None:
-        self.samples, self.dtype = samples, dtype
+        self.samples, self.dtype, self.engine = samples, dtype, ENGINES[dtype.itemsize]
+        self.is_numeric = samples.ndim == 2 and samples.dtype.kind == "f"
         # The map and its image. None stands for these same points, which would make a cycle.
         self._images: dict[Hashable, tuple[PointMap, Points | None]] = {}
         self._dense: core.Points | None = None
@@ -74,21 +75,21 @@ class Points:
 
     def numeric(self, name: str) -> "Points":
         """As numbers, which a part may need where the whole kernel takes any objects."""
-        return self if is_numeric(self.samples) else self.mapped(_AS_NUMBERS, name)
+        return self if self.is_numeric else self.mapped(_AS_NUMBERS, name)
 
     def anything(self, name: str) -> "Points":
         """As a kernel in Python takes them: some columns of a table of objects may be numbers."""
-        return self if is_numeric(self.samples) else self.mapped(_AS_ANYTHING, name)
+        return self if self.is_numeric else self.mapped(_AS_ANYTHING, name)
 
     def dense_core(self) -> "core.Points":
         if self._dense is None:
-            self._dense = engine(self.dtype).DensePoints(self.samples)
+            self._dense = self.engine.DensePoints(self.samples)
         return self._dense
 
     def sparse_core(self, name: str) -> "core.Points":
         if self._sparse is None:
             rows = self.samples if is_sparse(self.samples) else as_sparse(self.samples, name)
-            self._sparse = engine(self.dtype).SparsePoints(
+            self._sparse = self.engine.SparsePoints(
                 starts=contiguous(rows.indptr, np.intp),
                 features=contiguous(rows.indices, np.intp),
                 values=contiguous(rows.data, self.dtype),

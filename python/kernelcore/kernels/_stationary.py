@@ -33,11 +33,10 @@ class Stationary(Kernel):
         return Lengths(prefix + "length_scale", self._check())
 
     def _formula(self, prefix: str = "") -> Formula:
-        further = [
-            Value(prefix + name, as_number(getattr(self, name), name))
-            for name in self._parameters
-            if name != "length_scale"
-        ]
+        further = []
+        for name in self._parameters:
+            if name != "length_scale":
+                further.append(Value(prefix + name, as_number(getattr(self, name), name)))
         return Profile(self._profile, self._lengths(prefix), further)
 
 
@@ -78,7 +77,7 @@ class Matern(Stationary):
     _parameters: ClassVar = {**Stationary._parameters, "nu": Parameter(on_request=True)}
 
     def _smoothness(self) -> float:
-        infinite = isinstance(self.nu, float | np.floating) and self.nu == math.inf
+        infinite = isinstance(self.nu, (float, np.floating)) and self.nu == math.inf
         return math.inf if infinite else as_number(self.nu, "nu", 0, strict=True)
 
     def _check(self) -> float | Array:

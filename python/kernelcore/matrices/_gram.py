@@ -9,7 +9,8 @@ from .._input.output import refuse_overlap
 from .._input.samples import both
 from .._runtime.types import Array
 from ..kernels._base import Kernel
-from ..kernels._names import select
+from ..kernels._lowering import evaluate
+from ..kernels._names import select, select_formula
 
 
 def _lazy(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
@@ -39,11 +40,10 @@ def gram(
         A float32 matrix if the inputs are float32, and a float64 one otherwise. If either is a
         Dask array it is lazy, with a block for each pair of their blocks of rows.
     """
-    if isinstance(Y, (str, Kernel)):
+    if type(Y) is not np.ndarray and isinstance(Y, (str, Kernel)):
         raise TypeError(f"Y must hold samples. To choose a kernel, write kernel={Y!r}.")
     if is_dask(X) or is_dask(Y):
         return _lazy(X, X if Y is None else Y, kernel, out, params)
     if out is not None:
         refuse_overlap(out, X=X, Y=Y)
-    kernel, X, Y, dtype = select(X, Y, kernel, params)
-    return kernel._gram(X, Y, dtype, out)
+    return evaluate(*select_formula(X, Y, kernel, params), out)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from .._input.samples import cast, is_sparse
 from .._runtime import costs
 from .._runtime.limits import UNCHECKED_BYTES, available_memory
-from .._runtime.native import engine
+from .._runtime.native import ENGINES
 from .._runtime.types import FLOAT64, Array, Samples
 from ._protocol import Matrix
 from ._tiled import TiledMatrix
@@ -16,8 +16,9 @@ class StoredMatrix(TiledMatrix):
     """It refers to `values`: a float array with contiguous rows, or a CSR array of floats."""
 
     def __init__(self, values: Samples, symmetric: bool) -> None:
+        engine = ENGINES[values.dtype.itemsize]
         if is_sparse(values):
-            native = engine(values.dtype).supplied(
+            native = engine.supplied(
                 lambda rows, cols: values[rows][:, cols].toarray(),
                 values.diagonal().__getitem__,
                 values.shape[0],
@@ -25,7 +26,7 @@ class StoredMatrix(TiledMatrix):
                 symmetric,
             )
         else:
-            native = engine(values.dtype).stored(values, symmetric)
+            native = engine.stored(values, symmetric)
         super().__init__(native, values.shape, values.dtype, symmetric)
         self._values = values
 
