@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -152,7 +152,8 @@ class KernelSource(Source):
         return self.kernel._declared()
 
     def with_values(self, values: dict[str, Any]) -> Source:
-        return KernelSource(deepcopy(self.kernel).set_params(**values))
+        # A deep copy would make each feature map a new one, with a new image of the points.
+        return KernelSource(copy(self.kernel).set_params(**values))
 
 
 class PrecomputedSource(Source):
