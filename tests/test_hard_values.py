@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
@@ -141,6 +142,21 @@ def test_other_kernels_give_the_limit_or_an_error(size):
     assert_close(kc.Chi2(1 / size)(size * X), kc.Chi2()(X), 1e-14)
     with pytest.raises(ValueError, match="Scale all rows"):
         kc.Tanimoto()(size * X)
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("f8", 1e-300), ("f8", 1e-150), ("f8", 1e300), ("f4", 1e-30), ("f4", 1e30)]
+)
+def test_one_extreme_row_among_ordinary_ones(form, dtype, size):
+    X = normal(250, 20, dtype=dtype)
+    X[3] = 0
+    extreme = X.copy()
+    extreme[200] *= size
+    for rows in (slice(None), slice(200, 201)):
+        assert_exact(kc.Cosine()(form(extreme[rows]), form(extreme)), kc.Cosine(), X[rows], X)
+    with pytest.raises(ValueError, match="each row of Y"):
+        kc.Tanimoto()(form(X[:1]), form(extreme))
 
 
 @pytest.mark.parametrize("kernel", [kc.Sigmoid(), kc.Constant(1e200) * 1e200 * kc.RBF()])

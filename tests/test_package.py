@@ -26,14 +26,25 @@ def test_unknown_names_are_attribute_errors():
         _ = kc.Ridge
 
 
-def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
-    files = [f"--json={tmp_path}/b.json", f"--plot={tmp_path}/b.png"]
+def small_benchmark(*options):
     code = f"""
         import runpy, sys, kernelcore.bench._measure as measure
-        measure.PAUSE, measure.WINDOW, sys.argv[1:] = 0, 0, ["--scale=0.02", "--rounds=1", *{files}]
+        measure.PAUSE = measure.WINDOW = 0
+        sys.argv[1:] = "--scale=0.02", "--rounds=1", *{options}
         runpy.run_module("kernelcore.bench", run_name="__main__")
     """
-    table = run_python(code)
+    return run_python(code)
+
+
+def test_the_serve_suite_times_each_model_on_one_row_and_on_many(tmp_path):
+    small_benchmark("--suite=serve", f"--json={tmp_path}/b.json")
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert [result["work"].endswith(", 1 row") for result in results[:16]] == [True, False] * 8
+    assert [result["peer"] for result in results] == ["scikit-learn"] * 16 + ["FMA peak"] * 2
+
+
+def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
+    table = small_benchmark(f"--json={tmp_path}/b.json", f"--plot={tmp_path}/b.png")
     results = json.loads((tmp_path / "b.json").read_text())["results"]
     assert len(results) > 15
     for result in results:

@@ -10,7 +10,7 @@ import pytest
 import kernelcore as kc
 from kernelcore._runtime.stored import FORMAT
 from stored import FIXTURES, use, with_results
-from support import assert_close
+from support import assert_close, regression
 
 # The fixtures were written on AVX-512, so the repeats load them under other instruction sets.
 pytestmark = pytest.mark.native
@@ -38,6 +38,32 @@ def test_every_public_class_is_covered_and_no_private_module_is_named():
     classes = {name for name in kc.__all__ if isinstance(getattr(kc, name), type)}
     assert classes - words == {"Kernel", "PSDResult"}
     assert not [word for word in words if word.startswith("kernelcore.")]
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("_config", "show_config"),
+        ("kernels._gram", "gram"),
+        ("kernels._psd", "check_psd"),
+        ("linalg._cholesky", "cholesky"),
+        ("linalg._pivoted", "pivoted_cholesky"),
+    ],
+)
+def test_functions_open_under_the_names_that_format_1_gave_them(module, name):
+    assert pickle.loads(f"ckernelcore.{module}\n{name}\n.".encode()) is getattr(kc, name)
+    assert b"kernelcore." not in pickle.dumps(getattr(kc, name))
+
+
+class DoubledRidge(kc.KernelRidge):
+    def predict(self, X):
+        return 2 * super().predict(X)
+
+
+def test_a_subclass_keeps_its_class():
+    X, y = regression(30)
+    model = pickle.loads(pickle.dumps(DoubledRidge().fit(X, y)))
+    assert np.array_equal(model.predict(X), 2 * kc.KernelRidge().fit(X, y).predict(X))
 
 
 def test_a_later_format_asks_for_an_upgrade(monkeypatch):

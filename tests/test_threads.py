@@ -1,6 +1,7 @@
 """Thread counts, forks, workers and Python threads."""
 
 import os
+import platform
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +35,16 @@ def test_so_are_the_gradients_of_a_likelihood():
     for threads in (1, 2, 3, 8):
         with threadpool_limits(threads, "openmp"):
             results.add(repr(kc.GaussianProcess(kernel).fit(*regression(450)).kernel_))
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("columns", [None, 5000])
+@pytest.mark.parametrize("vectors", [2, 40])
+def test_so_are_products_that_divide_their_columns(columns, vectors):
+    K, results = kc.KernelOperator(normal(1500, 3), columns and normal(columns, 3)), set()
+    for threads in (1, 2, 3, 8):
+        with threadpool_limits(threads, "openmp"):
+            results.add((K @ normal(K.shape[1], vectors)).tobytes())
     assert len(results) == 1
 
 
@@ -96,12 +107,43 @@ def test_thread_limits_are_obeyed():
     assert threads_started(50, OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, "threadpoolctl.threadpool_limits(1)", OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, f"os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])") == 0
-    assert (
-        threads_started(
-            2000, "kc._runtime.native.core.limit_default_threads(len(os.sched_getaffinity(0)), 1)"
-        )
-        == 0
-    )
+    quota = "kc._runtime.native.core.limit_default_threads(len(os.sched_getaffinity(0)), 1)"
+    assert threads_started(2000, quota) == 0
+
+
+@linux_only
+def test_large_and_small_calls_share_one_team():
+    code = """
+        import os, numpy as np, kernelcore as kc
+        before, seen = set(os.listdir("/proc/self/task")), set()
+        for rows in (2000, 200, 2000, 280, 20) * 5:
+            kc.gram(np.ones((rows, 4)), np.ones((rows, 4)))
+            seen |= set(os.listdir("/proc/self/task"))
+        print(len(seen - before))
+    """
+    assert run_python(code, OMP_NUM_THREADS="8") == "7"
+
+
+@linux_only
+@pytest.mark.timed
+def test_the_import_calls_no_openmp_function(tmp_path):
+    """glibc can put off binding each function to its first call, and log when it does."""
+    code = """
+        import os, sys, numpy as np
+        sys.setdlopenflags(os.RTLD_LAZY)
+        def called():
+            with open(f"{os.environ['LD_DEBUG_OUTPUT']}.{os.getpid()}") as log:
+                lines = [line.lower() for line in log if "_core_" in line.partition(" to ")[0]]
+            return any("`omp_" in line or "`gomp_" in line for line in lines)
+        import kernelcore as kc
+        at_import = called()
+        kc.gram(np.ones((2000, 4)))
+        print(at_import, called())
+    """
+    if platform.libc_ver()[0] != "glibc":
+        pytest.skip("needs glibc")
+    log = str(tmp_path / "bindings")
+    assert run_python(code, LD_DEBUG="bindings", LD_DEBUG_OUTPUT=log) == "False True"
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def refuse_non_finite(array: Array, name: str) -> None:
 
 
 def contiguous(array: Array, dtype: Any) -> Array:
-    """C-ordered, aligned and of this dtype, as the core needs it. It is copied only if it must be."""
+    """C-ordered, aligned and of this dtype, as the core needs it. It is copied only if need be."""
     array = np.asanyarray(array, dtype, order="C")
     return array if array.flags.aligned else array.copy()
 

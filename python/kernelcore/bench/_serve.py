@@ -34,7 +34,8 @@ def _calls(
     for count in _ROWS:
         rows = X[-count:]
         seconds, peer_seconds = race(options.rounds, partial(ours, rows), partial(theirs, rows))
-        yield Result(f"{work}, {rows.shape[0]} rows", seconds, "scikit-learn", peer_seconds, 1)
+        size = "1 row" if count == 1 else f"{rows.shape[0]} rows"
+        yield Result(f"{work}, {size}", seconds, "scikit-learn", peer_seconds, 1)
 
 
 def _on_text(options: Options) -> Iterator[Result]:

@@ -1,0 +1,91 @@
+"""The layers of the package, and the direction of the imports between them."""
+
+import ast
+import inspect
+import re
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import kernelcore as kc
+from support import TESTS
+
+PACKAGE = Path(kc.__file__).parent
+CPP = TESTS.parent / "cpp"
+
+# From the bottom up. A layer imports only from itself and from those before it.
+PYTHON_LAYERS = [
+    *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "_estimator"),
+    *("features", "rkhs", "models", "bench"),
+]
+CPP_LAYERS = ["runtime", "simd", "tile", "points", "kernels", "linalg", "qp", "bindings"]
+
+
+def modules():
+    """The dotted name below the package, and the syntax tree, of each module in a layer."""
+    for path in sorted(PACKAGE.rglob("*.py")):
+        if path != PACKAGE / "__init__.py":
+            name = ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+            yield name, ast.parse(path.read_text(encoding="utf-8"))
+
+
+def imports():
+    """Each pair of a module and something that it imports from the package, in a function too."""
+    for name, tree in modules():
+        parent = f"kernelcore.{name}".rpartition(".")[0]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), parent)
+                targets = [f"{source}.{alias.name}" for alias in node.names]
+            else:
+                targets = [a.name for a in node.names] if isinstance(node, ast.Import) else []
+            for target in targets:
+                if target.partition(".")[0] == "kernelcore":
+                    yield name, target.removeprefix("kernelcore.")
+
+
+def height(name):
+    return PYTHON_LAYERS.index(name.partition(".")[0])
+
+
+def test_python_imports_point_down():
+    pairs = list(imports())
+    assert len(pairs) > 300
+    assert [(user, used) for user, used in pairs if height(used) > height(user)] == []
+
+
+def test_families_of_models_are_independent():
+    def family(name):
+        parts = name.split(".")
+        return parts[1] if parts[0] == "models" and not parts[1].startswith("_") else None
+
+    pairs = {(family(user), family(used)) for user, used in imports() if "bench" not in user}
+    # The inverse transform of kernel PCA is a ridge regression.
+    assert {(user, used) for user, used in pairs if used not in (None, user)} == {("pca", "ridge")}
+
+
+def test_only_matrices_touch_native_matrices():
+    def attributes(tree):
+        return {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+
+    private = {"_native", "native", "dense_core", "sparse_core", "solve_quadratic"}
+    layers = {name.partition(".")[0] for name, tree in modules() if attributes(tree) & private}
+    assert layers == {"kernels", "matrices"}
+
+
+def test_cpp_includes_point_down():
+    upward = []
+    for path in CPP.glob("*/*.*"):
+        text, folder = path.read_text(encoding="utf-8"), path.parent.name
+        assert folder == "bindings" or "#include <pybind11" not in text
+        for used in re.findall(r'#include "(\w+)/', text):
+            if CPP_LAYERS.index(used) > CPP_LAYERS.index(folder):
+                upward.append((path.name, used))
+    # A thread's floating-point mode depends on the instruction set, and only simd names one.
+    assert upward == [("team.cpp", "simd")]
+
+
+@pytest.mark.parametrize("name", kc.__all__)
+def test_the_source_of_each_public_name_is_found(name):
+    assert re.search(rf"^(class|def) {name}\b", inspect.getsource(getattr(kc, name)), re.MULTILINE)

@@ -1,0 +1,140 @@
+"""Every implementation of the matrix protocol against one contract, and the choice to keep one."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+import kernelcore as kc
+from kernelcore._runtime import costs
+from kernelcore._runtime.native import core
+from kernelcore.matrices._computed import ComputedMatrix, FactoredMatrix, kernel_matrix
+from kernelcore.matrices._protocol import QuadraticProgramme
+from kernelcore.matrices._stored import StoredMatrix, kept_if_cheaper, room_to_keep
+from oracle import exact
+from support import assert_close, both_dtypes, normal
+
+N = 430
+COMPOSITE = kc.RBF([1, 2, 3]) * kc.Periodic(2.0, 3.0).on([0]) + kc.Cosine()
+FLOAT64 = np.dtype(float)
+
+
+def samples(dtype):
+    return np.maximum(normal(N, 3, dtype=dtype), -0.5) + dtype(0.5)
+
+
+def computed(kernel, form=np.array):
+    def make(dtype):
+        X = samples(dtype)
+        return kernel_matrix(kernel, X.dtype, form(X)), exact(kernel, X).astype(float)
+
+    return make
+
+
+def stored(form):
+    def make(dtype):
+        values = exact(COMPOSITE, samples(dtype)).astype(dtype)
+        return StoredMatrix(form(values), symmetric=True), values.astype(float)
+
+    return make
+
+
+IMPLEMENTATIONS = {
+    "computed": computed(COMPOSITE),
+    "computed sparse": computed(COMPOSITE, csr_array),
+    "computed in Python": computed(kc.CustomKernel(lambda A, B: (A @ B.T + 1) ** 2)),
+    "factored": computed(kc.Linear()),
+    "factored sparse": computed(kc.Linear(), csr_array),
+    "factored image": computed(kc.FeatureMapKernel(np.sin).on([2, 0])),
+    "stored": stored(np.array),
+    "stored sparse": stored(csr_array),
+}
+every_implementation = pytest.mark.parametrize(
+    "make", IMPLEMENTATIONS.values(), ids=IMPLEMENTATIONS
+)
+
+
+def check_contract(K, expected):
+    n, tolerance = len(expected), {4: 1e-5, 8: 1e-12}[K.dtype.itemsize]
+    assert (K.shape, K.symmetric) == (expected.shape, True)
+    assert_close(K.dense(""), expected, tolerance)
+    assert_close(np.tril(K.dense("", mirror=False)), np.tril(expected), tolerance)
+    assert_close(K.diagonal(), expected.diagonal(), tolerance)
+    for rows in ([n - 1], [5, 0, 5], np.arange(n)[::-2]):
+        assert_close(K.rows(np.array(rows)), expected[rows], tolerance)
+    for count in (0, 1, 3, 40):
+        vectors = normal(count, n, dtype=K.dtype)
+        assert_close(K.multiply(vectors), vectors @ expected, tolerance)
+        assert K.product_cost(count) > 0
+    wide, narrow = K.widened(), np.zeros((n, n), np.float32)
+    assert_close(wide.dense(""), expected, 1e-12)
+    wide.store_narrow(0.5, narrow)
+    assert_close(np.tril(narrow), np.tril(expected) / 2, 1e-7)
+
+
+@pytest.mark.native
+@every_implementation
+@both_dtypes
+def test_the_contract(make, dtype):
+    K, expected = make(dtype)
+    check_contract(K, expected)
+    for rows in (np.arange(N)[::-2], np.array([9, 3, 3, 400, 0, 1])):
+        K, expected = make(dtype)
+        part = K.subset(rows)
+        del K  # A subset keeps alive all that it reads.
+        check_contract(part, expected[np.ix_(rows, rows)])
+
+
+@every_implementation
+def test_a_quadratic_programme_meets_its_conditions(make):
+    K, expected = make(np.float64)
+    zeros, linear = np.zeros(N), normal(N)
+    rows, groups = np.arange(N, dtype=np.intp), np.zeros(N, np.intp)
+    programme = QuadraticProgramme(
+        rows=rows, groups=groups, lower=zeros - 0.1, upper=zeros + 0.2, start=zeros, linear=linear
+    )
+    options = core.QuadraticOptions(
+        tolerance=1e-8, cache_bytes=0, most_steps=10**8, shrinking=True, report=lambda gap: None
+    )
+    b = K.minimise(programme, options).values
+    gradient = expected @ b + linear
+    assert abs(b.sum()) < 1e-10
+    assert (b.min(), b.max()) == (-0.1, 0.2)
+    assert gradient[b > -0.1].max() - gradient[b < 0.2].min() < 1.1e-8
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+def test_a_linear_kernel_on_tall_data_multiplies_by_its_factors(form):
+    X, Y = normal(400_000, 3), normal(300_000, 3)  # Their tiles would take minutes.
+    K, v = kernel_matrix(kc.Linear(), FLOAT64, form(X), form(Y)), normal(2, len(Y))
+    assert isinstance(K, FactoredMatrix)
+    assert K.product_cost(2) < 1000 * len(X)
+    assert_close(K.multiply(v), v @ Y @ X.T, 1e-12)
+    assert type(kernel_matrix(kc.Polynomial(), FLOAT64, X)) is ComputedMatrix
+
+
+def is_kept(kernel, features, use, **limit):
+    K = kernel_matrix(kernel, FLOAT64, normal(300, features))
+    result = kept_if_cheaper(K, use, **limit)
+    assert np.array_equal(result.dense(""), K.dense(""))
+    assert kept_if_cheaper(result, use, **limit) is result
+    return result is not K
+
+
+@pytest.mark.parametrize("use", [costs.ITERATION, costs.DIRECT_SOLVE, costs.WORKING_SETS])
+def test_only_expensive_entries_are_kept(use):
+    assert not is_kept(kc.RBF(), 5, use)
+    assert is_kept(kc.RBF(), 500, use)
+    assert is_kept(kc.CustomKernel(lambda A, B: A @ B.T), 5, use)
+    assert not is_kept(kc.RBF(), 500, use, most_bytes=8 * 300 * 299)
+
+
+def test_more_passes_make_cheaper_entries_worth_keeping():
+    assert is_kept(kc.RBF(), 100, costs.ITERATION)
+    assert not is_kept(kc.RBF(), 100, costs.DIRECT_SOLVE)
+
+
+def test_a_kept_matrix_leaves_room_for_its_solver(machine):
+    machine({"proc/meminfo": "MemAvailable: 900000 kB"})
+    K = kernel_matrix(kc.RBF(), FLOAT64, np.zeros((8000, 500)))
+    assert room_to_keep(K, costs.ITERATION) == pytest.approx(900_000 * 1024 / costs.KEEPING_ROOM)
+    assert kept_if_cheaper(K, costs.ITERATION) is K

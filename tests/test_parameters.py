@@ -1,0 +1,106 @@
+"""A kernel declares its parameters, and the search needs to know no more."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+import kernelcore as kc
+from catalogue import catalogue, every_kernel, points
+from kernelcore.kernels._formula import Profile, Value
+from kernelcore.kernels._parameters import IDENTITY, Parameter
+from kernelcore.kernels._stationary import Stationary
+from kernelcore.matrices._computed import kernel_matrix
+from kernelcore.matrices._sources import KernelSource
+from kernelcore.models.gp._dense import DenseSolver
+from kernelcore.models.gp._prior import Noise, Prior
+from kernelcore.models.gp._search_space import Space
+from kernelcore.models.gp._tuning import tune
+from oracle import exact
+from support import assert_close, normal, regression
+
+
+@dataclass(eq=False, repr=False)
+class Tailed(Stationary):
+    """The rational quadratic kernel, with a parameter whose name nothing else has."""
+
+    tail: float = 1.0
+    _profile = "rational_quadratic"
+    _parameters: ClassVar = {**Stationary._parameters, "tail": Parameter(bounds=(0.02, 50))}
+
+
+@dataclass(eq=False, repr=False)
+class Shifted(kc.Kernel):
+    """``(x · y + shift)²``, whose shift may have either sign."""
+
+    shift: float = 0.0
+    _parameters: ClassVar = {"shift": Parameter(transform=IDENTITY)}
+
+    def _formula(self, prefix=""):
+        affine = Value(prefix + "unit", 1.0), Value(prefix + "shift", self.shift)
+        return Profile("polynomial", parameters=affine, settings=(2,))
+
+
+def draw(kernel, X, noise):
+    """Many targets from the process, so that its parameters can be told from them."""
+    covariance = exact(kernel, X).astype(float) + noise * np.eye(len(X))
+    return np.linalg.cholesky(covariance) @ normal(len(X), 200)
+
+
+def test_a_new_parameter_is_tuned():
+    X = 3 * normal(60, 1)
+    y = draw(kc.RationalQuadratic(0.7, 0.3), X, 0.01)
+    new, known = (kc.GaussianProcess(k).fit(X, y) for k in (Tailed(), kc.RationalQuadratic()))
+    assert new.kernel_.tail == pytest.approx(0.3, rel=0.15)
+    assert new.kernel_.tail == pytest.approx(known.kernel_.alpha, rel=1e-3)
+
+
+def test_declared_bounds_hold_the_start_and_give_way_to_the_user():
+    def bounds_of_tail(start, bounds=None):
+        space = Space(Prior(KernelSource(Tailed(tail=start)), Noise(1.0)), bounds)
+        return np.exp([space.low, space.high])[:, space.names == "tail"].ravel()
+
+    assert_close(bounds_of_tail(1.0), [0.02, 50], 1e-15)
+    assert_close(bounds_of_tail(80.0), [0.02, 80], 1e-15)
+    assert_close(bounds_of_tail(1.0, {"tail": (0.5, 99)}), [0.5, 99], 1e-15)
+
+
+def test_a_parameter_may_cross_zero():
+    X = normal(40, 2)
+    y = draw(kc.Polynomial(2, 1.0, 1.5), X, 0.5)
+    model = kc.GaussianProcess(Shifted(-0.001), noise=0.5).fit(X, y)
+    assert model.kernel_.shift == pytest.approx(1.5, rel=0.15)
+
+
+@every_kernel
+def test_every_continuous_parameter_is_declared(name):
+    kernel, discrete = catalogue(5)[name], ("degree", "columns", "phi", "function")
+    params = {k for k, v in kernel.get_params().items() if not isinstance(v, kc.Kernel)}
+    assert set(kernel._declared()) == {k for k in params if not k.endswith(discrete)}
+    assert set(kernel._parameters) <= {field.name for field in fields(kernel)}
+
+
+def test_one_pass_gives_every_derivative():
+    entries = []
+
+    def counted(A, B):
+        entries.append(len(A) * len(B))
+        return A @ B.T
+
+    others = 2.0 * kc.Matern([1, 2], 0.8) * kc.Periodic(2.0, [3, 4]) + kc.Polynomial()
+    kernel = kc.CustomKernel(counted) * others
+    K = kernel_matrix(kernel, np.dtype(float), points(400, 2))
+    K.dense("", mirror=False)
+    one_pass = sum(entries)
+    assert len(K.gradient(normal(400, 400), kernel._declared())) == 7
+    assert one_pass < sum(entries) <= 2 * one_pass
+
+
+def test_a_search_that_needs_jitter_leaves_its_space_alone():
+    X, y = (np.repeat(part, 2, axis=0) for part in regression(20))
+    space = Space(Prior(KernelSource(kc.RBF()), Noise(0.0)), None)
+    tuned, steps = tune(DenseSolver(X, y[None]), space, 0, 99, None, lambda *report: None)
+    assert steps > 0
+    assert (space.prior.noise.variance, tuned.noise.variance) == (0, 0)
+    assert space.prior.source.kernel == kc.RBF()
