@@ -48,6 +48,18 @@ def test_long_sparse_rows_whose_features_share_their_low_bits(kernel):
 
 
 @pytest.mark.native
+@pytest.mark.parametrize("kernel", [kc.Linear(), kc.RBF(50.0), kc.Laplacian(3000.0)], ids=repr)
+@pytest.mark.parametrize("share", [0, 0.002, 0.04])
+def test_short_sparse_rows_against_long_ones(kernel, share):
+    rng = np.random.default_rng(0)
+    X, Y = (normal(n, 9000) * (rng.random((n, 9000)) < p) for n, p in ((3, share), (20, 0.8)))
+    X[0, [0, -1]] = share  # Features before the first of a point, and beyond its last.
+    Y[:2, [0, -1]], Y[2] = [[0, 0], [1, 1]], 0
+    for rows in (1, 3):
+        assert_exact(kernel(csr_array(X[:rows]), csr_array(Y)), kernel, X[:rows], Y)
+
+
+@pytest.mark.native
 @both_dtypes
 @pytest.mark.parametrize("form", [np.array, csr_array])
 def test_a_row_far_from_the_origin(dtype, form):

@@ -67,6 +67,23 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
   }
 }
 
+// As pack_panel. With each square that it turns it asks for the same square of the points at
+// `next`, since the hardware does not foresee short runs in this many rows.
+template <class T>
+void pack_panel_and_fetch(Matrix<const T> points, const T* next, T* panel) {
+  constexpr Index width = kPanelCols<T>, side = Vec<T>::size;
+  const Index squared = points.rows == width ? points.cols / side * side : 0;
+  for (Index i = 0; i < width; i += side) {
+    for (Index k = 0; k < squared; k += side) {
+      if (k % kLine<T> == 0) {
+        for (Index row = i; row < i + side; ++row) prefetch(next + row * points.stride + k);
+      }
+      transpose_square(&points(i, k), points.stride, panel + k * width + i, width);
+    }
+  }
+  pack_panel<T>({points.block(0, squared, width, points.cols)}, panel + squared * width);
+}
+
 // The same sums, to the last bit, with no panels. The points of y are read where they lie, and
 // turned a chunk at a time in L1. That is the quicker way if no other tile will need them.
 template <class T, class Step, class Finish>
@@ -78,17 +95,20 @@ void accumulate_in_place(const Step& step, Matrix<const T> x, Matrix<const T> y,
   for (Index left = 0; left < tile.cols; left += width) {
     for (Index begin = 0; begin < depth; begin += chunk) {
       const Matrix<const T> part = y.block(tile.first_col + left, begin, width, chunk);
-      pack_panel<T>({part}, turned);
       const T* next =
           begin + chunk < depth ? part.data + chunk : y.row(tile.first_col + left + width);
-      Index fetched = 0;
+      // The points that are turned next are fetched during whichever step takes the longer.
+      Index fetched = tile.rows.count > kStrip ? 0 : width;
+      if (fetched) {
+        pack_panel_and_fetch(part, next, turned);
+      } else {
+        pack_panel<T>({part}, turned);
+      }
       const auto shifted = [&](Vec<T> sum, Vec<T> a, Vec<T> b, Index k) {
         return step(sum, a, b, begin + k);
       };
       in_groups<kPanelRows>(tile.rows.count, [&](Index top, auto count) {
-        // Each step fetches its share of the points that are turned next.
-        for (; tile.rows.count > kFewRows && fetched * tile.rows.count < (top + count) * width;
-             ++fetched) {
+        for (; fetched * tile.rows.count < (top + count) * width; ++fetched) {
           prefetch_run(next + fetched * y.stride, chunk);
         }
         const T* rows[count()];

@@ -126,9 +126,12 @@ class ScannedTiles : public SparseTiles<Metric, T> {
   ScannedTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales)
       : SparseTiles<Metric, T>(sides, scales), lanes_(round_up(sides.x->size(), V::size)) {
     const SparseRows<T>& x = this->x_;
-    for (Index p = 0; p < x.stored(); ++p) {
-      table_.insert(x.features[p]);
-      sieve_[x.features[p] & kSieveMask] = 1;
+    features_.assign(x.features, x.features + x.stored());
+    std::ranges::sort(features_);
+    features_.erase(std::unique(features_.begin(), features_.end()), features_.end());
+    for (const Index feature : features_) {
+      table_.insert(feature);
+      sieve_[feature & kSieveMask] = 1;
     }
     values_.resize(table_.size() * lanes_);
     factors_.resize(table_.size() * lanes_);
@@ -158,31 +161,68 @@ class ScannedTiles : public SparseTiles<Metric, T> {
   }
 
  private:
-  static constexpr Index kSlotsPerFeature = 16, kSieveMask = (1 << 15) - 1, kSievedAtOnce = 256;
+  static constexpr Index kSlotsPerFeature = 16, kSieveMask = (1 << 15) - 1, kAtOnce = 256;
+  // The stored values that are sifted in the time of one bisection.
+  static constexpr Index kSiftsPerSearch = 16;
   static_assert(kFewRows % V::size == 0);
 
   // The corrections of one point of y, against the rows of x from `first` on.
   V scan(Index point, Index first) const {
     const SparseRows<T>& y = this->y_;
-    const std::uint8_t* sieve = sieve_.data();
     V total = 0;
-    for (Index p = y.starts[point], end = y.starts[point + 1]; p < end;) {
-      // Most features are not shared. A loop with no branch to mispredict sifts them out.
-      Index candidates[kSievedAtOnce], count = 0;
-      for (const Index stop = std::min(p + kSievedAtOnce, end); p < stop; ++p) {
-        candidates[count] = p;
-        count += sieve[y.features[p] & kSieveMask];
-      }
-      for (const Index candidate : std::span(candidates, count)) {
-        const Index place = table_.find(y.features[candidate]) * lanes_ + first;
-        const V shared = Metric::shared(V::load(&values_[place]), V(y.values[candidate]));
-        total = fma(V::load(&factors_[place]), shared, total);
-      }
+    const auto add = [&](Index candidate) {
+      const Index place = table_.find(y.features[candidate]) * lanes_ + first;
+      const V shared = Metric::shared(V::load(&values_[place]), V(y.values[candidate]));
+      total = fma(V::load(&factors_[place]), shared, total);
+    };
+    const Index begin = y.starts[point], end = y.starts[point + 1];
+    if (end - begin > kSiftsPerSearch * std::ssize(features_)) {
+      search(begin, end, add);
+    } else {
+      sift(begin, end, add);
     }
     return total;
   }
 
+  // Calls add(place), in rising order, for those stored values of y whose feature x may have. Most
+  // features are not shared, and a loop with no branch to mispredict sifts them out.
+  template <class Add>
+  void sift(Index begin, Index end, const Add& add) const {
+    const Index* features = this->y_.features;
+    const std::uint8_t* sieve = sieve_.data();
+    for (Index p = begin; p < end;) {
+      Index candidates[kAtOnce], count = 0;
+      for (const Index stop = std::min(p + kAtOnce, end); p < stop; ++p) {
+        candidates[count] = p;
+        count += sieve[features[p] & kSieveMask];
+      }
+      for (const Index candidate : std::span(candidates, count)) add(candidate);
+    }
+  }
+
+  // The same for a point far longer than x, such as a weight vector. The features of x are bisected
+  // for side by side, so that their reads overlap.
+  template <class Add>
+  void search(Index begin, Index end, const Add& add) const {
+    const Index* features = this->y_.features;
+    for (Index first = 0; first < std::ssize(features_); first += kAtOnce) {
+      const Index* wanted = &features_[first];
+      const Index count = std::min(kAtOnce, std::ssize(features_) - first);
+      Index places[kAtOnce];
+      std::fill_n(places, count, begin);
+      for (Index length = end - begin; length > 1; length -= length / 2) {
+        for (Index k = 0; k < count; ++k) {
+          places[k] += length / 2 * (features[places[k] + length / 2] <= wanted[k]);
+        }
+      }
+      for (Index k = 0; k < count; ++k) {
+        if (features[places[k]] == wanted[k]) add(places[k]);
+      }
+    }
+  }
+
   const Index lanes_;
+  std::vector<Index> features_;  // Those of any row of x, in rising order.
   FeatureTable table_{kSlotsPerFeature};
   std::vector<double> values_, factors_;
   // 1 at the low bits of each feature of x.

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._estimator.base import KernelTransformer
@@ -87,8 +88,8 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         if not is_sparse(samples):
             return inner(samples - self._origin, by_feature.T)
         used = np.flatnonzero(self._origin[0] != 0)
-        at_origin = inner(self._origin[:, used], by_feature[used].T)
-        return samples @ by_feature - at_origin
+        origin = csr_array((self._origin[0, used], used, [0, len(used)]), self._origin.shape)
+        return samples @ by_feature - origin @ by_feature
 
     @blockwise
     def transform(self, X: Any) -> Array:
