@@ -11,7 +11,7 @@ from kernelcore.matrices._sources import KernelSource
 from kernelcore.models.gp._dense import DenseSolver
 from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._search_space import Space
-from support import assert_close, normal
+from support import assert_close, normal, peak_bytes
 
 pytestmark = pytest.mark.native
 
@@ -54,9 +54,19 @@ def test_more_features_than_one_pass_takes():
     assert check(kc.Laplacian(np.linspace(200, 300, 260)), points(9, 260)) == 261
 
 
-def test_the_origin_does_not_matter():
+def test_a_period_is_tuned_on_sparse_samples_as_they_are():
+    X, kernel = np.maximum(normal(300, 4), 0), kc.Periodic(2.0, 2.7)
+    wide = csr_array(X)
+    wide.resize(300, 100_000)
+    assert peak_bytes(lambda: gradient(kernel, wide)) < 8 * 300 * 100_000 / 20
+    assert_close(gradient(kernel, wide)[0], gradient(kernel, X)[0], 1e-11)
+    assert gradient(kernel, csr_array((9, 4)))[0][:2].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+def test_the_origin_does_not_matter(form):
     X, kernel = np.round(64 * points(40, 2)) / 16, kc.Periodic([1, 2], 2.7) * kc.Matern([3, 4])
-    assert_close(gradient(kernel, X + 1.7e9)[0], gradient(kernel, X)[0], 1e-11)
+    assert_close(gradient(kernel, form(X + 1.7e9))[0], gradient(kernel, X)[0], 1e-11)
 
 
 @pytest.mark.parametrize("scale", [1.0, [1, 2]])

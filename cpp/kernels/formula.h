@@ -30,7 +30,8 @@ struct ProfileSlots {
   bool per_feature = false;
   // In each parameter. It may be shorter than the list of them.
   std::vector<Slot> parameters;
-  // From here on, along each feature's part of `velocities`: a motion of dense points.
+  // From here on, along each feature's part of `velocities`. They have the shape of dense points.
+  // For sparse points they are one column, with a row for each stored value.
   Slot motion;
   std::shared_ptr<const DensePoints<double>> velocities;
 

@@ -38,6 +38,16 @@ double weighted_sum(const Tile& tile, const double* weights, const Term& term) {
   return sum(total);
 }
 
+// Calls visit(row, column, weight) for each weight of a tile that is not zero.
+template <class Visit>
+void each_weight(const Tile& tile, const double* weights, const Visit& visit) {
+  for (Index i = 0; i < tile.rows.count; ++i, weights += kBlock) {
+    for (Index j = 0; j < tile.cols; ++j) {
+      if (weights[j] != 0) visit(tile.rows[i], tile.first_col + j, weights[j]);
+    }
+  }
+}
+
 template <class Metric, class T, class Points>
 class MetricNode final : public AnyMetricNode<T> {
   static constexpr bool kDense = std::is_same_v<Points, DensePoints<T>>;
@@ -105,15 +115,12 @@ class MetricNode final : public AnyMetricNode<T> {
     } else if constexpr (!kDense) {
       const SparseRows<T>& x = sides_.x->rows();
       const SparseScales<T> scales{scales_};
-      for (Index i = 0; i < tile.rows.count; ++i) {
-        for (Index j = 0; j < tile.cols; ++j) {
-          const double weight = Metric::power * weights[i * kBlock + j];
-          if (weight == 0) continue;
-          merge_rows(x, tile.rows[i], x, tile.first_col + j, [&](Index k, T a, T b) {
-            sums[k] += weight * std::min(metric_term<Metric>(a, b, scales[k]), kLargestTerm);
-          });
-        }
-      }
+      each_weight(tile, weights, [&](Index i, Index j, double weight) {
+        merge_rows(x, i, x, j, [&](Index k, T a, T b) {
+          const double term = std::min(metric_term<Metric>(a, b, scales[k]), kLargestTerm);
+          sums[k] += Metric::power * weight * term;
+        });
+      });
     }
   }
 
@@ -121,7 +128,9 @@ class MetricNode final : public AnyMetricNode<T> {
                             [[maybe_unused]] const double* weights,
                             [[maybe_unused]] const DensePoints<double>& velocities,
                             [[maybe_unused]] double* sums) const override {
-    if constexpr (kDense && std::is_same_v<T, double> && std::is_same_v<Metric, SquaredDistance>) {
+    if constexpr (!std::is_same_v<T, double> || !std::is_same_v<Metric, SquaredDistance>) {
+      throw std::logic_error("Only a squared distance in double follows the motion of points.");
+    } else if constexpr (kDense) {
       const Matrix<const double> features = sides_.x->by_feature();
       for (Index k = 0; k < features.rows; ++k) {
         const double *x = features.row(k), *v = velocities.by_feature().row(k);
@@ -131,7 +140,15 @@ class MetricNode final : public AnyMetricNode<T> {
         sums[k] += 2 * total * scales_[k] * scales_[k];
       }
     } else {
-      throw std::logic_error("Only a squared distance of dense points follows their motion.");
+      const SparseRows<T>& x = sides_.x->rows();
+      const SparseScales<T> scales{scales_};
+      const double* v = velocities.rows().data;
+      each_weight(tile, weights, [&](Index i, Index j, double weight) {
+        merge_places(x, i, x, j, [&](Index k, const auto& in_a, const auto& in_b) {
+          const double approach = (in_a(x.values) - in_b(x.values)) * (in_a(v) - in_b(v));
+          sums[k] += 2 * weight * approach * scales[k] * scales[k];
+        });
+      });
     }
   }
 

@@ -35,18 +35,31 @@ bool is_canonical(const SparseRows<T, Integer>& a, Index stored) {
   return true;
 }
 
-// Calls visit(feature, x, y) wherever row i of a, or row j of b, has a value.
+// Calls visit(feature, in_a, in_b) wherever row i of a, or row j of b, has a value. Given an array
+// with a number for each stored value of a, in_a returns the one at this feature, or else 0.
 template <class T, class Visit>
-void merge_rows(const SparseRows<T>& a, Index i, const SparseRows<T>& b, Index j,
-                const Visit& visit) {
+void merge_places(const SparseRows<T>& a, Index i, const SparseRows<T>& b, Index j,
+                  const Visit& visit) {
   constexpr Index none = std::numeric_limits<Index>::max();
   for (Index p = a.starts[i], q = b.starts[j];;) {
     const Index left = p < a.starts[i + 1] ? a.features[p] : none;
     const Index right = q < b.starts[j + 1] ? b.features[q] : none, feature = std::min(left, right);
     if (feature == none) return;
-    const T x = left == feature ? a.values[p++] : 0, y = right == feature ? b.values[q++] : 0;
-    visit(feature, x, y);
+    const auto in_a = [=](const T* values) { return left == feature ? values[p] : 0; };
+    const auto in_b = [=](const T* values) { return right == feature ? values[q] : 0; };
+    visit(feature, in_a, in_b);
+    if (left == feature) ++p;
+    if (right == feature) ++q;
   }
+}
+
+// The same with their own values: visit(feature, x, y).
+template <class T, class Visit>
+void merge_rows(const SparseRows<T>& a, Index i, const SparseRows<T>& b, Index j,
+                const Visit& visit) {
+  merge_places(a, i, b, j, [&](Index feature, const auto& in_a, const auto& in_b) {
+    visit(feature, in_a(a.values), in_b(b.values));
+  });
 }
 
 }  // namespace kernelcore

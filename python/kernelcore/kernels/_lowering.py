@@ -25,7 +25,7 @@ from ._formula import (
     Sum,
     Value,
 )
-from ._points import DENSE, PointMap, Points, paired
+from ._points import PointMap, Points, paired
 from ._scales import reciprocals
 
 # The step of a central difference, in the logarithm of its parameter.
@@ -175,9 +175,8 @@ class _Lowering:
     def _moving(self, formula: Mapped, name: str, points: Points) -> "core.Matrix":
         """A profile of the distances between images that move with a parameter of their map."""
         assert isinstance(formula.inner, Profile)
-        points = points.numeric("X").mapped(DENSE, "X")
         image = points.mapped(formula.map, "X")
-        velocities = Points(formula.map.velocities(points.samples), points.dtype)
+        velocities = Points(formula.map.velocities(points.numeric("X").samples), points.dtype)
         first = self._reserve(name, image.samples.shape[1], formula.map.from_velocities)
         return self._profile(formula.inner, image, image, (first, velocities))
 

@@ -24,11 +24,9 @@ class _Circle(PointMap):
         self.key, self.setting = (_Circle, period.name), np.asarray(period.number).tobytes()
 
     def apply(self, points: Points, name: str) -> Samples:
-        samples, period = points.numeric(name).samples, self.period
-        reciprocals(period, self.parameter, samples.shape[1], FLOAT64)
-        if is_sparse(samples) and not isinstance(period, float):
-            period = period[samples.indices]
-        half = np.pi * _turns(entries(samples), period)
+        samples = points.numeric(name).samples
+        reciprocals(self.period, self.parameter, samples.shape[1], FLOAT64)
+        half = np.pi * _turns(entries(samples), _by_entry(self.period, samples))
         pairs = np.stack([-2 * np.sin(half) ** 2, np.sin(2 * half)], axis=-1).astype(points.dtype)
         shape = samples.shape[0], 2 * samples.shape[1]
         if not is_sparse(samples):
@@ -37,16 +35,34 @@ class _Circle(PointMap):
         starts = 2 * samples.indptr.astype(np.intp)
         return type(samples)((pairs.ravel(), columns.ravel(), starts), shape)
 
-    def velocities(self, samples: Array) -> Array:
-        # Turning all points together changes no distance. So the first is held still, which keeps
-        # the digits of samples far from the origin.
-        speeds = 2 * np.pi * (samples - samples[:1]) / self.period
-        angles = 2 * np.pi * _turns(samples, self.period)
+    def velocities(self, samples: Samples) -> Array:
+        values, period = entries(samples), _by_entry(self.period, samples)
+        speeds = 2 * np.pi * (values - _by_entry(_held_still(samples), samples)) / period
+        angles = 2 * np.pi * _turns(values, period)
         pairs = np.stack([speeds * np.sin(angles), -speeds * np.cos(angles)], axis=-1)
-        return pairs.reshape(len(samples), -1)
+        return pairs.reshape((-1, 1) if is_sparse(samples) else (len(samples), -1))
 
     def from_velocities(self, sums: Array) -> Array:
         return sums.reshape(np.size(self.period), -1).sum(axis=1) / self.period
+
+
+def _by_entry(by_feature: float | Array, samples: Samples) -> float | Array:
+    """So that it broadcasts against the stored numbers of the samples."""
+    if isinstance(by_feature, np.ndarray) and is_sparse(samples):
+        return by_feature[samples.indices]
+    return by_feature
+
+
+def _held_still(samples: Samples) -> Array:
+    """A value of each feature. Turning all points together changes no distance, so any will do.
+
+    The first sample's keeps the digits of samples far from the origin. A sparse column that holds
+    a zero must keep that still.
+    """
+    if not is_sparse(samples):
+        return samples[0]
+    full = np.bincount(samples.indices, minlength=samples.shape[1]) == samples.shape[0]
+    return samples[:1].toarray()[0] * full
 
 
 def _turns(values: Array, period: float | Array) -> Array:

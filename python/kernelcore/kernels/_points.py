@@ -16,7 +16,6 @@ import numpy as np
 
 from .._input.samples import as_anything, as_numeric, as_sparse, cast, is_sparse
 from .._input.validation import contiguous
-from .._runtime.limits import allocate
 from .._runtime.native import ENGINES, core
 from .._runtime.types import Array, DType, Samples
 
@@ -38,8 +37,11 @@ class PointMap(ABC):
     def apply(self, points: "Points", name: str) -> Samples:
         """The image. A map that only checks the samples returns them. `name` is for errors."""
 
-    def velocities(self, samples: Array) -> Array:
-        """The derivative of the image of dense samples in the logarithm of `parameter`."""
+    def velocities(self, samples: Samples) -> Array:
+        """The derivative of the image in the logarithm of `parameter`.
+
+        That of a sparse image is one column, with a row for each of its stored values.
+        """
         raise NotImplementedError
 
     def from_velocities(self, sums: Array) -> Array:
@@ -122,18 +124,4 @@ class _Validated(PointMap):
         return cast(self.validate(points.samples, name), points.dtype)
 
 
-class _Dense(PointMap):
-    key = "dense"
-
-    def apply(self, points: Points, name: str) -> Samples:
-        if not is_sparse(points.samples):
-            return points.samples
-        rows, cols = points.samples.shape
-        advice = "Put the kernel on fewer columns, or fix its parameters."
-        return points.samples.toarray(
-            out=allocate(rows, cols, points.dtype, f"dense copy of {name}", advice)
-        )
-
-
-DENSE = _Dense()
 _AS_NUMBERS, _AS_ANYTHING = _Validated(as_numeric), _Validated(as_anything)
