@@ -10,6 +10,9 @@ namespace kernelcore {
 namespace {
 
 constexpr Index kEnoughTasks = 256;
+// A thin product takes kPanelVectors vectors in each pass over a tile. The micro-kernel wins from
+// four such passes on, if there are rows enough to pay for packing the vectors.
+constexpr Index kManyVectors = 4 * kPanelVectors, kManyRows = 8 * kStrip;
 
 // The two kinds of product take tiles of K through the same three calls. Each keeps `parts` sets of
 // sums, so that tasks which share rows need no lock, and adds them in a fixed order at the end.
@@ -170,8 +173,7 @@ void multiply_with(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matri
 template <class T>
 void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   if (matrix.rows == 0 || matrix.cols == 0) return;
-  // The micro-kernel needs vectors to fill its lanes, and rows enough to pay for packing them.
-  const bool wide = out.rows >= std::max<Index>(8, Vec<T>::size) && matrix.rows >= 8 * kStrip;
+  const bool wide = out.rows >= kManyVectors && matrix.rows >= kManyRows;
   if (wide) return multiply_with<WideProduct<T>>(matrix, vectors, out);
   multiply_with<ThinProduct<T>>(matrix, vectors, out);
 }
