@@ -153,6 +153,7 @@ def test_threads_race_to_prepare(kernel, form):
 
 
 @linux_only
+@pytest.mark.timed  # AddressSanitizer's allocator has a lock that a fork copies.
 def test_forks_while_another_thread_prepares():
     code = """
         import os, threading, numpy as np, kernelcore as kc
