@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 import kernelcore as kc
 from calls import every_general_model, fit, output
+from kernelcore.kernels._periodic import _Circle
 from support import assert_close, linux_only, normal, regression, run_python
 
 # Enough rows and features for panels, centred copies and a sparse index.
@@ -118,12 +119,40 @@ def test_the_parts_of_a_composite_share_an_image():
     assert_close(K, single**2 + single, 1e-14)
 
 
-def test_a_fitted_model_maps_its_samples_once():
-    model = kc.KernelRidge(kernel=kc.FeatureMapKernel(phi := Counted())).fit(X, y)
-    phi.calls.clear()
-    for rows in (1, 100, 2):
-        model.predict(X[:rows])
-    assert sorted(phi.calls) == [1, 2, 100, 260]
+def test_a_fitted_model_maps_its_samples_once(monkeypatch):
+    model, rows = kc.KernelRidge(kernel=kc.Periodic()).fit(X, y), []
+
+    def counted(map, points, name, apply=_Circle.apply):
+        rows.append(len(points.samples))
+        return apply(map, points, name)
+
+    monkeypatch.setattr(_Circle, "apply", counted)
+    for count in (1, 100, 2):
+        model.predict(X[:count])
+    assert sorted(rows) == [1, 2, 100, 260]
+
+
+def test_changes_to_a_users_function_and_objects_take_effect():
+    settings = {"scale": 1}
+
+    def phi(records):
+        return [[settings["scale"] * record["size"]] for record in records]
+
+    f = kc.RKHSFunction(kc.FeatureMapKernel(phi), [{"size": 2}, {"size": 3}], [1, 10])
+    assert f([{"size": 1}]).tolist() == [32]
+    f.centers[0]["size"] = 5
+    assert f([{"size": 1}]).tolist() == [35]
+    settings["scale"] = 2
+    assert f([{"size": 1}]).tolist() == [140]
+
+
+def test_an_edit_that_is_undone_leaves_no_trace():
+    model, row = kc.KernelRidge(kernel=kc.RBF(2.0)).fit(X, y), X[:1]
+    expected = model.predict(row)
+    model.X_fit_[:] = 0.5
+    assert_close(model.predict(csr_array(row)), afresh(model).predict(row), 1e-12)
+    model.X_fit_[:] = X
+    assert_close(model.predict(csr_array(row)), expected, 1e-12)
 
 
 def test_a_search_maps_its_samples_once():

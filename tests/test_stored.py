@@ -55,6 +55,38 @@ def test_functions_open_under_the_names_that_format_1_gave_them(module, name):
     assert b"kernelcore." not in pickle.dumps(getattr(kc, name))
 
 
+def test_classes_open_under_every_module_that_a_release_gave_them():
+    listed = [line.split() for line in (FIXTURES / "classes.txt").read_text().splitlines()]
+    for module, name in listed:
+        assert pickle.loads(f"c{module}\n{name}\n.".encode()) is getattr(kc, name)
+    classes = [value for name in kc.__all__ if isinstance(value := getattr(kc, name), type)]
+    assert [cls for cls in classes if [cls.__module__, cls.__name__] not in listed] == []
+
+
+def test_an_object_opens_by_the_name_of_its_class():
+    data = b"ckernelcore\n_restore\n(VRBF\ntR(dVlength_scale\nF2.5\nsV_format\nI1\nsb."
+    assert pickle.loads(data) == kc.RBF(2.5)
+
+
+class PlainStateRidge(kc.KernelRidge):
+    def __getstate__(self):
+        return vars(self)
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+
+
+def test_a_subclass_may_store_its_state_in_its_own_way():
+    X, y = regression(30)
+    model = PlainStateRidge().fit(X, y)
+    expected, data = model.predict(X), pickle.dumps(model)
+    assert b"kernelcore." not in data
+    assert np.array_equal(pickle.loads(data).predict(X), expected)
+    restored = PlainStateRidge()
+    restored.__setstate__(kc.KernelRidge().fit(X, y).__getstate__())
+    assert np.array_equal(restored.predict(X), expected)
+
+
 class DoubledRidge(kc.KernelRidge):
     def predict(self, X):
         return 2 * super().predict(X)

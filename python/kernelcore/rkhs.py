@@ -14,7 +14,7 @@ from .kernels._names import select
 from .linalg._regularised import RegularisedSystem
 from .matrices._computed import kernel_matrix
 from .matrices._dense import finite
-from .matrices._kept import KeepsPoints, KeptPoints
+from .matrices._kept import KeepsPoints
 from .matrices._sources import KernelSource
 
 __all__ = ["RKHSFunction"]
@@ -45,7 +45,6 @@ class RKHSFunction(KeepsPoints):
         self.kernel, self.centers = deepcopy(kernel), centers.copy()
         self.coef = as_finite(coef, "coef")
         self.coef = self.coef.astype(common_type(self.centers, self.coef))
-        self._kept = KeptPoints()
 
     def _samples(self, X: Any, name: str) -> Samples:
         samples = self.kernel._samples(X, name)

@@ -81,7 +81,7 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if samples.ndim == 2:
             validate_data(self, X, skip_check_array=True)
-        self._choice, self._kept = choice, KeptPoints()
+        self._choice, self._kept_points = choice, KeptPoints()
 
     def _test_samples(self, X: Any) -> tuple[Source, Samples]:
         # Each of scikit-learn's checks takes longer than a small prediction. They are called

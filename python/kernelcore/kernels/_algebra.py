@@ -39,6 +39,7 @@ class _Combination(Kernel):
 
     parts: tuple[Kernel, ...]
     _operation: ClassVar[type[Sum | Product]]
+    _is_composite = True
 
     @classmethod
     def _of(cls, *operands: Any) -> Any:
@@ -112,6 +113,7 @@ class _Columns(PointMap):
 class _On(Kernel):
     kernel: Kernel
     columns: Any
+    _is_composite = True
 
     def _check(self) -> slice | Array:
         if not isinstance(self.kernel, Kernel):

@@ -33,6 +33,8 @@ class Kernel(Stored, ABC):
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
     # The fields that a search may tune. The formula gives each under the same name.
     _parameters: ClassVar[dict[str, Parameter]] = {}
+    # Whether its formula holds those of the kernels among its fields. A function's does not.
+    _is_composite: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self._check()
@@ -51,7 +53,7 @@ class Kernel(Stored, ABC):
             for name, parameter in self._parameters.items()
         }
         for name, part in self._arguments().items():
-            if isinstance(part, Kernel):
+            if self._is_composite and isinstance(part, Kernel):
                 declared |= part._declared(f"{prefix}{name}__")
         return declared
 

@@ -82,7 +82,11 @@ class FactoredMatrix(ComputedMatrix):
         if not (len(vectors) and self._factors_pay(len(vectors))):
             return super().multiply(vectors)
         vectors = contiguous(vectors, self.dtype)
-        return _times_transpose(_times_transpose(vectors, self._B.T), self._A)
+        # With vectors of size 1, neither step leaves the range in which B and K lie.
+        _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
+        between = _times_transpose(np.ldexp(vectors, -exponents), self._B.T)
+        with np.errstate(over="ignore"):  # Callers check the result.
+            return np.ldexp(_times_transpose(between, self._A), exponents)
 
 
 def _times_transpose(vectors: Array, factor: Samples) -> Array:

@@ -24,6 +24,12 @@ def _fingerprint(samples: Samples) -> tuple[Any, ...]:
     return samples.shape, *(core.fingerprint(np.ascontiguousarray(array)) for array in arrays)
 
 
+def fitted_points(samples: Samples, dtype: DType) -> Points:
+    """Of a fitted attribute. A user may have put a sparse matrix of any form there."""
+    clean = as_sparse(samples, "The fitted samples") if is_sparse(samples) else samples
+    return as_points(clean, dtype)
+
+
 class KeptPoints:
     """The points of one public attribute, such as `X_fit_`, in each dtype that calls have needed.
 
@@ -35,20 +41,19 @@ class KeptPoints:
         self._entries: dict[DType, _Entry] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KeptPoints, ()
+        return type(None), ()  # Even where a subclass stores all of its attributes.
 
     def of(self, samples: Samples, dtype: DType, rows: int) -> Points:
         """For a matrix with this many rows on its other side."""
         entry = self._entries.get(dtype)
         if entry is not None and entry.samples is samples:
-            # A few rows read dense samples where they lie, so nothing can be out of date.
+            # A few rows read dense samples where they lie. New points cost less than the checksum.
             in_place = rows <= core.FEW_ROWS and entry.points.is_bare
             if in_place and entry.points.samples is samples:
-                return entry.points
+                return Points(samples, dtype)
             if entry.fingerprint == _fingerprint(samples):
                 return entry.points
-        clean = as_sparse(samples, "The fitted samples") if is_sparse(samples) else samples
-        points = as_points(clean, dtype)
+        points = fitted_points(samples, dtype)
         self._entries[dtype] = _Entry(samples, _fingerprint(samples), points)
         return points
 
@@ -56,13 +61,16 @@ class KeptPoints:
 class KeepsPoints(Stored):
     """Has `_kept`, which is no part of its stored state."""
 
-    _kept: KeptPoints
+    _kept_points: KeptPoints | None = None
+
+    @property
+    def _kept(self) -> KeptPoints:
+        """Made on first use, since a subclass may restore its state in a way of its own."""
+        if self._kept_points is None:
+            self._kept_points = KeptPoints()
+        return self._kept_points
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state.pop("_kept", None)
+        state.pop("_kept_points", None)
         return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._kept = KeptPoints()

@@ -13,7 +13,7 @@ from ..kernels._base import Kernel
 from ..kernels._parameters import Declared
 from ..kernels._points import PointMap, Points, as_points
 from ._computed import formula_matrix
-from ._kept import KeptPoints
+from ._kept import KeptPoints, fitted_points
 from ._protocol import Matrix
 from ._stored import StoredMatrix
 
@@ -108,6 +108,7 @@ class KernelSource(Source):
     def __init__(self, kernel: Kernel) -> None:
         """The kernel must not change while this source is in use."""
         self.kernel, self._formula = kernel, kernel._formula()
+        self._runs_python = kernel._takes_objects
 
     def __reduce__(self) -> tuple[Any, ...]:
         return KernelSource, (self.kernel,)  # Dask sends it to workers, and a formula has closures.
@@ -140,7 +141,11 @@ class KernelSource(Source):
     def crosses(
         self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
     ) -> Iterator[Matrix]:
-        rows, whole = as_points(X, dtype), kept.of(centres, dtype, X.shape[0])
+        rows = as_points(X, dtype)
+        if self._runs_python:  # No checksum shows that a user's function or objects have changed.
+            whole = fitted_points(centres, dtype)
+        else:
+            whole = kept.of(centres, dtype, X.shape[0])
         for part in parts:
             columns = whole if part is _ALL else whole.mapped(_RowRange(part), "Y")
             yield formula_matrix(self._formula, rows, columns)

@@ -89,8 +89,9 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         values, ends = np.tile(self.intercept_, (samples.shape[0], 1)), np.cumsum(self.n_support_)
         parts = list(map(slice, (ends - self.n_support_).tolist(), ends.tolist()))
         matrices = source.crosses(samples, self._support(), FLOAT64, self._kept, parts)
-        for c, (part, K) in enumerate(zip(parts, matrices, strict=True)):
-            values[:, (first == c) | (second == c)] += K.multiply(self._coef[:, part]).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            for c, (part, K) in enumerate(zip(parts, matrices, strict=True)):
+                values[:, (first == c) | (second == c)] += K.multiply(self._coef[:, part]).T
         return finite(values)
 
     def _scores(self, values: Array) -> Array:
