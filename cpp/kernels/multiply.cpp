@@ -80,17 +80,17 @@ class WideProduct {
   }
 
   void add(Index part, Index top, Index left, Matrix<const T> tile) {
-    add_tile_product(tile, panels(left), sums(part, top));
+    add_tile_product(tile, panels(left), sums(part, top, tile.rows));
   }
   void add_mirrored(Index top, Index left, Matrix<const T> tile) {
-    combine_rows_wide(tile, vectors_.block(0, top, out_.rows, tile.rows),
-                      out_.block(0, left, out_.rows, tile.cols));
+    const Index within = top % kBlock;
+    add_transposed_product(tile, panels(top - within), within, sums(0, left, tile.cols));
   }
   void finish() {
     const double work = kCopyWork * parts_ * out_.rows * out_.cols;
     for_ranges(out_.cols, kWideDepth, work, [&](Index top, Index count) {
       for (Index part = 0; part < parts_; ++part) {
-        const Matrix<T> from = sums(part, top);
+        const Matrix<T> from = sums(part, top, count);
         for (Index k = 0; k < out_.rows; ++k) {
           for (Index i = 0; i < count; ++i) out_(k, top + i) += from(i, k);
         }
@@ -103,8 +103,8 @@ class WideProduct {
   Panels<T> panels(Index left) const {
     return {&packed_[Panels<T>::size(out_.rows, left)], std::min(kBlock, vectors_.cols - left)};
   }
-  Matrix<T> sums(Index part, Index top) const {
-    return {&sums_[(part * height_ + top) * width_], height_ - top, width_, width_};
+  Matrix<T> sums(Index part, Index top, Index count) const {
+    return {&sums_[(part * height_ + top) * width_], count, width_, width_};
   }
 
   const Matrix<const T> vectors_;

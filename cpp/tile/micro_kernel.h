@@ -17,6 +17,19 @@ struct MultiplyAdd {
   }
 };
 
+// A transposed left operand, in place of row pointers: its row i is a column of a stored matrix.
+template <class T>
+struct StoredColumns {
+  struct Column {
+    const T* data;
+    Index stride;
+    T operator[](Index k) const { return data[k * stride]; }
+  };
+  const T* data;
+  Index stride;
+  Column operator[](Index i) const { return {data + i, stride}; }
+};
+
 template <class T, int Rows = kPanelRows, int Vectors = kPanelVectors>
 struct RegisterTile {
   Vec<T> sums[Rows][Vectors];
@@ -41,11 +54,10 @@ struct RegisterTile {
   }
 };
 
-template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step>
-KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step,
-                                                              const T* const* rows, const T* panel,
-                                                              Index stride, Index begin,
-                                                              Index end) {
+template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step, class Left>
+KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step, const Left& rows,
+                                                              const T* panel, Index stride,
+                                                              Index begin, Index end) {
   using V = Vec<T>;
   RegisterTile<T, Rows, Vectors> tile;
   KERNELCORE_UNROLL
