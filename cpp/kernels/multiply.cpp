@@ -56,60 +56,62 @@ class ThinProduct {
   std::vector<T> partial_;
 };
 
-// With many, they are packed, and a tile of K is the left operand of the micro-kernel. The sums
-// then have a row for each row of K.
+// With many, the vectors and the sums lie in panels, one set for each kBlock of their entries, and
+// a tile of K is the left operand of the micro-kernel.
 template <class T>
 class WideProduct {
  public:
   static constexpr Index kHeight = kWideDepth;
 
   WideProduct(Matrix<const T> vectors, Matrix<T> out, Index parts)
-      : vectors_(vectors),
-        out_(out),
+      : out_(out),
         parts_(parts),
-        width_(round_up(out.rows, Vec<T>::size)),
         height_(round_up(out.cols, kBlock)),
-        packed_(Panels<T>::size(out.rows, vectors.cols)),
-        sums_(parts * height_ * width_) {
-    for_ranges(vectors.cols, kBlock, kCopyWork * vectors.cols * width_, [&](Index left, Index) {
-      pack_here<T>({vectors.block(0, left, vectors.rows, kBlock)}, panels(left).data);
+        packed_(size(round_up(vectors.cols, kBlock))),
+        sums_(size(parts * height_)) {
+    for_ranges(vectors.cols, kBlock, kCopyWork * size(vectors.cols), [&](Index left, Index count) {
+      for (Index k = 0; k < out.rows; k += kPanelCols<T>) {
+        pack_panel<T>({vectors.block(k, left, kPanelCols<T>, count)}, packed(left, count).of(k));
+      }
     });
-    for_ranges(
-        parts * height_, kBlock, kCopyWork * parts * height_ * width_,
-        [&](Index top, Index count) { std::fill_n(&sums_[top * width_], count * width_, 0); });
+    for_ranges(parts * height_, kBlock, kCopyWork * size(parts * height_),
+               [&](Index top, Index count) { std::fill_n(&sums_[size(top)], size(count), 0); });
   }
 
   void add(Index part, Index top, Index left, Matrix<const T> tile) {
-    add_tile_product(tile, panels(left), sums(part, top, tile.rows));
+    add_tile_product(tile, packed(left, tile.cols), sums(part, top, tile.rows));
   }
   void add_mirrored(Index top, Index left, Matrix<const T> tile) {
-    const Index within = top % kBlock;
-    add_transposed_product(tile, panels(top - within), within, sums(0, left, tile.cols));
+    add_transposed_product(tile, packed(top, tile.rows), sums(0, left, tile.cols));
   }
   void finish() {
     const double work = kCopyWork * parts_ * out_.rows * out_.cols;
     for_ranges(out_.cols, kWideDepth, work, [&](Index top, Index count) {
       for (Index part = 0; part < parts_; ++part) {
-        const Matrix<T> from = sums(part, top, count);
         for (Index k = 0; k < out_.rows; ++k) {
-          for (Index i = 0; i < count; ++i) out_(k, top + i) += from(i, k);
+          const T* from = sums(part, top, count).of(k);
+          for (Index i = 0; i < count; ++i) out_(k, top + i) += from[i * kPanelCols<T>];
         }
       }
     });
   }
 
  private:
-  // The entries of all vectors in the block of columns that starts at `left`.
-  Panels<T> panels(Index left) const {
-    return {&packed_[Panels<T>::size(out_.rows, left)], std::min(kBlock, vectors_.cols - left)};
+  Index size(Index entries) const { return Panels<T>::size(out_.rows, entries); }
+  // The entries must lie within one block.
+  PackedEntries<T> entries(const Buffer<T>& memory, Index first, Index length) const {
+    const Index within = first % kBlock;
+    return {{&memory[size(first - within)], kBlock}, out_.rows, within, length};
   }
-  Matrix<T> sums(Index part, Index top, Index count) const {
-    return {&sums_[(part * height_ + top) * width_], count, width_, width_};
+  PackedEntries<T> packed(Index first, Index length) const {
+    return entries(packed_, first, length);
+  }
+  PackedEntries<T> sums(Index part, Index first, Index length) const {
+    return entries(sums_, part * height_ + first, length);
   }
 
-  const Matrix<const T> vectors_;
   const Matrix<T> out_;
-  const Index parts_, width_, height_;
+  const Index parts_, height_;
   const Buffer<T> packed_, sums_;
 };
 

@@ -11,46 +11,59 @@ namespace kernelcore {
 // A tile's rows are kBlock apart, and so share few sets of L1. It holds a column of this many.
 inline constexpr Index kWideDepth = 48;
 
-// Adds to `sums` the product of a left operand with the entries of `vectors` from `first` on.
-// rows_from(top) gives a register tile's worth of its rows, each of `depth` entries.
+// Some consecutive entries of `count` vectors that lie in panels.
+template <class T>
+struct PackedEntries {
+  Panels<T> panels;
+  Index count, first, length;
+
+  // The first entry of this vector. Its next ones are kPanelCols apart.
+  T* of(Index vector) const {
+    constexpr Index width = kPanelCols<T>;
+    return panels.from(vector / width * width).data + first * width + vector % width;
+  }
+};
+
+// sums += left vectors, where rows_from(top) gives a register tile's rows of the left operand.
+// `sums` has room up to a whole register tile; what its padding gains has no meaning.
 template <class T, class RowsFrom>
-void add_wide(const RowsFrom& rows_from, Index depth, Panels<T> vectors, Index first,
-              Matrix<T> sums) {
+void add_wide(const RowsFrom& rows_from, PackedEntries<T> vectors, PackedEntries<T> sums) {
   using V = Vec<T>;
   constexpr Index width = kPanelCols<T>;
-  in_groups<kPanelVectors>(sums.cols / V::size, [&](Index vector, auto count) {
-    const Index left = vector * V::size;
-    const T* panel = vectors.from(left / width * width).data + first * width + left % width;
-    for (Index top = 0; top < sums.rows; top += kPanelRows) {
-      micro_kernel<kPanelRows, count()>(MultiplyAdd{}, rows_from(top), panel, width, 0, depth)
+  in_groups<kPanelVectors>(ceil_div(sums.count, V::size), [&](Index group, auto count) {
+    const T* panel = vectors.of(group * V::size);
+    T* const corner = sums.of(group * V::size);
+    for (Index top = 0; top < sums.length; top += kPanelRows) {
+      micro_kernel<kPanelRows, count()>(MultiplyAdd{}, rows_from(top), panel, width, 0,
+                                        vectors.length)
           .each([&](Index i, Index j, V sum) {
-            T* to = &sums(top + i, left + j);
+            T* to = corner + (top + i) * width + j;
             (sum + V::load(to)).store(to);
           });
     }
   });
 }
 
-// sums += tile vectors^T. `sums` has whole vectors in each row, and room for rows up to a whole
-// register tile; what its padding gains has no meaning.
+// sums += tile vectors.
 template <class T>
-void add_tile_product(Matrix<const T> tile, Panels<T> vectors, Matrix<T> sums) {
+void add_tile_product(Matrix<const T> tile, PackedEntries<T> vectors, PackedEntries<T> sums) {
   const auto rows_from = [&](Index top) {
     std::array<const T*, kPanelRows> rows;
     for (Index i = 0; i < kPanelRows; ++i) rows[i] = tile.row(std::min(top + i, tile.rows - 1));
     return rows;
   };
-  add_wide(rows_from, tile.cols, vectors, 0, sums);
+  add_wide(rows_from, vectors, sums);
 }
 
-// sums += tile^T vectors^T, with the entries of `vectors` from `first` on. The tile is kBlock wide.
+// sums += tile^T vectors, for a tile that is kBlock wide.
 template <class T>
-void add_transposed_product(Matrix<const T> tile, Panels<T> vectors, Index first, Matrix<T> sums) {
+void add_transposed_product(Matrix<const T> tile, PackedEntries<T> vectors, PackedEntries<T> sums) {
   for (Index begin = 0; begin < tile.rows; begin += kWideDepth) {
     const auto rows_from = [&](Index top) {
       return StoredColumns<T>{&tile(begin, top), tile.stride};
     };
-    add_wide(rows_from, std::min(kWideDepth, tile.rows - begin), vectors, first + begin, sums);
+    const Index depth = std::min(kWideDepth, tile.rows - begin);
+    add_wide(rows_from, {vectors.panels, vectors.count, vectors.first + begin, depth}, sums);
   }
 }
 
