@@ -23,7 +23,9 @@ def test_the_native_tests_pass_on_the_other_sets():
 
 def test_the_widest_set_is_the_default_and_only_it_is_loaded():
     code = "import kernelcore, sys; print(*(m for m in sys.modules if 'kernelcore._core' in m))"
-    assert run_python(code, KERNELCORE_ISA=None) == f"kernelcore._core_{SUPPORTED[-1]}"
+    # A core has a submodule for each dtype.
+    loaded = {name.split(".")[1] for name in run_python(code, KERNELCORE_ISA=None).split()}
+    assert loaded == {f"_core_{SUPPORTED[-1]}"}
 
 
 def test_an_unknown_set_is_refused(monkeypatch):
