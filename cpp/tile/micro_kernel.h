@@ -17,7 +17,7 @@ struct MultiplyAdd {
   }
 };
 
-// A transposed left operand, in place of row pointers: its row i is a column of a stored matrix.
+// A transposed left operand, which stands for row pointers: each row is a stored column.
 template <class T>
 struct StoredColumns {
   struct Column {
