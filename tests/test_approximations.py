@@ -1,6 +1,9 @@
+import pickle
+
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 import sklearn.kernel_approximation
 from sklearn.exceptions import NotFittedError
 
@@ -71,6 +74,16 @@ def test_fourier_features_estimate_the_kernel(kernel, count):
     features = kc.RandomFourierFeatures(kernel, count, random_state=0)
     assert approximation_error(features, X[:20]) < 4 / count**0.5
     assert len(features.get_feature_names_out()) == count
+
+
+def test_fourier_features_of_sparse_rows_follow_the_fitted_state():
+    features, rows = kc.RandomFourierFeatures("rbf", 7), scipy.sparse.csr_array(TEST)
+    for training in (X, X + 3):
+        stored = pickle.dumps(features.fit(training))
+        assert_close(features.transform(rows), features.transform(TEST), 1e-13)
+        assert pickle.dumps(features) == stored
+    features.frequencies_ *= 2
+    assert_close(features.transform(rows), features.transform(TEST), 1e-13)
 
 
 def least_squares(kernel, centres, alpha, targets, weights, intercept):

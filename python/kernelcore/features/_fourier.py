@@ -1,6 +1,7 @@
 """Random Fourier features."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,19 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         self.frequencies_, self._n_features_out = frequencies, count
         # Angles are measured from a sample, so that data far from zero keep their digits.
         self._origin = (samples[:1].toarray() if is_sparse(samples) else samples[:1]).astype(float)
+        self.__dict__.pop("_sparse_origin", None)
         self._phase = rng.uniform(0, 2 * np.pi)  # Makes a cosine without its sine unbiased.
         return self
+
+    @cached_property
+    def _sparse_origin(self) -> csr_array:
+        """Kept between calls, since making it takes as long as projecting a row. Never stored."""
+        return csr_array(self._origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_sparse_origin", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -87,9 +99,7 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         by_feature = cast(self.frequencies_.T, FLOAT64)
         if not is_sparse(samples):
             return inner(samples - self._origin, by_feature.T)
-        used = np.flatnonzero(self._origin[0] != 0)
-        origin = csr_array((self._origin[0, used], used, [0, len(used)]), self._origin.shape)
-        return samples @ by_feature - origin @ by_feature
+        return samples @ by_feature - self._sparse_origin @ by_feature
 
     @blockwise
     def transform(self, X: Any) -> Array:
@@ -97,10 +107,12 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         _, samples = self._test_samples(X)
         count = self._n_features_out
         out = allocate(samples.shape[0], count, samples.dtype, "feature matrix", "Work in batches.")
-        step = max(1, _BATCH // count)
+        step, scale = max(1, _BATCH // count), (2 / count) ** 0.5
+        cosines, sines = out[:, : (count + 1) // 2], out[:, (count + 1) // 2 :]
         for start in range(0, len(out), step):
-            angles = self._angles(samples if len(out) <= step else samples[start : start + step])
+            rows = slice(start, start + step)
+            angles = self._angles(samples if len(out) <= step else samples[rows])
             angles = finite(np.ascontiguousarray(angles)) + self._phase
-            pairs = np.hstack([np.cos(angles), np.sin(angles[:, : count // 2])])
-            out[start : start + step] = pairs * (2 / count) ** 0.5
+            np.multiply(np.cos(angles), scale, out=cosines[rows])
+            np.multiply(np.sin(angles[:, : count // 2]), scale, out=sines[rows])
         return out
