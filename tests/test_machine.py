@@ -124,6 +124,7 @@ def test_bad_arguments_are_named(params, message):
         kc.KernelMachine(**params).fit(X, y)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")  # By the oracle, from 1.10.
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("C", [0.1, 100])
 def test_logistic_regression_equals_that_on_explicit_features(classes, C):
