@@ -13,7 +13,7 @@ from .._runtime.types import Samples
 from ..kernels._base import Kernel
 from ..kernels._custom import CustomKernel, _Pairwise
 from ..kernels._names import by_name, parameter_names
-from ..matrices._kept import KeepsPoints, KeptPoints
+from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
 
 # A name, a kernel or a function, and its parameters.
@@ -21,7 +21,7 @@ Choice: TypeAlias = tuple[Any, dict[str, Any]]
 
 
 class KernelEstimator(KeepsPoints, BaseEstimator):
-    """Fitting records the kernel in `_choice`, and starts `_kept` afresh."""
+    """Fitting records the kernel in `_choice`, and drops what was derived before."""
 
     kernel: Any
     _choice: Choice
@@ -81,7 +81,8 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if samples.ndim == 2:
             validate_data(self, X, skip_check_array=True)
-        self._choice, self._kept_points = choice, KeptPoints()
+        self._choice = choice
+        self._reset_derived()
 
     def _test_samples(self, X: Any) -> tuple[Source, Samples]:
         # Each of scikit-learn's checks takes longer than a small prediction. They are called

@@ -1,7 +1,6 @@
 """Random Fourier features."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,19 +75,8 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         self.frequencies_, self._n_features_out = frequencies, count
         # Angles are measured from a sample, so that data far from zero keep their digits.
         self._origin = (samples[:1].toarray() if is_sparse(samples) else samples[:1]).astype(float)
-        self.__dict__.pop("_sparse_origin", None)
         self._phase = rng.uniform(0, 2 * np.pi)  # Makes a cosine without its sine unbiased.
         return self
-
-    @cached_property
-    def _sparse_origin(self) -> csr_array:
-        """Kept between calls, since making it takes as long as projecting a row. Never stored."""
-        return csr_array(self._origin)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        state.pop("_sparse_origin", None)
-        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -99,7 +87,9 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         by_feature = cast(self.frequencies_.T, FLOAT64)
         if not is_sparse(samples):
             return inner(samples - self._origin, by_feature.T)
-        return samples @ by_feature - self._sparse_origin @ by_feature
+        # Making this takes as long as projecting a row.
+        origin = self._derive("sparse origin", lambda: csr_array(self._origin))
+        return samples @ by_feature - origin @ by_feature
 
     @blockwise
     def transform(self, X: Any) -> Array:

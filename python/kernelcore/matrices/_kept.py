@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._input.samples import as_sparse, is_sparse
+from .._runtime.derived import Derives
 from .._runtime.native import core
-from .._runtime.stored import Stored
 from .._runtime.types import DType, Samples
 from ..kernels._points import Points, as_points
 
@@ -40,9 +40,6 @@ class KeptPoints:
     def __init__(self) -> None:
         self._entries: dict[DType, _Entry] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # Even where a subclass stores all of its attributes.
-
     def of(self, samples: Samples, dtype: DType, rows: int) -> Points:
         """For a matrix with this many rows on its other side."""
         entry = self._entries.get(dtype)
@@ -58,19 +55,7 @@ class KeptPoints:
         return points
 
 
-class KeepsPoints(Stored):
-    """Has `_kept`, which is no part of its stored state."""
-
-    _kept_points: KeptPoints | None = None
-
+class KeepsPoints(Derives):
     @property
     def _kept(self) -> KeptPoints:
-        """Made on first use, since a subclass may restore its state in a way of its own."""
-        if self._kept_points is None:
-            self._kept_points = KeptPoints()
-        return self._kept_points
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        state.pop("_kept_points", None)
-        return state
+        return self._derive("points", KeptPoints)

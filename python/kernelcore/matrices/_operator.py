@@ -1,14 +1,13 @@
 """A kernel matrix as a linear operator."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from .._input.validation import as_columns, as_real, float_type
+from .._runtime.derived import Derives
 from .._runtime.limits import require_memory
-from .._runtime.stored import Stored
 from .._runtime.types import Array, DType
 from ..kernels._base import Kernel
 from ..kernels._names import select
@@ -17,7 +16,7 @@ from ._dense import finite
 from ._protocol import Matrix
 
 
-class KernelOperator(Stored):
+class KernelOperator(Derives):
     """The matrix of `gram`, never stored: ``K @ V`` recomputes it in O(n + m) memory.
 
     It takes the arguments of `gram`, and SciPy's iterative solvers take it. Without `Y` it is
@@ -31,16 +30,6 @@ class KernelOperator(Stored):
         self.shape: tuple[int, int] = X.shape[0], Y.shape[0]
         self._parts = deepcopy(kernel), X.copy(), None if Y is X else Y.copy()
         self._matrix(self.dtype)  # Any error comes now.
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in super().__getstate__().items() if k != "_derived"}
-
-    def _derive(self, key: Any, make: Callable[[], Any]) -> Any:
-        """Made once. `cached_property` holds a lock before Python 3.12, which a fork would copy."""
-        derived = vars(self).setdefault("_derived", {})
-        if key not in derived:
-            derived[key] = make()
-        return derived[key]
 
     def _matrix(self, dtype: DType) -> Matrix:
         kernel, X, Y = self._parts
