@@ -24,10 +24,12 @@ ESTIMATORS = [
     kc.KernelMachine(),
     kc.KernelLogisticRegression(),
     kc.SVC(),
+    kc.SVC(probability=True, gamma=0.5, tol=1e-12),
     kc.NuSVC(nu=0.3, gamma=2.0, tol=1e-10),
     kc.SVC(kernel="precomputed", tol=1e-12),
     *(make(gamma=0.5, tol=1e-12) for make in (kc.SVC, kc.SVR, kc.NuSVR, kc.OneClassSVM)),
 ]
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 
 
 def expected_failures(estimator):
@@ -35,9 +37,9 @@ def expected_failures(estimator):
     failures = {}
     if estimator.get_params().get("tol") == 1e-3 or isinstance(estimator, kc.OneClassSVM):
         reason = "the default tol is looser than the check, or it labels points on the boundary"
-        failures = {
-            f"check_sample_weight_equivalence_on_{s}_data": reason for s in ("dense", "sparse")
-        }
+        failures = dict.fromkeys(WEIGHT_CHECKS, reason)
+    if getattr(estimator, "probability", False):
+        failures = dict.fromkeys(WEIGHT_CHECKS, "a repeated row can fall into two folds")
     if isinstance(estimator, kc.NuSVC):
         failures["check_class_weight_classifiers"] = "class_weight has no effect"
     if isinstance(estimator, kc.SVC) and estimator.kernel == "precomputed":
@@ -49,7 +51,7 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
 @pytest.mark.filterwarnings(
-    "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled)"
+    "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled|no neighbours|too narrow)"
 )
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):

@@ -120,7 +120,7 @@ def test_the_parts_of_a_composite_share_an_image():
 
 
 def test_a_fitted_model_maps_its_samples_once(monkeypatch):
-    model, rows = kc.KernelRidge(kernel=kc.Periodic()).fit(X, y), []
+    model, rows = kc.KernelRidge(kernel=kc.Periodic(3.0)).fit(X, y), []
 
     def counted(map, points, name, apply=_Circle.apply):
         rows.append(len(points.samples))

@@ -19,7 +19,7 @@ PYTHON_LAYERS = [
     *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "_estimator"),
     *("features", "rkhs", "models", "bench"),
 ]
-CPP_LAYERS = ["runtime", "simd", "tile", "points", "kernels", "linalg", "qp", "bindings"]
+CPP_LAYERS = ["runtime", "simd", "tile", "points", "kernels", "linalg", "qp", "models", "bindings"]
 
 
 def modules():

@@ -88,14 +88,15 @@ def test_the_contract(make, dtype):
 def test_a_quadratic_programme_meets_its_conditions(make):
     K, expected = make(np.float64)
     zeros, linear = np.zeros(N), normal(N)
-    rows, groups = np.arange(N, dtype=np.intp), np.zeros(N, np.intp)
+    # Each row has a variable that may rise to 0.2, and one that may fall to -0.1.
     programme = QuadraticProgramme(
-        rows=rows, groups=groups, lower=zeros - 0.1, upper=zeros + 0.2, start=zeros, linear=linear
+        limits=np.r_[zeros + 0.2, zeros - 0.1],
+        linear=np.r_[linear, linear],
+        start=np.zeros(2 * N),
+        groups=np.zeros(2 * N, np.intp),
     )
-    options = core.QuadraticOptions(
-        tolerance=1e-8, cache_bytes=0, most_steps=10**8, shrinking=True, report=lambda gap: None
-    )
-    b = K.minimise(programme, options).values
+    options = core.QuadraticOptions(tolerance=1e-8, cache_bytes=0, most_steps=10**8, shrinking=True)
+    b = K.minimise(programme, options, None).values.reshape(2, N).sum(axis=0)
     gradient = expected @ b + linear
     assert abs(b.sum()) < 1e-10
     assert (b.min(), b.max()) == (-0.1, 0.2)
@@ -120,7 +121,7 @@ def is_kept(kernel, features, use, **limit):
     return result is not K
 
 
-@pytest.mark.parametrize("use", [costs.ITERATION, costs.DIRECT_SOLVE, costs.WORKING_SETS])
+@pytest.mark.parametrize("use", [costs.ITERATION, costs.direct_solves(), costs.WORKING_SETS])
 def test_only_expensive_entries_are_kept(use):
     assert not is_kept(kc.RBF(), 5, use)
     assert is_kept(kc.RBF(), 500, use)
@@ -130,7 +131,7 @@ def test_only_expensive_entries_are_kept(use):
 
 def test_more_passes_make_cheaper_entries_worth_keeping():
     assert is_kept(kc.RBF(), 100, costs.ITERATION)
-    assert not is_kept(kc.RBF(), 100, costs.DIRECT_SOLVE)
+    assert not is_kept(kc.RBF(), 100, costs.direct_solves())
 
 
 def test_a_kept_matrix_leaves_room_for_its_solver(machine):

@@ -57,6 +57,7 @@ def test_every_way_of_giving_a_kernel_fits_one_model():
     assert not stored.dual_coef_[::3].any()
 
 
+@pytest.mark.filterwarnings("ignore:The kernel sees no neighbours")
 def test_searches_reach_the_kernel_and_split_a_precomputed_matrix():
     grid = {"kernel__length_scale": [0.01, 2.0]}
     search = GridSearchCV(kc.KernelRidge(0.1, kernel=kc.RBF()), grid).fit(X, y)

@@ -19,7 +19,7 @@ def test_a_result_beyond_memory_is_refused_with_its_size():
         kc.gram(X)
     with pytest.raises(MemoryError, match=message):
         kc.KernelRidge(solver="cholesky").fit(X, X)
-    for model in (kc.KernelRidgeCV(), kc.GaussianProcess(), kc.KernelPCA()):
+    for model in (kc.KernelRidgeCV(), kc.GaussianProcess(), kc.KernelPCA(kernel="rbf")):
         with pytest.raises(MemoryError, match=r"2,000,000 x 2,000,000.* GB.*(subset|n_components)"):
             model.fit(X, X)
     with pytest.raises(MemoryError, match="overwrite=True"):
@@ -58,7 +58,7 @@ def test_every_dense_call_is_refused_under_a_real_cap():
             lambda: kc.RKHSFunction(kc.RBF(), X, y).project(X),
             lambda: kc.KernelRidge(solver="cholesky").fit(X, y),
             lambda: kc.KernelRidgeCV().fit(X, y),
-            lambda: kc.KernelPCA().fit(X),
+            lambda: kc.KernelPCA(kernel="rbf").fit(X),
             lambda: kc.GaussianProcess().fit(X, y),
             lambda: process.predict(X, return_cov=True),
             lambda: process.sample_y(X),

@@ -40,7 +40,8 @@ def test_gives_the_model_of_libsvm(name, target, params, weights):
     ours, theirs = (
         getattr(m, name)(tol=1e-9, **params).fit(X, target, weights) for m in (kc, sklearn.svm)
     )
-    assert ours.get_params().items() <= theirs.get_params().items()
+    theirs_params = theirs.get_params() | {"probability": False}  # Or "deprecated", which means so.
+    assert ours.get_params().items() <= theirs_params.items()
     assert_close(values(ours, TEST), values(theirs, TEST), 1e-4)  # LIBSVM's cache is float32.
     for attribute in ("support_", "n_support_", "support_vectors_", "shape_fit_", "fit_status_"):
         assert np.array_equal(getattr(ours, attribute), getattr(theirs, attribute))

@@ -71,6 +71,14 @@ py::array_t<T> array_of(std::span<const T> values) {
   return py::array_t<T>(values.size(), values.data());
 }
 
+// One field of each record.
+template <class Record, class Field>
+auto array_of_each(const std::vector<Record>& records, const Field& field) {
+  py::array_t<std::decay_t<std::invoke_result_t<Field, const Record&>>> array(records.size());
+  std::ranges::transform(records, array.mutable_data(), field);
+  return array;
+}
+
 // Calls body(T{}) for the array's float type.
 template <class Body>
 auto with_type(const py::array& array, const Body& body) {

@@ -3,6 +3,7 @@
 #include "bindings/input.h"
 #include "bindings/linalg.h"
 #include "bindings/matrix.h"
+#include "bindings/models.h"
 #include "bindings/points.h"
 #include "bindings/qp.h"
 #include "tile/peak.h"
@@ -10,7 +11,7 @@
 namespace kernelcore {
 namespace {
 
-unsigned long main_thread;
+std::atomic<unsigned long> main_thread;
 
 // Python delivers signals to its main thread alone, so the others need not queue for the GIL.
 void raise_signals() {
@@ -24,6 +25,7 @@ void bind_runtime(py::module_& module) {
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   check_interrupt = raise_signals;
+  module.def("adopt_main_thread", [] { main_thread = PyThread_get_thread_ident(); });
   module.def("limit_default_threads", limit_default_threads);
   module.def("max_threads", max_threads);
   module.def("eigen_version", [] {
@@ -61,4 +63,5 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_engine<float>(module, "float32");
   kernelcore::bind_engine<double>(module, "float64");
   kernelcore::bind_qp(module);
+  kernelcore::bind_models(module);
 }

@@ -43,6 +43,14 @@ inline void bind_linalg(py::module_& module) {
       released([&] { solve_triangular(l, transposed, rows); });
     });
   });
+  module.def("solve_cholesky", [](const py::array& factor, const py::array& b) {
+    with_type(factor, [&]<class T>(T) {
+      const Matrix<const T> l = input<T>(factor);
+      const Matrix<T> rows = output<T>(b);
+      require(l.rows == l.cols && rows.cols == l.rows);
+      released([&] { solve_cholesky(l, rows); });
+    });
+  });
   module.def("choose_pivots", [](const py::array& array, const py::array& floors, Index most) {
     return with_type(array, [&]<class T>(T) {
       const Matrix<T> a = output<T>(array);

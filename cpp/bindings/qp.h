@@ -12,6 +12,7 @@ inline void bind_qp(py::module_& module) {
   using py::arg;
   py::enum_<qp::Ending>(module, "Ending", py::module_local())
       .value("converged", qp::Ending::converged)
+      .value("no_margin", qp::Ending::no_margin)
       .value("out_of_steps", qp::Ending::out_of_steps)
       .value("stalled", qp::Ending::stalled);
 
@@ -19,38 +20,43 @@ inline void bind_qp(py::module_& module) {
       .def_readonly("ending", &qp::Outcome::ending)
       .def_readonly("steps", &qp::Outcome::steps)
       .def_readonly("gap", &qp::Outcome::gap)
-      .def_property_readonly("values",
-                             [](const qp::Outcome& self) { return array_of<double>(self.values); })
-      .def_property_readonly(
-          "gradients", [](const qp::Outcome& self) { return array_of<double>(self.gradients); });
+      .def_readonly("levels", &qp::Outcome::levels)
+      .def_property_readonly("values", [](const qp::Outcome& self) {
+        return array_of_each(self.variables, &qp::Variable::value);
+      });
 
   py::class_<qp::Options>(module, "QuadraticOptions", py::module_local())
-      .def(py::init([](double tolerance, double cache_bytes, Index most_steps, bool shrinking,
-                       std::function<void(double)> report) {
-             return qp::Options{tolerance, cache_bytes, most_steps, shrinking, std::move(report)};
+      .def(py::init([](double tolerance, double cache_bytes, Index most_steps, bool shrinking) {
+             return qp::Options{tolerance, cache_bytes, most_steps, shrinking, {}};
            }),
-           py::kw_only(), arg("tolerance"), arg("cache_bytes"), arg("most_steps"), arg("shrinking"),
-           arg("report"));
+           py::kw_only(), arg("tolerance"), arg("cache_bytes"), arg("most_steps"),
+           arg("shrinking"));
 
   module.def(
       "solve_quadratic",
-      [](const OwningMatrix<double>& matrix, const qp::Options& options, const py::array& rows,
-         const py::array& groups, const py::array& lower, const py::array& upper,
-         const py::array& start, const py::array& linear) {
-        for (const py::array* array : {&groups, &lower, &upper, &start, &linear}) {
-          require(array->size() == rows.size());
+      [](const OwningMatrix<double>& matrix, qp::Options options,
+         std::function<void(double)> report, const py::array& groups, const py::array& limits,
+         const py::array& start, const py::array& linear, bool relative_to_margin) {
+        const Index count = limits.size();
+        require(matrix.symmetric && matrix.rows > 0 && groups.size() == count);
+        const std::span<const Index> group = indices_of(groups, qp::kGroups);
+        const double *limit = vector_of<double>(count, limits),
+                     *value = vector_of<double>(count, start),
+                     *gradient = vector_of<double>(count, linear);
+        qp::Programme programme{{}, relative_to_margin ? qp::Unit::margin : qp::Unit::one};
+        for (Index i = 0; i < count; ++i) {
+          programme.variables.push_back({.row = i % matrix.rows,
+                                         .group = group[i],
+                                         .lower = std::min(limit[i], 0.),
+                                         .upper = std::max(limit[i], 0.),
+                                         .value = value[i],
+                                         .gradient = gradient[i]});
         }
-        require(matrix.symmetric);
-        const qp::Programme programme{.rows = indices_of(rows, matrix.rows),
-                                      .groups = indices_of(groups, 2),
-                                      .lower = span_of<double>(lower),
-                                      .upper = span_of<double>(upper),
-                                      .start = span_of<double>(start),
-                                      .linear = span_of<double>(linear)};
-        return released([&] { return qp::solve(matrix, programme, options); });
+        options.report = std::move(report);
+        return released([&] { return qp::solve(matrix, std::move(programme), options); });
       },
-      arg("matrix"), arg("options"), py::kw_only(), arg("rows"), arg("groups"), arg("lower"),
-      arg("upper"), arg("start"), arg("linear"));
+      arg("matrix"), arg("options"), arg("report"), py::kw_only(), arg("groups"), arg("limits"),
+      arg("start"), arg("linear"), arg("relative_to_margin"));
 }
 
 }  // namespace kernelcore

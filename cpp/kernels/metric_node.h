@@ -2,7 +2,7 @@
 // wants one, so a diagonal or a subset prepares nothing.
 #pragma once
 
-#include "kernels/sparse.h"
+#include "kernels/split.h"
 
 namespace kernelcore {
 
@@ -83,6 +83,10 @@ class MetricNode final : public AnyMetricNode<T> {
 
   void evaluate(const Tile& tile, T* out) const override { (*tiles_.peek())->evaluate(tile, out); }
 
+  std::optional<AnySides<T>> factors() const override {
+    return std::is_same_v<Metric, DotProduct> ? std::optional(AnySides<T>(sides_)) : std::nullopt;
+  }
+
   void diagonal(const Tile& tile, T* out) const override {
     const auto& x = sides_.x->rows();
     for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i) {
@@ -159,10 +163,11 @@ class MetricNode final : public AnyMetricNode<T> {
         if (auto expanded = ExpandedTiles<T>::make(sides_, scales_)) return expanded;
       }
       return std::make_unique<DirectTiles<Metric, T>>(sides_, scales_);
-    } else if (sides_.few_rows()) {
-      return std::make_unique<ScannedTiles<Metric, T>>(sides_, scales_);
     } else {
-      return std::make_unique<IndexedTiles<Metric, T>>(sides_, scales_);
+      if constexpr (!std::is_same_v<Metric, DotProduct>) {
+        if (sides_.y->own_split()) return std::make_unique<SplitTiles<Metric, T>>(sides_, scales_);
+      }
+      return sparse_tiles<Metric, T>(sides_, scales_, Output::write);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include "kernels/consumers.h"
 #include "kernels/tile_loop.h"
+#include "simd/float_mode.h"
 #include "tile/thin.h"
 #include "tile/wide.h"
 
@@ -175,6 +176,8 @@ void multiply_with(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matri
 template <class T>
 void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   if (matrix.rows == 0 || matrix.cols == 0) return;
+  const bool tiny = has_tiny_row(vectors, kSafeToFlush<T>);
+  const FloatMode mode(tiny ? Subnormals::keep : Subnormals::flush);
   const bool wide = out.rows >= kManyVectors && matrix.rows >= kManyRows;
   if (wide) return multiply_with<WideProduct<T>>(matrix, vectors, out);
   multiply_with<ThinProduct<T>>(matrix, vectors, out);

@@ -7,6 +7,7 @@
 
 #include <limits>
 #include <memory>
+#include <optional>
 
 #include "points/points.h"
 #include "tile/pack.h"
@@ -121,6 +122,9 @@ class Node {
     evaluate(tile, out);
     write_through(out, to, [out](Index i) { return Vec<T>::load(out + i); });
   }
+
+  // The points whose dot products are the entries, if that is all that the node computes.
+  virtual std::optional<AnySides<T>> factors() const { return std::nullopt; }
 
   // The rest are for symmetric matrices.
 

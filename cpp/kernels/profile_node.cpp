@@ -68,6 +68,10 @@ class ProfileNode : public Node<T> {
     metric_->diagonal(tile, out);
     apply(tile, out);
   }
+  std::optional<AnySides<T>> factors() const override {
+    return std::is_same_v<Profile, Linear> ? metric_->factors() : std::nullopt;
+  }
+
   NodePtr<T> restricted(Subset& subset) const override {
     auto metric = std::static_pointer_cast<const AnyMetricNode<T>>(metric_->restricted(subset));
     return std::make_shared<ProfileNode>(profile_, parameters_, std::move(metric), ProfileSlots{});

@@ -32,14 +32,17 @@ double sparse_metric(const SparseRows<T>& a, Index i, const SparseRows<T>& b, In
   return smallest(total);
 }
 
+// Whether a tile is written, or added to the part of the metric that it already holds.
+enum class Output { write, add };
+
 // What the two ways of finding shared features have in common.
 template <class Metric, class T>
 class SparseTiles : public MetricTiles<T> {
   static constexpr bool kDistance = !std::is_same_v<Metric, DotProduct>;
 
  protected:
-  SparseTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales)
-      : x_(sides.x->rows()), y_(sides.y->rows()), scales_{scales} {
+  SparseTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales, Output output)
+      : x_(sides.x->rows()), y_(sides.y->rows()), scales_{scales}, adds_(output == Output::add) {
     if constexpr (kDistance) {
       x_alone_ = against_zero(*sides.x);
       y_alone_ = sides.same() ? x_alone_ : against_zero(*sides.y);
@@ -57,6 +60,7 @@ class SparseTiles : public MetricTiles<T> {
       const double x_alone = x_alone_[row], *y_alone = &y_alone_[tile.first_col];
       const Index roundings = x_.starts[row + 1] - x_.starts[row] + 8;
       const double share = std::min(0.25, trusted_share<double>(roundings));
+      for (Index j = 0; adds_ && j < tile.cols; ++j) sums[j] += out[j];
       Index doubts = 0;
       for (Index j = 0; j < tile.cols; ++j) {
         sums[j] += x_alone + y_alone[j];
@@ -64,7 +68,8 @@ class SparseTiles : public MetricTiles<T> {
       }
       for (Index j = 0; doubts > 0 && j < tile.cols; ++j) {
         if (sums[j] > share * (x_alone + y_alone[j])) continue;
-        sums[j] = sparse_metric<Metric>(x_, row, y_, tile.first_col + j, scales_);
+        sums[j] =
+            sparse_metric<Metric>(x_, row, y_, tile.first_col + j, scales_) + (adds_ ? out[j] : 0);
       }
     }
     for (Index j = 0; j < tile.cols; ++j) out[j] = T(sums[j]);
@@ -86,6 +91,7 @@ class SparseTiles : public MetricTiles<T> {
   }
 
   const SparseScales<T> scales_;
+  const bool adds_;
   std::vector<double> x_alone_, y_alone_;
 };
 
@@ -93,8 +99,8 @@ class SparseTiles : public MetricTiles<T> {
 template <class Metric, class T>
 class IndexedTiles : public SparseTiles<Metric, T> {
  public:
-  IndexedTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales)
-      : SparseTiles<Metric, T>(sides, scales), blocks_(sides.y->indices()) {}
+  IndexedTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales, Output output)
+      : SparseTiles<Metric, T>(sides, scales, output), blocks_(sides.y->indices()) {}
 
   void evaluate(const Tile& tile, T* out) const override {
     const SparseRows<T>& x = this->x_;
@@ -123,8 +129,8 @@ class ScannedTiles : public SparseTiles<Metric, T> {
   using V = Vec<double>;
 
  public:
-  ScannedTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales)
-      : SparseTiles<Metric, T>(sides, scales), lanes_(round_up(sides.x->size(), V::size)) {
+  ScannedTiles(const Sides<SparsePoints<T>>& sides, std::span<const T> scales, Output output)
+      : SparseTiles<Metric, T>(sides, scales, output), lanes_(round_up(sides.x->size(), V::size)) {
     const SparseRows<T>& x = this->x_;
     features_.assign(x.features, x.features + x.stored());
     std::ranges::sort(features_);
@@ -228,5 +234,12 @@ class ScannedTiles : public SparseTiles<Metric, T> {
   // 1 at the low bits of each feature of x.
   std::vector<std::uint8_t> sieve_ = std::vector<std::uint8_t>(kSieveMask + 1);
 };
+
+template <class Metric, class T>
+std::unique_ptr<const MetricTiles<T>> sparse_tiles(const Sides<SparsePoints<T>>& sides,
+                                                   std::span<const T> scales, Output output) {
+  if (sides.few_rows()) return std::make_unique<ScannedTiles<Metric, T>>(sides, scales, output);
+  return std::make_unique<IndexedTiles<Metric, T>>(sides, scales, output);
+}
 
 }  // namespace kernelcore

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "linalg/linalg.h"
+#include "simd/float_mode.h"
 #include "tile/pack.h"
 
 namespace kernelcore {
@@ -24,10 +25,8 @@ Index factor_unblocked(Matrix<T> a, const T* floors) {
   return -1;
 }
 
-}  // namespace
-
 template <class T>
-Index cholesky(Matrix<T> a, const T* floors) {
+Index factor_blocked(Matrix<T> a, const T* floors) {
   const Index n = a.rows;
   if (n <= kUnblocked) return factor_unblocked(a, floors);
   const Index side = n > 8 * kDepth   ? kDepth
@@ -37,7 +36,7 @@ Index cholesky(Matrix<T> a, const T* floors) {
   const Buffer<T> packed(Panels<T>::size(n - side, side));
   Index failed = -1;
   const auto factor_diagonal = [&](Index first) {
-    const Index pivot = cholesky(a.block(first, first, side, side), floors + first);
+    const Index pivot = factor_blocked(a.block(first, first, side, side), floors + first);
     if (pivot >= 0) failed = first + pivot;
   };
   factor_diagonal(0);
@@ -48,6 +47,37 @@ Index cholesky(Matrix<T> a, const T* floors) {
                 [&] { factor_diagonal(next); });
   }
   return failed;
+}
+
+// The least and the greatest size on the diagonal.
+template <class T>
+std::pair<double, double> diagonal_range(Matrix<const T> a) {
+  double least = std::numeric_limits<double>::infinity(), greatest = 0;
+  for (Index i = 0; i < a.rows; ++i) {
+    least = std::min<double>(least, std::abs(a(i, i)));
+    greatest = std::max<double>(greatest, std::abs(a(i, i)));
+  }
+  return {least, greatest};
+}
+
+}  // namespace
+
+template <class T>
+Index cholesky(Matrix<T> a, const T* floors) {
+  const bool tiny = diagonal_range(a.view()).first < kSafeToFlush<T>;
+  const FloatMode mode(tiny ? Subnormals::keep : Subnormals::flush);
+  return factor_blocked(a, floors);
+}
+
+template <class T>
+void solve_cholesky(Matrix<const T> l, Matrix<T> rows) {
+  const auto [least, greatest] = diagonal_range(l);
+  // A solution is about its right-hand side over the matrix, and neither may be tiny.
+  const double safe_side = kSafeToFlush<T> * std::max(1., greatest * greatest);
+  const bool tiny = least * least < kSafeToFlush<T> || has_tiny_row(rows.view(), safe_side);
+  const FloatMode mode(tiny ? Subnormals::keep : Subnormals::flush);
+  solve_triangular(l, false, rows);
+  solve_triangular(l, true, rows);
 }
 
 template <class T>
@@ -68,6 +98,8 @@ std::vector<Index> choose_pivots(Matrix<T> a, const T* floors, Index most) {
 
 template std::vector<Index> choose_pivots(Matrix<float>, const float*, Index);
 template std::vector<Index> choose_pivots(Matrix<double>, const double*, Index);
+template void solve_cholesky(Matrix<const float>, Matrix<float>);
+template void solve_cholesky(Matrix<const double>, Matrix<double>);
 template Index cholesky(Matrix<float>, const float*);
 template Index cholesky(Matrix<double>, const double*);
 

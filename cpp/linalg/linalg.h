@@ -32,6 +32,10 @@ void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed = nullptr);
 template <class T>
 void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows);
 
+// Replaces each row b of `rows` by the x with l l^T x = b.
+template <class T>
+void solve_cholesky(Matrix<const T> l, Matrix<T> rows);
+
 // Forward substitution on the columns of b, for an l with at least as many rows as columns. The
 // first l.cols rows of b become the solution, and the others what remains of their equations.
 template <class T>

@@ -2,11 +2,16 @@
 // depends on a kernel or its parameters.
 #pragma once
 
+#include "points/dense.h"
+#include "points/dominant.h"
 #include "points/feature_index.h"
 #include "runtime/lazy.h"
 #include "runtime/team.h"
 
 namespace kernelcore {
+
+template <class T>
+struct SplitPoints;
 
 template <class T>
 class SparsePoints {
@@ -50,6 +55,15 @@ class SparsePoints {
         [&] { return row_sums([](Index, double x) { return std::abs(x); }); });
   }
 
+  // The points split at their dominant features, or null if they have none.
+  const std::shared_ptr<const SplitPoints<T>>& own_split() const {
+    return own_split_.get([&] {
+      std::vector<Index> features = dominant_features(rows_);
+      return features.empty() ? nullptr
+                              : std::make_shared<const SplitPoints<T>>(rows_, std::move(features));
+    });
+  }
+
   // For each point, the sum of term(feature, value) over its stored values.
   template <class Term>
   std::vector<double> row_sums(const Term& term) const {
@@ -72,6 +86,40 @@ class SparsePoints {
   SparseRows<T> rows_;
   Lazy<std::vector<FeatureIndex>> indices_;
   Lazy<std::vector<double>> squared_norms_, absolute_sums_;
+  Lazy<std::shared_ptr<const SplitPoints<T>>> own_split_;
+};
+
+// Sparse points in two parts: some features as dense points, and the rest under their old numbers.
+template <class T>
+struct SplitPoints {
+  std::vector<Index> features;  // Those of the dense part, in rising order.
+  std::shared_ptr<const DensePoints<T>> dense;
+  std::shared_ptr<const SparsePoints<T>> rest;
+
+  SplitPoints(const SparseRows<T>& from, std::vector<Index> chosen)
+      : features(std::move(chosen)), dense_values_(from.rows * features.size()), starts_{0} {
+    const Index width = features.size();
+    for (Index i = 0; i < from.rows; ++i) {
+      for (Index p = from.starts[i], k = 0; p < from.starts[i + 1]; ++p) {
+        while (k < width && features[k] < from.features[p]) ++k;
+        if (k < width && features[k] == from.features[p]) {
+          dense_values_[i * width + k] = from.values[p];
+        } else {
+          rest_features_.push_back(from.features[p]), rest_values_.push_back(from.values[p]);
+        }
+      }
+      starts_.push_back(rest_values_.size());
+    }
+    dense = std::make_shared<const DensePoints<T>>(
+        Matrix<const T>{dense_values_.data(), from.rows, width, width});
+    rest = std::make_shared<const SparsePoints<T>>(SparseRows<T>{
+        starts_.data(), rest_features_.data(), rest_values_.data(), from.rows, from.cols});
+  }
+  SplitPoints(const SplitPoints&) = delete;
+
+ private:
+  std::vector<T> dense_values_, rest_values_;
+  std::vector<Index> starts_, rest_features_;
 };
 
 }  // namespace kernelcore

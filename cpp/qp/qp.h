@@ -21,13 +21,32 @@ struct Variable {
 
   bool can_rise() const { return value < upper; }
   bool can_fall() const { return value > lower; }
+  bool is_free() const { return can_rise() && can_fall(); }
+
+  // Stops at a bound. A rounding error must not leave it just short of one, where it counts as
+  // free.
+  void move_by(double change) {
+    const double reach = change * (1 + 1e-13);
+    value = reach >= upper - value && change > 0   ? upper
+            : reach <= lower - value && change < 0 ? lower
+                                                   : value + change;
+  }
 };
 using Variables = std::vector<Variable>;
 
-// One entry of each array for each variable. `start` is feasible, and groups are 0 or 1.
+inline constexpr Index kGroups = 2;
+
+// What the tolerance is a share of, where that is less than 1.
+enum class Unit {
+  one,
+  // In a nu formulation the gradients have no natural size, and the margin is part of the solution.
+  // It is the level of the only group, or half the difference between the levels of the two.
+  margin,
+};
+
 struct Programme {
-  std::span<const Index> rows, groups;
-  std::span<const double> lower, upper, start, linear;
+  Variables variables;  // At a feasible start, with their linear terms in place of gradients.
+  Unit unit = Unit::one;
 };
 
 struct Options {
@@ -35,21 +54,22 @@ struct Options {
   double cache_bytes;  // For rows of the matrix. Zero if they are quicker to compute again.
   Index most_steps;
   bool shrinking;
-  std::function<void(double gap)> report;
+  std::function<void(double gap)> report;  // It may be empty.
 };
 
-enum class Ending { converged, out_of_steps, stalled };
+// From the best to the worst.
+enum class Ending { converged, no_margin, out_of_steps, stalled };
 
 struct Outcome {
   Ending ending;
   Index steps;
   double gap;
-  std::vector<double> values, gradients;
+  Variables variables;
+  std::array<double, kGroups> levels;  // The gradient of each group's free variables.
 };
 
 // It has converged when no pair in a group has gradients further apart than the tolerance while one
 // can rise and the other fall. The matrix is symmetric.
-Outcome solve(const KernelMatrix<double>& matrix, const Programme& programme,
-              const Options& options);
+Outcome solve(const KernelMatrix<double>& matrix, Programme programme, const Options& options);
 
 }  // namespace kernelcore::qp

@@ -4,37 +4,35 @@
 // grants a cache only to the others.
 #pragma once
 
-#include <numeric>
-#include <span>
-
-#include "kernels/consumers.h"
-#include "qp/qp.h"
+#include "qp/linear.h"
+#include "qp/row_cache.h"
 
 namespace kernelcore::qp {
 
 class KernelRows {
  public:
-  // No call asks for more than `batch` cached rows.
-  KernelRows(KernelMatrix<double> matrix, double cache_bytes, Index batch)
-      : matrix_(std::move(matrix)), size_(matrix_.rows), batch_(batch) {
-    const Index capacity = Index(std::min<double>(size_, cache_bytes / sizeof(double) / size_));
-    if (size_ <= batch || capacity < batch) return;
-    cache_ = Buffer<double>(capacity * size_);
-    slot_of_.assign(size_, -1);
-    slots_.resize(capacity);
+  KernelRows(KernelMatrix<double> matrix, double cache_bytes)
+      : matrix_(std::move(matrix)),
+        cache_bytes_(cache_bytes),
+        cache_(matrix_, cache_bytes),
+        factors_(matrix_.root->factors()) {
+    const auto suits = [](const auto& sides) { return suits_weights(*sides.x); };
+    if (factors_ && !std::visit(suits, *factors_)) factors_.reset();
   }
 
-  bool cached() const { return !slots_.empty(); }
+  Index size() const { return matrix_.rows; }
+  Index cache_capacity() const { return cache_.capacity(); }
 
-  // An uncached view of some of the rows.
-  KernelRows subset(const std::vector<Index>& rows) const {
-    return {matrix_.subset(rows), 0, batch_};
+  // Some of the rows. They take over the memory of the cache.
+  KernelRows subset(const std::vector<Index>& rows) {
+    cache_.clear();
+    return {matrix_.subset(rows), cache_bytes_};
   }
 
   // out = K[rows, rows]
   void block(const std::vector<Index>& rows, Matrix<double> out) {
-    if (!cached()) return store_symmetric(matrix_.subset(rows), out, true);
-    const std::vector<const double*> found = fetch(rows);
+    if (!pays_to_fetch(rows)) return store_symmetric(matrix_.subset(rows), out, true);
+    const std::vector<const double*> found = cache_.fetch(rows);
     for_ranges(out.rows, kStrip, 4 * kCopyWork * out.rows * out.cols,
                [&](Index first, Index count) {
                  for (Index i = first; i < first + count; ++i) {
@@ -45,67 +43,62 @@ class KernelRows {
 
   // K weights, for weights that are mostly zero.
   std::vector<double> times(const std::vector<double>& weights) {
-    std::vector<Index> rows;
-    std::vector<double> factors, sums(size_);
-    for (Index i = 0; i < size_; ++i) {
-      if (weights[i] != 0) rows.push_back(i), factors.push_back(weights[i]);
+    std::vector<Index> held, others;
+    for (Index i = 0; i < size(); ++i) {
+      if (weights[i] != 0) (cache_.holds(i) ? held : others).push_back(i);
     }
-    if (rows.empty()) return sums;
-    if (!cached())
-      combine(matrix_, {0, std::ssize(rows), rows.data()}, factors.data(), sums.data());
-    for (Index top = 0; cached() && top < std::ssize(rows); top += batch_) {
-      const auto found =
-          fetch(std::span(rows).subspan(top, std::min(batch_, std::ssize(rows) - top)));
-      for_ranges(size_, 4 * kBlock, kCopyWork * size_ * found.size(),
-                 [&](Index first, Index count) {
-                   for (Index i = 0; i < std::ssize(found); ++i) {
-                     for (Index j = first; j < first + count; ++j)
-                       sums[j] += factors[top + i] * found[i][j];
-                   }
-                 });
+    std::vector<double> sums(size());
+    // The rows that the cache holds come first, before the others can push them out.
+    add_through_cache(held, weights, sums);
+    if (cache_.capacity() >= kStrip && !factors_) {
+      add_through_cache(others, weights, sums);
+    } else if (!others.empty()) {
+      add_afresh(others, weights, sums);
     }
     return sums;
   }
 
-  Index size() const { return size_; }
-
  private:
-  struct Slot {
-    Index row = -1, last_use = 0;
-  };
+  // The cache is filled for a block if the missing rows take at most this many times its entries.
+  static constexpr Index kFetchedPerEntry = 4;
 
-  // The missing rows are computed together, and replace those that were used longest ago.
-  std::vector<const double*> fetch(std::span<const Index> rows) {
-    ++clock_;
-    for (const Index row : rows) {
-      if (slot_of_[row] >= 0) slots_[slot_of_[row]].last_use = clock_;
+  bool pays_to_fetch(const std::vector<Index>& rows) const {
+    const Index count = rows.size();
+    if (count > cache_.capacity() || count >= size()) return false;
+    const Index missing = std::ranges::count_if(rows, [&](Index i) { return !cache_.holds(i); });
+    return missing * size() <= kFetchedPerEntry * count * count;
+  }
+
+  void add_through_cache(std::span<const Index> rows, const std::vector<double>& weights,
+                         std::vector<double>& sums) {
+    while (!rows.empty()) {
+      const auto batch = rows.first(std::min(cache_.capacity(), std::ssize(rows)));
+      const std::vector<const double*> found = cache_.fetch(batch);
+      for_ranges(size(), 4 * kBlock, kCopyWork * size() * found.size(),
+                 [&](Index first, Index count) {
+                   for (Index i = 0; i < std::ssize(found); ++i) {
+                     add_multiple(weights[batch[i]], found[i] + first, count, &sums[first]);
+                   }
+                 });
+      rows = rows.subspan(batch.size());
     }
-    std::vector<Index> oldest(slots_.size()), missing;
-    std::iota(oldest.begin(), oldest.end(), 0);
-    std::ranges::partial_sort(oldest, oldest.begin() + rows.size(), {},
-                              [&](Index slot) { return std::pair(slots_[slot].last_use, slot); });
-    std::vector<const double*> found;
-    std::vector<double*> places;
-    for (const Index row : rows) {
-      if (slot_of_[row] < 0) {
-        const Index slot = oldest[missing.size()];
-        if (slots_[slot].row >= 0) slot_of_[slots_[slot].row] = -1;
-        slots_[slot_of_[row] = slot] = {row, clock_};
-        missing.push_back(row);
-        places.push_back(&cache_[slot * size_]);
-      }
-      found.push_back(&cache_[slot_of_[row] * size_]);
-    }
-    scatter(matrix_, {0, std::ssize(missing), missing.data()}, places.data());
-    return found;
+  }
+
+  void add_afresh(const std::vector<Index>& rows, const std::vector<double>& weights,
+                  std::vector<double>& sums) const {
+    std::vector<double> chosen;
+    for (const Index row : rows) chosen.push_back(weights[row]);
+    if (!factors_)
+      return combine(matrix_, {0, std::ssize(rows), rows.data()}, chosen.data(), sums.data());
+    std::visit(
+        [&](const auto& sides) { combine_by_weights(*sides.x, rows, chosen.data(), sums.data()); },
+        *factors_);
   }
 
   const KernelMatrix<double> matrix_;
-  const Index size_, batch_;
-  Buffer<double> cache_;
-  std::vector<Slot> slots_;
-  std::vector<Index> slot_of_;
-  Index clock_ = 0;
+  const double cache_bytes_;
+  RowCache cache_;
+  std::optional<AnySides<double>> factors_;
 };
 
 }  // namespace kernelcore::qp

@@ -29,39 +29,16 @@ class Smo {
     for (Index i = 0; i < block.rows; ++i) {
       gradient_[i] = set[i].gradient;
       half_diagonal_[i] = block(i, i) / 2;
-      move(i, set[i].value);
+      update_bars(i);
     }
   }
 
   // Until the gap is at most `tolerance`, or for `most` steps. Returns the steps that moved
   // anything.
   Index run(double tolerance, Index most) {
-    Index i = 0, j = 0;
-    double length = 0;
-    for (Index step = 0; step < most; ++step) {
-      if (step % 1024 == 0) Team(0).poll(0);
-      double gap = 0, gain = 0;
-      const Index moved[2] = {i, j};
-      for (Index group = 0; group < groups_; ++group, length = 0) {
-        const Best riser = advance(group, block_.row(moved[0]), block_.row(moved[1]), length);
-        if (riser.value == -kUnbounded) continue;
-        const Best faller = partner(group, riser.index, gap);
-        if (faller.value > gain) gain = faller.value, i = riser.index, j = faller.index;
-      }
-      if (!(gap > tolerance && gain > 0)) return step;
-      const Variable &a = set_[i], &b = set_[j];
-      const double curvature =
-          std::max(half_diagonal_[i] + half_diagonal_[j] - block_(i, j), kFlat);
-      const double room_a = a.upper - a.value, room_b = b.value - b.lower;
-      length = std::min({(gradient_[j] - gradient_[i]) / (2 * curvature), room_a, room_b});
-      if (a.value + length == a.value && b.value - length == b.value) return step;
-      // A rounding error must not leave a variable just short of its bound, where it counts as
-      // free.
-      const double reach = length * (1 + 1e-13);
-      move(i, reach >= room_a ? a.upper : a.value + length);
-      move(j, reach >= room_b ? b.lower : b.value - length);
-    }
-    return most;
+    const Index steps = iterate(tolerance, most);
+    for (Index i = 0; i < block_.rows; ++i) set_[i].gradient = gradient_[i];
+    return steps;
   }
 
  private:
@@ -71,6 +48,31 @@ class Smo {
     double value;
     Index index;
   };
+
+  Index iterate(double tolerance, Index most) {
+    Index i = 0, j = 0;
+    double length = 0;
+    for (Index step = 0;; ++step) {
+      if (step % 1024 == 0) Team(0).poll(0);
+      double gap = 0, gain = 0;
+      const Index moved[2] = {i, j};
+      for (Index group = 0; group < groups_; ++group, length = 0) {
+        const Best riser = advance(group, block_.row(moved[0]), block_.row(moved[1]), length);
+        if (riser.value == -kUnbounded) continue;
+        const Best faller = partner(group, riser.index, gap);
+        if (faller.value > gain) gain = faller.value, i = riser.index, j = faller.index;
+      }
+      if (step == most || !(gap > tolerance && gain > 0)) return step;
+      Variable &a = set_[i], &b = set_[j];
+      const double curvature =
+          std::max(half_diagonal_[i] + half_diagonal_[j] - block_(i, j), kFlat);
+      const double room_a = a.upper - a.value, room_b = b.value - b.lower;
+      length = std::min({(gradient_[j] - gradient_[i]) / (2 * curvature), room_a, room_b});
+      if (a.value + length == a.value && b.value - length == b.value) return step;
+      a.move_by(length), b.move_by(-length);
+      update_bars(i), update_bars(j);
+    }
+  }
 
   // The first largest of score(i), which gives a vector of them from i on.
   template <class Score>
@@ -109,9 +111,8 @@ class Smo {
     return best;
   }
 
-  void move(Index i, double value) {
-    Variable& variable = set_[i];
-    variable.value = value;
+  void update_bars(Index i) {
+    const Variable& variable = set_[i];
     rise_[variable.group][i] = variable.can_rise() ? 0 : kUnbounded;
     fall_[variable.group][i] = variable.can_fall() ? 0 : -kUnbounded;
   }
@@ -121,7 +122,7 @@ class Smo {
   const Index size_, groups_;
   std::vector<double> gradient_, half_diagonal_;
   // Added to a gradient, these bar a variable that cannot move that way or is of another group.
-  std::array<std::vector<double>, 2> rise_, fall_;
+  std::array<std::vector<double>, kGroups> rise_, fall_;
 };
 
 }  // namespace kernelcore::qp

@@ -1,99 +1,110 @@
 // Decomposition: solve on a working set of the worst violators, update every gradient in one pass
-// over the rows that changed, and repeat.
+// over the rows that changed, and repeat. The set starts small, which is all that a problem with
+// few support vectors needs, and grows for as long as most of it moves.
 //
 // Shrinking is the same step on a larger scale. The variables that are not pressed against a bound
 // become a problem of their own, so the rest are updated once for many working sets.
-#include <stdexcept>
+#include <numeric>
 
+#include "qp/active_set.h"
+#include "qp/extremes.h"
 #include "qp/rows.h"
 #include "qp/smo.h"
 
 namespace kernelcore::qp {
 namespace {
 
-constexpr Index kWorkingSet = 1024;
-// A part is solved until its gap is this share of the whole's. Beyond that, the rest undo the work.
+constexpr Index kFirstSet = 64, kLargestSet = 1024;
+// A problem within this many times the size of the set is taken whole.
+constexpr Index kWholeWithin = 4;
+// The largest set is solved until its gap is this share of the whole's. Beyond that, the rest undo
+// the work. A smaller set is cheaper to solve, and goes further in proportion.
 constexpr double kShareOfGap = 0.3;
 constexpr double kShrinkBelow = 0.8;  // The share of the variables that are still in play.
 
-// For each group, the lowest gradient that can rise and the highest that can fall.
-struct Extremes {
-  double low[2] = {kUnbounded, kUnbounded}, high[2] = {-kUnbounded, -kUnbounded};
+// A well-conditioned set takes fewer steps of SMO than this for each of its variables.
+constexpr Index kUsualSteps = 8;
+// After this many steps on one set, the gradients of the others are out of date.
+constexpr Index kMostStepsOnASet = 200'000;
 
-  explicit Extremes(const Variables& variables) {
-    double zero = 0;
-    for (const Variable& v : variables) {
-      low[v.group] = std::min(low[v.group], v.can_rise() ? v.gradient : kUnbounded);
-      high[v.group] = std::max(high[v.group], v.can_fall() ? v.gradient : -kUnbounded);
-      zero += 0 * v.gradient;
-    }
-    if (zero != 0) throw std::range_error("The SVM overflows float64. Scale the data, or lower C.");
-  }
-  double gap() const { return std::max({0., high[0] - low[0], high[1] - low[1]}); }
-  // The gap of the variable's worst pair in which it rises, or in which it falls.
-  double violation(const Variable& v, bool rising) const {
-    if (rising) return v.can_rise() ? high[v.group] - v.gradient : -kUnbounded;
-    return v.can_fall() ? v.gradient - low[v.group] : -kUnbounded;
-  }
-};
+// Gradients that differ by less than this share of their size cannot be told apart.
+constexpr double kResolution = 1e-14;
+// Rounding errors in the gradients are of no concern below this gap, whatever the tolerance.
+constexpr double kHarmlessNoise = 1e-3;
+// A margin is made out if the gap is at most this share of it.
+constexpr double kClearMargin = 0.1;
+// The steps for each variable that the search for a narrow margin is granted, at the least.
+constexpr Index kStepsToFindMargin = 20;
 
-// The worst violators on each side of each group, and the newest free variables of the last set.
-std::vector<Index> next_set(const Variables& variables, const Extremes& extremes,
-                            const std::vector<Index>& last) {
-  std::vector<Index> set;
-  std::vector<bool> chosen(variables.size());
-  const auto choose = [&](Index i) {
-    if (!chosen[i] && std::ssize(set) < kWorkingSet) chosen[i] = true, set.push_back(i);
-  };
-  std::vector<Index> free;
-  for (const Index i : last) {
-    if (variables[i].can_rise() && variables[i].can_fall() && std::ssize(free) < kWorkingSet / 2)
-      free.push_back(i);
-  }
-  std::array<std::vector<std::pair<double, Index>>, 4> sides;
-  for (Index i = 0; i < std::ssize(variables); ++i) {
-    for (const bool rising : {false, true}) {
-      const double violation = extremes.violation(variables[i], rising);
-      if (violation > 0) sides[2 * variables[i].group + rising].emplace_back(-violation, i);
-    }
-  }
-  for (auto& side : sides) {
-    const auto end = side.begin() + std::min(std::ssize(side), kWorkingSet);
-    std::nth_element(side.begin(), end, side.end());
-    std::sort(side.begin(), end);
-  }
-  for (std::size_t rank = 0; rank < std::size_t(kWorkingSet); ++rank) {
-    if (std::ssize(set) >= kWorkingSet - std::ssize(free)) break;
-    for (const auto& side : sides) {
-      if (rank < side.size()) choose(side[rank].second);
-    }
-  }
-  for (const Index i : free) choose(i);
-  return set;
+double margin_of(const Variables& variables) {
+  const auto levels = levels_of(variables);
+  const bool two_groups = std::ranges::any_of(variables, &Variable::group);
+  return two_groups ? std::abs(levels[0] - levels[1]) / 2 : std::abs(levels[0]);
 }
 
 class Solver {
  public:
   Solver(const Options& options, Index variables)
-      : options_(options), patience_(std::max<Index>(5'000'000, 2000 * variables)) {}
+      : options_(options),
+        patience_(std::max<Index>(5'000'000, 2000 * variables)),
+        most_steps_(options.most_steps) {}
 
-  Outcome solve(Variables& variables, KernelRows& kernel) {
-    std::vector<double> weights(kernel.size());
-    for (const Variable& v : variables) weights[v.row] += v.value;
-    add_to_gradients(variables, kernel, weights);
-    descend(variables, kernel, options_.tolerance, true);
-    const double gap = Extremes(variables).gap();
-    Outcome outcome{gap <= options_.tolerance ? Ending::converged : ending_, steps_, gap, {}, {}};
-    for (const Variable& v : variables) {
-      outcome.values.push_back(v.value);
-      outcome.gradients.push_back(v.gradient);
+  Outcome solve(Variables variables, Unit unit, KernelRows& kernel) {
+    std::vector<double> start(variables.size());
+    std::ranges::transform(variables, start.begin(), &Variable::value);
+    add_to_gradients(variables, kernel, start);
+
+    double tolerance = options_.tolerance, steepest = 0;
+    for (const Variable& v : variables) steepest = std::max(steepest, std::abs(v.gradient));
+    if (unit == Unit::margin) {
+      // No margin is wider than the gradients at the start.
+      tolerance = std::max(tolerance * std::min(1., steepest), kResolution * steepest);
     }
-    return outcome;
+    descend(variables, kernel, tolerance, true);
+    if (Extremes(variables).gap() <= tolerance) ending_ = Ending::converged;
+    if (unit == Unit::margin && ending_ == Ending::converged) {
+      resolve_margin(variables, kernel, kResolution * steepest);
+    }
+
+    double gap = Extremes(variables).gap();
+    const double noise = gradient_noise(variables);
+    if (ending_ == Ending::converged && noise > std::max(tolerance, kHarmlessNoise)) {
+      ending_ = Ending::stalled, gap = noise;
+    }
+    const auto levels = levels_of(variables);
+    return {ending_, steps_, gap, std::move(variables), levels};
   }
 
  private:
+  // Goes on until the gap is within the tolerance of the margin itself. Where the classes overlap
+  // too much there is no margin to find, so the effort is limited.
+  void resolve_margin(Variables& variables, KernelRows& kernel, double least_gap) {
+    const Index allowance = std::max(2 * steps_, kStepsToFindMargin * std::ssize(variables));
+    most_steps_ = std::min(most_steps_, steps_ + allowance);
+    double gap, margin;
+    for (;;) {
+      gap = Extremes(variables).gap(), margin = margin_of(variables);
+      const double goal = std::max(options_.tolerance * margin, least_gap);
+      if (gap <= goal || ending_ != Ending::converged) break;
+      descend(variables, kernel, goal, true);
+    }
+    const bool clear =
+        std::max(gap, least_gap) <= std::max(options_.tolerance, kClearMargin) * margin;
+    ending_ = clear ? Ending::converged : Ending::no_margin;
+  }
+
+  // About the rounding error of a gradient. Where that is large, a small gap proves nothing.
+  double gradient_noise(const Variables& variables) const {
+    double square = 0;
+    for (const Variable& v : variables) square += v.value * v.value;
+    return std::numeric_limits<double>::epsilon() * largest_entry_ * std::sqrt(square);
+  }
+
+  // There is a change for each variable.
   static void add_to_gradients(Variables& variables, KernelRows& kernel,
-                               const std::vector<double>& weights) {
+                               const std::vector<double>& changes) {
+    std::vector<double> weights(kernel.size());
+    for (Index i = 0; i < std::ssize(variables); ++i) weights[variables[i].row] += changes[i];
     const std::vector<double> sums = kernel.times(weights);
     for (Variable& v : variables) v.gradient += sums[v.row];
   }
@@ -105,8 +116,8 @@ class Solver {
     double milestone = kUnbounded;
     for (Index deadline = 0; ending_ == Ending::converged;) {
       const Extremes extremes(variables);
-      const double gap = extremes.gap(), goal = std::max(0.9 * tolerance, kShareOfGap * gap);
-      if (outermost) options_.report(gap);
+      const double gap = extremes.gap();
+      if (outermost && options_.report) options_.report(gap);
       if (gap <= tolerance) return;
       if (gap < milestone) milestone = gap / 2, deadline = steps_ + patience_;
       if (steps_ > deadline) {
@@ -114,36 +125,62 @@ class Solver {
         return;
       }
 
-      const bool whole = n <= kWorkingSet;
-      std::vector<Index> active;
-      for (Index i = 0; i < n; ++i) {
-        const Variable& v = variables[i];
-        if (whole || extremes.violation(v, true) > 0 || extremes.violation(v, false) > 0)
-          active.push_back(i);
-      }
-      const Index count = active.size();
-      const bool shrink =
-          options_.shrinking && !kernel.cached() && count > kWorkingSet && count < kShrinkBelow * n;
-      if (!whole && !shrink) active = set = next_set(variables, extremes, set);
-
-      Variables part;
-      for (const Index i : active) part.push_back(variables[i]);
-      if (shrink) {
-        descend_within(part, kernel, goal);
+      const auto goal = [&](double share) { return std::max(0.9 * tolerance, share * gap); };
+      if (n <= std::min(kLargestSet, kWholeWithin * set_size_)) {
+        if (!block_is_whole_) load_block(variables, kernel);
+        block_is_whole_ = true;
+        optimise(variables, tolerance);
+      } else if (const auto active = in_play(variables, extremes, kernel); !active.empty()) {
+        change_part(variables, kernel, active,
+                    [&](Variables& part) { descend_within(part, kernel, goal(kShareOfGap)); });
       } else {
-        optimise(part, kernel, whole ? tolerance : goal);
+        set = next_set(variables, extremes, set, set_size_);
+        const Index moved = change_part(variables, kernel, set, [&](Variables& part) {
+          load_block(part, kernel);
+          optimise(part, goal(kShareOfGap * set_size_ / kLargestSet));
+        });
+        if (2 * moved > set_size_) set_size_ = std::min(2 * set_size_, kLargestSet);
       }
-      std::vector<double> changes(kernel.size());
-      for (Index k = 0; k < std::ssize(active); ++k) {
-        Variable& v = variables[active[k]];
-        changes[v.row] += part[k].value - v.value;
-        v.value = part[k].value;
-      }
-      add_to_gradients(variables, kernel, changes);
     }
   }
 
-  void descend_within(Variables& part, const KernelRows& kernel, double tolerance) {
+  // The variables that violate the conditions, if it pays to set the others aside. Else none.
+  std::vector<Index> in_play(const Variables& variables, const Extremes& extremes,
+                             const KernelRows& kernel) const {
+    if (!options_.shrinking || set_size_ < kLargestSet || kernel.cache_capacity() >= kLargestSet) {
+      return {};
+    }
+    std::vector<Index> active;
+    for (Index i = 0; i < std::ssize(variables); ++i) {
+      const Variable& v = variables[i];
+      if (extremes.violation(v, true) > 0 || extremes.violation(v, false) > 0) active.push_back(i);
+    }
+    const Index count = active.size();
+    if (count <= kLargestSet || count >= kShrinkBelow * variables.size()) return {};
+    return active;
+  }
+
+  // Lets `change` work on a copy of the chosen variables, and brings all of them up to date.
+  // Returns how many have moved.
+  template <class Change>
+  static Index change_part(Variables& variables, KernelRows& kernel,
+                           const std::vector<Index>& chosen, const Change& change) {
+    Variables part;
+    for (const Index i : chosen) part.push_back(variables[i]);
+    change(part);
+    std::vector<double> changes(variables.size());
+    Index moved = 0;
+    for (Index k = 0; k < std::ssize(chosen); ++k) {
+      Variable& v = variables[chosen[k]];
+      changes[chosen[k]] = part[k].value - v.value;
+      moved += part[k].value != v.value;
+      v.value = part[k].value;
+    }
+    add_to_gradients(variables, kernel, changes);
+    return moved;
+  }
+
+  void descend_within(Variables& part, KernelRows& kernel, double tolerance) {
     std::vector<Index> rows, place(kernel.size(), -1);
     for (Variable& v : part) {
       if (place[v.row] < 0) place[v.row] = rows.size(), rows.push_back(v.row);
@@ -153,43 +190,53 @@ class Solver {
     descend(part, subset, tolerance, false);
   }
 
-  void optimise(Variables& set, KernelRows& kernel, double tolerance) {
+  void load_block(const Variables& set, KernelRows& kernel) {
     const Index size = set.size(), stride = round_up(size, kLine<double>);
+    if (size * stride > block_room_) block_memory_ = Buffer<double>(block_room_ = size * stride);
+    block_ = {block_memory_.data(), size, size, stride};
     std::vector<Index> rows;
     for (const Variable& v : set) rows.push_back(v.row);
-    memory_.resize(std::max<Index>(memory_.size(), size * stride));
-    const Matrix<double> block{memory_.data(), size, size, stride};
-    kernel.block(rows, block);
-    const Index most = std::min<Index>(200'000, options_.most_steps - steps_);
-    const Index steps = Smo(set, block.view()).run(tolerance, most);
-    steps_ += steps;
-    if (steps == 0) ending_ = Ending::stalled;
-    if (steps_ >= options_.most_steps) ending_ = Ending::out_of_steps;
+    kernel.block(rows, block_);
+    for (Index i = 0; i < size; ++i) {
+      std::fill(block_.row(i) + size, block_.row(i) + stride, 0);
+      largest_entry_ = std::max(largest_entry_, block_(i, i));
+    }
+  }
+
+  // On the set whose block is loaded. If SMO does not end soon, it takes turns with Newton's
+  // method, each twice as long as the last. So the pair is never far behind the better of the two.
+  void optimise(Variables& set, double tolerance) {
+    const Index before = steps_, end = before + std::min(kMostStepsOnASet, most_steps_ - before);
+    for (Index turn = kUsualSteps * set.size(); steps_ < end; turn *= 2) {
+      const Index granted = std::min(turn, end - steps_);
+      const Index taken = Smo(set, block_.view()).run(tolerance, granted);
+      steps_ += taken;
+      if (taken < granted) break;
+      steps_ += ActiveSet(set, block_.view()).run(tolerance, std::min(turn, end - steps_));
+    }
+    if (steps_ == before) ending_ = Ending::stalled;
+    if (steps_ >= most_steps_) ending_ = Ending::out_of_steps;
   }
 
   const Options& options_;
   // Steps in which the gap must halve. A well-scaled problem needs a small fraction of them.
   const Index patience_;
-  Index steps_ = 0;
+  Index most_steps_, steps_ = 0, set_size_ = kFirstSet;
   Ending ending_ = Ending::converged;
-  std::vector<double> memory_;
+
+  Buffer<double> block_memory_;
+  Index block_room_ = 0;
+  Matrix<double> block_;
+  bool block_is_whole_ = false;
+  double largest_entry_ = 0;  // Of any block so far.
 };
 
 }  // namespace
 
-Outcome solve(const KernelMatrix<double>& matrix, const Programme& programme,
-              const Options& options) {
-  Variables variables;
-  for (std::size_t i = 0; i < programme.rows.size(); ++i) {
-    variables.push_back({.row = programme.rows[i],
-                         .group = programme.groups[i],
-                         .lower = programme.lower[i],
-                         .upper = programme.upper[i],
-                         .value = programme.start[i],
-                         .gradient = programme.linear[i]});
-  }
-  KernelRows kernel(matrix, options.cache_bytes, kWorkingSet);
-  return Solver(options, variables.size()).solve(variables, kernel);
+Outcome solve(const KernelMatrix<double>& matrix, Programme programme, const Options& options) {
+  KernelRows kernel(matrix, options.cache_bytes);
+  Solver solver(options, programme.variables.size());
+  return solver.solve(std::move(programme.variables), programme.unit, kernel);
 }
 
 }  // namespace kernelcore::qp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -30,6 +31,19 @@ struct Matrix {
   }
   Matrix<const T> view() const { return {data, rows, cols, stride}; }
 };
+
+// Whether some row is below `size` throughout, without being zero. It reads few entries of others.
+template <class T>
+bool has_tiny_row(Matrix<const T> a, double size) {
+  for (Index i = 0; i < a.rows; ++i) {
+    double largest = 0;
+    for (Index j = 0; j < a.cols && largest < size; ++j) {
+      largest = std::max<double>(largest, std::abs(a(i, j)));
+    }
+    if (largest > 0 && largest < size) return true;
+  }
+  return false;
+}
 
 // A read-only matrix, or its transpose.
 template <class T>

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <climits>
 #include <exception>
+#include <thread>
 
 #include "simd/float_mode.h"
 
@@ -16,6 +17,7 @@ namespace kernelcore {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{50};
+constexpr std::chrono::microseconds kListeningPause{50};
 
 // Nothing calls OpenMP while the module loads. That would start its runtime, which on macOS aborts
 // beside another copy.
@@ -30,6 +32,9 @@ int default_threads = 0, cpu_quota = INT_MAX;
 
 struct Cancelled {};
 
+// The team whose parallel region this thread is in.
+thread_local const Team* current_team = nullptr;
+
 }  // namespace
 
 void limit_default_threads(int unasked, int most) { default_threads = unasked, cpu_quota = most; }
@@ -42,10 +47,12 @@ int max_threads() {
 Team::Team(double work)
     : size_(work < 2 * kWorkPerThread || omp_in_parallel()
                 ? 1
-                : int(std::min<double>(max_threads(), work / kWorkPerThread))) {}
+                : int(std::min<double>(max_threads(), work / kWorkPerThread))),
+      enclosing_(current_team) {}
 
 void Team::poll(int thread) const {
   if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
+  if (enclosing_ && enclosing_->cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
   if (thread != 0) return;
   thread_local std::chrono::steady_clock::time_point due;
   if (const auto now = std::chrono::steady_clock::now(); now > due) {
@@ -54,15 +61,21 @@ void Team::poll(int thread) const {
   }
 }
 
-void Team::run_tasks(Index count, const std::function<void(Index, int)>& task) {
-  std::atomic<Index> next = 0;
+void Team::run_tasks(Index count, const std::function<void(Index, int)>& task, bool listen) {
+  const Subnormals subnormals = FloatMode::current();
+  std::atomic<Index> next = 0, finished = 0;
   std::exception_ptr failure;
   const auto take_tasks = [&](int thread) {
-    const FloatMode mode(Subnormals::flush);
+    const FloatMode mode(subnormals);
     try {
       for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
         poll(thread);
         task(i, thread);
+        if (listen) ++finished;
+      }
+      while (listen && thread == 0 && finished < count) {
+        poll(thread);
+        std::this_thread::sleep_for(kListeningPause);
       }
     } catch (...) {
       if (!cancelled_.exchange(true)) failure = std::current_exception();
@@ -74,7 +87,11 @@ void Team::run_tasks(Index count, const std::function<void(Index, int)>& task) {
     // Every region has all the threads, and those that the work does not need pass through. libgomp
     // would end them if it were asked for fewer, and start new ones for the next large call.
 #pragma omp parallel num_threads(max_threads())
-    if (const int thread = omp_get_thread_num(); thread < size_) take_tasks(thread);
+    if (const int thread = omp_get_thread_num(); thread < size_) {
+      current_team = this;
+      take_tasks(thread);
+      current_team = nullptr;
+    }
   }
   if (failure) std::rethrow_exception(failure);
 }

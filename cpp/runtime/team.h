@@ -1,8 +1,8 @@
 // The only way that native work runs: numbered tasks, shared out among OpenMP threads.
 //
 // What a task computes never depends on which thread takes it or on how many there are, so results
-// are the same bits at every thread count. Tasks run with subnormals flushed, the first exception
-// cancels the rest and is rethrown by the caller, and Ctrl-C is noticed between tasks.
+// are the same bits at every thread count. Tasks treat subnormals as their caller does, the first
+// exception cancels the rest and is rethrown by the caller, and Ctrl-C is noticed between tasks.
 #pragma once
 
 #include <atomic>
@@ -30,14 +30,22 @@ class Team {
   // Calls task(index, thread) for each index below `count`, starting them in rising order.
   template <class Task>
   void run(Index count, const Task& task) {
-    run_tasks(count, std::cref(task));
+    run_tasks(count, std::cref(task), false);
   }
-  // For use inside a long task: throws if the run has been interrupted or has failed.
+  // The same for tasks that may each take seconds. Only the calling thread hears Ctrl-C, so when it
+  // has no task left it goes on listening.
+  template <class Task>
+  void run_long(Index count, const Task& task) {
+    run_tasks(count, std::cref(task), true);
+  }
+  // For use inside a long task: throws if the run, or the one around it, has been interrupted or
+  // has failed.
   void poll(int thread) const;
 
  private:
-  void run_tasks(Index count, const std::function<void(Index, int)>& task);
+  void run_tasks(Index count, const std::function<void(Index, int)>& task, bool listen);
   int size_;
+  const Team* enclosing_;  // The team within whose parallel task this one was made, if any.
   std::atomic<bool> cancelled_ = false;
 };
 

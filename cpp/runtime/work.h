@@ -21,6 +21,9 @@ inline constexpr double kCallbackWork = 1e4;
 // One entry between sparse points through an index: a fixed part, and one for each stored value.
 inline constexpr double kSparseEntryWork = 32, kSparseValueWork = 2;
 
+// One variable of an SVM in one step of its solver, and setting up the smallest of its problems.
+inline constexpr double kStepWork = 16, kProblemWork = 1e5;
+
 // Scanning one stored value for a shared feature, and entering one in an index.
 inline constexpr double kScanWork = 16, kIndexWork = 400;
 

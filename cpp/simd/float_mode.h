@@ -2,7 +2,10 @@
 //
 // Kernel matrices are full of tiny entries whose products are subnormal, and some CPUs take a
 // hundred times longer over those. Flushing them moves no result by more than the smallest normal.
+// That matters only where all the numbers at hand are tiny, so work on such numbers keeps them.
 #pragma once
+
+#include <limits>
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
@@ -14,6 +17,12 @@ namespace kernelcore {
 
 enum class Subnormals { keep, flush };
 
+// Among numbers of at least this size, what flushing loses is far below their rounding error.
+template <class T>
+inline constexpr T kSafeToFlush =
+    std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon() /
+    std::numeric_limits<T>::epsilon();
+
 class FloatMode {
  public:
   FloatMode(const FloatMode&) = delete;
@@ -24,6 +33,10 @@ class FloatMode {
   }
   ~FloatMode() { _mm_setcsr(saved_); }
 
+  static Subnormals current() {
+    return _mm_getcsr() & _MM_FLUSH_ZERO_ON ? Subnormals::flush : Subnormals::keep;
+  }
+
  private:
   unsigned saved_;
 #else
@@ -31,13 +44,22 @@ class FloatMode {
     std::fegetenv(&saved_);
     std::fesetenv(FE_DFL_ENV);
 #ifdef __aarch64__
-    const unsigned long long control = mode == Subnormals::flush ? 1 << 24 : 0;
+    const unsigned long long control = mode == Subnormals::flush ? kFlushToZero : 0;
     asm volatile("msr fpcr, %0" : : "r"(control) : "memory");
 #endif
   }
   ~FloatMode() { std::fesetenv(&saved_); }
 
+  static Subnormals current() {
+    unsigned long long control = 0;
+#ifdef __aarch64__
+    asm volatile("mrs %0, fpcr" : "=r"(control));
+#endif
+    return control & kFlushToZero ? Subnormals::flush : Subnormals::keep;
+  }
+
  private:
+  static constexpr unsigned long long kFlushToZero = 1 << 24;
   std::fenv_t saved_;
 #endif
 };

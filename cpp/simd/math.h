@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "simd/vec.h"
 
@@ -63,6 +64,18 @@ KERNELCORE_INLINE Vec<T> power_of_two([[maybe_unused]] Vec<T> biased, [[maybe_un
 #else
   return packet::pldexp(Vec<T>(1).p, k.p);
 #endif
+}
+
+// 1 - x / (k (k + 1)) (1 - x / ((k + 2) (k + 3)) (...)), to this many terms after the first. At the
+// square of an angle it is Taylor's series of the cosine for k = 1, and of sinc for k = 2.
+template <int K, int Terms>
+KERNELCORE_INLINE Vec<double> alternating_series(Vec<double> x, double coefficient = 1) {
+  if constexpr (Terms == 0) {
+    return coefficient;
+  } else {
+    return fma(alternating_series<K + 2, Terms - 1>(x, -coefficient / (K * (K + 1))), x,
+               coefficient);
+  }
 }
 
 }  // namespace detail
@@ -142,6 +155,18 @@ KERNELCORE_INLINE Vec<T> tanh(Vec<T> x) {
       detail::polynomial(x * x, -929569. / 638512875, 21844. / 6081075, -1382. / 155925, 62. / 2835,
                          -17. / 315, 2. / 15, -1. / 3, 1);
   return if_less(abs(x), 0.125, x * series, fma(x, 0, if_less(x, 0, -size, size)));
+}
+
+// The cosine and the sine of a finite x, each within 4 ULP of 1 in the type Result, plus 2 ULP of
+// x. They come from the half angle, for which one series serves a whole turn.
+template <class Result>
+KERNELCORE_INLINE std::pair<Vec<double>, Vec<double>> cos_and_sin(Vec<double> x) {
+  constexpr int terms = sizeof(Result) == 8 ? 10 : 6;
+  const Vec<double> turns = x * (std::numbers::inv_pi / 2);
+  const Vec<double> half = (turns - rint(turns)) * std::numbers::pi, square = half * half;
+  const Vec<double> cosine = detail::alternating_series<1, terms>(square);
+  const Vec<double> sine = half * detail::alternating_series<2, terms>(square);
+  return {(cosine - sine) * (cosine + sine), 2 * sine * cosine};
 }
 
 // Polynomials of kPieceTerms coefficients, from the highest down, for 0 <= x <= their number. Piece

@@ -77,6 +77,8 @@ struct Vec {
   friend Vec max(Vec a, Vec b) { return packet::pmax(a.p, b.p); }
   friend Vec abs(Vec a) { return packet::pabs(a.p); }
   friend Vec sqrt(Vec a) { return packet::psqrt(a.p); }
+  // The nearest whole number.
+  friend Vec rint(Vec a) { return packet::print(a.p); }
   // a < b ? yes : no, lane by lane.
   friend Vec if_less(Vec a, Vec b, Vec yes, Vec no) {
     return packet::pselect(packet::pcmp_lt(a.p, b.p), yes.p, no.p);

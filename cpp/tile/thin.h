@@ -58,6 +58,28 @@ void combine_rows(T alpha, Matrix<const T> a, Matrix<const T> vectors, Matrix<T>
 
 }  // namespace detail
 
+inline double dot(const double* a, const double* b, Index count) {
+  using V = Vec<double>;
+  V even = 0, odd = 0;
+  Index k = 0;
+  for (; k + 2 * V::size <= count; k += 2 * V::size) {
+    even = fma(V::load(a + k), V::load(b + k), even);
+    odd = fma(V::load(a + k + V::size), V::load(b + k + V::size), odd);
+  }
+  double total = sum(even + odd);
+  for (; k < count; ++k) total += a[k] * b[k];
+  return total;
+}
+
+// out += alpha a
+inline void add_multiple(double alpha, const double* a, Index count, double* out) {
+  using V = Vec<double>;
+  Index k = 0;
+  for (; k + V::size <= count; k += V::size)
+    fma(V::load(a + k), alpha, V::load(out + k)).store(out + k);
+  for (; k < count; ++k) out[k] += alpha * a[k];
+}
+
 // out += alpha vectors a^T
 template <class T>
 void dot_rows(T alpha, Matrix<const T> a, Matrix<const T> vectors, Matrix<T> out) {

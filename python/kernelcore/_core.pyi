@@ -77,6 +77,7 @@ float64: Engine
 
 class Ending(Enum):
     converged = ...
+    no_margin = ...
     out_of_steps = ...
     stalled = ...
 
@@ -85,30 +86,50 @@ class Outcome:
     steps: int
     gap: float
     values: Array
-    gradients: Array
+    levels: list[float]
+
+class PairFits:
+    ending: Ending  # The worst, with its gap.
+    gap: float
+    steps: Array
+    intercepts: Array
+    slopes: Array
+    offsets: Array
 
 class QuadraticOptions:
     def __init__(
-        self,
-        *,
-        tolerance: float,
-        cache_bytes: float,
-        most_steps: int,
-        shrinking: bool,
-        report: Callable[[float], None],
+        self, *, tolerance: float, cache_bytes: float, most_steps: int, shrinking: bool
     ) -> None: ...
 
 def solve_quadratic(
     matrix: Matrix,
     options: QuadraticOptions,
+    report: Callable[[float], None] | None,
     *,
-    rows: Array,
     groups: Array,
-    lower: Array,
-    upper: Array,
+    limits: Array,
     start: Array,
     linear: Array,
+    relative_to_margin: bool,
 ) -> Outcome: ...
+def fit_pairs(
+    matrix: Matrix,
+    options: QuadraticOptions,
+    report: Callable[[int, float], None] | None,
+    *,
+    labels: Array,
+    limits: Array,
+    nu: float | None,
+    shuffle: Array,
+    coef: Array,
+) -> PairFits: ...
+def add_pair_values(kernel: Array, coef: Array, counts: Array, values: Array, /) -> None: ...
+def count_votes(values: Array, zero_for_first: bool, scores: Array, /) -> None: ...
+def couple(values: Array, slopes: Array, offsets: Array, probabilities: Array, /) -> None: ...
+def fourier_features(
+    points: Points, frequencies: Array, origin: Array, phase: float, out: Array, /
+) -> None: ...
+def adopt_main_thread() -> None: ...
 def limit_default_threads(unasked: int, most: int, /) -> None: ...
 def max_threads() -> int: ...
 def eigen_version() -> tuple[int, int, int]: ...
@@ -124,6 +145,7 @@ def copy(source: Array, target: Array, lower: bool, /) -> None: ...
 def zero_upper(a: Array, /) -> None: ...
 def cholesky(a: Array, pivot_floors: Array, /) -> int: ...
 def invert(factor: Array, /) -> None: ...
+def solve_cholesky(factor: Array, rows: Array, /) -> None: ...
 def solve_triangular(factor: Array, transposed: bool, rows: Array, /) -> None: ...
 def choose_pivots(a: Array, floors: Array, most: int, /) -> list[int]: ...
 def eliminate(factor: Array, columns: Array, /) -> None: ...

@@ -9,6 +9,7 @@ import numpy as np
 from ._input.samples import check_features, common_type, concatenate
 from ._input.validation import as_finite, as_number, as_real
 from ._runtime.types import FLOAT64, Array, DType, Samples
+from ._runtime.warn import quiet
 from .kernels._base import Kernel
 from .kernels._names import select
 from .linalg._regularised import RegularisedSystem
@@ -35,6 +36,7 @@ class RKHSFunction(KeepsPoints):
 
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
 
+    @quiet
     def __init__(self, kernel: str | Kernel, centers: Any, coef: Any, **params: Any) -> None:
         kernel, centers, _, _ = select(centers, None, kernel, params, "centers")
         coef = as_real(coef, "coef")
@@ -65,16 +67,19 @@ class RKHSFunction(KeepsPoints):
             )
         check_features(self.centers, other.centers, ("One function", "the other"))
 
+    @quiet
     def __call__(self, X: Any) -> Array:
         """The value at each sample."""
         samples = self._samples(X, "X")
         return self._values(samples, common_type(samples, self.coef))
 
+    @quiet
     def inner(self, other: "RKHSFunction") -> float:
         """``⟨f, g⟩ = Σ f.coef[i] g(f.centers[i])``, computed in float64."""
         self._check_space(other)
         return float(self.coef @ other._values(self.centers, FLOAT64))
 
+    @quiet
     def norm(self) -> float:
         """``√⟨f, f⟩``. A kernel that is clearly not positive definite is a ValueError."""
         square = self.inner(self)
@@ -84,6 +89,7 @@ class RKHSFunction(KeepsPoints):
                 raise ValueError(f"⟨f, f⟩ is {square:g}: {self.kernel!r} is not positive definite.")
         return max(square, 0.0) ** 0.5
 
+    @quiet
     def project(self, points: Any) -> "RKHSFunction":
         """The nearest function with these centres. It has the same values there, in float64."""
         points = self._samples(points, "points")
@@ -98,6 +104,7 @@ class RKHSFunction(KeepsPoints):
             coef, _ = system.solve_least_squares()
         return RKHSFunction(self.kernel, points, coef[0])
 
+    @quiet
     def __add__(self, other: Any) -> "RKHSFunction":
         if not isinstance(other, RKHSFunction):
             return NotImplemented
@@ -111,6 +118,7 @@ class RKHSFunction(KeepsPoints):
     def __radd__(self, other: Any) -> "RKHSFunction":
         return self if type(other) is int and other == 0 else NotImplemented
 
+    @quiet
     def __mul__(self, factor: Any) -> "RKHSFunction":
         if not isinstance(factor, Real):
             return NotImplemented
@@ -118,6 +126,7 @@ class RKHSFunction(KeepsPoints):
 
     __rmul__ = __mul__
 
+    @quiet
     def __truediv__(self, divisor: float) -> "RKHSFunction":
         return self * (1 / divisor)
 

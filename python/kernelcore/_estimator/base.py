@@ -1,6 +1,7 @@
 """What estimators share: choosing the kernel and validating what they are fitted to."""
 
 from copy import deepcopy
+from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,16 +9,43 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.gaussian_process.kernels import Kernel as ProcessKernel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._input.samples import as_numeric, is_sparse
+from .._input.forms import is_sparse, may_be_frame
+from .._input.samples import as_numeric
+from .._input.targets import as_weights
 from .._runtime.types import Samples
+from .._runtime.warn import warn
 from ..kernels._base import Kernel
 from ..kernels._custom import CustomKernel, _Pairwise
 from ..kernels._names import by_name, parameter_names
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
+from .gamma import gamma_by_rule
 
 # A name, a kernel or a function, and its parameters.
 Choice: TypeAlias = tuple[Any, dict[str, Any]]
+
+_OF_NAMED_KERNELS = ("gamma", "degree", "coef0")
+_OF_COLUMNS = ("n_features_in_", "feature_names_in_")
+
+
+def _header(X: Any) -> Any:
+    """`X` in a form whose columns scikit-learn can read."""
+    if not may_be_frame(X):
+        return X
+    from .._input.frames import header
+
+    return header(X)
+
+
+def _column_attributes(X: Any, samples: Samples) -> dict[str, Any]:
+    """What a fitted estimator says of its columns. It refuses names that scikit-learn refuses."""
+    if samples.ndim != 2:
+        return {}
+    if not may_be_frame(X):
+        return {"n_features_in_": samples.shape[1]}
+    blank = BaseEstimator()
+    validate_data(blank, _header(X), skip_check_array=True)
+    return dict(vars(blank))
 
 
 class KernelEstimator(KeepsPoints, BaseEstimator):
@@ -52,6 +80,28 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             )
         return self.kernel, deepcopy(dict(getattr(self, "kernel_params", None) or {}))
 
+    def _arguments_for_names(self, kernel: Any) -> tuple[str, ...]:
+        """Those that have no effect beside this kernel, which is an object or a function."""
+        takes_params = not isinstance(kernel, Kernel)
+        return _OF_NAMED_KERNELS if takes_params else (*_OF_NAMED_KERNELS, "kernel_params")
+
+    def _warn_of_ignored_arguments(self, kernel: Any) -> None:
+        if isinstance(kernel, str):  # A grid may give every name the same arguments.
+            return
+        ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("kernelcore."))
+        declared = signature(ours).parameters
+        ignored = [
+            f"{name}={value!r}"
+            for name in self._arguments_for_names(kernel)
+            if name in declared
+            and (value := getattr(self, name)) not in (None, {}, declared[name].default)
+        ]
+        if ignored:
+            warn(
+                f"{' and '.join(ignored)} will be ignored, since the kernel is {kernel!r}. Set the "
+                'kernel\'s own parameters, or choose it by a name such as kernel="rbf".'
+            )
+
     @staticmethod
     def _resolve(choice: Choice, X: Any) -> tuple[Source, Samples]:
         """The source of the chosen kernel's matrices, and `X` as its samples."""
@@ -68,20 +118,27 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             )
         return source, source.samples(X, "X")
 
-    def _training_samples(self, choice: Choice, X: Any) -> tuple[Source, Samples]:
-        source, samples = self._resolve(choice, X)
-        if samples.shape[0] == 0:
-            raise ValueError(f"X has 0 samples (shape={samples.shape}), and fit needs at least 1.")
+    def _training_samples(
+        self, choice: Choice, X: Any, sample_weight: Any = None
+    ) -> tuple[Source, Samples]:
+        """As `_resolve`. A rule for gamma in `choice` is replaced by its number."""
+        self._warn_of_ignored_arguments(choice[0])
+        given = X
+        if has_gamma_rule(choice):
+            given = as_numeric(X, "X")
+            settle_gamma(choice, given, sample_weight)
+        source, samples = self._resolve(choice, given)
+        _require_rows(samples)
         source.check_training(samples)
+        _column_attributes(X, samples)  # Any refusal comes before the work.
         return source, samples
 
     def _record(self, choice: Choice, X: Any, samples: Samples) -> None:
         """Call once fitting has succeeded, so that a failed fit leaves the model as it was."""
-        self.__dict__.pop("n_features_in_", None)
-        self.__dict__.pop("feature_names_in_", None)
-        if samples.ndim == 2:
-            validate_data(self, X, skip_check_array=True)
-        self._choice = choice
+        columns = _column_attributes(X, samples)
+        for name in _OF_COLUMNS:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(columns, _choice=choice)
         self._reset_derived()
 
     def _test_samples(self, X: Any) -> tuple[Source, Samples]:
@@ -91,7 +148,7 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             check_is_fitted(self)
         source, samples = self._resolve(self._choice, X)
         if samples.ndim == 2 and not self._matches_without_names(X):
-            validate_data(self, X, skip_check_array=True, reset=False)
+            validate_data(self, _header(X), skip_check_array=True, reset=False)
         return source, samples
 
     def _matches_without_names(self, X: Any) -> bool:
@@ -100,6 +157,26 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             and not hasattr(self, "feature_names_in_")
             and X.shape[1:] == (getattr(self, "n_features_in_", None),)
         )
+
+
+def _require_rows(samples: Samples) -> None:
+    if samples.shape[0] == 0:
+        raise ValueError(f"X has 0 samples (shape={samples.shape}), and fit needs at least 1.")
+
+
+def has_gamma_rule(choice: Choice) -> bool:
+    kernel, params = choice
+    return isinstance(kernel, str) and isinstance(params.get("gamma"), str)
+
+
+def settle_gamma(choice: Choice, samples: Samples, sample_weight: Any) -> None:
+    """Put the number for the rows of positive weight in place of the rule."""
+    _require_rows(samples)
+    if sample_weight is not None:
+        weights = as_weights(sample_weight, samples.shape[0])
+        samples = samples if weights.all() else samples[np.flatnonzero(weights)]
+    _, params = choice
+    params["gamma"] = gamma_by_rule(params["gamma"], samples)
 
 
 class KernelTransformer(TransformerMixin, KernelEstimator):

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._runtime.types import Array
+from .._runtime.warn import quiet
+from .forms import is_dask
 from .validation import check_matrix_shape
 
 _BLOCK_ENTRIES = 1 << 22
-
-
-def is_dask(value: Any) -> bool:
-    return hasattr(value, "map_blocks")
 
 
 def is_memmap(value: Any) -> bool:
@@ -44,6 +42,7 @@ def _call(block: Array, model: Any, method: str) -> Array:
 def blockwise(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
     """Makes a model's method lazy on a Dask array, and read a large memmap in pieces."""
 
+    @quiet
     @wraps(method)
     def mapped(self: Any, X: Any) -> Any:
         if is_memmap(X):

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._runtime.limits import allocate
 from .._runtime.types import Array, DType, Samples
+from .forms import is_sparse, may_be_frame
 
 _ADVICE = "Use KernelOperator, or pass a memmap as out."
 
@@ -31,9 +32,11 @@ def gram_output(X: Samples, Y: Samples, dtype: DType, out: Any) -> Array:
 def refuse_overlap(out: Any, **inputs: Any) -> None:
     """Takes the inputs as the user gave them: a validated copy would hide the overlap."""
     for name, value in inputs.items():
-        if hasattr(value, "iloc"):
-            parts = [column.values for _, column in value.items()] if value.ndim == 2 else []
-        elif hasattr(value, "tocsr"):
+        if may_be_frame(value):
+            from .frames import column_arrays
+
+            parts = column_arrays(value)
+        elif is_sparse(value):
             parts = [getattr(value, "data", None)]
         else:
             parts = list(value) if isinstance(value, list | tuple) else [value]

@@ -13,11 +13,8 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
+from .forms import is_sparse, may_be_frame
 from .validation import as_matrix, as_real, check_matrix_shape, contiguous, float_type
-
-
-def is_sparse(value: Any) -> bool:
-    return hasattr(value, "tocsr")
 
 
 def is_numeric(samples: Samples) -> bool:
@@ -35,7 +32,7 @@ def as_sparse(value: Any, name: str) -> Samples:
     matrix = csr_array(value, copy=True)
     matrix.check_format()
     matrix.sum_duplicates()
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         matrix.data = as_real(matrix.data, name).astype(float_type(matrix.dtype), copy=False)
     if not core.is_finite(matrix.data, False):
         first = np.argmin(np.isfinite(matrix.data))
@@ -51,6 +48,11 @@ def as_sparse(value: Any, name: str) -> Samples:
 def as_numeric(value: Any, name: str) -> Samples:
     if core.is_clean(value):
         return value
+    if may_be_frame(value):
+        from .frames import sparse_form
+
+        if (matrix := sparse_form(value)) is not None:
+            return as_sparse(matrix, name)
     return as_sparse(value, name) if is_sparse(value) else as_matrix(value, name)
 
 
@@ -58,10 +60,18 @@ def _objects(items: Iterable[Any]) -> Array:
     return np.fromiter(items, object)
 
 
+def _all_real(objects: Array) -> bool:
+    return all(issubclass(kind, Real | np.bool_) for kind in set(map(type, objects.flat)))
+
+
 def as_anything(value: Any, name: str) -> Samples:
     """Numeric samples if `value` is a table of numbers, and otherwise its samples as they are."""
     if is_sparse(value):
         return as_sparse(value, name)
+    if may_be_frame(value):
+        from .frames import collected
+
+        value = collected(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)
     elif isinstance(value, str | bytes | Mapping) or not hasattr(value, "__getitem__"):
@@ -71,13 +81,11 @@ def as_anything(value: Any, name: str) -> Samples:
         rows = all(isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 for row in array)
         if rows and len({len(row) for row in array}) == 1 and len(array[0]):
             cells = _objects(cell for row in array for cell in row)
-            if all(isinstance(cell, Real | np.bool_) for cell in cells):
+            if _all_real(cells):
                 return as_matrix(value, name)
     if array.ndim == 0:
         raise TypeError(f"{name} must be a sequence of samples, not a {type(value).__name__}.")
-    if array.ndim == 2 and (
-        array.dtype.kind in "biuf" or all(isinstance(cell, Real | np.bool_) for cell in array.flat)
-    ):
+    if array.ndim == 2 and (array.dtype.kind in "biuf" or _all_real(array)):
         return as_matrix(value, name)
     return array
 
@@ -111,6 +119,15 @@ def protected(samples: Samples) -> Samples:
     view = samples.view()
     view.flags.writeable = False
     return view
+
+
+def shown_like(samples: Samples, given: Any) -> Samples:
+    """For a public attribute: as in scikit-learn, a sparse array only if the user gave one."""
+    if not is_sparse(samples):
+        return samples
+    from scipy.sparse import csr_matrix, sparray
+
+    return samples if isinstance(given, sparray) else csr_matrix(samples)
 
 
 def concatenate(parts: Sequence[Samples]) -> Samples:

@@ -4,6 +4,7 @@ Some messages keep phrases that scikit-learn's estimator checks look for.
 """
 
 import math
+import sys
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType
+from .forms import is_sparse, may_be_frame
 
 _NOT_NUMBERS = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+_LARGEST_COUNT = sys.maxsize  # The core counts in signed machine words.
 
 
 def float_type(*dtypes: Any) -> DType:
@@ -21,11 +24,12 @@ def float_type(*dtypes: Any) -> DType:
 
 
 def _from_objects(array: Array, name: str) -> Array:
-    for item in array.flat:
-        if isinstance(item, str | bytes):
-            raise ValueError(f"{name} holds text, such as {item!r}. Encode it as numbers.")
-        if isinstance(item, complex | np.complexfloating):
-            return np.array([item])
+    kinds = set(map(type, array.flat))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        example = next(item for item in array.flat if isinstance(item, str | bytes))
+        raise ValueError(f"{name} holds text, such as {example!r}. Encode it as numbers.")
+    if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
+        return np.array([1j])
     try:
         return array.astype(FLOAT64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -33,23 +37,33 @@ def _from_objects(array: Array, name: str) -> Array:
         raise kind(f"{name} holds something that is not a float: {error}.") from None
 
 
-def _from_pandas(table: Any) -> Array:
-    dtypes = list(table.dtypes) if table.ndim == 2 else [table.dtype]
-    if all(dtype.kind in "biuf" for dtype in dtypes):
-        return table.to_numpy(float_type(*dtypes), na_value=np.nan)
-    return np.where(table.isna(), np.nan, table.to_numpy(object))
+def _as_array(value: Any, name: str) -> Array:
+    """Of anything that is not sparse. A frame's errors name the column."""
+    if may_be_frame(value):
+        from . import frames
+
+        if dtypes := frames.plain_dtypes(value):
+            return value.to_numpy(float_type(*dtypes))
+        if frames.is_series(value):
+            return frames.series_values(value)
+        if frames.is_frame(value):
+            value = frames.collected(value)
+            columns = [as_real(v, f"Column {k!r} of {name}") for k, v in frames.columns(value)]
+            dtype = float_type(*(column.dtype for column in columns))
+            return np.array(columns, dtype).reshape(len(columns), len(value)).T
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged: its rows must have one length.") from error
 
 
 def as_real(value: Any, name: str) -> Array:
     """An array of real numbers of any shape, dtype and layout, not yet checked for NaN."""
-    if hasattr(value, "tocsr"):
+    if is_sparse(value):
         raise TypeError(f"{name} is sparse, and dense data is required. Use {name}.toarray().")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         _refuse(np.ma.getmaskarray(value), name, "masked value")
-    try:
-        array = _from_pandas(value) if hasattr(value, "iloc") else np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} is ragged: its rows must have one length.") from error
+    array = _as_array(value, name)
     if array.dtype.kind == "O":
         array = _from_objects(array, name)
     if array.dtype.kind == "c":
@@ -60,19 +74,30 @@ def as_real(value: Any, name: str) -> Array:
     return array
 
 
-def _refuse(bad: Array, name: str, what: str) -> None:
+def _column_label(given: Any, column: int) -> str:
+    """The name of that column, if the user gave a frame."""
+    if not may_be_frame(given):
+        return ""
+    from . import frames
+
+    return f" ({frames.column_names(given)[column]!r})" if frames.is_frame(given) else ""
+
+
+def _refuse(bad: Array, name: str, what: str, given: Any = None) -> None:
     if count := np.count_nonzero(bad):
         first = np.unravel_index(np.argmax(bad), bad.shape or (1,))
         place = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), first, strict=False))
+        place += _column_label(given, int(first[-1]))
         plural, it = ("", "it") if count == 1 else ("s", "them")
         raise ValueError(
             f"{name} has {count:,} {what}{plural}, first at {place}. Drop or impute {it}."
         )
 
 
-def refuse_non_finite(array: Array, name: str) -> None:
-    _refuse(np.isnan(array), name, "NaN")
-    _refuse(np.isinf(array), name, "infinite value")
+def refuse_non_finite(array: Array, name: str, given: Any = None) -> None:
+    """`given` is what the user passed."""
+    _refuse(np.isnan(array), name, "NaN", given)
+    _refuse(np.isinf(array), name, "infinite value", given)
 
 
 def contiguous(array: Array, dtype: Any) -> Array:
@@ -81,12 +106,12 @@ def contiguous(array: Array, dtype: Any) -> Array:
     return array if array.flags.aligned else array.copy()
 
 
-def as_finite(array: Array, name: str, dtype: DType | None = None) -> Array:
+def as_finite(array: Array, name: str, dtype: DType | None = None, given: Any = None) -> Array:
     """A 1-D or 2-D real array as finite, C-ordered floats. It is copied only if it must be."""
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         array = contiguous(np.asarray(array), dtype or float_type(array.dtype))
     if not core.is_finite(array, False):
-        refuse_non_finite(array, name)
+        refuse_non_finite(array, name, given)
     return array
 
 
@@ -107,7 +132,7 @@ def as_matrix(value: Any, name: str) -> Array:
     """Samples by features, as `as_finite` gives them."""
     array = as_real(value, name)
     check_matrix_shape(array.shape, name)
-    return as_finite(array, name)
+    return as_finite(array, name, given=value)
 
 
 def as_columns(value: Any, name: str, rows: int) -> Array:
@@ -117,7 +142,7 @@ def as_columns(value: Any, name: str, rows: int) -> Array:
         raise ValueError(
             f"{name} must have shape ({rows},) or ({rows}, k), and its shape is {array.shape}."
         )
-    return as_finite(array, name)
+    return as_finite(array, name, given=value)
 
 
 def as_number(value: Any, name: str, low: float = -math.inf, *, strict: bool = False) -> float:
@@ -134,19 +159,22 @@ def as_number(value: Any, name: str, low: float = -math.inf, *, strict: bool = F
     raise ValueError(f"{name} must be finite{bound}, not {value!r}.")
 
 
-def as_count(value: Any, name: str, low: int = 1) -> int:
+def as_count(value: Any, name: str, low: int = 1, high: float = _LARGEST_COUNT) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < low:
         raise ValueError(f"{name} must be at least {low}, not {value}.")
+    if int(value) > high:
+        raise ValueError(f"{name} must be at most {high:,}, not {value}.")
     return int(value)
 
 
 def as_generator(random_state: Any) -> np.random.Generator | np.random.RandomState:
     if isinstance(random_state, np.random.Generator | np.random.RandomState):
         return random_state
-    seed = None if random_state is None else as_count(random_state, "random_state", 0)
-    return np.random.default_rng(seed)
+    if random_state is None:
+        return np.random.default_rng()
+    return np.random.default_rng(as_count(random_state, "random_state", 0, math.inf))
 
 
 def check_choice(value: Any, name: str, *choices: Any) -> None:

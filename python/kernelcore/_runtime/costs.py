@@ -45,11 +45,18 @@ class Use:
 
 
 ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, Lanczos or a descent.
-DIRECT_SOLVE = Use(passes=2, by_products=True)  # The factor, and then the residual.
 WORKING_SETS = Use(passes=4, by_products=False)  # An SVM returns to its support vectors.
+
+
+def direct_solves(count: int = 1) -> Use:
+    """Each reads the matrix for its factor, and then for its residual."""
+    return Use(passes=2 * count, by_products=True)
+
 
 # An SVM of at most this many rows is one working set, whose block is the whole matrix.
 SVM_WORKING_SET = 1024
+# The weight vector of a pair of classes holds about this many times the values of a sparse sample.
+SPARSE_WEIGHTS_GROWTH = 8
 
 # Up to this many rows, a direct solve takes less time than choosing a solver would.
 DIRECT_SOLVE_ROWS = 2000
@@ -58,7 +65,7 @@ PROBE_SHARE = 0.05
 # The share of a direct solve that iteration may spend before its rate is held against it.
 TRIAL_SHARE = 0.1
 
-# Lanczos beats a whole eigendecomposition from this many rows for each vector in its block. Where
+# Lanczos beats a whole eigendecomposition from this many rows for each pair that it follows. Where
 # the user asks for it, it runs from the second figure on, below which its basis spans everything.
 LANCZOS_ROWS_PER_VECTOR = 30
 LANCZOS_LEAST_ROWS_PER_VECTOR = 8
@@ -69,6 +76,11 @@ _PIVOTING_SLOWDOWN = 4 / 3
 _WOODBURY_SLOWDOWN = 10 / 9
 # Pivoted Cholesky computes about two candidate rows for each one that it takes.
 _CANDIDATES_PER_PIVOT = 2
+
+# The calls from Python in one step of Lanczos.
+_LANCZOS_STEP_OVERHEAD = 4e6
+# LAPACK's eigensolver on one thread takes this many times size² (size + the second figure).
+_SERIAL_EIGH, _EIGH_OVERHEAD_ROWS = 4, 600
 
 # The steps of conjugate gradients: a start, and for each digit a floor plus a multiple of the root
 # of the condition number. The classical bound has ln(10) / 2 for that multiple.
@@ -93,6 +105,16 @@ def pivoted_factor(n: int, rank: int, entry: float) -> float:
 
 def woodbury_setup(n: int, rank: int) -> float:
     return _WOODBURY_SLOWDOWN * n * rank**2 / 2
+
+
+def lanczos_step(n: int, size: int, block: int) -> float:
+    """Of adding a block to a basis of this size, without the product."""
+    return _LANCZOS_STEP_OVERHEAD + 5 * thin_product(n * size, block)
+
+
+def ritz_pairs(n: int, size: int, pairs: int) -> float:
+    """Of decomposing a matrix on a basis of this size, and forming some pairs and residuals."""
+    return _SERIAL_EIGH * size**2 * (size + _EIGH_OVERHEAD_ROWS) + 2 * thin_product(n * size, pairs)
 
 
 def thin_product(entries: float, vectors: int) -> float:

@@ -2,41 +2,59 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from numpy.linalg import _umath_linalg
+from threadpoolctl import ThreadpoolController
 
 from .interrupt import interruptible
 from .limits import require_memory
 from .types import Array
 
-# The limit belongs to the process, so the first user sets it and the last one lifts it.
-_lock, _limit, _users = threading.Lock(), ExitStack(), 0
+# LAPACK's eigensolver counts 2 n² + 6 n + 1 numbers of workspace in one of its own integers.
+_MOST_ROWS_WITH_32_BITS = 32_766
+# A smaller decomposition ends before anyone could ask it to stop.
+_LEAST_ROWS_TO_INTERRUPT = 500
+
+_limiting = threading.Lock()
 
 
 def eigh(make: Callable[[], Array], n: int, advice: str) -> tuple[Array, Array]:
     """Rising eigenvalues and their columns, of an n x n matrix made only if there is room."""
-    require_memory(5 * 8 * n * n, f"An eigendecomposition of {n:,} x {n:,}", advice)
+    what = f"An eigendecomposition of {n:,} x {n:,}"
+    require_memory(5 * 8 * n * n, what, advice)
+    if n > _MOST_ROWS_WITH_32_BITS and not _umath_linalg._ilp64:
+        raise ValueError(
+            f"{what} is beyond this NumPy, whose LAPACK has 32-bit integers and takes at most "
+            f"{_MOST_ROWS_WITH_32_BITS:,} rows. {advice}"
+        )
     matrix = make()
+    if n < _LEAST_ROWS_TO_INTERRUPT:
+        return np.linalg.eigh(matrix)
     return interruptible(lambda: np.linalg.eigh(matrix))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """Finding the loaded libraries takes longer than a small fit."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keeps BLAS on one thread while small LAPACK calls alternate with native work.
 
-    After each call its idle threads would spin on the cores that the native threads need.
+    After each call its idle threads would spin on the cores that the native threads need. The limit
+    belongs to the process, and only the thread that set it can lift it. So a thread that finds it
+    set leaves it alone.
     """
-    global _users
-    with _lock:
-        if _users == 0:
-            _limit.enter_context(threadpool_limits(1, "blas"))
-        _users += 1
-    try:
+    if not _limiting.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _users -= 1
-            if _users == 0:
-                _limit.close()
+        _limiting.release()

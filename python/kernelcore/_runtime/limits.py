@@ -8,6 +8,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +18,30 @@ from .types import Array, DType
 ROOT = Path("/")
 UNCHECKED_BYTES = 1 << 25  # Filling less than this is too quick to pay for reading the limits.
 
+# For each version of control groups: the limit, the usage, and the part of that in memory.stat
+# which can be reclaimed. Version 1 does not tell reclaimable slab from the rest.
+_MEMORY_FILES = (
+    ("memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable")),
+    (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+)
+
 
 def _words(path: Path) -> list[str]:
-    return path.read_text().split() if path.exists() else []
+    """A file that is missing or unreadable sets no limit."""
+    try:
+        return path.read_text(errors="surrogateescape").split()
+    except OSError:
+        return []
 
 
-def _field(path: Path, name: str) -> int:
+def _fields(path: Path, *names: str) -> int:
+    """The sum of the numbers that follow these names."""
     words = _words(path)
-    return int(words[words.index(name) + 1]) if name in words else 0
+    return sum(int(words[words.index(name) + 1]) for name in names if name in words)
 
 
 def _groups(controller: str) -> Iterator[Path]:
@@ -51,22 +68,29 @@ def cpu_quota() -> int | None:
     return min(quotas, default=None)
 
 
+def _granted_by_user() -> float | None:
+    if not (text := os.environ.get("KERNELCORE_MEMORY_GB")):
+        return None
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text) * 10**9
+    raise ValueError(f"KERNELCORE_MEMORY_GB must be a number above 0, or inf, not {text!r}.")
+
+
 def available_memory() -> float:
-    room = [1024 * _field(ROOT / "proc/meminfo", "MemAvailable:") or math.inf]
+    """In bytes. Caches that the system would give up count as free."""
+    if granted := _granted_by_user():
+        return granted
+    room = [1024 * _fields(ROOT / "proc/meminfo", "MemAvailable:") or math.inf]
     # The soft limit of ulimit -v follows "Max address space".
     limits = _words(ROOT / "proc/self/limits")
     if "space" in limits and (cap := limits[limits.index("space") + 1]).isdigit():
-        room.append(int(cap) - 1024 * _field(ROOT / "proc/self/status", "VmSize:"))
+        room.append(int(cap) - 1024 * _fields(ROOT / "proc/self/status", "VmSize:"))
     for group in _groups("memory"):
-        for limit, usage, prefix in (
-            ("memory.max", "memory.current", ""),
-            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
-        ):
+        for limit, usage, caches in _MEMORY_FILES:
             words = _words(group / limit) + _words(group / usage)
             if len(words) == 2 and words[0].isdigit():
-                stat = group / "memory.stat"
-                cache = sum(_field(stat, f"{prefix}{age}_file") for age in ("active", "inactive"))
-                room.append(int(words[0]) - int(words[1]) + cache)
+                room.append(int(words[0]) - int(words[1]) + _fields(group / "memory.stat", *caches))
     return max(0, min(room))
 
 
@@ -79,6 +103,11 @@ def require_memory(count: float, what: str, advice: str) -> None:
         raise MemoryError(
             f"{what} needs {_size(count)} and {_size(available)} is available. {advice}"
         )
+
+
+def room_for(wanted: float) -> float:
+    """The available memory, or infinity if `wanted` bytes are too few to pay for finding out."""
+    return available_memory() if wanted > UNCHECKED_BYTES else math.inf
 
 
 def allocate(rows: int, cols: int, dtype: DType, noun: str, advice: str) -> Array:

@@ -1,7 +1,9 @@
 """Loads the build of the core that suits this CPU."""
 
 import os
+import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from .._cpu import instruction_sets
@@ -9,11 +11,17 @@ from .limits import cpu_quota, processors
 
 __all__ = ["ENGINES", "ISA", "SUPPORTED", "core"]
 
-SUPPORTED = instruction_sets()
+# The instruction sets that the CPU runs and this installation was built for, narrowest first.
+SUPPORTED = [isa for isa in instruction_sets() if find_spec(f".._core_{isa}", __package__)]
+if not SUPPORTED:
+    raise ImportError(
+        f"This kernelcore was built for none of {', '.join(instruction_sets())}, which this CPU "
+        "runs. Build it with baseline among KERNELCORE_ISAS."
+    )
 ISA = os.environ.get("KERNELCORE_ISA") or SUPPORTED[-1]
 if ISA not in SUPPORTED:
     raise ImportError(
-        f"KERNELCORE_ISA is {ISA!r}, and this CPU runs {', '.join(SUPPORTED)}. "
+        f"KERNELCORE_ISA is {ISA!r}, and this CPU runs {', '.join(SUPPORTED)} of this build. "
         "Choose one of those, or unset it."
     )
 
@@ -27,6 +35,10 @@ else:
 
 if not os.environ.get("OMP_NUM_THREADS"):
     core.limit_default_threads(_PROCESSORS, cpu_quota() or _PROCESSORS)
+
+# A child's only thread becomes its main one, which is the one that hears Ctrl-C.
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=core.adopt_main_thread)
 
 # The parts of the core that make points and matrices, by the bytes of their float type.
 ENGINES = {4: core.float32, 8: core.float64}

@@ -15,10 +15,13 @@ from ..matrices._protocol import Matrix
 from ..matrices._sources import Source
 
 _POOL = 10  # Pivots are chosen among this many random rows for each centre.
+_MOST_ROWS_TO_PERMUTE = 10**7
 
 
 def _draw(n: int, count: int, rng: Any) -> Array:
-    if n > 10**7:
+    if n > _MOST_ROWS_TO_PERMUTE:
+        if isinstance(rng, np.random.Generator):
+            return rng.choice(n, min(count, n), replace=False)
         return sample_without_replacement(n, min(count, n), random_state=rng)
     return rng.permutation(n)[:count].copy()  # scikit-learn's draw, which takes O(n) memory.
 
@@ -46,10 +49,9 @@ def choose_centres(
         return source.matrix(source.alone(samples, rows), FLOAT64)
 
     check_choice(model.centers, "centers", "uniform", "pivoted")
-    count, rng = (
-        as_count(model.n_components, "n_components"),
-        check_random_state(model.random_state),
-    )
+    count, rng = as_count(model.n_components, "n_components"), model.random_state
+    if not isinstance(rng, np.random.Generator):
+        rng = check_random_state(rng)  # A seed then draws the centres that scikit-learn draws.
     size = count * (_POOL if model.centers == "pivoted" else 1)
     rows = _draw(n, size, rng) if eligible is None else eligible[_draw(len(eligible), size, rng)]
     samples = take(rows)

@@ -4,20 +4,19 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._estimator.base import KernelTransformer
 from .._input.blocks import blockwise
-from .._input.samples import cast, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import cast
 from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate, require_memory
-from .._runtime.types import FLOAT64, Array, Samples
+from .._runtime.types import FLOAT64, Array
+from .._runtime.warn import quiet
+from ..kernels._points import Points
 from ..kernels._scales import reciprocals
 from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
-from ..matrices._dense import finite, inner
-
-_BATCH = 1 << 20  # Entries that are worked on at once.
 
 
 def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
@@ -63,6 +62,7 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         self.gamma = gamma
         self.random_state = random_state
 
+    @quiet
     def fit(self, X: Any, y: Any = None) -> "RandomFourierFeatures":
         """Draw the frequencies."""
         choice, rng = self._choose(), as_generator(self.random_state)
@@ -83,26 +83,12 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         if hasattr(self, "frequencies_"):  # A stored model may have them by row.
             self.frequencies_ = np.asfortranarray(self.frequencies_)
 
-    def _angles(self, samples: Samples) -> Array:
-        by_feature = cast(self.frequencies_.T, FLOAT64)
-        if not is_sparse(samples):
-            return inner(samples - self._origin, by_feature.T)
-        # Making this takes as long as projecting a row.
-        origin = self._derive("sparse origin", lambda: csr_array(self._origin))
-        return samples @ by_feature - origin @ by_feature
-
     @blockwise
     def transform(self, X: Any) -> Array:
         """The features of each row."""
         _, samples = self._test_samples(X)
         count = self._n_features_out
         out = allocate(samples.shape[0], count, samples.dtype, "feature matrix", "Work in batches.")
-        step, scale = max(1, _BATCH // count), (2 / count) ** 0.5
-        cosines, sines = out[:, : (count + 1) // 2], out[:, (count + 1) // 2 :]
-        for start in range(0, len(out), step):
-            rows = slice(start, start + step)
-            angles = self._angles(samples if len(out) <= step else samples[rows])
-            angles = finite(np.ascontiguousarray(angles)) + self._phase
-            np.multiply(np.cos(angles), scale, out=cosines[rows])
-            np.multiply(np.sin(angles[:, : count // 2]), scale, out=sines[rows])
+        by_feature, origin = cast(self.frequencies_.T, FLOAT64), cast(self._origin[0], FLOAT64)
+        Points(samples, samples.dtype).store_fourier_features(by_feature, origin, self._phase, out)
         return out

@@ -1,6 +1,5 @@
 """The Nyström feature map."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._estimator.base import Choice, KernelTransformer
 from .._input.blocks import blockwise
-from .._input.samples import cast, common_type
+from .._input.samples import cast, common_type, shown_like
 from .._runtime.lapack import eigh
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import Array
+from .._runtime.warn import quiet, warn
 from ..kernels._names import parameter_names
 from ..matrices._dense import inner
 from ..matrices._sources import is_precomputed
@@ -77,6 +77,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
             raise ValueError("gamma, coef0 and degree go with a kernel's name. Leave them as None.")
         return kernel, params
 
+    @quiet
     def fit(self, X: Any, y: Any = None) -> "Nystroem":
         """Choose the centres."""
         choice = self._choose()
@@ -85,7 +86,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         centres, rows, K = choose_centres(self, source, samples.__getitem__, n)
         m = K.shape[0]
         if rows is not None and self.n_components > n:
-            warnings.warn(f"n_components > n_samples, so there are {m} features.", stacklevel=2)
+            warn(f"n_components > n_samples, so there are {m} features.")
         values, vectors = eigh(lambda: K.dense(_ADVICE), m, "Lower n_components.")
         dtype = common_type(samples)
         # The computed eigenvalues are noise below the first, and the features below the second.
@@ -95,7 +96,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         inverse_root = inner(vectors * (np.sign(values) / np.sqrt(np.abs(values))), vectors)
 
         self._record(choice, X, samples)
-        self.components_, self.component_indices_ = centres, rows
+        self.components_, self.component_indices_ = shown_like(centres, X), rows
         self.normalization_, self._n_features_out = inverse_root.astype(dtype), m
         return self
 

@@ -10,10 +10,11 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator.base import KernelTransformer
-from .._input.samples import is_sparse
+from .._input.forms import is_sparse
 from .._input.validation import as_count
 from .._runtime.limits import allocate, require_memory
 from .._runtime.types import Array
+from .._runtime.warn import quiet
 from ..kernels._dot import Linear, Polynomial
 from ..kernels._scales import reciprocals
 from ..kernels._stationary import RBF
@@ -69,6 +70,9 @@ class TaylorFeatures(KernelTransformer):
         self.gamma = gamma
         self.coef0 = coef0
 
+    def _arguments_for_names(self, kernel: Any) -> tuple[str, ...]:
+        return "gamma", "coef0"  # The degree is that of the features.
+
     def _degree_range(self, kernel: Any) -> tuple[int, int]:
         """The lowest and highest degree among the features."""
         if isinstance(kernel, RBF):
@@ -87,6 +91,7 @@ class TaylorFeatures(KernelTransformer):
             )
         return 0 if kernel.coef0 else int(kernel.degree), int(kernel.degree)
 
+    @quiet
     def fit(self, X: Any, y: Any = None) -> "TaylorFeatures":
         """Count the features, and refuse a count that cannot fit in memory."""
         choice = self._choose()
@@ -120,6 +125,7 @@ class TaylorFeatures(KernelTransformer):
                 blocks.append(factors[degree] * block)
         return np.hstack(blocks)
 
+    @quiet
     def transform(self, X: Any) -> Array:
         """ψ of each row."""
         source, samples = self._test_samples(X)
@@ -128,10 +134,9 @@ class TaylorFeatures(KernelTransformer):
         step = max(1, _BATCH // max(count, samples.shape[1]))
         for start in range(0, n, step):
             rows = samples[start : start + step].astype(float)
-            with np.errstate(over="ignore", invalid="ignore"):
-                out[start : start + step] = self._features(
-                    source.kernel, rows.toarray() if is_sparse(rows) else rows
-                )
+            out[start : start + step] = self._features(
+                source.kernel, rows.toarray() if is_sparse(rows) else rows
+            )
         return finite(out)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

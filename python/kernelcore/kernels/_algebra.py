@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._input.samples import as_sparse, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import as_sparse
 from .._input.validation import as_number
 from .._runtime.types import Array, Samples
 from ._base import Kernel, plain

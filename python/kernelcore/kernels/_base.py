@@ -15,6 +15,11 @@ from ._lowering import evaluate, lower
 from ._parameters import Declared, Parameter
 from ._points import paired
 
+_TOO_DEEP = (
+    "The kernel is nested too deeply for Python's recursion limit, whose default allows at least "
+    "100 levels. A flat sum or product is one level, however many parts it has."
+)
+
 
 def _algebra() -> Any:
     from . import _algebra  # Not at the top, since its classes derive from Kernel.
@@ -61,12 +66,19 @@ class Kernel(Stored, ABC):
     def _takes_objects(self) -> bool:
         return False
 
+    def _runs_python(self) -> bool:
+        """`_takes_objects`. Every use starts with this walk, which needs the deepest stack."""
+        try:
+            return self._takes_objects
+        except RecursionError:
+            raise ValueError(_TOO_DEEP) from None
+
     def _samples(self, X: Any, name: str) -> Samples:
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Samples, Samples, DType]:
         """Validated samples and the dtype to compute in. Without `Y`, both are one object."""
-        symmetric, takes_objects = Y is None or Y is X, self._takes_objects
+        symmetric, takes_objects = Y is None or Y is X, self._runs_python()
         validate = as_anything if takes_objects else as_numeric
         X = validate(X, name)
         Y = X if symmetric else validate(Y, "Y")
@@ -78,7 +90,8 @@ class Kernel(Stored, ABC):
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """The matrix of k(X[i], Y[j]). Without `Y`, that of `X` against itself."""
-        return evaluate(self._formula(), *self._pair(X, Y))
+        X, Y, dtype = self._pair(X, Y)
+        return evaluate(self._formula(), X, Y, dtype)
 
     def diag(self, X: Any) -> Array:
         """The vector of k(X[i], X[i])."""
@@ -133,6 +146,16 @@ class Kernel(Stored, ABC):
             arguments[name] = copy(arguments[name]).set_params(**{rest: value}) if rest else value
         vars(self).update(vars(self._with(arguments)))
         return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Kernel":
+        """It takes under half the stack of a copy by way of the pickled state."""
+        twin = object.__new__(type(self))
+        try:
+            for name, value in vars(self).items():
+                setattr(twin, name, deepcopy(value, memo))
+        except RecursionError:
+            raise ValueError(_TOO_DEEP) from None
+        return twin
 
     def __sklearn_clone__(self) -> "Kernel":
         return deepcopy(self)

@@ -21,7 +21,7 @@ _NEGLIGIBLE = 40  # In the exponent.
 
 def _exponent(v: Array, r2: Array, nu: float) -> Array:
     series = np.polyval([1 / math.factorial(k) for k in range(10, 1, -1)], v) * v * v
-    with np.errstate(over="ignore", divide="ignore"):
+    with np.errstate(all="ignore"):
         return -nu * np.where(abs(v) < 0.1, series, np.expm1(v) - v) - np.exp(np.log(r2 / 2) - v)
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._input.samples import is_sparse, protected
+from .._input.forms import is_sparse
+from .._input.samples import protected
 from .._input.validation import as_finite, as_real
 from .._runtime.types import Array, DType, Samples
+from .._runtime.warn import quiet
 
 _DIAGONAL_STEP = 16  # A block gives a diagonal at the price of its whole square.
 _SYMMETRY_TOLERANCE = 1e-4  # It allows a function that works in float32.
@@ -46,6 +48,7 @@ class Blocks:
         return as_finite(block, name, self.dtype)
 
 
+@quiet
 def check_symmetric(K: Array, tolerance: float) -> None:
     gaps = np.abs(K - K.T)
     if gaps.max() > tolerance * np.abs(K).max():

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._input.samples import as_numeric, cast, is_sparse, protected
+from .._input.forms import is_sparse
+from .._input.samples import as_numeric, cast, protected
 from .._input.validation import as_real
 from .._runtime.types import Array, Samples
 from ._base import Kernel

@@ -95,3 +95,14 @@ class Differenced:
 Formula: TypeAlias = Profile | Ratio | Level | Callback | Sum | Product | Mapped | Differenced
 
 DOT_PRODUCT = Profile("linear")
+
+
+def decays(formula: Formula) -> bool:
+    """Whether it falls to zero between samples that are far apart."""
+    if isinstance(formula, Profile):
+        return formula.scales is not None
+    if isinstance(formula, Sum):
+        return all(map(decays, formula.parts))
+    if isinstance(formula, Product):
+        return any(map(decays, formula.parts))
+    return isinstance(formula, Mapped | Differenced) and decays(formula.inner)

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._input.samples import entries, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import entries
 from .._runtime.types import FLOAT64, Array, Samples
 from ._formula import Formula, Lengths, Mapped, Profile, Value
 from ._parameters import Parameter

@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.samples import as_anything, as_numeric, as_sparse, cast, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import as_anything, as_numeric, as_sparse, cast
 from .._input.validation import contiguous
 from .._runtime.native import ENGINES, core
 from .._runtime.types import Array, DType, Samples
@@ -70,7 +71,8 @@ class Points:
     def mapped(self, map: PointMap, name: str) -> "Points":
         known = self._images.get(map.key)
         if known is None or known[0].setting != map.setting:
-            samples = map.apply(self, name)
+            with np.errstate(all="ignore"):
+                samples = map.apply(self, name)
             image = None if samples is self.samples else Points(samples, self.dtype)
             known = self._images[map.key] = map, image
         return known[1] or self
@@ -99,10 +101,19 @@ class Points:
             )
         return self._sparse
 
+    def _own_core(self, name: str) -> "core.Points":
+        return self.sparse_core(name) if is_sparse(self.samples) else self.dense_core()
+
     def squared_norms(self, name: str) -> Array:
         """Of numeric points, in float64."""
-        native = self.sparse_core(name) if is_sparse(self.samples) else self.dense_core()
-        return native.squared_norms()
+        return self._own_core(name).squared_norms()
+
+    def store_fourier_features(
+        self, frequencies: Array, origin: Array, phase: float, out: Array
+    ) -> None:
+        """Of numeric points, as ``cpp/models/fourier.h`` defines them."""
+        if out.size:
+            core.fourier_features(self._own_core("X"), frequencies, origin, phase, out)
 
 
 def as_points(samples: Samples, dtype: DType) -> Points:

@@ -9,6 +9,7 @@ from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.stored import Stored
 from .._runtime.types import Array
+from .._runtime.warn import quiet
 
 
 class Cholesky(Stored):
@@ -34,11 +35,11 @@ class Cholesky(Stored):
             self._triangular = True
         return self._factor
 
+    @quiet
     def solve(self, B: Any) -> Array:
         """The X with ``L Lᵀ X = B``, for a vector or a matrix B, in the dtype of the factor."""
         B = as_columns(B, "B", len(self._factor))
-        with np.errstate(over="ignore"):
-            solution = self._solve_rows(np.atleast_2d(B.T))
+        solution = self._solve_rows(np.atleast_2d(B.T))
         if not core.is_finite(solution, False):
             raise np.linalg.LinAlgError(f"The solution overflows {solution.dtype}. Scale B down.")
         return solution.T.reshape(B.shape)
@@ -49,8 +50,7 @@ class Cholesky(Stored):
             len(given), given.shape[1], given.dtype, "solution", "Solve fewer columns at once."
         )
         core.copy(given if given.flags.forc else given.copy(), rows, False)
-        core.solve_triangular(self._factor, False, rows)
-        core.solve_triangular(self._factor, True, rows)
+        core.solve_cholesky(self._factor, rows)
         return rows
 
     def logdet(self) -> float:
@@ -66,8 +66,7 @@ def rounding_floors(lower: Array, shift: float | Array) -> Array:
 
 def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = None) -> Cholesky:
     """Factor a C-ordered lower triangle plus diag(shift). Each pivot must exceed its floor."""
-    with np.errstate(over="ignore"):
-        np.einsum("ii->i", lower)[:] += shift
+    np.einsum("ii->i", lower)[:] += shift
     pivot = core.cholesky(lower, np.zeros(len(lower), lower.dtype) if floors is None else floors)
     if pivot >= 0:
         raise np.linalg.LinAlgError(
@@ -77,6 +76,7 @@ def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = N
     return Cholesky(lower)
 
 
+@quiet
 def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky:
     """Factor ``A + shift I`` as ``L Lᵀ``, reading only the lower triangle of `A`.
 
@@ -106,8 +106,7 @@ def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky
         if native:
             core.copy(A, lower, True)
         else:
-            with np.errstate(over="ignore"):
-                lower[...] = A
+            lower[...] = A
     if not core.is_finite(lower, True):
         refuse_non_finite(np.tril(lower), "A")
     return factor_in_place(lower, shift)

@@ -1,68 +1,163 @@
-"""The largest eigenpairs of a symmetric matrix, from products alone."""
+"""The largest eigenpairs of a symmetric matrix, from products alone.
 
+This is block Lanczos with thick restarts. The basis grows by the images of its newest block. Now
+and then the matrix is decomposed on the basis, which gives the Ritz pairs, and growth goes on from
+the residuals of those that have not converged.
+"""
+
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from .._runtime import costs
 from .._runtime.lapack import serial_blas
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.progress import Report, share_of_digits
 from .._runtime.types import FLOAT64, Array
-from ..matrices._dense import inner, lengths, row_dots
+from ..matrices._dense import inner, lengths, row_norms
+
+# Pairs that are followed beyond the wanted ones. They widen the gap that sets the rate.
+SPARE_VECTORS = 6
+# The basis holds this many vectors for each pair that is followed, and at least the second number.
+_ROOM_PER_PAIR, _LEAST_ROOM = 6, 128
+# Narrow blocks reach a given accuracy with fewer vectors, and wide ones make quicker products.
+_NARROWEST_BLOCK = 16
+# A block is doubled if that raises the cost of its product by less than this factor.
+_NEARLY_FREE = 1.2
+# Eigenvalues within this many times their goal of each other may be copies of one.
+_SAME_WITHIN = 10
 
 
-def _new_directions(rows: Array, basis: Array) -> Array:
-    """Orthonormal rows that add the span of `rows` to `basis`, less what is rounding error."""
-    rows = rows / lengths(rows)[:, None]
-    for floor in (1e-13, 0.1):  # The second pass mends what the first one's rounding left.
-        core.multiply_add(-1, inner(rows, basis), basis.T, rows, False)
+@dataclass
+class Eigenproblem:
+    multiply: Callable[[Array], Array]  # Vectors are rows.
+    product_cost: Callable[[int], float]  # With this many vectors.
+    n: int
+    count: int  # Of the wanted pairs.
+    goal: Callable[[Array], Array]  # From falling eigenvalues to the residual norms that will do.
+
+
+@dataclass
+class Eigenpairs:
+    values: Array  # Falling.
+    vectors: Array  # A row for each.
+    excess: float  # The largest ratio of a residual to its goal.
+
+
+class _Basis:
+    """Orthonormal rows, their images, and the lower triangle of the matrix on them."""
+
+    def __init__(self, room: int, n: int) -> None:
+        both = allocate(2 * room, n, FLOAT64, "basis", "Lower n_components.")
+        self._rows, self._images, self._small = both[:room], both[room:], np.empty((room, room))
+        self.size, self.room = 0, room
+
+    def new_directions(self, rows: Array) -> Array:
+        """Orthonormal rows that add the span of `rows` to the basis, less rounding error."""
+        basis = self._rows[: self.size]
+
+        def outside(rows: Array) -> Array:
+            core.multiply_add(-1, inner(rows, basis), basis.T, rows, False)
+            return rows
+
+        rows = outside(rows.copy())
+        rows = self._orthonormal(rows / lengths(rows)[:, None], least_share=1e-13)
+        # The second pass mends what the first one's rounding left.
+        return self._orthonormal(outside(rows), least_share=0.1)
+
+    def _orthonormal(self, rows: Array, least_share: float) -> Array:
+        """Drops a row whose square is below `least_share` once those before it are taken out."""
         square = inner(rows, rows)
-        taken = core.choose_pivots(square, np.full(len(rows), floor), len(rows))
-        rows = rows[taken]
-        core.eliminate(square[np.ix_(taken, taken)], rows)
-    return rows
+        taken = core.choose_pivots(square, np.full(len(rows), least_share), self.room - self.size)
+        if len(taken) < len(rows):
+            rows, square = rows[taken], square[np.ix_(taken, taken)]
+        core.eliminate(square, rows)
+        return rows
+
+    def extend(self, rows: Array, images: Array) -> None:
+        added, self.size = slice(self.size, self.size + len(rows)), self.size + len(rows)
+        self._rows[added], self._images[added] = rows, images
+        self._small[added, : self.size] = inner(images, self._rows[: self.size])
+
+    def decompose(self) -> tuple[Array, Array]:
+        """Falling Ritz values, and for each the mixture of rows that is its vector."""
+        values, mixtures = np.linalg.eigh(self._small[: self.size, : self.size])
+        return values[::-1], mixtures.T[::-1].copy()
+
+    def mix(self, mixtures: Array) -> tuple[Array, Array]:
+        """Those vectors, and their images."""
+        rows, images = self._rows[: self.size], self._images[: self.size]
+        return inner(mixtures, rows.T), inner(mixtures, images.T)
+
+    def restart(self, values: Array, mixtures: Array) -> None:
+        """Keep the better half of the Ritz pairs."""
+        kept = self.room // 2
+        self._rows[:kept], self._images[:kept] = self.mix(mixtures[:kept])
+        self.size, self._small[:kept, :kept] = kept, np.diag(values[:kept])
+
+
+def _lanczos(
+    problem: Eigenproblem, block: int, most_steps: int, rng: Any, report: Report
+) -> Eigenpairs:
+    n, count = problem.n, problem.count
+    followed = min(n, count + SPARE_VECTORS)
+    basis = _Basis(min(n, max(_ROOM_PER_PAIR * followed, _LEAST_ROOM)), n)
+    new, spent, steps = basis.new_directions(rng.standard_normal((block, n))), 0.0, 0
+    while True:
+        images = problem.multiply(new)
+        basis.extend(new, images)
+        steps += 1
+        spent += problem.product_cost(len(new)) + costs.lanczos_step(n, basis.size, len(new))
+        full = basis.size + block > basis.room
+        due = full or steps >= most_steps or spent >= costs.ritz_pairs(n, basis.size, followed)
+        if basis.size < followed or not due:
+            new = basis.new_directions(images)
+            if not len(new) and basis.size < followed:  # The matrix maps the basis into itself.
+                new = basis.new_directions(rng.standard_normal((block, n)))
+            if len(new):
+                continue
+
+        values, mixtures = basis.decompose()
+        vectors, residuals = basis.mix(mixtures[:followed])
+        residuals -= values[:followed, None] * vectors
+        residuals /= np.maximum(problem.goal(values[:followed]), 1e-300)[:, None]
+        excess, spent = row_norms(residuals), 0
+        pairs = Eigenpairs(values[:count], vectors[:count], float(excess[:count].max()))
+        converged = np.count_nonzero(excess[:count] <= 1)
+        report(share_of_digits(1e-12 * pairs.excess, 1e-12), f"{converged} converged")
+        if converged == count or steps >= most_steps:
+            return pairs
+        if full and basis.room < n:
+            basis.restart(values, mixtures)
+        unmet = residuals[excess > 1] / excess[excess > 1, None]
+        if len(unmet) > block:  # Up to rounding, they span no more than one block.
+            unmet = inner(rng.standard_normal((block, len(unmet))), unmet.T)
+        if not len(new := basis.new_directions(unmet)):
+            return pairs
+
+
+def _may_miss_copies(values: Array, goals: Array, block: int) -> bool:
+    """A block finds no more copies of an eigenvalue than it has rows. The last needs no more."""
+    first, last = values[: 1 - block], values[block - 1 :]
+    margins = _SAME_WITHIN * goals[: len(first)]
+    return bool(np.any((first - last <= margins) & (last - values[-1] > margins)))
 
 
 @serial_blas()
 def largest_eigenpairs(
-    multiply: Callable[[Array], Array],
-    start: Array,
-    count: int,
-    goal: Callable[[Array], Array],
-    most_steps: int,
-    report: Report,
-) -> tuple[Array, Array, float]:
-    """Falling eigenvalues, their rows, and the largest ratio of a residual to its goal.
-
-    This is block Lanczos with thick restarts. Each step extends the basis by the residuals of the
-    best Ritz pairs, as many as `start` has rows. `goal` maps eigenvalues to residual norms.
-    """
-    block, n = start.shape
-    room = min(n, max(8 * block, 128))
-    both = allocate(2 * room, n, FLOAT64, "basis", "Lower n_components.")
-    basis, images, small = both[:room], both[room:], np.empty((room, room))
-    size, new = 0, _new_directions(start, basis[:0])
-    for _ in range(most_steps):
-        added, size = slice(size, size + len(new)), size + len(new)
-        basis[added], images[added] = new, multiply(new)
-        small[added, :size] = inner(images[added], basis[:size])
-        values, mix = np.linalg.eigh(small[:size, :size])  # It reads the lower triangle.
-        values, mix = values[::-1], mix.T[::-1].copy()
-        vectors = inner(mix[:block], basis[:size].T)
-        residuals = inner(mix[:block], images[:size].T) - values[:block, None] * vectors
-        residuals /= np.maximum(goal(values[:block]), 1e-300)[:, None]
-        excess = np.sqrt(row_dots(residuals, residuals))
-        worst = float(excess[:count].max())
-        report(share_of_digits(1e-12 * worst, 1e-12), f"{np.sum(excess[:count] <= 1)} converged")
-        if worst <= 1:
-            break
-        if size + block > room and room < n:
-            keep = room // 2
-            for rows in (basis, images):
-                rows[:keep] = inner(mix[:keep], rows[:size].T)
-            size, small[:keep, :keep] = keep, np.diag(values[:keep])
-        new = _new_directions(residuals[excess > 1], basis[:size])[: room - size]
-        if not len(new):
-            break
-    return values[:count], vectors[:count], worst
+    problem: Eigenproblem, most_steps: int, rng: Any, report: Report
+) -> Eigenpairs:
+    """A step multiplies about one vector for each pair that is followed, in one block or more."""
+    followed = min(problem.n, problem.count + SPARE_VECTORS)
+    block, cost = _NARROWEST_BLOCK, problem.product_cost
+    while block < followed and cost(2 * block) < _NEARLY_FREE * cost(block):
+        block *= 2
+    if block < problem.count:
+        pairs = _lanczos(problem, block, most_steps * math.ceil(followed / block), rng, report)
+        if not _may_miss_copies(pairs.values, problem.goal(pairs.values), block):
+            return pairs
+    return _lanczos(problem, followed, most_steps, rng, report)

@@ -13,6 +13,7 @@ from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import Array
+from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
@@ -91,6 +92,7 @@ class PivotedFactor:
             )
 
 
+@quiet
 def pivoted_cholesky(
     X: Any, kernel: str | Kernel, rank: int, *, random_state: Any = None, **params: Any
 ) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._runtime.lapack import eigh
 from .._runtime.types import Array
-from ..matrices._dense import lengths
+from ..matrices._dense import lengths, norms
 from ..matrices._protocol import Matrix
 from ._cholesky import factor_in_place, rounding_floors
 
@@ -28,8 +28,7 @@ class RegularisedSystem:
     @property
     def shift(self) -> Array:
         # A penalty that overflows the dtype means a coefficient of zero, and so does this one.
-        with np.errstate(over="ignore"):
-            return np.minimum(self.alpha / self.weights, np.finfo(self.K.dtype).max / 16)
+        return np.minimum(self.alpha / self.weights, np.finfo(self.K.dtype).max / 16)
 
     def mean(self, rows: Array) -> Array:
         return np.average(rows, axis=1, weights=self.weights)
@@ -73,4 +72,4 @@ class RegularisedSystem:
     def residual(self, coef: Array, intercept: Array) -> float:
         """The largest ``‖y - b - (K + diag(alpha / w)) a‖ / ‖y‖`` among the targets."""
         rest = self.targets - intercept[:, None] - self.K.multiply(coef) - self.shift * coef
-        return float(np.max(np.hypot.reduce(rest, axis=1, initial=0) / lengths(self.targets)))
+        return float(np.max(norms(rest) / lengths(self.targets)))

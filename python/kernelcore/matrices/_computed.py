@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .._input.samples import is_sparse
+from .._input.forms import is_sparse
 from .._input.validation import contiguous
 from .._runtime import costs
 from .._runtime.types import FLOAT64, Array, DType, Samples
@@ -85,8 +85,7 @@ class FactoredMatrix(ComputedMatrix):
         # With vectors of size 1, neither step leaves the range in which B and K lie.
         _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
         between = _times_transpose(np.ldexp(vectors, -exponents), self._B.T)
-        with np.errstate(over="ignore"):  # Callers check the result.
-            return np.ldexp(_times_transpose(between, self._A), exponents)
+        return np.ldexp(_times_transpose(between, self._A), exponents)  # Callers check it.
 
 
 def _times_transpose(vectors: Array, factor: Samples) -> Array:

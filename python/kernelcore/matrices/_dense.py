@@ -27,9 +27,15 @@ def row_norms(a: Array) -> Array:
     return np.sqrt(row_dots(a, a))
 
 
+def norms(rows: Array) -> Array:
+    """In float64, and free of overflow and underflow."""
+    sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
+    if (extreme := ~((sizes > 1e-140) & (sizes < 1e140))).any():
+        sizes[extreme] = np.hypot.reduce(rows[extreme], axis=1, dtype=float, initial=0)
+    return sizes
+
+
 def lengths(rows: Array) -> Array:
-    """Norms to divide by: free of overflow, and 1 for a row of zeros."""
-    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
-    extreme = ~((norms > 1e-140) & (norms < 1e140))
-    norms[extreme] = np.hypot.reduce(rows[extreme], axis=1, dtype=float, initial=0)
-    return np.where(norms > 0, norms, 1)
+    """Norms to divide by: 1 for a row of zeros."""
+    sizes = norms(rows)
+    return np.where(sizes > 0, sizes, 1)

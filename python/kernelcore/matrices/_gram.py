@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.blocks import is_dask, row_blocks
+from .._input.blocks import row_blocks
+from .._input.forms import is_dask
 from .._input.output import refuse_overlap
 from .._input.samples import both
 from .._runtime.types import Array

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.samples import as_sparse, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import as_sparse
 from .._runtime.derived import Derives
 from .._runtime.native import core
 from .._runtime.types import DType, Samples

@@ -9,6 +9,7 @@ from .._input.validation import as_columns, as_real, float_type
 from .._runtime.derived import Derives
 from .._runtime.limits import require_memory
 from .._runtime.types import Array, DType
+from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ._computed import kernel_matrix
@@ -41,6 +42,7 @@ class KernelOperator(Derives):
         kernel, X, Y = self._parts
         return self if Y is None else self._derive("T", lambda: KernelOperator(Y, X, kernel))
 
+    @quiet
     def __matmul__(self, V: Any) -> Array:
         """The product with a vector or a matrix: in float32 if both are, and else in float64."""
         V = as_columns(V, "V", self.shape[1])

@@ -1,7 +1,7 @@
 """A kernel matrix as solvers see it: blocks, a diagonal and products."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from .._runtime import costs
@@ -12,17 +12,28 @@ from .._runtime.types import Array, DType
 
 @dataclass
 class QuadraticProgramme:
-    """Minimise ``bᵀ K b / 2 + linear · b`` between bounds, keeping each group's sum of b.
+    """Minimise ``bᵀ K b / 2 + linear · b``, keeping the sum of b in each group as it is at `start`.
 
-    Each array has an entry for each variable. ``cpp/qp/qp.h`` states the problem in full.
+    Each array has an entry for each variable, and variable i belongs to row i modulo the number of
+    rows. ``cpp/qp/qp.h`` states the problem in full.
     """
 
-    rows: Array  # Its row of K.
-    groups: Array  # 0 or 1.
-    lower: Array
-    upper: Array
-    start: Array
+    limits: Array  # Each b lies between 0 and its limit, which may be negative.
     linear: Array
+    start: Array
+    groups: Array  # 0 or 1.
+    relative_to_margin: bool = False  # Whether the tolerance is a share of the solution's margin.
+
+
+@dataclass
+class PairProgrammes:
+    """A classifier's programme for each pair of classes, as ``cpp/models/pairs.h`` states them."""
+
+    labels: Array  # The class of each row, counted from 0.
+    limits: Array  # On the size of each row's coefficients.
+    nu: float | None
+    shuffle: Array  # A permutation of the rows if probabilities are wanted, and else empty.
+    coef: Array  # For the result: a row for each sample, and a column for each other class.
 
 
 class Matrix(ABC):
@@ -87,9 +98,21 @@ class Matrix(ABC):
 
     @abstractmethod
     def minimise(
-        self, programme: QuadraticProgramme, options: "core.QuadraticOptions"
+        self,
+        programme: QuadraticProgramme,
+        options: "core.QuadraticOptions",
+        report: Callable[[float], None] | None,
     ) -> "core.Outcome":
-        """In float64."""
+        """In float64. `report` hears the gap."""
+
+    @abstractmethod
+    def minimise_pairs(
+        self,
+        programmes: PairProgrammes,
+        options: "core.QuadraticOptions",
+        report: Callable[[int, float], None] | None,
+    ) -> "core.PairFits":
+        """In float64. `report` hears how many pairs are done, and the gap of another."""
 
     def scaled(self, factors: Array, advice: str) -> Array:
         """Every entry, times the factors of its row and of its column."""

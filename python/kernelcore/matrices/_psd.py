@@ -9,6 +9,7 @@ from .._input.validation import as_number
 from .._runtime.lapack import eigh
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array
+from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._blocks import check_symmetric
 from ..kernels._names import select
@@ -33,6 +34,7 @@ class PSDResult(Stored):
         return self.is_psd
 
 
+@quiet
 def check_psd(kernel: str | Kernel, X: Any, *, tol: float = 1e-10, **params: Any) -> PSDResult:
     """Test the Gram matrix of `X`, in float64. A failure is a proof, and a pass is only evidence.
 

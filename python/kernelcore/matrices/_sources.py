@@ -1,17 +1,19 @@
 """Where a model's matrices come from: a kernel on its samples, or the samples themselves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
 
 import numpy as np
 
-from .._input.samples import as_numeric, cast, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import as_numeric, cast, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
+from ..kernels._formula import Formula, decays
 from ..kernels._parameters import Declared
-from ..kernels._points import PointMap, Points, as_points
+from ..kernels._points import as_points
+from ..kernels._shift import about
 from ._computed import formula_matrix
 from ._kept import KeptPoints, fitted_points
 from ._protocol import Matrix
@@ -28,6 +30,11 @@ class Source(ABC):
     """
 
     kernel: Any  # As a model's argument would give it.
+
+    @property
+    @abstractmethod
+    def decays(self) -> bool:
+        """Whether the kernel is known to fall to zero between distant samples."""
 
     @abstractmethod
     def samples(self, X: Any, name: str) -> Samples:
@@ -50,8 +57,8 @@ class Source(ABC):
         """What stands for `samples`, which are these rows of the training samples."""
 
     @abstractmethod
-    def retained(self, samples: Samples) -> Samples:
-        """What stands for all training samples, safe from the caller's later changes."""
+    def retained(self, samples: Samples, given: Any) -> Samples:
+        """What stands for all training samples, safe from later changes to `given`."""
 
     @abstractmethod
     def entry_precision(self, samples: Samples) -> float:
@@ -62,10 +69,8 @@ class Source(ABC):
         """The symmetric matrix of a training set."""
 
     @abstractmethod
-    def crosses(
-        self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
-    ) -> Iterator[Matrix]:
-        """The matrix of `X` against each range of the centres."""
+    def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
+        """The matrix of `X` against the centres."""
 
     @abstractmethod
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
@@ -79,25 +84,13 @@ class Source(ABC):
     def with_values(self, values: dict[str, Any]) -> "Source":
         """A source with new values for some of them."""
 
-    def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
-        """The matrix of `X` against the centres."""
-        (matrix,) = self.crosses(X, centres, dtype, kept, [_ALL])
-        return matrix
+    @abstractmethod
+    def about(self, origin: Samples) -> "Source":
+        """A source whose linear terms have their origin at this sample."""
 
     def training_subset(self, samples: Samples, rows: Array) -> Samples:
         """The training set of these rows, which are in rising order."""
         return samples if len(rows) == samples.shape[0] else self.alone(samples[rows], rows)
-
-
-_ALL = slice(None)
-
-
-class _RowRange(PointMap):
-    def __init__(self, rows: slice) -> None:
-        self.rows, self.key = rows, (_RowRange, rows.start, rows.stop)
-
-    def apply(self, points: Points, name: str) -> Samples:
-        return points.samples[self.rows]
 
 
 class KernelSource(Source):
@@ -105,10 +98,14 @@ class KernelSource(Source):
 
     kernel: Kernel
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, formula: Formula | None = None) -> None:
         """The kernel must not change while this source is in use."""
-        self.kernel, self._formula = kernel, kernel._formula()
-        self._runs_python = kernel._takes_objects
+        self._runs_python = kernel._runs_python()
+        self.kernel, self.formula = kernel, formula or kernel._formula()
+
+    @property
+    def decays(self) -> bool:
+        return not self._runs_python and decays(self.formula)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return KernelSource, (self.kernel,)  # Dask sends it to workers, and a formula has closures.
@@ -128,30 +125,25 @@ class KernelSource(Source):
     def centres(self, samples: Samples, rows: Array) -> Samples:
         return samples
 
-    def retained(self, samples: Samples) -> Samples:
-        return samples.copy()
+    def retained(self, samples: Samples, given: Any) -> Samples:
+        return shown_like(samples.copy(), given)
 
     def entry_precision(self, samples: Samples) -> float:
         return float(np.finfo(FLOAT64).eps)
 
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
         points = kept.of(samples, dtype, samples.shape[0]) if kept else as_points(samples, dtype)
-        return formula_matrix(self._formula, points, points)
+        return formula_matrix(self.formula, points, points)
 
-    def crosses(
-        self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
-    ) -> Iterator[Matrix]:
-        rows = as_points(X, dtype)
+    def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
         if self._runs_python:  # No checksum shows that a user's function or objects have changed.
-            whole = fitted_points(centres, dtype)
+            columns = fitted_points(centres, dtype)
         else:
-            whole = kept.of(centres, dtype, X.shape[0])
-        for part in parts:
-            columns = whole if part is _ALL else whole.mapped(_RowRange(part), "Y")
-            yield formula_matrix(self._formula, rows, columns)
+            columns = kept.of(centres, dtype, X.shape[0])
+        return formula_matrix(self.formula, as_points(X, dtype), columns)
 
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
-        return formula_matrix(self._formula, as_points(centres, dtype), as_points(X, dtype))
+        return formula_matrix(self.formula, as_points(centres, dtype), as_points(X, dtype))
 
     def parameters(self) -> dict[str, Declared]:
         return self.kernel._declared()
@@ -159,6 +151,9 @@ class KernelSource(Source):
     def with_values(self, values: dict[str, Any]) -> Source:
         # A deep copy would make each feature map a new one, with a new image of the points.
         return KernelSource(copy(self.kernel).set_params(**values))
+
+    def about(self, origin: Samples) -> Source:
+        return KernelSource(self.kernel, about(self.formula, origin))
 
 
 class PrecomputedSource(Source):
@@ -168,6 +163,7 @@ class PrecomputedSource(Source):
     """
 
     kernel = PRECOMPUTED
+    decays = False
 
     def samples(self, X: Any, name: str) -> Samples:
         return as_numeric(X, name)
@@ -195,8 +191,8 @@ class PrecomputedSource(Source):
     def centres(self, samples: Samples, rows: Array) -> Samples:
         return rows
 
-    def retained(self, samples: Samples) -> Samples:
-        return samples  # Its entries are never read again.
+    def retained(self, samples: Samples, given: Any) -> Samples:
+        return shown_like(samples, given)  # Its entries are never read again.
 
     def entry_precision(self, samples: Samples) -> float:
         return float(np.finfo(samples.dtype).eps)
@@ -204,12 +200,9 @@ class PrecomputedSource(Source):
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
         return StoredMatrix(cast(samples, dtype), symmetric=True)
 
-    def crosses(
-        self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints, parts: Iterable[slice]
-    ) -> Iterator[Matrix]:
+    def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
         indices = centres if centres.ndim == 1 else np.arange(centres.shape[0])
-        for part in parts:
-            yield StoredMatrix(cast(self.alone(X, indices[part]), dtype), symmetric=False)
+        return StoredMatrix(cast(self.alone(X, indices), dtype), symmetric=False)
 
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         values = as_numeric(self.alone(X, centres).T, "X")
@@ -219,6 +212,9 @@ class PrecomputedSource(Source):
         return {}
 
     def with_values(self, values: dict[str, Any]) -> Source:
+        return self
+
+    def about(self, origin: Samples) -> Source:
         return self
 
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection
 
-from .._input.samples import cast, is_sparse
+from .._input.forms import is_sparse
+from .._input.samples import cast
 from .._runtime import costs
 from .._runtime.limits import UNCHECKED_BYTES, available_memory
 from .._runtime.native import ENGINES

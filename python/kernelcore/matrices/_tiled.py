@@ -1,6 +1,6 @@
 """The protocol for any matrix whose tiles the core can give."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .._runtime import costs
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, DType
-from ._protocol import Matrix, QuadraticProgramme
+from ._protocol import Matrix, PairProgrammes, QuadraticProgramme
 
 
 class TiledMatrix(Matrix):
@@ -50,9 +50,20 @@ class TiledMatrix(Matrix):
         self._native.store_narrow(scale, out)
 
     def minimise(
-        self, programme: QuadraticProgramme, options: "core.QuadraticOptions"
+        self,
+        programme: QuadraticProgramme,
+        options: "core.QuadraticOptions",
+        report: Callable[[float], None] | None,
     ) -> "core.Outcome":
-        return core.solve_quadratic(self._native, options, **vars(programme))
+        return core.solve_quadratic(self._native, options, report, **vars(programme))
+
+    def minimise_pairs(
+        self,
+        programmes: PairProgrammes,
+        options: "core.QuadraticOptions",
+        report: Callable[[int, float], None] | None,
+    ) -> "core.PairFits":
+        return core.fit_pairs(self._native, options, report, **vars(programmes))
 
 
 class _Subset(TiledMatrix):

@@ -1,41 +1,104 @@
-"""Under a linear kernel, a model with an intercept is fitted to centred samples.
+"""Under a kernel with linear terms, a model with an intercept is fitted about one of its samples.
 
-Far from the origin, x · y rounds away all that tells two samples apart. Moving the origin changes
-only the intercept, and the weight vector then replaces the sum over samples.
+Far from the origin, x · y rounds away all that tells two samples apart. Where the coefficients add
+up to zero, moving the origin to o changes only the intercept:
+
+    Σ a_i x_i · x  =  Σ a_i (x_i - o) · (x - o)  +  Σ a_i (x_i - o) · o
+
+The last sum is the fit's lift.
 """
 
 from typing import Any
 
 import numpy as np
 
-from .._input.samples import cast, is_sparse
-from .._runtime.types import FLOAT64, Array, Samples
+from .._input.forms import is_sparse
+from .._input.samples import cast, is_numeric
+from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..kernels._dot import Linear
+from ..kernels._points import Points
+from ..kernels._shift import shifted, split_linear
+from ..matrices._computed import formula_matrix
 from ..matrices._dense import inner
+from ..matrices._sources import KernelSource, Source
+from ._expansion import Reduction
+
+_SELECTION = 64  # The samples that show how far the data spread.
+_FAR = 8  # At this many times that spread from zero, dot products lose two digits.
 
 
-class Centred:
-    def __init__(self, samples: Samples) -> None:
-        """The origin moves to the first sample: if sparse, in the columns that hold no zero."""
-        self.samples = cast(samples, FLOAT64).copy()
-        self.origin = self.samples[:1].copy()
-        if not is_sparse(samples):
-            self.samples -= self.origin
-            return
-        columns, counts = np.unique(samples.indices, return_counts=True)
-        full = columns[counts == samples.shape[0]]
-        self.origin.data[~np.isin(self.origin.indices, full)] = 0
-        self.origin.eliminate_zeros()
-        self.samples.data[np.isin(samples.indices, full)] -= np.tile(
-            self.origin.data, samples.shape[0]
-        )
+def _origin_of(samples: Samples) -> Samples | None:
+    """The first sample: if sparse, in the columns that hold no zero, and None without any."""
+    origin = cast(samples[:1], FLOAT64).copy()
+    if not is_sparse(samples):
+        return origin
+    counts = np.bincount(samples.indices)
+    origin.data[counts[origin.indices] < samples.shape[0]] = 0
+    origin.eliminate_zeros()
+    return origin if origin.nnz else None
 
-    def weights(self, coef: Array, total: float = 0) -> Any:
-        """``Σ_i coef[k, i] x_i`` as row k, for rows of `coef` that add up to `total`."""
-        if not is_sparse(self.samples):
-            return inner(np.ascontiguousarray(coef), self.samples.T) + total * self.origin
-        weights = type(self.samples)(coef) @ self.samples
-        return weights + total * self.origin if total else weights
 
-    def along(self, vectors: Samples) -> Array:
-        """The product of each row with the origin."""
-        return np.asarray((vectors * self.origin).sum(axis=1)).ravel()
+def _is_far(origin: Samples, samples: Samples) -> bool:
+    """Whether in some feature it is much further from zero than from a selection of the samples."""
+    some = samples[:: max(1, samples.shape[0] // _SELECTION)]
+    if is_sparse(samples):
+        origin, some = origin.data, some[:, origin.indices].toarray()
+    return bool(np.any(np.abs(origin) > _FAR * np.abs(some - origin).max(axis=0)))
+
+
+class Centring:
+    """The matrix to fit to, and the way back from its coefficients.
+
+    Attributes:
+        has_weights: Whether the fit may be reduced to weight vectors.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        samples: Samples,
+        dtype: DType = FLOAT64,
+        *,
+        sums_to_zero: bool = True,
+        may_use_weights: bool = True,
+    ) -> None:
+        self.samples, self.origin = samples, None
+        self.has_weights = may_use_weights and isinstance(source.kernel, Linear)
+        if sums_to_zero and isinstance(source, KernelSource) and is_numeric(samples):
+            self._terms, _ = split_linear(source.formula)
+            origin = _origin_of(samples) if self._terms else None
+            # Without weights each prediction has to move its samples too, which must be worth it.
+            if origin is not None and (self.has_weights or _is_far(origin, samples)):
+                self.origin, self.samples = origin, shifted(samples, origin)
+                if self.has_weights:
+                    samples = self.samples
+                else:
+                    source = source.about(origin)
+        self.K = source.matrix(samples, dtype)
+
+    def lifts(self) -> Array:
+        """What each sample adds to the lift, for a coefficient of 1."""
+        assert self._terms
+        sides = Points(self.origin, FLOAT64), Points(self.samples, FLOAT64)
+        return formula_matrix(self._terms, *sides).rows(np.zeros(1, np.intp))
+
+    def by_weights(self, coef: Any) -> Reduction:
+        """Under the linear kernel, the sum of samples for each row of dense or sparse `coef`."""
+        samples = cast(self.samples, FLOAT64)
+        if is_sparse(samples):
+            weights = type(samples)(coef) @ samples
+            weights.sort_indices()
+        else:
+            weights = coef @ samples if is_sparse(coef) else inner(coef, samples.T)
+        if self.origin is None:
+            return Reduction(weights)
+        return Reduction(weights, lift=np.asarray((weights * self.origin).sum(axis=1)).ravel())
+
+    def reduce(self, coef: Array) -> Reduction:
+        """For a row of coefficients for each output."""
+        if self.has_weights and len(coef):
+            return self.by_weights(np.ascontiguousarray(coef))
+        if self.origin is None:
+            return Reduction()
+        lift = inner(np.ascontiguousarray(coef, FLOAT64), self.lifts())[:, 0]
+        return Reduction(origin=self.origin, lift=lift)

@@ -1,5 +1,7 @@
 """Models whose fit is a weighted sum of kernels."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,8 +13,24 @@ from ..matrices._sources import Source, is_precomputed
 from ..rkhs import RKHSFunction
 
 
+@dataclass
+class Reduction:
+    """How a fit under linear terms is evaluated, as `_centring.py` explains."""
+
+    weights: Samples = None  # Under the linear kernel these may stand for the sums: a row each.
+    origin: Samples = None  # Otherwise the sums may be taken about this sample.
+    lift: Array | float = 0.0  # For each output, what its intercept has to give back.
+
+
 class Expansion(KernelEstimator):
-    _weights: Samples = None  # Under a linear kernel, these may stand for the sums: a row each.
+    # The parts of a `Reduction`.
+    _weights: Samples = None
+    _origin: Samples = None
+    _lift: Array | float = 0.0
+
+    def _adopt(self, reduction: Reduction) -> None:
+        self._weights, self._origin = reduction.weights, reduction.origin
+        self._lift = 0.0 if reduction.origin is None else reduction.lift
 
     def _dual_terms(self) -> tuple[Samples, Array]:
         """The centres, and a row of their coefficients for each output."""
@@ -24,12 +42,18 @@ class Expansion(KernelEstimator):
             matrix = source.cross(samples, self._weights, FLOAT64, self._kept)
             return matrix.dense("Pass fewer rows at once.").T
         centres, coef = self._dual_terms()
-        matrix = source.cross(samples, centres, common_type(samples, coef), self._kept)
-        return finite(matrix.multiply(coef))
+        if self._origin is None:
+            matrix = source.cross(samples, centres, common_type(samples, coef), self._kept)
+            return finite(matrix.multiply(coef))
+        matrix = source.about(self._origin).cross(samples, centres, FLOAT64, self._kept)
+        return finite(matrix.multiply(coef) + np.reshape(self._lift, (-1, 1)))
 
     def _regress(self, source: Source, samples: Samples) -> Array:
         values = self._evaluate(source, samples)
-        return (values[0] if self.dual_coef_.ndim == 1 else values.T) + self.intercept_
+        values = (values[0] if self.dual_coef_.ndim == 1 else values.T) + self.intercept_
+        if self._origin is None:
+            return values
+        return values.astype(common_type(samples, self.dual_coef_), copy=False)
 
     @property
     def function_(self) -> RKHSFunction:

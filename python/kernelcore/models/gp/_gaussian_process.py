@@ -1,6 +1,5 @@
 """Gaussian process regression."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,8 @@ from scipy.linalg import LinAlgWarning
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.base import Choice
-from ..._input.blocks import blockwise, is_dask
+from ..._input.blocks import blockwise
+from ..._input.forms import is_dask
 from ..._input.samples import entries, is_numeric
 from ..._input.targets import as_targets
 from ..._input.validation import as_count, as_generator, check_choice
@@ -16,10 +16,12 @@ from ..._runtime.lapack import eigh
 from ..._runtime.limits import require_memory
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.warn import quiet, warn
 from ...kernels._stationary import RBF
 from ...matrices._dense import inner, lengths
 from ...matrices._sources import Source
 from .._expansion import Expansion
+from .._neighbours import warn_if_isolated
 from ._dense import PREDICT_ADVICE, DensePosterior, DenseSolver
 from ._prior import Noise, Prior
 from ._search_space import Space
@@ -29,9 +31,8 @@ from ._tuning import tune
 
 def _scales_of(samples: Samples, targets: Array) -> list[float]:
     """The widest range of a feature, and the targets' mean square. Each is 1 if of no use."""
-    with np.errstate(all="ignore"):
-        numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
-        sizes = np.ptp(numbers, axis=0).max() if numbers.size else 1, np.mean(targets**2)
+    numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
+    sizes = np.ptp(numbers, axis=0).max() if numbers.size else 1, np.mean(targets**2)
     return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]
 
 
@@ -45,7 +46,7 @@ def _settle(solver: Solver, prior: Prior, samples: Samples) -> tuple[float, Prio
             continue
         if jitter:
             message = f"The covariance matrix is singular, so {jitter:.1e} was added to the noise."
-            warnings.warn(message, LinAlgWarning, stacklevel=3)
+            warn(message, LinAlgWarning)
         return value, settled
     raise np.linalg.LinAlgError(
         "The covariance matrix is not positive definite. Raise noise, or see check_psd."
@@ -122,6 +123,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     def _choose(self) -> Choice:
         return (1.0 * RBF(), {}) if self.kernel is None else super()._choose()
 
+    @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcess":
         """Fit to one target, or to a column for each of several that share the kernel."""
         check_choice(self.optimize, "optimize", False, True)
@@ -141,15 +143,18 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
         space = Space(prior, self.bounds, *_scales_of(samples, targets))
         solver: Solver = DenseSolver(samples, targets)
-        with progress(self.verbose, "GaussianProcess") as report, np.errstate(all="ignore"):
+        with progress(self.verbose, "GaussianProcess") as report:
             if self.optimize and space.free:
                 prior, steps = tune(solver, space, *search, rng, report)
+            else:  # A search has its own complaints.
+                warn_if_isolated(source, source.matrix(samples, FLOAT64))
             value, prior = _settle(solver, prior, samples)
 
+        retained = source.retained(samples, X)
         self._record((prior.source.kernel, {}), X, samples)
         self.kernel_, self.noise_ = prior.source.kernel, prior.noise.variance
         self.log_marginal_likelihood_, self.n_iter_ = value, steps + 1
-        self.X_fit_, self._factor, self._scales = source.retained(samples), solver.state(), scales
+        self.X_fit_, self._factor, self._scales = retained, solver.state(), scales
         self.dual_coef_ = (solver.coef.T * scales).reshape(y.shape)
         self.intercept_ = means if y.ndim == 2 else means[0]
         return self
@@ -169,6 +174,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)
         return self._posterior(source).covariance(samples)
 
+    @quiet
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The mean of f at each row, and if asked its standard deviations or covariance matrix.
 
@@ -186,6 +192,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             return mean, np.multiply.outer(deviations, scales)
         return mean, np.multiply.outer(self._covariance(source, samples), scales**2)
 
+    @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Draws of f at the rows of `X`, without noise: shaped like the mean, and then by draw."""
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)

@@ -1,7 +1,6 @@
 """Maximises a Gaussian process's likelihood over the coordinates of its parameters."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._runtime.lapack import serial_blas
 from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
+from ..._runtime.warn import warn
 from ...kernels._parameters import Role
 from ._prior import Prior
 from ._search_space import Space
@@ -127,5 +127,5 @@ def tune(
     if not message and scalable and best.value < plateau:
         message = "The fit is no likelier than noise. Scale the data, or try another kernel."
     if message:
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn(message, ConvergenceWarning)
     return space.at(best.theta), best.steps

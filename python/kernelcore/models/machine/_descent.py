@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._runtime import costs
-from ..._runtime.limits import available_memory
+from ..._runtime.limits import room_for
 from ..._runtime.native import core
 from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
@@ -61,7 +61,8 @@ class Hessian:
 
     def __init__(self, K: Matrix, fit_intercept: bool) -> None:
         n = K.shape[0]
-        capacity = min(max(2000, 20 * n**0.5), 0.3 * available_memory() / (8 * n) + 16)
+        capacity = min(max(2000, 20 * n**0.5), n)
+        capacity = min(capacity, 0.3 * room_for(8 * n * capacity) / (8 * n) + 16)
         self.factor = PivotedFactor(K, int(capacity), np.random.default_rng(0))
         self.fit_intercept, self.missed = fit_intercept, self.factor.rest.sum()
 

@@ -10,6 +10,7 @@ from ..._input.blocks import blockwise
 from ..._input.targets import as_classes, as_weights
 from ..._input.validation import as_number
 from ..._runtime.types import Array
+from ..._runtime.warn import quiet
 from ._losses import as_penalty, multinomial_loss, named_loss
 from ._machine import Minimiser
 
@@ -57,10 +58,11 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
         self.max_iter = max_iter
         self.verbose = verbose
 
+    @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelLogisticRegression":
         """Fit to any number of classes."""
         choice, C = self._choose(), as_number(self.C, "C", 0, strict=True)
-        source, samples = self._training_samples(choice, X)
+        source, samples = self._training_samples(choice, X, sample_weight)
         weights = as_weights(sample_weight, samples.shape[0])
         classes, labels, factors = as_classes(y, weights, self.class_weight)
         rows, binary = np.flatnonzero(weights), len(classes) == 2
@@ -92,6 +94,7 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
         scores = self._regress(*self._test_samples(X))
         return log_softmax(np.c_[0 * scores, scores] if scores.ndim == 1 else scores, axis=1)
 
+    @quiet
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class."""
         return np.exp(self.predict_log_proba(X))

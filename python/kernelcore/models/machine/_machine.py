@@ -1,6 +1,5 @@
 """The general kernel method: any smooth loss, and any rising penalty on the norm."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,12 @@ from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_number, check_choice
 from ..._runtime.progress import progress
-from ..._runtime.types import FLOAT64, Array, Samples
-from ...kernels._dot import Linear
+from ..._runtime.types import Array, Samples
+from ..._runtime.warn import quiet, warn
 from ...matrices._sources import Source
-from .._centring import Centred
-from .._expansion import Expansion
+from .._centring import Centring
+from .._expansion import Expansion, Reduction
+from .._neighbours import warn_if_isolated
 from ._descent import Descent, Loss, Penalty
 from ._losses import as_penalty, named_loss, user_loss
 
@@ -36,12 +36,11 @@ class Minimiser(Expansion):
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         tol, most = as_number(self.tol, "tol", 0, strict=True), as_count(self.max_iter, "max_iter")
         choice, X, source, samples = fitted
-        used, centred = source.training_subset(samples, rows), None
-        if isinstance(source.kernel, Linear) and self.fit_intercept:
-            centred = Centred(used)
-        K = source.matrix(centred.samples if centred else used, FLOAT64)
-        with progress(self.verbose, type(self).__name__) as report, np.errstate(all="ignore"):
-            descent = Descent(K, loss, penalty, outputs, bool(self.fit_intercept))
+        used = source.training_subset(samples, rows)
+        centring = Centring(source, used, sums_to_zero=bool(self.fit_intercept))
+        warn_if_isolated(source, centring.K)
+        with progress(self.verbose, type(self).__name__) as report:
+            descent = Descent(centring.K, loss, penalty, outputs, bool(self.fit_intercept))
             steps, error = descent.run(tol, most, report)
         if not np.isfinite(error):
             raise ValueError("The objective overflows float64. Scale the features and the target.")
@@ -52,13 +51,15 @@ class Minimiser(Expansion):
                 else "The loss may not be smooth, or its gradient not right."
             )
             message = f"Descent stopped at an error of {error:.1e}, above tol={tol:g}. {why}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn(message, ConvergenceWarning)
         coef, intercept = np.zeros((outputs, samples.shape[0])), descent.x.intercept[:, 0].copy()
         coef[:, rows] = descent.x.coef
+        reduction = centring.reduce(descent.x.coef) if self.fit_intercept else Reduction()
+        retained = source.retained(samples, X)
         self._record(choice, X, samples)
-        self._weights = centred and centred.weights(descent.x.coef)
-        self.X_fit_, self.n_iter_ = source.retained(samples), steps + 1
-        return coef, intercept - centred.along(self._weights) if centred else intercept
+        self._adopt(reduction)
+        self.X_fit_, self.n_iter_ = retained, steps + 1
+        return coef, intercept - reduction.lift
 
 
 class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
@@ -121,10 +122,11 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
         self.max_iter = max_iter
         self.verbose = verbose
 
+    @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelMachine":
         """Fit to one target or a column for each. With your own loss, weights must be 0 or 1."""
         choice, penalty = self._choose(), as_penalty(self.penalty)
-        source, samples = self._training_samples(choice, X)
+        source, samples = self._training_samples(choice, X, sample_weight)
         y, weights = as_targets(y, samples.shape[0]), as_weights(sample_weight, samples.shape[0])
         rows = np.flatnonzero(weights)
         if not callable(self.loss):

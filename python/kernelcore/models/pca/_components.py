@@ -1,6 +1,5 @@
 """The leading eigenpairs of a kernel matrix whose features have been centred."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,13 @@ from ..._runtime import costs
 from ..._runtime.lapack import eigh
 from ..._runtime.progress import Report
 from ..._runtime.types import Array
-from ...linalg._eigen import largest_eigenpairs
+from ..._runtime.warn import warn
+from ...linalg._eigen import Eigenproblem, largest_eigenpairs
 from ...matrices._dense import finite
 from ...matrices._protocol import Matrix
 from ...matrices._stored import StoredMatrix, kept_if_cheaper
 
 _ADVICE = 'Ask for a few n_components with eigen_solver="auto", which needs no such matrix.'
-# Further vectors in a block, which widen the gap that sets the rate of convergence.
-SPARE_VECTORS = 6
 
 
 def _centred(rows: Array) -> Array:
@@ -60,14 +58,12 @@ class Components:
         def multiply(rows: Array) -> Array:
             return _centred(finite(self.K.multiply(_centred(rows.copy()))))
 
-        start = rng.standard_normal((min(count + SPARE_VECTORS, self.n), self.n))
-        values, vectors, excess = largest_eigenpairs(
-            multiply, start, count, goal, most_steps, report
-        )
-        if excess > 1:
-            message = f"An eigenvector's residual ended at {excess:.2g} times its goal. "
-            warnings.warn(message + "Raise max_iter or tol.", ConvergenceWarning, stacklevel=3)
-        return self._tidy(values, vectors)
+        problem = Eigenproblem(multiply, self.K.product_cost, self.n, count, goal)
+        pairs = largest_eigenpairs(problem, most_steps, rng, report)
+        if pairs.excess > 1:
+            message = f"An eigenvector's residual ended at {pairs.excess:.2g} times its goal. "
+            warn(message + "Raise max_iter or tol.", ConvergenceWarning)
+        return self._tidy(pairs.values, pairs.vectors)
 
     def _tidy(self, values: Array, vectors: Array) -> tuple[Array, Array]:
         """Eigenvalues that are rounding error become 0. A vector's largest entry is positive."""

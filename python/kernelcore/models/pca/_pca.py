@@ -8,21 +8,24 @@ from sklearn.exceptions import NotFittedError
 
 from ..._estimator.base import KernelTransformer
 from ..._input.blocks import blockwise
-from ..._input.samples import as_numeric, check_features, common_type, is_numeric, is_sparse
+from ..._input.forms import is_sparse
+from ..._input.samples import as_numeric, check_features, common_type, is_numeric
 from ..._input.validation import as_count, as_generator, as_number, check_choice
 from ..._runtime import costs
 from ..._runtime.limits import require_memory
 from ..._runtime.progress import Report, progress
 from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
-from ...kernels._dot import Linear
+from ...linalg._eigen import SPARE_VECTORS
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, inner
-from .._centring import Centred
+from .._centring import Centring
 from .._expansion import Expansion
+from .._neighbours import warn_if_isolated
 from ..ridge._solvers import solve_ridge
-from ._components import SPARE_VECTORS, Components
+from ._components import Components
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
@@ -98,7 +101,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _decompose(self, components: Components, report: Report) -> tuple[Array, Array]:
+    def _decompose(self, components: Components, rank: int, report: Report) -> tuple[Array, Array]:
+        """No more than `rank` eigenvalues differ from zero."""
         check_choice(self.eigen_solver, "eigen_solver", "auto", "dense", "arpack", "randomized")
         check_choice(self.remove_zero_eig, "remove_zero_eig", False, True)
         n, tol = components.n, as_number(self.tol, "tol", 0)
@@ -107,13 +111,15 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         count = (
             n if self.n_components is None else min(n, as_count(self.n_components, "n_components"))
         )
+        keeps_zeros = self.n_components is not None and not self.remove_zero_eig
+        count = count if keeps_zeros else min(count, rank)
         asked = self.eigen_solver != "auto"
         rows_each = costs.LANCZOS_LEAST_ROWS_PER_VECTOR if asked else costs.LANCZOS_ROWS_PER_VECTOR
         if self.eigen_solver == "dense" or n < rows_each * (count + SPARE_VECTORS):
             values, vectors = components.dense(count)
         else:
             values, vectors = components.iterate(count, tol, most, rng, report)
-        keep = (values > 0) | (self.n_components is not None and not self.remove_zero_eig)
+        keep = (values > 0) | keeps_zeros
         return values[keep], vectors[keep]
 
     def _fit_inverse(
@@ -133,6 +139,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         system = RegularisedSystem(K, alpha, np.ones(n), targets, False)
         return solve_ridge(system, "auto", 1e-10, report)[1].coef.T
 
+    @quiet
     def fit(self, X: Any, y: Any = None) -> "KernelPCA":
         """Find the components. The eigenpairs are computed in float64, and kept in X's dtype."""
         check_choice(self.fit_inverse_transform, "fit_inverse_transform", False, True)
@@ -144,11 +151,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
             kernel = source.require_kernel(refusal)
             if not is_numeric(samples):
                 raise ValueError(refusal)
-        centred = Centred(samples) if isinstance(source.kernel, Linear) else None
-        K = source.matrix(centred.samples if centred else samples, FLOAT64)
-        components = Components(K, 4 * source.entry_precision(samples))
-        with progress(self.verbose, "KernelPCA") as report, np.errstate(all="ignore"):
-            values, vectors = self._decompose(components, report)
+        centring = Centring(source, samples)
+        warn_if_isolated(source, centring.K)
+        components = Components(centring.K, 4 * source.entry_precision(samples))
+        rank = samples.shape[1 if centring.has_weights else 0]
+        with progress(self.verbose, "KernelPCA") as report:
+            values, vectors = self._decompose(components, rank, report)
             inverse: dict[str, Any] = {}
             if self.fit_inverse_transform:
                 scores = vectors.T * np.sqrt(values)
@@ -160,22 +168,23 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         if values.max(initial=0) > np.finfo(dtype).max:
             raise ValueError(f"The eigenvalues overflow {dtype}. Scale X, or pass it as float64.")
 
+        reduction, retained = centring.reduce(coef), source.retained(samples, X)
         self._record(choice, X, samples)
+        self._adopt(reduction)
         for name in ("dual_coef_", "X_transformed_fit_", "_inverse_kernel"):
             self.__dict__.pop(name, None)
         self.__dict__.update(inverse)
         self.eigenvalues_, self.eigenvectors_ = values.astype(dtype), vectors.T.astype(dtype)
-        self.X_fit_, self._coef, self._n_features_out = source.retained(samples), coef, len(values)
-        self.gamma_ = 1 / samples.shape[-1] if self.gamma is None else self.gamma
-        self._weights, self._offsets = None, inner(components.means[None], coef)[0]
-        if centred and len(coef):
-            self._weights = centred.weights(coef)
-            self._offsets += centred.along(self._weights)
+        self.X_fit_, self._coef, self._n_features_out = retained, coef, len(values)
+        gamma = choice[1].get("gamma", self.gamma) if isinstance(self.gamma, str) else self.gamma
+        self.gamma_ = 1 / samples.shape[-1] if gamma is None else gamma
+        self._offsets = inner(components.means[None], coef)[0] + reduction.lift
         return self
 
     def _dual_terms(self) -> tuple[Samples, Array]:
         return self.X_fit_, self._coef
 
+    @quiet
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the components of the training samples."""
         self.fit(X)

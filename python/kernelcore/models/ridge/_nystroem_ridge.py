@@ -5,18 +5,23 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from ..._input.blocks import blockwise, is_dask, is_memmap, row_blocks, row_slices, tree_sum
-from ..._input.samples import common_type
+from ..._estimator.base import has_gamma_rule, settle_gamma
+from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_sum
+from ..._input.forms import is_dask
+from ..._input.samples import common_type, shown_like
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import check_choice
 from ..._runtime.progress import progress
 from ..._runtime.types import Array, Samples
+from ..._runtime.warn import quiet
 from ...features._centres import choose_centres
 from ...matrices._sources import is_precomputed
 from .._expansion import Expansion
+from .._neighbours import warn_if_isolated
 from ._normal_equations import NormalEquations
 
 
+@quiet
 def _block_sums(equations: NormalEquations, X: Array, y: Any, weights: Any, offset: Array) -> Array:
     targets = as_targets(y, len(X)).reshape(len(X), -1) - offset
     return equations.sums(X, targets, np.ones(len(X)) if weights is None else weights)
@@ -88,17 +93,20 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.random_state = random_state
         self.verbose = verbose
 
+    @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NystroemRidge":
         """Fit to one target or a column for each."""
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         choice = self._choose()
         if (is_dask(X) or is_memmap(X)) and not is_precomputed(choice[0]):
             rows = row_blocks(X, "X") if is_dask(X) else X
+            if has_gamma_rule(choice):
+                settle_gamma(choice, rows, sample_weight)
             source, first = self._training_samples(choice, np.asarray(rows[:1]))
             for part in row_slices(rows) if is_memmap(rows) else ():
                 source.samples(rows[part], f"X[{part.start}:]")
         else:
-            source, rows = self._training_samples(choice, X)
+            source, rows = self._training_samples(choice, X, sample_weight)
             first = rows
         n, distributed = rows.shape[0], is_dask(rows)
         y = _lazy_targets(y, n) if distributed and is_dask(y) else as_targets(y, n)
@@ -113,6 +121,8 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
             return source.samples(rows[indices[order]], "X")[np.argsort(order)]
 
         centres, _, K = choose_centres(self, source, take, n, eligible)
+        if isinstance(self.centers, str) and self.centers == "uniform":  # They are typical rows.
+            warn_if_isolated(source, K)
         penalty = alphas.min() / (n if weights is None else weights.sum())
         equations = NormalEquations(source, centres, K, penalty)
         with progress(self.verbose, "NystroemRidge") as report:
@@ -125,7 +135,7 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
             coef[:, equations.used], intercept = equations.solve(sums, alphas, self.fit_intercept)
 
         self._record(choice, first if distributed else X, first)
-        self.centers_, self._dtype = centres, common_type(first, y)
+        self.centers_, self._dtype = shown_like(centres, X), common_type(first, y)
         self.dual_coef_ = coef.T if y.ndim == 2 else coef[0]
         self.intercept_ = (intercept + offset)[slice(None) if y.ndim == 2 else 0]
         return self

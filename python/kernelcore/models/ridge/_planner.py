@@ -29,7 +29,7 @@ def direct_cost(system: RegularisedSystem) -> float:
     n, itemsize = K.shape[0], K.dtype.itemsize
     if n * n * itemsize > _DIRECT_ROOM * available_memory():
         return math.inf
-    if worth_keeping(K, costs.DIRECT_SOLVE):
+    if worth_keeping(K, costs.direct_solves()):
         passes = keeping_cost(K) + 2 * stored_product_cost(n, 0)
     else:
         passes = n * n / 2 * K.entry_cost + K.product_cost(0)

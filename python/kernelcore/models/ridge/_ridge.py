@@ -8,10 +8,15 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from ..._input.blocks import blockwise
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import as_number, check_choice, float_type
+from ..._runtime import costs
 from ..._runtime.progress import progress
 from ..._runtime.types import Array
+from ..._runtime.warn import quiet
 from ...linalg._regularised import RegularisedSystem
+from ...matrices._stored import kept_if_cheaper
+from .._centring import Centring
 from .._expansion import Expansion
+from .._neighbours import warn_if_isolated
 from ._solvers import solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.
@@ -69,39 +74,50 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.tol = tol
         self.verbose = verbose
 
+    @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
         """Fit to one target or a column for each, in float32 if `X` and `y` both are."""
         check_choice(self.solver, "solver", "auto", "cholesky", "cg")
         tol = as_number(self.tol, "tol", 0, strict=True)
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         choice = self._choose()
-        source, samples = self._training_samples(choice, X)
+        source, samples = self._training_samples(choice, X, sample_weight)
         n = samples.shape[0]
         y, weights = as_targets(y, n), as_weights(sample_weight, n)
         targets = np.atleast_2d(y.T)
         alphas = as_alphas(self.alpha, len(targets))
         dtype, rows = float_type(samples.dtype, y.dtype), np.flatnonzero(weights)
-        K = source.matrix(source.training_subset(samples, rows), dtype)
+        used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
+        centring = Centring(source, used, dtype, sums_to_zero=free, may_use_weights=False)
+        K, distinct = centring.K, np.unique(alphas)
+        warn_if_isolated(source, K)
+        if len(distinct) > 1 and self.solver != "cg":
+            K = kept_if_cheaper(K, costs.direct_solves(len(distinct)))
 
-        coef, intercept = np.zeros(targets.shape, dtype), np.zeros(len(targets), dtype)
+        targets = targets if len(rows) == n else targets[:, rows]
+        coef, intercept = np.empty(targets.shape, dtype), np.empty(len(targets), dtype)
         solvers, residual = set(), 0.0
-        with progress(self.verbose, "KernelRidge") as report, np.errstate(all="ignore"):
-            for alpha in np.unique(alphas):
-                group = np.flatnonzero(alphas == alpha)
-                place = np.ix_(group, rows)
-                system = RegularisedSystem(
-                    K, alpha, weights[rows], targets[place], self.fit_intercept
-                )
+        with progress(self.verbose, "KernelRidge") as report:
+            for alpha in distinct:
+                group = alphas == alpha
+                system = RegularisedSystem(K, alpha, weights[rows], targets[group], free)
                 solver, solution = solve_ridge(system, self.solver, tol, report)
-                coef[place], intercept[group] = solution.coef, solution.intercept
+                coef[group], intercept[group] = solution.coef, solution.intercept
                 solvers.add(solver)
                 residual = max(residual, solution.residual)
         if not np.isfinite(coef).all():
             raise ValueError(f"The coefficients overflow {dtype}. Scale y, or raise alpha.")
 
+        reduction, retained = centring.reduce(coef), source.retained(samples, X)
+        if reduction.origin is not None:  # It is then far larger than the targets, so in float64.
+            intercept = intercept - reduction.lift
+        if len(rows) < n:
+            coef, fitted = np.zeros((len(coef), n), dtype), coef
+            coef[:, rows] = fitted
+
         self._record(choice, X, samples)
-        self.X_fit_ = source.retained(samples)
-        self.dual_coef_ = coef.T.reshape(y.shape)
+        self._adopt(reduction)
+        self.X_fit_, self.dual_coef_ = retained, coef.T.reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         self.solver_, self.residual_ = max(solvers, key=_NOTABILITY.index), residual
         return self

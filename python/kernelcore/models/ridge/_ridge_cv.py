@@ -1,6 +1,5 @@
 """Kernel ridge regression that chooses its penalty and its kernel."""
 
-import warnings
 from copy import copy
 from typing import Any
 
@@ -13,9 +12,13 @@ from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_real, check_choice
 from ..._runtime.progress import progress
-from ..._runtime.types import FLOAT64, Array
-from ...matrices._sources import is_precomputed
+from ..._runtime.types import Array, Samples
+from ..._runtime.warn import quiet, warn
+from ...kernels._base import Kernel
+from ...matrices._sources import Source, is_precomputed
+from .._centring import Centring
 from .._expansion import Expansion
+from .._neighbours import warn_if_isolated
 from ._leave_one_out import Fold, ridge_path
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
@@ -98,6 +101,12 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
         self.cv = cv
         self.verbose = verbose
 
+    def _arguments_for_names(self, kernel: Any) -> tuple[str, ...]:
+        """In a list of kernels, an argument may be meant for another."""
+        listed = self.kernel if isinstance(self.kernel, list | tuple) else [self.kernel]
+        one_kind = all(isinstance(k, Kernel) for k in listed) or len(listed) == 1
+        return super()._arguments_for_names(kernel) if one_kind else ()
+
     def _candidates(self) -> list[Choice]:
         if not isinstance(self.kernel, list | tuple):
             return [self._choose()]
@@ -105,11 +114,12 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
             raise ValueError('A list as kernel must not be empty, or hold "precomputed".')
         return [copy(self).set_params(kernel=kernel)._choose() for kernel in self.kernel]
 
+    @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidgeCV":
         """Fit to one target or a column for each. A row is left out with all of its weight."""
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         alphas, choices = _as_grid(self.alphas), self._candidates()
-        resolved = [self._training_samples(choice, X) for choice in choices]
+        resolved = [self._training_samples(choice, X, sample_weight) for choice in choices]
         n = resolved[0][1].shape[0]
         y, weights = as_targets(y, n), as_weights(sample_weight, n)
         rows = np.flatnonzero(weights)
@@ -117,10 +127,15 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
             raise ValueError("X has 1 sample of positive weight, and leaving one out needs 2.")
         data = weights[rows], np.array(y[rows].T, float, order="C", ndmin=2), self.fit_intercept
         folds = _as_folds(self.cv, y, rows)
+
+        def centred(source: Source, samples: Samples) -> Centring:
+            used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
+            return Centring(source, used, sums_to_zero=free, may_use_weights=False)
+
         errors, least = np.empty((len(choices), len(alphas))), np.inf
-        with progress(self.verbose, "KernelRidgeCV") as report, np.errstate(all="ignore"):
+        with progress(self.verbose, "KernelRidgeCV") as report:
             for i, (source, samples) in enumerate(resolved):
-                K = source.matrix(source.training_subset(samples, rows), FLOAT64)
+                K = centred(source, samples).K
                 for j, (errors[i, j], *fit) in enumerate(ridge_path(K, alphas, *data, folds)):
                     if errors[i, j] < least:
                         least, best, alpha, (coef, intercept) = errors[i, j], i, alphas[j], fit
@@ -130,13 +145,18 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
         usable = alphas[np.isfinite(errors[best])]
         if np.ptp(alphas) and least and alpha and alpha in (usable.min(), usable.max()):
             message = f"The best alpha, {alpha:g}, lies at the edge of the grid. Widen alphas."
-            warnings.warn(message, stacklevel=2)
+            warn(message)
 
         source, samples = resolved[best]
+        centring = centred(source, samples)
+        warn_if_isolated(source, centring.K)
+        reduction, retained = centring.reduce(coef), source.retained(samples, X)
+        intercept = intercept - reduction.lift
         self._record(choices[best], X, samples)
+        self._adopt(reduction)
         self.alpha_, self.kernel_ = float(alpha), choices[best][0]
         self.loo_mse_ = errors if isinstance(self.kernel, list | tuple) else errors[0]
-        self.X_fit_, self.dual_coef_ = source.retained(samples), np.zeros(y.shape)
+        self.X_fit_, self.dual_coef_ = retained, np.zeros(y.shape)
         self.dual_coef_[rows] = coef.T if y.ndim == 2 else coef[0]
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         return self

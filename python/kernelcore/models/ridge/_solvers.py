@@ -1,7 +1,6 @@
 """The choice among the solvers of a ridge system, and the warnings when one falls short."""
 
 import math
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._runtime import costs
 from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT32, Array
+from ..._runtime.warn import warn
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._stored import kept_if_cheaper
 from ._iteration import Solution, iterate
@@ -25,12 +25,11 @@ def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
         return "cholesky", *system.solve_cholesky()
     except np.linalg.LinAlgError:
         pass  # Leaving the handler frees the failed factor.
-    warnings.warn(
+    warn(
         f"The kernel matrix with alpha={system.alpha:g} is singular or indefinite in "
         f"{system.K.dtype}. Using the minimum-norm least-squares solution, which is slower. "
         "A larger alpha avoids this.",
         LinAlgWarning,
-        stacklevel=4,
     )
     return "lstsq", *system.solve_least_squares()
 
@@ -54,16 +53,15 @@ def solve_ridge(
             )
         if solution and (solution.converged or rival == math.inf):
             if solution.residual > tol and (solver == "cg" or not solution.converged):
-                warnings.warn(
+                warn(
                     f"Conjugate gradients reached a relative residual of {solution.residual:.1e}, "
                     f"above tol={tol:g}. Raise alpha or tol.",
                     ConvergenceWarning,
-                    stacklevel=3,
                 )
             if single:  # Rounding the coefficients leaves a larger residual than iteration did.
                 solution.residual = system.residual(solution.coef, solution.intercept)
             return "cg", solution
     report(0, "Cholesky factor")
-    system = replace(system, K=kept_if_cheaper(system.K, costs.DIRECT_SOLVE), advice=_ADVICE)
+    system = replace(system, K=kept_if_cheaper(system.K, costs.direct_solves()), advice=_ADVICE)
     method, coef, intercept = solve_directly(system)
     return method, Solution(coef, intercept, system.residual(coef, intercept), True)

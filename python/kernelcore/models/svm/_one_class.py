@@ -7,7 +7,8 @@ from sklearn.base import OutlierMixin
 
 from ..._input.blocks import blockwise
 from ..._runtime.types import Array
-from ._programme import Programme, filled
+from ..._runtime.warn import quiet
+from ._programme import filled, programme
 from ._svm import SupportVectorMachine, Training, as_nu
 
 
@@ -43,11 +44,13 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         self.verbose = verbose
         self.max_iter = max_iter
 
+    @quiet
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "OneClassSVM":
         """Find the region that holds most of `X`."""
         data = Training(self, X, sample_weight)
-        total = as_nu(self.nu) * data.weights.sum()
-        self._fit_one(data, Programme(data.weights, start=filled(total, data.weights)), total)
+        start = filled(as_nu(self.nu) * data.weights.sum(), data.weights)
+        problem = programme(data.weights, start=start, relative_to_margin=True)
+        self._fit_one(data, data.centring(sums_to_zero=False), problem)
         self.offset_ = -self.intercept_
         return self
 
@@ -56,10 +59,11 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         """The higher, the more typical."""
         return self._evaluate(*self._test_samples(X))[0]
 
+    @quiet
     def decision_function(self, X: Any) -> Array:
         """The score less `offset_`, which is negative for outliers."""
         return self.score_samples(X) - self.offset_[0]
 
     def predict(self, X: Any) -> Array:
         """1 for inliers and -1 for outliers."""
-        return np.where(self.decision_function(X) >= 0, 1, -1)
+        return np.where(self.decision_function(X) > 0, 1, -1)

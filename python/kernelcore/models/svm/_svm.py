@@ -1,45 +1,34 @@
 """What the support vector machines share."""
 
 import sys
-import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..._estimator.base import Choice
-from ..._input.samples import cast, entries, is_sparse
+from ..._input.forms import is_sparse
+from ..._input.samples import cast
 from ..._input.targets import as_weights
 from ..._input.validation import as_count, as_number, check_choice
 from ..._runtime import costs
 from ..._runtime.native import core
 from ..._runtime.progress import progress, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.warn import warn
 from ...kernels._base import Kernel
 from ...kernels._custom import CustomKernel
-from ...kernels._dot import Linear
-from ...kernels._names import by_name
-from ...matrices._sources import KernelSource, is_precomputed
+from ...matrices._protocol import Matrix, QuadraticProgramme
+from ...matrices._sources import is_precomputed
 from ...matrices._stored import kept_if_cheaper, room_to_keep
-from .._centring import Centred
-from .._expansion import Expansion
-from ._programme import Optimum, Programme, solve_programme
+from .._centring import Centring
+from .._expansion import Expansion, Reduction
+from .._neighbours import warn_if_isolated
 
-
-def _scale_gamma(samples: Samples) -> float:
-    values, size = entries(samples), float(samples.shape[0]) * samples.shape[1]
-    with np.errstate(over="ignore"):
-        mean = values.sum(dtype=float) / size
-        spread = (
-            values.var(dtype=float) + (values.mean(dtype=float) - mean) ** 2 if values.size else 0
-        )
-        variance = (values.size * spread + ((size - values.size) * mean) * mean) / size
-    if not variance < np.inf or (variance < 1e-300 and values.any() and np.ptp(values)):
-        raise ValueError('gamma="scale" needs the variance of X, which is beyond float64. Scale X.')
-    return 1 / (samples.shape[1] * variance) if variance else 1.0
+_FAILURES = {core.Ending.out_of_steps: "reached max_iter", core.Ending.stalled: "stalled"}
 
 
 def as_cost(C: Any) -> float:
@@ -53,26 +42,59 @@ def as_nu(nu: Any) -> float:
     return value
 
 
+def _shown_sparse(values: Any) -> Any:
+    """In the sparse type that scikit-learn is set to give."""
+    return (csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix)(values)
+
+
 class Training:
-    """The validated samples of one fit, without those of zero weight."""
+    """The validated samples and settings of one fit. Rows of zero weight are not in use."""
 
     def __init__(self, model: "SupportVectorMachine", X: Any, sample_weight: Any) -> None:
+        self.tol = as_number(model.tol, "tol", 0, strict=True)
+        self._cache_bytes = as_number(model.cache_size, "cache_size", 0, strict=True) * 2**20
+        self._most_steps = as_count(model.max_iter, "max_iter", -1)
+        check_choice(model.shrinking, "shrinking", False, True)
+        self._shrinking = bool(model.shrinking)
         self.X, self.choice = X, model._choose()
-        name, params = self.choice
-        rule = params.get("gamma") if isinstance(params.get("gamma"), str) else None
-        if rule:
-            check_choice(rule, "gamma", "scale", "auto")
-            del params["gamma"]
-        self.source, self.samples = model._training_samples(self.choice, X)
+        self.source, self.samples = model._training_samples(self.choice, X, sample_weight)
         self.given_weights = as_weights(sample_weight, self.samples.shape[0])
         self.rows = np.flatnonzero(self.given_weights)
         self.weights = self.given_weights[self.rows]
+
+    def centring(self, sums_to_zero: bool = True) -> Centring:
+        """The kernel's work starts here, once every argument has been checked."""
         used = self.source.training_subset(self.samples, self.rows)
-        if rule:
-            params["gamma"] = 1 / used.shape[1] if rule == "auto" else _scale_gamma(used)
-            self.source = KernelSource(by_name(name, used.shape[1], params))
-        self.centred = Centred(used) if isinstance(self.source.kernel, Linear) else None
-        self.K = self.source.matrix(self.centred.samples if self.centred else used, FLOAT64)
+        centring = Centring(self.source, used, sums_to_zero=sums_to_zero)
+        warn_if_isolated(self.source, centring.K)
+        return centring
+
+    def prepare(self, K: Matrix, shared: bool = False) -> tuple[Matrix, "core.QuadraticOptions"]:
+        """K may be kept whole if it is small or `shared` by many problems. Else its rows may."""
+        if shared or K.shape[0] <= costs.SVM_WORKING_SET:
+            K = kept_if_cheaper(K, costs.WORKING_SETS, self._cache_bytes)
+        return K, core.QuadraticOptions(
+            tolerance=self.tol,
+            cache_bytes=room_to_keep(K, costs.WORKING_SETS, self._cache_bytes),
+            most_steps=sys.maxsize if self._most_steps < 0 else self._most_steps,
+            shrinking=self._shrinking,
+        )
+
+    def judge(self, result: "core.Outcome | core.PairFits") -> int:
+        """Warn of a result that falls short, and give its `fit_status_`."""
+        if result.ending == core.Ending.no_margin:
+            warn(
+                "At this nu the margin is too narrow to be made out, so the boundary is poorly "
+                "determined. Raise nu, or choose a narrower kernel.",
+                ConvergenceWarning,
+            )
+        if failure := _FAILURES.get(result.ending):
+            warn(
+                f"The solver {failure} at a KKT gap of {result.gap:.1e}, above tol={self.tol:g}. "
+                "Scale the features, as StandardScaler does, or lower C.",
+                ConvergenceWarning,
+            )
+        return int(bool(failure))
 
 
 class SupportVectorMachine(Expansion):
@@ -83,79 +105,37 @@ class SupportVectorMachine(Expansion):
         plain_function = callable(kernel) and not isinstance(kernel, Kernel)
         return CustomKernel(kernel) if plain_function else kernel, params
 
-    def _solve(
-        self, data: Training, problems: Iterable[tuple[Array, Programme]], count: int = 1
-    ) -> list[Optimum]:
-        """Solve `count` programmes, each on the given rows of the training matrix."""
-        optima: list[Optimum] = []
-        tol, K = as_number(self.tol, "tol", 0, strict=True), data.K
-        cache = as_number(self.cache_size, "cache_size", 0, strict=True) * 2**20
-        most = as_count(self.max_iter, "max_iter", -1)
-        check_choice(self.shrinking, "shrinking", False, True)
-        # The whole matrix may be kept if it is small or many problems share it. Else some rows may.
-        if count > 1 or K.shape[0] <= costs.SVM_WORKING_SET:
-            K = kept_if_cheaper(K, costs.WORKING_SETS, cache)
+    def _keep(
+        self, data: Training, support: Array, coef: Array, intercept: Array, reduction: Reduction
+    ) -> None:
+        """Record a fit whose support vectors are these of the rows in use."""
+        rows, sparse = data.rows[support], is_sparse(data.samples)
+        # As in scikit-learn, there are none to show for a precomputed kernel.
+        shown = not is_precomputed(data.source.kernel)
+        vectors = cast(data.samples[rows], FLOAT64) if shown else np.empty((0, 0))
+        self._record(data.choice, data.X, data.samples)
+        self._adopt(reduction)
+        self.support_, self.shape_fit_ = rows.astype(np.int32), data.samples.shape
+        self.support_vectors_ = _shown_sparse(vectors) if sparse and shown else vectors
+        self._coef, self.dual_coef_ = coef, _shown_sparse(coef) if sparse else coef
+        self.intercept_ = intercept - reduction.lift
+
+    def _fit_one(self, data: Training, centring: Centring, programme: QuadraticProgramme) -> None:
+        """Fit a model of one programme."""
+        K, options = data.prepare(centring.K)
         with progress(self.verbose, type(self).__name__) as report:
 
             def show(gap: float) -> None:
-                report((len(optima) + max(0, share_of_digits(gap, tol))) / count, f"gap {gap:.1e}")
+                report(share_of_digits(gap, data.tol), f"gap {gap:.1e}")
 
-            options = core.QuadraticOptions(
-                tolerance=tol,
-                cache_bytes=room_to_keep(K, costs.WORKING_SETS, cache),
-                most_steps=sys.maxsize if most < 0 else most,
-                shrinking=bool(self.shrinking),
-                report=show,
-            )
-            for rows, programme in problems:
-                optima.append(solve_programme(K.subset(rows), programme, options))
-        worst = max(optima, key=lambda optimum: optimum.gap)
-        if worst.failure:
-            warnings.warn(
-                f"The solver {worst.failure} at a KKT gap of {worst.gap:.1e}, above tol={tol:g}. "
-                "Scale the features, as StandardScaler does, or lower C.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        return optima
-
-    def _keep(
-        self,
-        data: Training,
-        optima: list[Optimum],
-        support: Array,
-        coef: Array,
-        intercept: Array,
-        weights: Any,
-    ) -> None:
-        """Record a fit whose support vectors are these of the rows in use."""
-        self._record(data.choice, data.X, data.samples)
-        rows = data.rows[support]
-        self.support_, self.shape_fit_ = rows.astype(np.int32), data.samples.shape
-        # As in scikit-learn, there are none to show for a precomputed kernel.
-        shown = not is_precomputed(data.source.kernel)
-        self.support_vectors_ = cast(data.samples[rows], FLOAT64) if shown else np.empty((0, 0))
-        self._coef, self._weights = coef, weights
-        self.dual_coef_ = csr_matrix(coef) if is_sparse(data.samples) else coef
-        self.intercept_ = intercept - data.centred.along(weights) if data.centred else intercept
-        self.fit_status_ = int(any(optimum.failure for optimum in optima))
-
-    def _fit_one(self, data: Training, programme: Programme, total: float = 0) -> None:
-        """Fit a model of one programme, whose variables add up to `total`."""
-        if data.centred and total:  # The sum over the old origin is a linear term.
-            programme.linear = programme.linear + total * data.centred.along(data.centred.samples)
-        (optimum,) = optima = self._solve(data, [(np.arange(len(data.rows)), programme)])
-        support = np.flatnonzero(optimum.coef)
-        weights = data.centred and data.centred.weights(optimum.coef[None], total)
-        self._keep(
-            data,
-            optima,
-            support,
-            optimum.coef[None, support],
-            -optimum.levels.mean(keepdims=True),
-            weights,
-        )
-        self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), optimum.steps
+            outcome = K.minimise(programme, options, show if self.verbose else None)
+        status = data.judge(outcome)
+        coef = outcome.values.reshape(-1, len(data.rows)).sum(axis=0, keepdims=True)
+        level = np.mean(outcome.levels[: programme.groups.max() + 1], keepdims=True)
+        support = np.flatnonzero(coef)
+        self._keep(data, support, coef[:, support], -level, centring.reduce(coef))
+        self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), outcome.steps
+        self.fit_status_ = status
 
     def _support(self) -> Samples:
         return self.support_ if is_precomputed(self._choice[0]) else self.support_vectors_
@@ -163,10 +143,17 @@ class SupportVectorMachine(Expansion):
     def _dual_terms(self) -> tuple[Samples, Array]:
         return self._support(), self._coef
 
+    def _feature_weights(self) -> Samples | None:
+        """A new array of them, under a linear kernel."""
+        return None if self._weights is None else self._weights.copy()
+
     @property
     def coef_(self) -> Any:
-        """The weight of each feature, under a linear kernel."""
+        """The weight of each feature, under a linear kernel. It is read-only."""
         check_is_fitted(self)
-        if self._weights is None:
+        if (weights := self._feature_weights()) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._weights
+        if is_sparse(weights):
+            weights = _shown_sparse(weights)
+        (weights.data if is_sparse(weights) else weights).flags.writeable = False
+        return weights

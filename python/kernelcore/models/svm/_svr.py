@@ -10,22 +10,31 @@ from ..._input.blocks import blockwise
 from ..._input.targets import as_targets
 from ..._input.validation import as_number
 from ..._runtime.types import Array
-from ._programme import Programme, filled
+from ..._runtime.warn import quiet
+from ...matrices._protocol import QuadraticProgramme
+from ._programme import filled, programme
 from ._svm import SupportVectorMachine, Training, as_cost, as_nu
+
+
+def _both(up: Array, down: Array) -> Array:
+    return np.concatenate([up, down])
 
 
 class _Regression(RegressorMixin, SupportVectorMachine):
     """Each sample has two variables: one that pulls the function up, and one that pulls it down."""
 
-    def _programme(self, y: Array, limits: Array) -> Programme:
+    def _programme(self, y: Array, limits: Array) -> QuadraticProgramme:
         raise NotImplementedError
 
+    @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Fit to one target."""
         C, data = as_cost(self.C), Training(self, X, sample_weight)
         y = column_or_1d(as_targets(y, data.samples.shape[0]), warn=True)[data.rows].astype(float)
         middle = np.median(y)
-        self._fit_one(data, self._programme(y - middle, C * data.weights))
+        problem = self._programme(y - middle, C * data.weights)
+        data.tol *= min(1, np.ptp(y) or 1)  # The gap is in the units of y.
+        self._fit_one(data, data.centring(), problem)
         self.intercept_ += middle
         return self
 
@@ -68,9 +77,9 @@ class SVR(_Regression):
         self.verbose = verbose
         self.max_iter = max_iter
 
-    def _programme(self, y: Array, limits: Array) -> Programme:
+    def _programme(self, y: Array, limits: Array) -> QuadraticProgramme:
         epsilon = as_number(self.epsilon, "epsilon", 0)
-        return Programme(np.r_[limits, -limits], np.r_[epsilon - y, -epsilon - y])
+        return programme(_both(limits, -limits), linear=_both(epsilon - y, -epsilon - y))
 
 
 class NuSVR(_Regression):
@@ -103,7 +112,9 @@ class NuSVR(_Regression):
         self.verbose = verbose
         self.max_iter = max_iter
 
-    def _programme(self, y: Array, limits: Array) -> Programme:
+    def _programme(self, y: Array, limits: Array) -> QuadraticProgramme:
         start = filled(as_nu(self.nu) * limits.sum() / 2, limits)
         groups = np.repeat([0, 1], len(y))
-        return Programme(np.r_[limits, -limits], np.r_[-y, -y], np.r_[start, -start], groups)
+        return programme(
+            _both(limits, -limits), linear=_both(-y, -y), start=_both(start, -start), groups=groups
+        )

@@ -1,0 +1,173 @@
+// Fits the machine of each pair of classes. With pairs enough, each thread takes whole pairs.
+#include "models/pairs.h"
+
+#include <numeric>
+#include <stdexcept>
+
+namespace kernelcore::svm {
+namespace {
+
+constexpr Index kFolds = 5;
+
+// The rows of two classes. A limit is positive in the first class, and negative in the second.
+struct Pair {
+  KernelMatrix<double> matrix;
+  std::vector<double> limits;
+  std::optional<double> nu;
+};
+
+struct Machine {
+  qp::Outcome outcome;
+  double margin;  // What the solution is divided by, so that the margins lie at -1 and 1.
+
+  double coef(Index i) const { return outcome.variables[i].value / margin; }
+  double intercept(bool nu) const {
+    return -(nu ? (outcome.levels[0] + outcome.levels[1]) / 2 : outcome.levels[0]) / margin;
+  }
+};
+
+// The sums of the sizes of the limits, in the first class and in the second.
+std::array<double, 2> class_totals(const std::vector<double>& limits) {
+  std::array<double, 2> totals{};
+  for (const double limit : limits) totals[limit < 0] += std::abs(limit);
+  return totals;
+}
+
+// A row whose limit is zero takes no part, and its gradient is the machine's sum of kernels there.
+qp::Programme programme_of(const std::vector<double>& limits, std::optional<double> nu) {
+  qp::Programme programme{{}, nu ? qp::Unit::margin : qp::Unit::one};
+  const auto totals = class_totals(limits);
+  // Under nu, each class starts with the same sum.
+  const double half = nu ? std::min({*nu * (totals[0] + totals[1]) / 2, totals[0], totals[1]}) : 0;
+  double unfilled[2] = {half, half};
+  for (const double limit : limits) {
+    const bool second = limit < 0;
+    const double sign = limit == 0 ? 0 : second ? -1 : 1;
+    const double size = std::min(unfilled[second], std::abs(limit));
+    unfilled[second] -= size;
+    programme.variables.push_back({.row = std::ssize(programme.variables),
+                                   .group = nu && second,
+                                   .lower = std::min(limit, 0.),
+                                   .upper = std::max(limit, 0.),
+                                   .value = sign * size,
+                                   .gradient = nu ? 0 : -sign});
+  }
+  return programme;
+}
+
+Machine fit_machine(const Pair& pair, const qp::Options& options) {
+  qp::Outcome outcome = qp::solve(pair.matrix, programme_of(pair.limits, pair.nu), options);
+  const double width = std::abs(outcome.levels[0] - outcome.levels[1]) / 2;
+  // A margin that is not made out is as wide as the gap, for all that is known.
+  const bool unclear = outcome.ending == qp::Ending::no_margin;
+  const double margin = pair.nu ? std::max(width, unclear ? outcome.gap : 0) : 1;
+  return {std::move(outcome), margin};
+}
+
+bool has_margin(const Machine& machine) { return machine.margin > 1e-290; }
+
+// Each row's value under a machine that has not seen it. Folds are consecutive parts of `order`.
+std::vector<double> held_out_values(const Pair& pair, std::span<const Index> order,
+                                    const qp::Options& options) {
+  const Index n = order.size();
+  std::vector<double> values(n);
+  for (Index fold = 0; fold < kFolds; ++fold) {
+    const Index begin = fold * n / kFolds, end = (fold + 1) * n / kFolds;
+    const auto held_out = order.subspan(begin, end - begin);
+    Pair rest = pair;
+    for (const Index i : held_out) rest.limits[i] = 0;
+    const auto totals = class_totals(rest.limits);
+    if (totals[0] == 0 || totals[1] == 0) {
+      for (const Index i : held_out) values[i] = (totals[0] > 0) - (totals[1] > 0);
+    } else if (const Machine machine = fit_machine(rest, options); has_margin(machine)) {
+      for (const Index i : held_out) {
+        values[i] = machine.outcome.variables[i].gradient / machine.margin +
+                    machine.intercept(pair.nu.has_value());
+      }
+    }
+  }
+  return values;
+}
+
+class PairFitter {
+ public:
+  PairFitter(const KernelMatrix<double>& matrix, const Classes& classes, Matrix<double> coef)
+      : matrix_(matrix), classes_(classes), coef_(coef), members_(classes.count) {
+    for (Index row = 0; row < matrix.rows; ++row) members_[classes.labels[row]].push_back(row);
+  }
+
+  Index size(Index label) const { return members_[label].size(); }
+
+  PairFit fit(Index first, Index second, const qp::Options& options) const {
+    std::vector<Index> rows(size(first) + size(second));
+    std::ranges::merge(members_[first], members_[second], rows.begin());
+    Pair pair{classes_.count == 2 ? matrix_ : matrix_.subset(rows), {}, classes_.nu};
+    std::vector<bool> is_first;
+    for (const Index row : rows) {
+      is_first.push_back(classes_.labels[row] == first);
+      pair.limits.push_back(is_first.back() ? classes_.limits[row] : -classes_.limits[row]);
+    }
+
+    const Machine machine = fit_machine(pair, options);
+    if (!has_margin(machine)) {
+      throw std::range_error(
+          "The classes overlap too much to leave a margin at this nu. Raise it.");
+    }
+    for (Index i = 0; i < std::ssize(rows); ++i) {
+      coef_(rows[i], is_first[i] ? second - 1 : first) = machine.coef(i);
+    }
+    const qp::Outcome& outcome = machine.outcome;
+    PairFit fit{
+        outcome.ending, outcome.steps, outcome.gap, machine.intercept(pair.nu.has_value()), {}};
+    if (!classes_.shuffle.empty()) {
+      std::vector<Index> order(rows.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::sort(order, {}, [&](Index i) { return classes_.shuffle[rows[i]]; });
+      fit.sigmoid = fit_sigmoid(held_out_values(pair, order, options), is_first);
+    }
+    return fit;
+  }
+
+ private:
+  const KernelMatrix<double>& matrix_;
+  const Classes& classes_;
+  const Matrix<double> coef_;
+  std::vector<std::vector<Index>> members_;
+};
+
+}  // namespace
+
+std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes& classes,
+                               const qp::Options& options,
+                               const std::function<void(Index, double)>& report,
+                               Matrix<double> coef) {
+  const PairFitter fitter(matrix, classes, coef);
+  std::vector<std::pair<Index, Index>> pairs;
+  double entries = 0, largest = 0;
+  for (Index first = 0; first < classes.count; ++first) {
+    for (Index second = first + 1; second < classes.count; ++second) {
+      pairs.emplace_back(first, second);
+      const double rows = fitter.size(first) + fitter.size(second);
+      entries += rows * rows, largest = std::max(largest, rows * rows);
+    }
+  }
+
+  // Otherwise the pairs take turns, and each has all threads. The results are the same either way.
+  const Needs needs = matrix.root->needs();
+  const double all_caches = sizeof(double) * largest * max_threads();
+  const bool side_by_side = !needs.serial && 2 * std::ssize(pairs) > max_threads() &&
+                            (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
+  const double work = entries * (needs.work + kStepWork) + kProblemWork * pairs.size();
+
+  std::vector<PairFit> fits(pairs.size());
+  std::atomic<Index> done = 0;
+  Team(side_by_side ? work : 0).run_long(pairs.size(), [&](Index number, int thread) {
+    qp::Options own = options;
+    if (report && thread == 0) own.report = [&](double gap) { report(done, gap); };
+    fits[number] = fitter.fit(pairs[number].first, pairs[number].second, own);
+    ++done;
+  });
+  return fits;
+}
+
+}  // namespace kernelcore::svm

@@ -1,0 +1,88 @@
+"""Data frames and series of any library that narwhals reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+
+from .._runtime.types import Array
+
+
+def _wrapped(value: Any) -> Any:
+    """A narwhals frame or series, or None."""
+    if is_pandas_dataframe(value) and not value.columns.is_unique:  # narwhals refuses those.
+        value = value.set_axis(range(value.shape[1]), axis="columns")
+    wrapped = nw.from_native(value, pass_through=True, allow_series=True)
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.LazyFrame | nw.Series) else None
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(_wrapped(value), nw.DataFrame | nw.LazyFrame)
+
+
+def is_series(value: Any) -> bool:
+    return isinstance(_wrapped(value), nw.Series)
+
+
+def collected(value: Any) -> Any:
+    """A lazy frame's rows, in memory. Anything else is returned as it is."""
+    frame = _wrapped(value)
+    return frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else value
+
+
+def header(value: Any) -> Any:
+    """What has the columns of `value` in a form that scikit-learn reads, and perhaps no rows."""
+    frame = _wrapped(value)
+    return frame.head(0).collect().to_native() if isinstance(frame, nw.LazyFrame) else value
+
+
+def column_names(frame: Any) -> list[Any]:
+    return list((frame if is_pandas_dataframe(frame) else _wrapped(frame)).columns)
+
+
+def _values(column: Any) -> Array:
+    values = column.to_numpy()
+    if values.dtype.kind == "O" and column.null_count():
+        return np.where(column.is_null().to_numpy(), np.nan, values)
+    return values
+
+
+def series_values(series: Any) -> Array:
+    """Missing values are NaN."""
+    return _values(_wrapped(series))
+
+
+def columns(frame: Any) -> Iterator[tuple[Any, Array]]:
+    """The name and the values of each column of a frame in memory. Missing values are NaN."""
+    return zip(column_names(frame), map(_values, _wrapped(frame).iter_columns()), strict=True)
+
+
+def column_arrays(value: Any) -> list[Any]:
+    """Arrays that share any memory which `value` has borrowed from NumPy."""
+    frame = _wrapped(value)
+    if isinstance(frame, nw.DataFrame):
+        return [column.to_numpy() for column in frame.iter_columns()]
+    return [np.asarray(value)] if frame is None else []
+
+
+def plain_dtypes(frame: Any) -> set[np.dtype[Any]] | None:
+    """Those of a pandas frame of NumPy's real types. It converts far quicker whole, if wide."""
+    if not is_pandas_dataframe(frame):
+        return None
+    dtypes = set(frame.dtypes)
+    return dtypes if all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes) else None
+
+
+def sparse_form(value: Any) -> Any:
+    """A pandas frame whose columns all leave out their zeros, as a sparse matrix. Else None."""
+    if not (is_pandas_dataframe(value) and value.size):
+        return None
+    from pandas import NA, SparseDtype
+
+    def omits_zeros(dtype: Any) -> bool:
+        numbers = isinstance(dtype, SparseDtype) and dtype.kind in "biuf"
+        return numbers and dtype.fill_value is not NA and dtype.fill_value == 0
+
+    return value.sparse.to_coo() if all(map(omits_zeros, value.dtypes)) else None

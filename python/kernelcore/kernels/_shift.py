@@ -1,0 +1,64 @@
+"""Moves the origin of the dot products that a formula adds up."""
+
+import numpy as np
+
+from .._input.forms import is_sparse
+from .._input.samples import as_sparse, cast
+from .._runtime.types import Samples
+from ._algebra import _Columns
+from ._formula import DOT_PRODUCT, Formula, Level, Mapped, Product, Profile, Sum
+from ._points import PointMap, Points
+
+
+def shifted(samples: Samples, origin: Samples) -> Samples:
+    """Each sample less `origin`, which is one row. Either may be sparse."""
+    if not is_sparse(samples):
+        return samples - (origin.toarray() if is_sparse(origin) else origin)
+    repeated = as_sparse(origin, "The origin")[np.zeros(samples.shape[0], np.intp)]
+    return samples - repeated
+
+
+class _Shift(PointMap):
+    key = "shift"
+
+    def __init__(self, origin: Samples) -> None:
+        self.origin, self.setting = origin, id(origin)  # Points keep the map, and so the origin.
+
+    def apply(self, points: Points, name: str) -> Samples:
+        return cast(shifted(points.samples, self.origin), points.dtype)
+
+
+def _total(parts: list[Formula | None]) -> Formula | None:
+    present = [part for part in parts if part is not None]
+    return Sum(present) if len(present) > 1 else present[0] if present else None
+
+
+def split_linear(formula: Formula) -> tuple[Formula | None, Formula | None]:
+    """The terms that are multiples of dot products of some columns, and the other terms."""
+    if formula is DOT_PRODUCT:
+        return formula, None
+    if isinstance(formula, Profile) and formula.name == "polynomial" and formula.settings == (1,):
+        gamma, coef0 = formula.parameters
+        return Product([Level(gamma), DOT_PRODUCT]), Level(coef0)
+    if isinstance(formula, Sum):
+        linear, other = zip(*map(split_linear, formula.parts), strict=True)
+        return _total(list(linear)), _total(list(other))
+    if isinstance(formula, Mapped) and isinstance(formula.map, _Columns):
+        terms, rest = split_linear(formula.inner)
+        return terms and Mapped(formula.map, terms), rest and Mapped(formula.map, rest)
+    if isinstance(formula, Product):
+        levels = [part for part in formula.parts if isinstance(part, Level)]
+        factors = [part for part in formula.parts if not isinstance(part, Level)]
+        if len(factors) == 1:
+            terms, rest = split_linear(factors[0])
+            return terms and Product([*levels, terms]), rest and Product([*levels, rest])
+    return None, formula
+
+
+def about(formula: Formula, origin: Samples) -> Formula:
+    """With ``(x - origin) · (y - origin)`` for ``x · y`` in its linear terms."""
+    linear, other = split_linear(formula)
+    if linear is None:
+        return formula
+    moved = Mapped(_Shift(origin), linear)
+    return moved if other is None else Sum([moved, other])

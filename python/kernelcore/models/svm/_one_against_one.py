@@ -1,0 +1,213 @@
+"""Classification by a support vector machine for each pair of classes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from ..._input.blocks import blockwise
+from ..._input.forms import is_sparse
+from ..._input.samples import cast
+from ..._input.targets import as_classes
+from ..._input.validation import as_generator, check_choice
+from ..._runtime import costs
+from ..._runtime.limits import allocate
+from ..._runtime.native import core
+from ..._runtime.progress import progress, share_of_digits
+from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.warn import quiet
+from ...kernels._dot import Linear
+from ...matrices._dense import finite
+from ...matrices._protocol import Matrix, PairProgrammes
+from .._centring import Centring
+from .._expansion import Reduction
+from ._pairs import by_pair, pair_count, pair_sums
+from ._svm import SupportVectorMachine, Training
+
+_ADVICE = "Use fewer classes or fewer rows."
+# Prediction holds about this many kernel values and values of pairs at once, in at least so many
+# rows that the products run at full speed.
+_BATCH_ENTRIES, _LEAST_BATCH = 1 << 20, 192
+# scikit-learn's default for `probability`, which copied arguments bring along. It means False.
+_UNSET = "deprecated"
+
+
+def _gives_probabilities(model: "OneAgainstOne") -> bool:
+    if not model._wants_probabilities():
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+_Method = TypeVar("_Method")
+
+
+def _if_calibrated(method: _Method) -> _Method:
+    """Pipelines and scorers ask whether a model has the method."""
+    return available_if(_gives_probabilities)(method)
+
+
+class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
+    """As in scikit-learn, a positive value favours the first of a pair, unless it is the only pair.
+
+    `_coef` is in Fortran order, so that each support vector's coefficients lie together.
+    """
+
+    probability: Any
+
+    def _limits(
+        self, data: Training, classes: Array, labels: Array, factors: Array
+    ) -> tuple[Array, float | None]:
+        """On each row's coefficients, and nu if the machine has one. `factors` weight classes."""
+        raise NotImplementedError
+
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) and self.probability != _UNSET
+
+    def _solve(self, data: Training, K: Matrix, programmes: PairProgrammes) -> "core.PairFits":
+        pairs = pair_count(programmes.coef.shape[1] + 1)
+        K, options = data.prepare(K, shared=pairs > 1 or len(programmes.shuffle) > 0)
+        with progress(self.verbose, type(self).__name__) as report:
+
+            def show(done: int, gap: float) -> None:
+                report((done + max(0, share_of_digits(gap, data.tol))) / pairs, f"gap {gap:.1e}")
+
+            return K.minimise_pairs(programmes, options, show if self.verbose else None)
+
+    @quiet
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Fit to any number of classes."""
+        check_choice(self.decision_function_shape, "decision_function_shape", "ovr", "ovo")
+        if self.probability != _UNSET:
+            check_choice(self.probability, "probability", False, True)
+        data = Training(self, X, sample_weight)
+        classes, labels, factors = as_classes(y, data.given_weights, self.class_weight)
+        n, count, calibrated = len(labels), len(classes), self._wants_probabilities()
+        limits, nu = self._limits(data, classes, labels, factors)
+        shuffle = as_generator(self.random_state).permutation(n) if calibrated else np.empty(0)
+        coef = allocate(n, count - 1, FLOAT64, "table of coefficients", _ADVICE)
+        programmes = PairProgrammes(labels, limits, nu, shuffle.astype(np.intp), coef)
+
+        centring = data.centring()
+        fits = self._solve(data, centring.K, programmes)
+        status, intercept = data.judge(fits), fits.intercepts
+        if count == 2:
+            coef, intercept = -coef, -intercept
+        support = np.flatnonzero(coef.any(axis=1))
+        support = support[np.argsort(labels[support], kind="stable")]
+        counts = np.bincount(labels[support], minlength=count).astype(np.int32)
+        reduction = _reduce(centring, coef, labels, support, counts)
+
+        self._keep(data, support, coef[support].T, intercept, reduction)
+        self.classes_, self.class_weight_, self.n_support_ = classes, factors, counts
+        self.n_iter_, self.fit_status_ = fits.steps, status
+        self.probA_ = fits.slopes if calibrated else np.empty(0)
+        self.probB_ = fits.offsets if calibrated else np.empty(0)
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "probability" in state:
+            return
+        # Format 1 had no probabilities, and its coefficients were in C order.
+        self.probability = False
+        if self.__sklearn_is_fitted__():
+            self.probA_, self.probB_ = np.empty(0), np.empty(0)
+            self._coef = np.asfortranarray(self._coef)
+            if not is_sparse(self.dual_coef_):
+                self.dual_coef_ = self._coef
+
+    def _feature_weights(self) -> Samples | None:
+        if self._weights is not None:
+            return super()._feature_weights()
+        if self._choice[0] not in ("linear", Linear()):
+            return None
+        labels = np.repeat(np.arange(len(self.classes_)), self.n_support_)
+        centring = Centring(*self._resolve(self._choice, self.support_vectors_))
+        return centring.by_weights(by_pair(self._coef.T, labels)).weights
+
+    def _from_pairs(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """What `finish` makes of the values of the pairs, which it gets for a batch at a time."""
+        source, samples = self._test_samples(X)
+        n, pairs = samples.shape[0], len(self.intercept_)
+        if pairs == 1:
+            return finish(self._evaluate(source, samples).T + self.intercept_)
+        by_weights = self._weights is not None
+        source = source if self._origin is None else source.about(self._origin)
+        K = source.cross(
+            samples, self._weights if by_weights else self._support(), FLOAT64, self._kept
+        )
+        coef, step = cast(self._coef.T, FLOAT64), _BATCH_ENTRIES // (K.shape[1] + pairs)
+        step, parts = max(step, _LEAST_BATCH), []
+        for start in range(0, max(n, 1), step):
+            entries = K.rows(np.arange(start, min(start + step, n)))
+            values = entries if by_weights else pair_sums(entries, coef, self.n_support_)
+            values += self.intercept_ + self._lift
+            parts.append(finish(finite(values)))
+        return np.concatenate(parts)
+
+    def _scores(self, values: Array, zero_for_first: bool = True) -> Array:
+        """For each class its votes, and less than a third of one more for their confidence."""
+        scores = np.empty((len(values), len(self.classes_)))
+        core.count_votes(values, zero_for_first, scores)
+        return scores
+
+    def _decisions(self, values: Array) -> Array:
+        if len(self.classes_) == 2:
+            return values[:, 0]
+        return values if self.decision_function_shape == "ovo" else self._scores(values)
+
+    @blockwise
+    def decision_function(self, X: Any) -> Array:
+        """For two classes one value, positive for the second. Else one for each class or pair."""
+        return self._from_pairs(X, self._decisions)
+
+    def _winners(self, values: Array) -> Array:
+        if len(self.classes_) == 2:
+            return self.classes_[(values[:, 0] >= 0).astype(int)]
+        # In scikit-learn a zero votes for the second class, unless `decision_function` decides.
+        return self.classes_[self._scores(values, bool(self.break_ties)).argmax(axis=1)]
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """The class with the most votes. A tie goes to the higher decision value."""
+        return self._from_pairs(X, self._winners)
+
+    def _probabilities(self, values: Array) -> Array:
+        if not self.probA_.size:
+            raise NotFittedError("predict_proba needs a fit with probability=True.")
+        probabilities = np.empty((len(values), len(self.classes_)))
+        for_first = cast(-values if len(self.classes_) == 2 else values, FLOAT64)
+        core.couple(
+            for_first, cast(self.probA_, FLOAT64), cast(self.probB_, FLOAT64), probabilities
+        )
+        return probabilities
+
+    @_if_calibrated
+    @blockwise
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class. It is calibrated apart, and may overrule `predict`."""
+        return self._from_pairs(X, self._probabilities)
+
+    @_if_calibrated
+    @quiet
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+
+def _reduce(
+    centring: Centring, coef: Array, labels: Array, support: Array, counts: Array
+) -> Reduction:
+    """A linear kernel has a weight vector for each pair, unless the support vectors are fewer."""
+    if len(counts) == 2:
+        return centring.reduce(by_pair(coef, labels))
+    size = costs.SPARSE_WEIGHTS_GROWTH if is_sparse(centring.samples) else 1
+    if centring.has_weights and size * pair_count(len(counts)) <= len(support):
+        return centring.by_weights(by_pair(coef, labels))
+    if centring.origin is None:
+        return Reduction()
+    lift = pair_sums(centring.lifts().take(support, 1), coef[support], counts)[0]
+    return Reduction(origin=centring.origin, lift=lift)
