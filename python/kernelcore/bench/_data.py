@@ -75,6 +75,14 @@ def table(name: str, real: bool) -> tuple[str, Array, Array]:
     return (name, *load()) if real else (f"synthetic d={features}", *synthetic(rows, features))
 
 
+def blobs(rows: int, features: int, classes: int, spread: float = 1) -> tuple[Array, Array]:
+    """A standard normal cloud for each class, around a centre with this standard deviation."""
+    rng = np.random.default_rng(0)
+    labels = np.concatenate([rng.permutation(classes) for _ in range(0, rows, classes)])[:rows]
+    centres = rng.normal(0, spread, (classes, features))
+    return rng.normal(centres[labels]), labels
+
+
 def text(rows: int, classes: int) -> tuple[Any, Array]:
     """Documents as TF-IDF rows, and their classes.
 

@@ -29,10 +29,15 @@ class Result:
     error: float | None = None
     floor_seconds: float | None = None
     note: str = ""
+    allowance: float = 0  # Seconds that do not count against the target.
 
     @property
     def speed_up(self) -> float | None:
         return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+    @property
+    def is_met(self) -> bool:
+        return (self.target or 0) * (self.seconds - self.allowance) <= (self.peer_seconds or 0)
 
 
 @dataclass
@@ -40,23 +45,24 @@ class Options:
     scale: float  # Multiplies the number of rows of each large problem.
     rounds: int
     real: bool
+    cases: int | None = None  # How many a sweep draws. None means all.
 
     def rows(self, usual: int) -> int:
         return max(40, round(usual * self.scale))
 
 
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+def timed(call: Callable[[], Any], pause: float = PAUSE) -> tuple[float, Any]:
     """The seconds of one call, and its result."""
-    time.sleep(PAUSE)
+    time.sleep(pause)
     start = time.perf_counter()
     result = call()
     return time.perf_counter() - start, result
 
 
-def _fastest(call: Callable[[], Any]) -> float:
+def fastest(call: Callable[[], Any], window: float = WINDOW, pause: float = PAUSE) -> float:
     """Short calls are repeated in batches of about 20 ms. Freeing a large result is not timed."""
-    best, count = timed(call)[0], 1
-    deadline = time.perf_counter() + WINDOW - best
+    best, count = timed(call, pause)[0], 1
+    deadline = time.perf_counter() + window - best
     while time.perf_counter() + best < deadline:
         count = math.ceil(0.02 / best)
         start = time.perf_counter()
@@ -70,7 +76,7 @@ def _fastest(call: Callable[[], Any]) -> float:
 
 def race(rounds: int, *calls: Callable[[], Any]) -> list[float]:
     """The best time of each call. They take turns, so that a noisy spell meets them all."""
-    return np.min([[_fastest(call) for call in calls] for _ in range(rounds)], axis=0).tolist()
+    return np.min([[fastest(call) for call in calls] for _ in range(rounds)], axis=0).tolist()
 
 
 def _resident(field: str) -> int:
