@@ -31,11 +31,30 @@ KERNELCORE_INLINE void add_chunk(RegisterTile<T, Rows> sums, bool first, bool la
   sums.each([&](Index i, Index j, V sum) { sum.store(to + i * kBlock + j); });
 }
 
+// Whether the tile is symmetric, with features enough that copying half beats computing it.
+template <class T>
+bool has_mirror_half(const Tile& tile, Matrix<const T> x, Matrix<const T> y) {
+  return x.data == y.data && x.cols >= kChunk<double> && !tile.rows.picked &&
+         tile.rows.first == tile.first_col && tile.rows.count == tile.cols;
+}
+
+// Gives the padding of each row its last entry, as a value that the profile can take.
+template <class T>
+void mirror_lower_half(const Tile& tile, T* out) {
+  const Index padded = round_up(tile.cols, kPanelCols<T>);
+  for (Index i = 0; i < tile.cols; ++i) {
+    T* row = out + i * kBlock;
+    for (Index j = i + 1; j < tile.cols; ++j) row[j] = out[j * kBlock + i];
+    std::fill(row + tile.cols, row + padded, row[tile.cols - 1]);
+  }
+}
+
 // Folds `step` for the tile's rows of x against its columns of y. Before a register tile of
-// totals is stored, finish(top, left, totals) may change it.
+// totals is stored, finish(top, left, totals) may change it. With `lower_half`, the register tiles
+// above the diagonal are left out.
 template <class T, class Step, class Finish>
 void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& tile, T* out,
-                const Finish& finish) {
+                bool lower_half, const Finish& finish) {
   constexpr Index width = kPanelCols<T>;
   const Index height = round_up(tile.rows.count, kPanelRows), depth = y.depth;
   const T* rows[kBlock];
@@ -59,6 +78,7 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
       };
       for (Index top = 0; top < height; top += kPanelRows) {
         if (height == kBlock) fetch_ahead(top);
+        if (lower_half && top + kPanelRows <= left) continue;
         add_chunk(micro_kernel(step, rows + top, panel, width, begin, end), begin == 0,
                   end == depth, out + top * kBlock + left,
                   [&](auto& totals) { finish(top, left, totals); });
@@ -88,7 +108,7 @@ void pack_panel_and_fetch(Matrix<const T> points, const T* next, T* panel) {
 // turned a chunk at a time in L1. That is the quicker way if no other tile will need them.
 template <class T, class Step, class Finish>
 void accumulate_in_place(const Step& step, Matrix<const T> x, Matrix<const T> y, const Tile& tile,
-                         T* out, const Finish& finish) {
+                         T* out, bool lower_half, const Finish& finish) {
   constexpr Index width = kPanelCols<T>;
   const Index depth = y.cols, chunk = chunk_length<T>(depth);
   alignas(64) T turned[kChunk<T> * width];
@@ -111,6 +131,7 @@ void accumulate_in_place(const Step& step, Matrix<const T> x, Matrix<const T> y,
         for (; fetched * tile.rows.count < (top + count) * width; ++fetched) {
           prefetch_run(next + fetched * y.stride, chunk);
         }
+        if (lower_half && top + count <= left) return;
         const T* rows[count()];
         for (Index i = 0; i < count; ++i) rows[i] = x.row(tile.rows[top + i]) + begin;
         add_chunk(micro_kernel<count()>(shifted, rows, turned, width, 0, part.cols), begin == 0,
@@ -152,8 +173,13 @@ class DirectTiles : public MetricTiles<T> {
  private:
   template <class Step, class Finish>
   void fold(const Step& step, const Tile& tile, T* out, const Finish& finish) const {
-    if (panels_.data) return accumulate(step, x_, panels_, tile, out, finish);
-    accumulate_in_place(step, x_, y_, tile, out, finish);
+    const bool half = has_mirror_half(tile, x_, y_);
+    if (panels_.data) {
+      accumulate(step, x_, panels_, tile, out, half, finish);
+    } else {
+      accumulate_in_place(step, x_, y_, tile, out, half, finish);
+    }
+    if (half) mirror_lower_half(tile, out);
   }
 
   const Matrix<const T> x_, y_;

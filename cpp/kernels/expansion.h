@@ -60,7 +60,8 @@ class ExpandedTiles : public MetricTiles<T> {
       doubtful[doubts] = top * kBlock + left;
       doubts += any_not_positive(margin);
     };
-    accumulate(MultiplyAdd{}, u_, v_, tile, out, finish);
+    const bool half = has_mirror_half(tile, x_, y_);
+    accumulate(MultiplyAdd{}, u_, v_, tile, out, half, finish);
     for (const Index place : std::span(doubtful, doubts)) {
       const Index top = place / kBlock, left = place % kBlock;
       for (Index i = top; i < std::min(top + kPanelRows, tile.rows.count); ++i) {
@@ -71,6 +72,7 @@ class ExpandedTiles : public MetricTiles<T> {
         }
       }
     }
+    if (half) mirror_lower_half(tile, out);
   }
 
  private:
@@ -106,9 +108,13 @@ class ExpandedTiles : public MetricTiles<T> {
     const typename Points::Centred& columns = sides.y->centred_panels();
     v_ = {columns.values.data(), x_.cols};
     if (const std::optional<T> scale = common_scale(scales_)) {
+      dot_factor_ = *scale * *scale;
+      if (std::ranges::count(columns.centre, 0) == x_.cols) {
+        u_ = x_;
+        return set_norms(sides.x->squared_norms(), u_norms_) && set_norms(columns.norms, v_norms_);
+      }
       shared_rows_ = sides.x->centred_rows(columns.centre);
       u_ = {shared_rows_->values.data(), x_.rows, x_.cols, x_.cols};
-      dot_factor_ = *scale * *scale;
       return set_norms(shared_rows_->norms, u_norms_) && set_norms(columns.norms, v_norms_);
     }
     scaled_rows_ = Buffer<T>(x_.rows * x_.cols);

@@ -94,15 +94,28 @@ class DensePoints {
     });
   }
 
-  // The mean of a few evenly spaced points.
+  // The mean of a few evenly spaced points. If that is near zero it is zero, and the rows then need
+  // no centred copy.
   const std::vector<T>& centre() const {
     return centre_.get([&] {
       constexpr Index kSample = 64;
+      // Bounds on the squared mean over the mean square: of all features together, and of each.
+      constexpr double kOverall = 0.1, kEach = 0.5;
       std::vector<T> mean(features());
+      std::vector<double> squares(features());
       for (Index i = 0; i < kSample; ++i) {
         const T* point = rows_.row(i * size() / kSample);
-        for (Index k = 0; k < features(); ++k) mean[k] += point[k] / kSample;
+        for (Index k = 0; k < features(); ++k) {
+          mean[k] += point[k] / kSample;
+          squares[k] += double(point[k]) * point[k] / kSample;
+        }
       }
+      const double total = sum_of(features(), [&](Index k) { return squares[k]; });
+      bool near_zero = squared_norm(mean.data(), features()) < kOverall * total;
+      for (Index k = 0; k < features(); ++k) {
+        near_zero &= double(mean[k]) * mean[k] <= kEach * squares[k];
+      }
+      if (near_zero) std::ranges::fill(mean, 0);
       return mean;
     });
   }
