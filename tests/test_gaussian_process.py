@@ -168,3 +168,12 @@ def test_bad_arguments_are_named(params, message):
 def test_a_fit_takes_one_matrix():
     model, data = kc.GaussianProcess(1.0 * kc.RBF(np.ones(4))), regression(800)
     assert peak_bytes(lambda: model.fit(*data)) < 1.2 * 8 * 800**2
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("offset", "unit"), [(280, 1), (1e4, 1), (1, 3e-4)])
+def test_a_small_signal_on_a_large_offset(offset, unit, seed):
+    x, grid = np.linspace(0, 12, 30)[:, None], np.linspace(0, 12, 200)[:, None]
+    target = offset + unit * (3 * np.sin(x[:, 0]) + 0.05 * normal(30, seed=seed))
+    errors = kc.GaussianProcess().fit(x, target).predict(grid) - offset - unit * 3 * np.sin(grid.T)
+    assert np.sqrt(np.mean(errors**2)) < 0.1 * unit

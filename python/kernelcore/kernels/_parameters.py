@@ -40,7 +40,7 @@ class Parameter:
 
     Attributes:
         bounds: The default ones, which widen to hold the start. Without them the parameter may go
-            the transform's reach beyond its start, 1, and the size that its role names.
+            the transform's reach beyond its start, 1, and the sizes that its role names.
         on_request: It moves only if the user bounds it.
     """
 
@@ -49,9 +49,9 @@ class Parameter:
     bounds: tuple[float, float] | None = None
     on_request: bool = False
 
-    def default_bounds(self, start: Array, typical: float) -> tuple[Array, Array]:
+    def default_bounds(self, start: Array, *typical: float) -> tuple[Array, Array]:
         """As coordinates."""
-        least, most = self.bounds or sorted([1, typical])
+        least, most = self.bounds or (min([1, *typical]), max([1, *typical]))
         reach = 0 if self.bounds else self.transform.reach
         low = self.transform.to_coordinate(np.minimum(start, least)) - reach
         return low, self.transform.to_coordinate(np.maximum(start, most)) + reach

@@ -30,9 +30,14 @@ from ._tuning import tune
 
 
 def _scales_of(samples: Samples, targets: Array) -> list[float]:
-    """The widest range of a feature, and the targets' mean square. Each is 1 if of no use."""
+    """The widest range of a feature, and the targets' mean square and variance.
+
+    One that is of no use is 1.
+    """
     numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
-    sizes = np.ptp(numbers, axis=0).max() if numbers.size else 1, np.mean(targets**2)
+    span = np.ptp(numbers, axis=0).max() if numbers.size else 1
+    varies = np.ptp(targets, axis=1).any()  # The variance of a constant may be a rounding error.
+    sizes = span, np.mean(targets**2), varies * targets.var(axis=1).mean()
     return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]
 
 
@@ -72,7 +77,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             not above 0, never moves.
         n_restarts: Further searches, from random points within a factor of 100 of the start.
         max_iter: The most steps of one search.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function.

@@ -16,9 +16,9 @@ from ...kernels._parameters import Declared, Role, Transform
 from ...matrices._dense import finite
 from ._prior import Prior
 
-# A rescued search starts with the amplitude and the noise at these shares of the targets' mean
-# square, and tries length scales at these shares of the samples' span.
-_SHARES_OF_POWER = {Role.AMPLITUDE: 1, Role.NOISE: 0.1}
+# A rescued search starts with the amplitude at the targets' mean square. It tries the noise at
+# these shares of their variance, and length scales at these shares of the samples' span.
+_SHARES_OF_VARIANCE = 0.1, 1e-3
 _SHARES_OF_SPAN = np.geomspace(1e-3, 1, 7)
 
 
@@ -41,10 +41,17 @@ class Space:
         asked: The names that the user has bounded.
     """
 
-    def __init__(self, prior: Prior, bounds: Any, span: float = 1, power: float = 1) -> None:
-        """Default bounds cover the samples' `span` and the targets' mean square, `power`."""
-        self.prior, self.span, self.power = prior, span, power
-        typical = {Role.LENGTH: span, Role.AMPLITUDE: power, Role.NOISE: power, Role.SHAPE: 1}
+    def __init__(
+        self, prior: Prior, bounds: Any, span: float = 1, power: float = 1, variance: float = 1
+    ) -> None:
+        """Default bounds cover the samples' `span`, and the targets' mean square and variance."""
+        self.prior, self.span, self.power, self.variance = prior, span, power, variance
+        typical = {
+            Role.LENGTH: [span],
+            Role.AMPLITUDE: [power, variance],
+            Role.NOISE: [power, variance],
+            Role.SHAPE: [],
+        }
         if not isinstance(bounds := {} if bounds is None else bounds, Mapping):
             raise TypeError(f"bounds must be a dictionary by parameter name, not {bounds!r}.")
         everything = prior.parameters()
@@ -64,7 +71,7 @@ class Space:
                         f"To be bounded, {name} must start at a number above {transform.above:g}."
                     )
             elif declared.movable and not parameter.on_request:
-                low, high = parameter.default_bounds(declared.value, typical[parameter.role])
+                low, high = parameter.default_bounds(declared.value, *typical[parameter.role])
             else:
                 continue
             self.free[name] = declared
@@ -83,16 +90,19 @@ class Space:
         """Which coordinates have this role."""
         return np.array([self.free[name].parameter.role is role for name in self.names], bool)
 
-    def scaled_starts(self) -> Array:
-        """Rows with the amplitude of the targets, and length scales around the samples' span."""
+    def scaled_starts(self) -> list[Array]:
+        """For each level of noise, rows with length scales around the samples' span."""
         start = self.start.copy()
-        for role, share in _SHARES_OF_POWER.items():
-            if (chosen := self.have(role)).any():
-                start[chosen] += math.log(share * self.power) - start[chosen].max()
+        if (amplitudes := self.have(Role.AMPLITUDE)).any():
+            start[amplitudes] += math.log(self.power) - start[amplitudes].max()
         lengths, shifts = self.have(Role.LENGTH), np.zeros(1)
         if lengths.any():
             shifts = np.log(self.span * _SHARES_OF_SPAN) - start[lengths].mean()
-        return np.clip(start + np.outer(shifts, lengths), self.low, self.high)
+        rows, noise = start + np.outer(shifts, lengths), self.have(Role.NOISE)
+        return [
+            np.clip(np.where(noise, math.log(share * self.variance), rows), self.low, self.high)
+            for share in _SHARES_OF_VARIANCE[: 2 if noise.any() else 1]
+        ]
 
     def at(self, coordinates: Array) -> Prior:
         values = self._values(coordinates)

@@ -19,6 +19,7 @@ from ._search_space import Space
 from ._solver import Solver
 
 _LEAST_GAIN = 1e-9  # In the likelihood of one value.
+_CLEAR_GAIN = 2  # In the whole likelihood: more than a fit to noise gains by chance.
 _JITTER = 1e-10  # Of the targets' mean square: lets a search with too little fixed noise begin.
 
 
@@ -83,6 +84,18 @@ def _complaint(end: _End, space: Space, most_steps: int, size: int) -> str:
     return ""
 
 
+def _plateau(targets: Array) -> tuple[float, float]:
+    """Just above the likelihood of noise around a known constant, and what it costs to learn that.
+
+    A process of mean zero has to pay that price, so a true optimum may lie below the first figure.
+    """
+    if not (variance := targets.var(axis=1).mean()):
+        return -math.inf, 0
+    known = -targets.size / 2 * (1 + math.log(2 * math.pi * variance))
+    surprise = targets.shape[1] * np.mean(targets.mean(axis=1) ** 2) / variance
+    return known + _CLEAR_GAIN, len(targets) / 2 * math.log(max(surprise, 1))
+
+
 def tune(
     solver: Solver, space: Space, restarts: int, most_steps: int, rng: Any, report: Report
 ) -> tuple[Prior, int]:
@@ -112,19 +125,17 @@ def tune(
     for run in range(restarts + 1):
         search(rng.uniform(*near) if run else space.start, run)
     # A start of the wrong scale ends on a plateau, no likelier than a constant plus noise.
-    variance = targets.var(axis=1).mean()
-    plateau = (
-        2 - targets.size / 2 * (1 + math.log(2 * math.pi * variance)) if variance else -math.inf
-    )
+    plateau, price_of_constant = _plateau(targets)
     scalable = space.have(Role.LENGTH).any() or space.have(Role.AMPLITUDE).any()
-    if scalable and all(end.value < plateau for end in ends):
-        search(max(space.scaled_starts(), key=partial(_value_at, solver, searched)), restarts)
+    for starts in space.scaled_starts() if scalable else ():
+        if all(end.value < plateau for end in ends):
+            search(max(starts, key=partial(_value_at, solver, searched)), restarts)
     if not ends:
         return space.at(space.start), 0
 
     best = max(ends, key=lambda end: end.value)
     message = _complaint(best, space, most_steps, targets.size)
-    if not message and scalable and best.value < plateau:
+    if not message and scalable and best.value < plateau - price_of_constant:
         message = "The fit is no likelier than noise. Scale the data, or try another kernel."
     if message:
         warn(message, ConvergenceWarning)
