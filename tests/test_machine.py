@@ -159,3 +159,16 @@ def test_logistic_regression_needs_no_matrix():
         peak_bytes(lambda: kc.KernelLogisticRegression().fit(points, target > 0.5))
         < 0.25 * 8 * 12_000**2
     )
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_many_classes_under_a_weak_penalty_take_few_steps(fit_intercept):
+    labels, C = np.arange(600) % 10, 1e4
+    points = 2 * normal(10, 3)[labels] + normal(600, 3)
+    model = kc.KernelLogisticRegression(C, fit_intercept=fit_intercept).fit(points, labels)
+    assert model.n_iter_ < 120
+    # At the optimum, each coefficient is C times the miss of its probability.
+    misses = np.eye(10)[labels] - model.predict_proba(points)
+    K = kc.gram(points)
+    assert_close(K @ model.dual_coef_ / C, K @ misses, 1e-3)
+    assert not fit_intercept or np.abs(misses.sum(axis=0)).max() < 1e-6

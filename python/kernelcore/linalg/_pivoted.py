@@ -5,28 +5,38 @@ candidates is drawn at once and thinned by rejection, which gives the distributi
 one by one at the speed of a matrix product (Epperly, Tropp and Webber, 2024).
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate
 from .._runtime.native import core
-from .._runtime.types import Array
+from .._runtime.types import Array, DType
 from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
 from ..matrices._dense import inner
-from ..matrices._protocol import Matrix
 
 _NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding error.
+
+
+class Rows(Protocol):
+    """What a factor reads of a symmetric matrix."""
+
+    shape: tuple[int, int]
+    dtype: DType
+
+    def diagonal(self) -> Array: ...
+
+    def rows(self, indices: Array) -> Array: ...
 
 
 class PivotedFactor:
     """``K ≈ rows.T @ rows``, grown a block at a time. Memory is touched only as it grows."""
 
-    def __init__(self, K: Matrix, capacity: int, rng: Any) -> None:
+    def __init__(self, K: Rows, capacity: int, rng: Any) -> None:
         self.K, self.rng, self.rank = K, rng, 0
         shape = min(capacity, K.shape[0]), K.shape[0]
         self._rows = allocate(*shape, K.dtype, "pivoted factor", "Lower the rank.")

@@ -9,92 +9,28 @@ so inner products and line searches cost O(n), and a step needs one product with
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from ..._runtime import costs
-from ..._runtime.limits import room_for
-from ..._runtime.native import core
 from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
-from ...linalg._cholesky import factor_in_place
 from ...linalg._line_search import line_search
-from ...linalg._pivoted import PivotedFactor
-from ...matrices._dense import finite, inner
+from ...matrices._dense import finite
 from ...matrices._protocol import Matrix
 from ...matrices._stored import kept_if_cheaper
+from ._class_hessian import ClassHessian, Multinomial
+from ._hessian import Hessian
+from ._point import Point, dot
 
 # Each returns its value and its gradient. A loss takes a row of values for each output.
 Loss: TypeAlias = Callable[[Array], tuple[float, Array]]
 Penalty: TypeAlias = Callable[[float], tuple[float, float]]
 
 _MEMORY = 20
-
-
-@dataclass
-class Point:
-    """Functions ``Σ coef_i k(x_i, ·)``, a row each, with values at the x_i and intercepts."""
-
-    coef: Array
-    values: Array
-    intercept: Array
-
-    def plus(self, factor: float, other: "Point") -> "Point":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Point(*(ours + factor * theirs for ours, theirs in pairs))
-
-    def square(self) -> float:
-        return max(_dot(self.coef, self.values), 0)
-
-    def inner(self, other: "Point") -> float:
-        return _dot(self.coef, other.values) + _dot(self.intercept, other.intercept)
-
-
-def _dot(a: Array, b: Array) -> float:
-    return float(np.einsum("ij,ij->", a, b))
-
-
-class Hessian:
-    """An approximate inverse of the Hessian, for given curvatures of the loss at the samples."""
-
-    def __init__(self, K: Matrix, fit_intercept: bool) -> None:
-        n = K.shape[0]
-        capacity = min(max(2000, 20 * n**0.5), n)
-        capacity = min(capacity, 0.3 * room_for(8 * n * capacity) / (8 * n) + 16)
-        self.factor = PivotedFactor(K, int(capacity), np.random.default_rng(0))
-        self.fit_intercept, self.missed = fit_intercept, self.factor.rest.sum()
-
-    def update(self, curvatures: Array, ridge: float) -> None:
-        factor, typical = self.factor, curvatures.mean()
-        while not factor.finished and typical * self.missed > 0.3 * ridge:
-            self.missed = factor.grow()
-        factor.require_definite()
-        rows, rank = factor.rows, factor.rank
-        # The intercept is eliminated by centring the factor's rows.
-        self.total = curvatures.sum()
-        self.means = inner(curvatures[None] / self.total, rows) * self.fit_intercept
-        small = np.zeros((rank, rank))
-        for start in range(0, len(curvatures), 3840):
-            part = slice(start, start + 3840)
-            block = (rows[:, part] - self.means.T) * np.sqrt(curvatures[part])
-            core.multiply_add(1, block, block, small, True)
-        ridge = max(ridge, 1e-13 * typical * factor.diagonal.sum(), 1e-300)
-        self.small, self.outside = factor_in_place(small, ridge), ridge + typical * self.missed
-        self.triangle = rows[:, factor.pivots].T.copy()
-
-    def solve(self, gradient: Point) -> Point:
-        rows, pivots = self.factor.rows, self.factor.pivots
-        inside = inner(gradient.coef, rows)  # Coordinates in an orthonormal basis of the span.
-        solved = self.small._solve_rows(inside - gradient.intercept * self.means)
-        intercept = gradient.intercept / self.total - inner(solved, self.means)
-        change = solved - inside / self.outside
-        values = gradient.values / self.outside + inner(change, rows.T)
-        core.solve_triangular(self.triangle, True, change)
-        coef = gradient.coef / self.outside
-        coef[:, pivots] += change
-        return Point(coef, values, intercept)
+# A multinomial descent that is not done after this many steps gets a dearer guide.
+_SHARED_STEPS = 12
 
 
 class Descent:
@@ -104,6 +40,8 @@ class Descent:
         self.K = kept_if_cheaper(K, costs.ITERATION)
         self.loss, self.penalty, self.fit_intercept = loss, penalty, fit_intercept
         self.hessian, self.rng = Hessian(self.K, fit_intercept), np.random.default_rng(0)
+        self.guide: Hessian | ClassHessian = self.hessian
+        self.next_try = _SHARED_STEPS if isinstance(loss, Multinomial) else math.inf
         zeros = np.zeros((outputs, K.shape[0]))
         self.zero = self.x = Point(zeros, zeros, zeros[:, :1])
 
@@ -126,10 +64,21 @@ class Descent:
         curvatures = np.maximum(np.nan_to_num(changes / reach, posinf=0), 0)
         return curvatures + (1e-3 * curvatures.mean() or np.abs(slopes).mean() / (1 + f.std()) or 1)
 
+    def _update_guide(self, steps: int, curvatures: Array, ridge: float) -> None:
+        """Once a multinomial descent has shown itself slow, each class gets its own curvature."""
+        self.guide = self.hessian
+        if isinstance(self.loss, Multinomial) and steps >= self.next_try:
+            f = self.x.values + self.x.intercept
+            if guide := ClassHessian.at(self.K, self.loss, f, ridge, self.fit_intercept):
+                self.guide = guide
+                return
+            self.next_try = 2 * steps
+        self.hessian.update(curvatures, ridge)
+
     def _move(self, direction: Point, penalised: bool = True) -> float | None:
         """Go to a minimum along the direction. Returns the step, or None if none was found."""
         f, along = self.x.values + self.x.intercept, direction.values + direction.intercept
-        square, cross = self.x.square(), _dot(self.x.coef, direction.values)
+        square, cross = self.x.square(), dot(self.x.coef, direction.values)
         own = direction.square()
 
         def objective(step: float) -> tuple[float, float]:
@@ -139,7 +88,7 @@ class Descent:
                 if penalised
                 else (0, 0)
             )
-            return value + cost, _dot(slopes, along) + 2 * rate * (cross + step * own)
+            return value + cost, dot(slopes, along) + 2 * rate * (cross + step * own)
 
         if step := line_search(objective):
             self.x = self.x.plus(step, direction)
@@ -182,8 +131,9 @@ class Descent:
             if steps >= due:
                 now = np.r_[self._curvatures(), ridge]
                 shift = np.abs(now - known)
-                if shift[:-1].sum() > 0.2 * now[:-1].sum() or shift[-1] > 0.2 * ridge:
-                    self.hessian.update(now[:-1], ridge)
+                stale = shift[:-1].sum() > 0.2 * now[:-1].sum() or shift[-1] > 0.2 * ridge
+                if stale or (self.guide is self.hessian and steps >= self.next_try):
+                    self._update_guide(steps, now[:-1], ridge)
                     known = now
                     history.clear()
                 due = steps + 1 + steps // 4
@@ -216,7 +166,7 @@ class Descent:
         for moved, change, product in reversed(history):
             factors.append(moved.inner(rest) / product)
             rest = rest.plus(-factors[-1], change)
-        direction = self.hessian.solve(rest)
+        direction = self.guide.solve(rest)
         for moved, change, product in history:
             direction = direction.plus(factors.pop() - change.inner(direction) / product, moved)
         return direction

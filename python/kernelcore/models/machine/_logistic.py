@@ -11,7 +11,8 @@ from ..._input.targets import as_classes, as_weights
 from ..._input.validation import as_number
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
-from ._losses import as_penalty, multinomial_loss, named_loss
+from ._class_hessian import Multinomial
+from ._losses import as_penalty, named_loss
 from ._machine import Minimiser
 
 
@@ -69,9 +70,7 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
         if self.class_weight == "balanced":  # Unlike an SVM, by weight and not by count.
             factors = weights.sum() / (len(classes) * np.bincount(labels, weights[rows]))
         weights = weights[rows] * factors[labels]
-        loss = (
-            named_loss("logistic", labels, weights) if binary else multinomial_loss(labels, weights)
-        )
+        loss = named_loss("logistic", labels, weights) if binary else Multinomial(labels, weights)
         coef, intercept = self._minimise(
             (choice, X, source, samples),
             rows,

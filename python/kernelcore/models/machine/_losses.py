@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from ..._input.samples import protected
 from ..._input.validation import as_number, as_real, check_choice
@@ -49,18 +49,6 @@ def named_loss(name: Any, y: Array, weights: Array, delta: float = 1) -> Loss:
     def loss(f: Array) -> tuple[float, Array]:
         values, slopes = _TERMS[name](f, targets, delta)
         return float((values * weights).sum()), slopes * weights
-
-    return loss
-
-
-def multinomial_loss(labels: Array, weights: Array) -> Loss:
-    own = labels, np.arange(len(labels))
-
-    def loss(f: Array) -> tuple[float, Array]:
-        logs = log_softmax(f, axis=0)
-        slopes = np.exp(logs)
-        slopes[own] = np.expm1(logs[own])
-        return -float((logs[own] * weights).sum()), slopes * weights
 
     return loss
 

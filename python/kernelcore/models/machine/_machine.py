@@ -75,7 +75,7 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
         penalty: A number, for ``R(t) = penalty · t``, or a function ``penalty(t)`` that returns
             the value and the slope of a non-decreasing R.
         kernel: A positive semi-definite kernel, a name, ``"precomputed"``, or a function.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function of two samples.

@@ -1,0 +1,59 @@
+"""The inverse Hessian on the span of a pivoted factor, with one curvature for all outputs."""
+
+import numpy as np
+
+from ..._runtime.limits import room_for
+from ..._runtime.native import core
+from ..._runtime.types import Array
+from ...linalg._cholesky import factor_in_place
+from ...linalg._pivoted import PivotedFactor
+from ...matrices._dense import inner
+from ...matrices._protocol import Matrix
+from ._point import Point
+
+# A factor grows until the curvature that it misses is this share of the penalty's.
+MISSED_SHARE = 0.3
+
+
+def factor_capacity(n: int) -> int:
+    """The most rows for a factor of n columns."""
+    wanted = min(max(2000, 20 * n**0.5), n)
+    return int(min(wanted, 0.3 * room_for(8 * n * wanted) / (8 * n) + 16))
+
+
+class Hessian:
+    """An approximate inverse of the Hessian, for given curvatures of the loss at the samples."""
+
+    def __init__(self, K: Matrix, fit_intercept: bool) -> None:
+        self.factor = PivotedFactor(K, factor_capacity(K.shape[0]), np.random.default_rng(0))
+        self.fit_intercept, self.missed = fit_intercept, self.factor.rest.sum()
+
+    def update(self, curvatures: Array, ridge: float) -> None:
+        factor, typical = self.factor, curvatures.mean()
+        while not factor.finished and typical * self.missed > MISSED_SHARE * ridge:
+            self.missed = factor.grow()
+        factor.require_definite()
+        rows, rank = factor.rows, factor.rank
+        # The intercept is eliminated by centring the factor's rows.
+        self.total = curvatures.sum()
+        self.means = inner(curvatures[None] / self.total, rows) * self.fit_intercept
+        small = np.zeros((rank, rank))
+        for start in range(0, len(curvatures), 3840):
+            part = slice(start, start + 3840)
+            block = (rows[:, part] - self.means.T) * np.sqrt(curvatures[part])
+            core.multiply_add(1, block, block, small, True)
+        ridge = max(ridge, 1e-13 * typical * factor.diagonal.sum(), 1e-300)
+        self.small, self.outside = factor_in_place(small, ridge), ridge + typical * self.missed
+        self.triangle = rows[:, factor.pivots].T.copy()
+
+    def solve(self, gradient: Point) -> Point:
+        rows, pivots = self.factor.rows, self.factor.pivots
+        inside = inner(gradient.coef, rows)  # Coordinates in an orthonormal basis of the span.
+        solved = self.small._solve_rows(inside - gradient.intercept * self.means)
+        intercept = gradient.intercept / self.total - inner(solved, self.means)
+        change = solved - inside / self.outside
+        values = gradient.values / self.outside + inner(change, rows.T)
+        core.solve_triangular(self.triangle, True, change)
+        coef = gradient.coef / self.outside
+        coef[:, pivots] += change
+        return Point(coef, values, intercept)
