@@ -19,8 +19,10 @@ void add_pair_values(Matrix<const double> kernel, Matrix<const double> coef,
                            kernel.block(top, left, height, counts[own]), sums);
       for (Index i = 0; i < height; ++i) {
         double* row = values.row(top + i);
-        for (Index lower = 0; lower < own; ++lower)
-          row[pair_number(lower, own, classes)] += sums(i, lower);
+        // From one lower class to the next, the pair's number rises by the pairs in between.
+        for (Index lower = 0, pair = own - 1; lower < own; pair += others - ++lower) {
+          row[pair] += sums(i, lower);
+        }
         add_multiple(1, sums.row(i) + own, others - own, row + pair_number(own, own + 1, classes));
       }
     }
@@ -28,29 +30,37 @@ void add_pair_values(Matrix<const double> kernel, Matrix<const double> coef,
 }
 
 void count_votes(Matrix<const double> values, Zero zero, Matrix<double> scores) {
+  using V = Vec<double>;
   const Index classes = scores.cols;
   // The first class wins a pair whose value is above this.
   const double threshold = zero == Zero::first ? -std::numeric_limits<double>::min() : 0;
-  for_ranges(values.rows, kStrip, kCopyWork * values.rows * values.cols,
-             [&](Index top, Index height) {
-               std::vector<double> confidence(classes);
-               for (Index i = top; i < top + height; ++i) {
-                 const double* value = values.row(i);
-                 double* votes = scores.row(i);
-                 std::fill_n(votes, classes, 0);
-                 std::ranges::fill(confidence, 0);
-                 for (Index first = 0; first < classes; ++first) {
-                   Index wins = 0;
-                   double total = confidence[first];
-                   for (Index second = first + 1; second < classes; ++second, ++value) {
-                     const Index won = *value > threshold;
-                     wins += won, votes[second] += double(1 - won);
-                     total += *value, confidence[second] -= *value;
-                   }
-                   votes[first] += wins + total / (3 * (std::abs(total) + 1));
-                 }
-               }
-             });
+  const double work = kCopyWork * values.rows * values.cols;
+  for_ranges(values.rows, kStrip, work, [&](Index top, Index height) {
+    // Each class's wins and sum of values, in the pairs so far where it is the second.
+    std::vector<double> wins(classes), confidence(classes);
+    for (Index i = top; i < top + height; ++i) {
+      const double* value = values.row(i);
+      std::ranges::fill(wins, 0), std::ranges::fill(confidence, 0);
+      for (Index first = 0; first < classes; ++first) {
+        double own_wins = wins[first], total = confidence[first];
+        Index second = first + 1;
+        V lane_wins = 0, lane_totals = 0;
+        for (; second + V::size <= classes; second += V::size, value += V::size) {
+          const V v = V::load(value), won = if_less(V(threshold), v, 1, 0);
+          lane_wins = lane_wins + won, lane_totals = lane_totals + v;
+          (V::load(&wins[second]) + (1 - won)).store(&wins[second]);
+          (V::load(&confidence[second]) - v).store(&confidence[second]);
+        }
+        for (; second < classes; ++second, ++value) {
+          const double won = *value > threshold;
+          own_wins += won, wins[second] += 1 - won;
+          total += *value, confidence[second] -= *value;
+        }
+        total += sum(lane_totals);
+        scores(i, first) = own_wins + sum(lane_wins) + total / (3 * (std::abs(total) + 1));
+      }
+    }
+  });
 }
 
 }  // namespace kernelcore::svm

@@ -5,13 +5,21 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import get_dask_dataframe, is_pandas_dataframe
 
 from .._runtime.types import Array
 
 
+def _is_dask(value: Any) -> bool:
+    """narwhals reads these only with a plugin, so they become pandas objects first."""
+    dask = get_dask_dataframe()
+    return dask is not None and isinstance(value, dask.DataFrame | dask.Series)
+
+
 def _wrapped(value: Any) -> Any:
-    """A narwhals frame or series, or None."""
+    """A narwhals frame or series, or None. That of a Dask object has no rows."""
+    if _is_dask(value):
+        value = header(value)
     if is_pandas_dataframe(value) and not value.columns.is_unique:  # narwhals refuses those.
         value = value.set_axis(range(value.shape[1]), axis="columns")
     wrapped = nw.from_native(value, pass_through=True, allow_series=True)
@@ -28,12 +36,16 @@ def is_series(value: Any) -> bool:
 
 def collected(value: Any) -> Any:
     """A lazy frame's rows, in memory. Anything else is returned as it is."""
+    if _is_dask(value):
+        return value.compute()
     frame = _wrapped(value)
     return frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else value
 
 
 def header(value: Any) -> Any:
     """What has the columns of `value` in a form that scikit-learn reads, and perhaps no rows."""
+    if _is_dask(value):
+        return get_dask_dataframe().utils.make_meta(value)
     frame = _wrapped(value)
     return frame.head(0).collect().to_native() if isinstance(frame, nw.LazyFrame) else value
 
@@ -51,7 +63,7 @@ def _values(column: Any) -> Array:
 
 def series_values(series: Any) -> Array:
     """Missing values are NaN."""
-    return _values(_wrapped(series))
+    return _values(_wrapped(collected(series)))
 
 
 def columns(frame: Any) -> Iterator[tuple[Any, Array]]:

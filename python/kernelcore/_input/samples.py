@@ -121,6 +121,15 @@ def protected(samples: Samples) -> Samples:
     return view
 
 
+def copied(samples: Samples) -> Samples:
+    """A table of numbers is copied on all threads, since fresh memory is slow to touch."""
+    if is_sparse(samples) or not is_numeric(samples):
+        return samples.copy()
+    copy = np.empty(samples.shape, samples.dtype)
+    core.copy(samples, copy, False)
+    return copy
+
+
 def shown_like(samples: Samples, given: Any) -> Samples:
     """For a public attribute: as in scikit-learn, a sparse array only if the user gave one."""
     if not is_sparse(samples):

@@ -36,18 +36,25 @@ def as_classes(y: Any, weights: Array, class_weight: Any) -> tuple[Array, Array,
     """The classes among the rows of positive weight, each such row's class, and their weights."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
+    # scikit-learn's checks take longer than a small fit, and have nothing to say of these.
+    plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"
+    y = y if plain else column_or_1d(y, warn=True)
     if y.shape != weights.shape:
         raise ValueError(f"y must have shape {weights.shape}, and its shape is {y.shape}.")
     if y.dtype.kind == "f":
         as_finite(y, "y")
-    check_classification_targets(y)
+    if not plain:
+        check_classification_targets(y)
     y = y[weights > 0]
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError(
             f"y has 1 class, {classes.tolist()[0]!r}, in the rows of positive weight. It needs 2."
         )
+    if plain and 2 * len(classes) > len(y):  # It may warn that these look like numbers to predict.
+        check_classification_targets(y)
+    if class_weight is None:
+        return classes, labels, np.ones(len(classes))
     factors = as_finite(compute_class_weight(class_weight, classes=classes, y=y), "class_weight")
     if factors.min() < 0:
         raise ValueError(f"class_weight must not be negative: {class_weight!r}.")

@@ -23,7 +23,7 @@ KEEPING_ENTRY = 2 * WRITE
 VECTOR_ENTRY = 2
 
 # One stored value of a sparse matrix times one vector, in SciPy's scalar loop.
-SPARSE_VALUE = 20
+SPARSE_VALUE = 50
 
 # Cores share the memory's bandwidth and each has its own arithmetic. So reading has to beat
 # computing by this factor before a matrix is kept.
@@ -42,9 +42,11 @@ class Use:
 
     passes: int  # About how many times it needs each entry.
     by_products: bool  # Otherwise it reads rows and blocks.
+    vectors: int = 0  # In each product, if so many that they matter.
 
 
-ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, Lanczos or a descent.
+ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, or a descent.
+LANCZOS = Use(passes=50, by_products=True, vectors=12)
 WORKING_SETS = Use(passes=4, by_products=False)  # An SVM returns to its support vectors.
 
 
@@ -65,9 +67,10 @@ PROBE_SHARE = 0.05
 # The share of a direct solve that iteration may spend before its rate is held against it.
 TRIAL_SHARE = 0.1
 
-# Lanczos beats a whole eigendecomposition from this many rows for each pair that it follows. Where
-# the user asks for it, it runs from the second figure on, below which its basis spans everything.
-LANCZOS_ROWS_PER_VECTOR = 30
+# Lanczos beats a whole eigendecomposition from this many rows, plus the second figure for each pair
+# that it follows. Where the user asks for it, it runs from the third figure on, below which its
+# basis spans everything.
+LANCZOS_LEAST_ROWS, LANCZOS_ROWS_PER_VECTOR = 150, 10
 LANCZOS_LEAST_ROWS_PER_VECTOR = 8
 
 # Multiples of the multiply-adds that a step performs, for running below the micro-kernel's rate.

@@ -15,8 +15,8 @@ from .types import Array
 
 # LAPACK's eigensolver counts 2 n² + 6 n + 1 numbers of workspace in one of its own integers.
 _MOST_ROWS_WITH_32_BITS = 32_766
-# A smaller decomposition ends before anyone could ask it to stop.
-_LEAST_ROWS_TO_INTERRUPT = 500
+# A smaller decomposition gains little from threads, and ends before anyone could ask it to stop.
+_LEAST_LARGE_ROWS = 500
 
 _limiting = threading.Lock()
 
@@ -31,8 +31,9 @@ def eigh(make: Callable[[], Array], n: int, advice: str) -> tuple[Array, Array]:
             f"{_MOST_ROWS_WITH_32_BITS:,} rows. {advice}"
         )
     matrix = make()
-    if n < _LEAST_ROWS_TO_INTERRUPT:
-        return np.linalg.eigh(matrix)
+    if n < _LEAST_LARGE_ROWS:
+        with serial_blas():
+            return np.linalg.eigh(matrix)
     return interruptible(lambda: np.linalg.eigh(matrix))
 
 

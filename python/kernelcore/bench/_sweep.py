@@ -18,7 +18,8 @@ from ._data import blobs, text
 from ._measure import PAUSE, Options, Result, fastest
 
 TEXT = "text"
-_ROWS, _FEATURES = (100, 2000, 10_000), (5, 100, 2000, TEXT)
+_ROWS = (100, 2000, 10_000)
+_FEATURES: tuple[int | str, ...] = (5, 100, 2000, TEXT)
 # The numbers of classes, targets or components that each model is tried with.
 _OUTPUTS = {
     "SVC": (2, 10, 100),
@@ -64,14 +65,15 @@ class Case:
         """It has no meaning, or takes the peer minutes."""
         if self.model == "RandomFourierFeatures":
             return self.kernel == "linear"
-        if self.rows < max(_ROWS):
+        if self.model.endswith("SVR") and self.kernel == "linear":
+            nearly_singular = self.model == "NuSVR" and self.rows == self.features == 2000
+            if nearly_singular or (self.rows == 10_000 and self.features != 5):
+                return True
+        if self.rows < 10_000:
             return False
         if self.model == "KernelPCA":
             return self.outputs >= 10  # The peer then decomposes the whole matrix.
-        slow_regression = self.model.endswith("SVR") and self.kernel == "linear"
-        return self.is_svm and self.features in (
-            (100, 2000, TEXT) if slow_regression else (2000, TEXT)
-        )
+        return self.is_svm and self.features in (2000, TEXT)
 
     def data(self, rows: int) -> tuple[Any, Array]:
         classes = self.outputs if self.model.endswith("SVC") else 10

@@ -29,7 +29,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
 
     Args:
         kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         coef0: For named kernels that have it.
         degree: For the named polynomial kernel.
         kernel_params: Further parameters of a named kernel or a function.

@@ -50,7 +50,7 @@ class TaylorFeatures(KernelTransformer):
     Args:
         kernel: `RBF`, `Polynomial` or `Linear`, or the name of one.
         degree: Where the RBF series is cut. Also the degree of a kernel named ``"poly"``.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         coef0: For the named polynomial kernel.
 
     Attributes:

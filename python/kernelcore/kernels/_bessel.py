@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from .._runtime.types import Array
+from .._runtime.warn import quiet
 
 _TERMS = 12  # kPieceTerms in cpp/simd/math.h
 _NEGLIGIBLE = 40  # In the exponent.
@@ -21,8 +22,7 @@ _NEGLIGIBLE = 40  # In the exponent.
 
 def _exponent(v: Array, r2: Array, nu: float) -> Array:
     series = np.polyval([1 / math.factorial(k) for k in range(10, 1, -1)], v) * v * v
-    with np.errstate(all="ignore"):
-        return -nu * np.where(abs(v) < 0.1, series, np.expm1(v) - v) - np.exp(np.log(r2 / 2) - v)
+    return -nu * np.where(abs(v) < 0.1, series, np.expm1(v) - v) - np.exp(np.log(r2 / 2) - v)
 
 
 def _log_integral(r2: Array, nu: float) -> Array:
@@ -40,6 +40,7 @@ def _log_integral(r2: Array, nu: float) -> Array:
 
 
 @lru_cache(32)
+@quiet
 def matern_table(nu: float) -> tuple[float, ...]:
     """The start, in 2 log r², and then a polynomial for log k on each unit interval from there."""
     if nu < 1:  # At r = 0 the integrand's tail is then too long to sum.

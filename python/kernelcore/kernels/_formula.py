@@ -71,6 +71,11 @@ class Sum:
 class Product:
     parts: Sequence["Formula"]
 
+    def only_factor(self) -> "Formula | None":
+        """The one part that is not a level, if there is just one."""
+        factors = [part for part in self.parts if not isinstance(part, Level)]
+        return factors[0] if len(factors) == 1 else None
+
 
 @dataclass(slots=True)
 class Mapped:

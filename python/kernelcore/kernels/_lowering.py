@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -57,12 +58,31 @@ def differentiate(
     return {name: lowering.readers[name](sums) for name in names}
 
 
-def linear_factors(formula: Formula, X: Points, Y: Points) -> tuple[Points, Points] | None:
-    """The points whose dot products the formula gives, if that is all that it does."""
-    while isinstance(formula, Mapped):
-        X, Y = _images(formula.map, X, Y)
-        formula = formula.inner
-    return (X.numeric("X"), Y.numeric("Y")) if formula is DOT_PRODUCT else None
+@dataclass
+class Factors:
+    """The matrix ``scale A Bᵀ``."""
+
+    A: Samples
+    B: Samples
+    scale: float
+
+
+def linear_factors(formula: Formula, X: Points, Y: Points) -> Factors | None:
+    """The points whose dot products the formula gives, if it does no more than scale those."""
+    scale = 1.0
+    while formula is not DOT_PRODUCT:
+        if isinstance(formula, Mapped):
+            X, Y = _images(formula.map, X, Y)
+            formula = formula.inner
+        elif isinstance(formula, Product) and (factor := formula.only_factor()):
+            levels = (part for part in formula.parts if isinstance(part, Level))
+            scale, formula = (
+                math.prod((level.value.number for level in levels), start=scale),
+                factor,
+            )
+        else:
+            return None
+    return Factors(X.numeric("X").samples, Y.numeric("Y").samples, scale)
 
 
 def _images(map: PointMap, X: Points, Y: Points) -> tuple[Points, Points]:

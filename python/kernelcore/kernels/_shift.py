@@ -46,12 +46,10 @@ def split_linear(formula: Formula) -> tuple[Formula | None, Formula | None]:
     if isinstance(formula, Mapped) and isinstance(formula.map, _Columns):
         terms, rest = split_linear(formula.inner)
         return terms and Mapped(formula.map, terms), rest and Mapped(formula.map, rest)
-    if isinstance(formula, Product):
-        levels = [part for part in formula.parts if isinstance(part, Level)]
-        factors = [part for part in formula.parts if not isinstance(part, Level)]
-        if len(factors) == 1:
-            terms, rest = split_linear(factors[0])
-            return terms and Product([*levels, terms]), rest and Product([*levels, rest])
+    if isinstance(formula, Product) and (factor := formula.only_factor()):
+        levels = [part for part in formula.parts if part is not factor]
+        terms, rest = split_linear(factor)
+        return terms and Product([*levels, terms]), rest and Product([*levels, rest])
     return None, formula
 
 

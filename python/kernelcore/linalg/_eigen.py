@@ -1,8 +1,7 @@
 """The largest eigenpairs of a symmetric matrix, from products alone.
 
 This is block Lanczos with thick restarts. The basis grows by the images of its newest block. Now
-and then the matrix is decomposed on the basis, which gives the Ritz pairs, and growth goes on from
-the residuals of those that have not converged.
+and then the matrix is decomposed on the basis, which gives the Ritz pairs and their residuals.
 """
 
 import math
@@ -23,11 +22,13 @@ from ..matrices._dense import inner, lengths, row_norms
 # Pairs that are followed beyond the wanted ones. They widen the gap that sets the rate.
 SPARE_VECTORS = 6
 # The basis holds this many vectors for each pair that is followed, and at least the second number.
-_ROOM_PER_PAIR, _LEAST_ROOM = 6, 128
+_ROOM_PER_PAIR, _LEAST_ROOM = 4, 96
 # Narrow blocks reach a given accuracy with fewer vectors, and wide ones make quicker products.
-_NARROWEST_BLOCK = 16
+_NARROWEST_BLOCK = 8
 # A block is doubled if that raises the cost of its product by less than this factor.
-_NEARLY_FREE = 1.2
+_WORTH_DOUBLING = 1.4
+# Growth costs this many times as much as the look at the Ritz pairs that follows it.
+_WORK_PER_CHECK = 6
 # Eigenvalues within this many times their goal of each other may be copies of one.
 _SAME_WITHIN = 10
 
@@ -54,34 +55,41 @@ class _Basis:
     def __init__(self, room: int, n: int) -> None:
         both = allocate(2 * room, n, FLOAT64, "basis", "Lower n_components.")
         self._rows, self._images, self._small = both[:room], both[room:], np.empty((room, room))
-        self.size, self.room = 0, room
+        self.size, self.room, self.n = 0, room, n
+
+    def _project(self, rows: Array) -> Array:
+        """Their coordinates. This way round, the few rows are packed and not the basis."""
+        return np.ascontiguousarray(inner(self._rows[: self.size], rows).T)
+
+    def _outside(self, rows: Array, coordinates: Array) -> Array:
+        rest = rows.copy()
+        core.multiply_add(-1, coordinates, self._rows[: self.size].T, rest, False)
+        return rest
+
+    def _directions(self, rest: Array) -> Array:
+        rows = self._orthonormal(rest / lengths(rest)[:, None], least_share=1e-13)
+        # A second pass mends what the first one's rounding left.
+        return self._orthonormal(self._outside(rows, self._project(rows)), least_share=0.1)
 
     def new_directions(self, rows: Array) -> Array:
         """Orthonormal rows that add the span of `rows` to the basis, less rounding error."""
-        basis = self._rows[: self.size]
-
-        def outside(rows: Array) -> Array:
-            core.multiply_add(-1, inner(rows, basis), basis.T, rows, False)
-            return rows
-
-        rows = outside(rows.copy())
-        rows = self._orthonormal(rows / lengths(rows)[:, None], least_share=1e-13)
-        # The second pass mends what the first one's rounding left.
-        return self._orthonormal(outside(rows), least_share=0.1)
+        return self._directions(self._outside(rows, self._project(rows)))
 
     def _orthonormal(self, rows: Array, least_share: float) -> Array:
         """Drops a row whose square is below `least_share` once those before it are taken out."""
         square = inner(rows, rows)
-        taken = core.choose_pivots(square, np.full(len(rows), least_share), self.room - self.size)
+        taken = core.choose_pivots(square, np.full(len(rows), least_share), self.n - self.size)
         if len(taken) < len(rows):
             rows, square = rows[taken], square[np.ix_(taken, taken)]
         core.eliminate(square, rows)
         return rows
 
-    def extend(self, rows: Array, images: Array) -> None:
+    def extend(self, rows: Array, images: Array) -> Array:
+        """Returns the new directions of the images."""
         added, self.size = slice(self.size, self.size + len(rows)), self.size + len(rows)
         self._rows[added], self._images[added] = rows, images
-        self._small[added, : self.size] = inner(images, self._rows[: self.size])
+        self._small[added, : self.size] = coordinates = self._project(images)
+        return self._directions(self._outside(images, coordinates))
 
     def decompose(self) -> tuple[Array, Array]:
         """Falling Ritz values, and for each the mixture of rows that is its vector."""
@@ -108,18 +116,14 @@ def _lanczos(
     basis = _Basis(min(n, max(_ROOM_PER_PAIR * followed, _LEAST_ROOM)), n)
     new, spent, steps = basis.new_directions(rng.standard_normal((block, n))), 0.0, 0
     while True:
-        images = problem.multiply(new)
-        basis.extend(new, images)
-        steps += 1
         spent += problem.product_cost(len(new)) + costs.lanczos_step(n, basis.size, len(new))
-        full = basis.size + block > basis.room
-        due = full or steps >= most_steps or spent >= costs.ritz_pairs(n, basis.size, followed)
-        if basis.size < followed or not due:
-            new = basis.new_directions(images)
-            if not len(new) and basis.size < followed:  # The matrix maps the basis into itself.
-                new = basis.new_directions(rng.standard_normal((block, n)))
-            if len(new):
-                continue
+        new, steps = basis.extend(new, problem.multiply(new)), steps + 1
+        if not len(new) and basis.size < followed:  # The matrix maps the basis into itself.
+            new = basis.new_directions(rng.standard_normal((block, n)))
+        full = basis.size + len(new) > basis.room
+        due = spent >= _WORK_PER_CHECK * costs.ritz_pairs(n, basis.size, followed)
+        if len(new) and (basis.size < followed or not (due or full or steps >= most_steps)):
+            continue
 
         values, mixtures = basis.decompose()
         vectors, residuals = basis.mix(mixtures[:followed])
@@ -131,12 +135,13 @@ def _lanczos(
         report(share_of_digits(1e-12 * pairs.excess, 1e-12), f"{converged} converged")
         if converged == count or steps >= most_steps:
             return pairs
-        if full and basis.room < n:
+        if basis.size + block > basis.room and basis.room < n:
             basis.restart(values, mixtures)
-        unmet = residuals[excess > 1] / excess[excess > 1, None]
-        if len(unmet) > block:  # Up to rounding, they span no more than one block.
-            unmet = inner(rng.standard_normal((block, len(unmet))), unmet.T)
-        if not len(new := basis.new_directions(unmet)):
+        # Growth goes on from the residuals if they fit in a block, or if nothing else is left.
+        unmet = residuals[excess > 1]
+        if len(unmet) <= block or not len(new):
+            new = basis.new_directions(unmet[:block])
+        if not len(new):
             return pairs
 
 
@@ -154,7 +159,7 @@ def largest_eigenpairs(
     """A step multiplies about one vector for each pair that is followed, in one block or more."""
     followed = min(problem.n, problem.count + SPARE_VECTORS)
     block, cost = _NARROWEST_BLOCK, problem.product_cost
-    while block < followed and cost(2 * block) < _NEARLY_FREE * cost(block):
+    while block < followed and cost(2 * block) < _WORTH_DOUBLING * cost(block):
         block *= 2
     if block < problem.count:
         pairs = _lanczos(problem, block, most_steps * math.ceil(followed / block), rng, report)

@@ -6,14 +6,19 @@ intercept adds the condition ``Σ a_i = 0``. Targets and coefficients are rows.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from .._input.validation import contiguous
 from .._runtime.lapack import eigh
 from .._runtime.types import Array
-from ..matrices._dense import lengths, norms
+from ..matrices._dense import inner, lengths, norms
 from ..matrices._protocol import Matrix
 from ._cholesky import factor_in_place, rounding_floors
+
+_MEASURED_TARGETS, _SAMPLED_ROWS = 32, 96
+_ALL = slice(None)
 
 
 @dataclass
@@ -70,6 +75,20 @@ class RegularisedSystem:
         return coef, self.mean(self.targets - self.K.multiply(coef))
 
     def residual(self, coef: Array, intercept: Array) -> float:
-        """The largest ``‖y - b - (K + diag(alpha / w)) a‖ / ‖y‖`` among the targets."""
-        rest = self.targets - intercept[:, None] - self.K.multiply(coef) - self.shift * coef
-        return float(np.max(norms(rest) / lengths(self.targets)))
+        """The largest ``‖y - b - (K + diag(alpha / w)) a‖ / ‖y‖`` among the targets.
+
+        For all of many targets that would cost as much as the solve. So a sample of the rows shows
+        which are the worst, and only those are measured on all rows.
+        """
+        n, sizes = self.K.shape[0], lengths(self.targets)
+
+        def misses(targets: Any, rows: Any, products: Array) -> Array:
+            fitted = products + self.shift[rows] * coef[targets][:, rows] + intercept[targets, None]
+            return norms(self.targets[targets][:, rows] - fitted) / sizes[targets]
+
+        worst: Any = _ALL
+        if len(coef) > 2 * _MEASURED_TARGETS and n > 4 * _SAMPLED_ROWS:
+            rows = np.arange(_SAMPLED_ROWS) * n // _SAMPLED_ROWS
+            products = inner(contiguous(coef, self.K.dtype), self.K.rows(rows))
+            worst = np.argsort(misses(_ALL, rows, products))[-_MEASURED_TARGETS:]
+        return float(misses(worst, _ALL, self.K.multiply(coef[worst])).max())

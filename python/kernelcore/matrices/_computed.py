@@ -1,5 +1,6 @@
 """Matrices that are computed from a formula and two sets of points, whenever they are needed."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._input.validation import contiguous
 from .._runtime import costs
+from .._runtime.limits import allocate
+from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._formula import Formula
-from ..kernels._lowering import differentiate, linear_factors, lower
+from ..kernels._lowering import Factors, differentiate, linear_factors, lower
 from ..kernels._points import Points, as_points
 from ._dense import inner
 from ._protocol import Matrix
@@ -53,13 +56,21 @@ class ComputedMatrix(TiledMatrix):
 
 
 class FactoredMatrix(ComputedMatrix):
-    """``A Bᵀ``, the matrix of a linear kernel. On tall data a product is ``A (Bᵀ v)``."""
+    """A multiple of ``A Bᵀ``, as of a linear kernel. On tall data a product is ``A (Bᵀ v)``."""
 
-    def __init__(
-        self, formula: Formula, X: Points, Y: Points, factors: tuple[Points, Points]
-    ) -> None:
+    def __init__(self, formula: Formula, X: Points, Y: Points, factors: Factors) -> None:
         super().__init__(formula, X, Y)
-        self._A, self._B = (factor.samples for factor in factors)
+        self._A, self._B, self._scale = factors.A, factors.B, factors.scale
+
+    def factor_rank(self) -> int | None:
+        return None if is_sparse(self._A) else self._A.shape[1]
+
+    def factor(self) -> Array:
+        rows = allocate(self._A.shape[1], self.shape[0], self.dtype, "factor", "Fit on fewer rows.")
+        core.copy(self._A.T, rows, False)
+        if self._scale != 1:
+            rows *= self._scale**0.5
+        return rows
 
     def _cost_by_factors(self, vectors: int) -> float:
         between = self._A.shape[1] * max(vectors, 1) * costs.WRITE
@@ -85,7 +96,9 @@ class FactoredMatrix(ComputedMatrix):
         # With vectors of size 1, neither step leaves the range in which B and K lie.
         _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
         between = _times_transpose(np.ldexp(vectors, -exponents), self._B.T)
-        return np.ldexp(_times_transpose(between, self._A), exponents)  # Callers check it.
+        scale, power = math.frexp(self._scale)
+        # Callers check the result.
+        return np.ldexp(_times_transpose(scale * between, self._A), exponents + power)
 
 
 def _times_transpose(vectors: Array, factor: Samples) -> Array:

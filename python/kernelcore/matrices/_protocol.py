@@ -114,6 +114,14 @@ class Matrix(ABC):
     ) -> "core.PairFits":
         """In float64. `report` hears how many pairs are done, and the gap of another."""
 
+    def factor_rank(self) -> int | None:
+        """The number of rows of `factor`, if the matrix has one at hand."""
+        return None
+
+    def factor(self) -> Array:
+        """New dense rows F for which the matrix is ``Fᵀ F``."""
+        raise NotImplementedError
+
     def scaled(self, factors: Array, advice: str) -> Array:
         """Every entry, times the factors of its row and of its column."""
         out = self.dense(advice)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._input.forms import is_sparse
-from .._input.samples import as_numeric, cast, shown_like
+from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._formula import Formula, decays
@@ -126,7 +126,7 @@ class KernelSource(Source):
         return samples
 
     def retained(self, samples: Samples, given: Any) -> Samples:
-        return shown_like(samples.copy(), given)
+        return shown_like(copied(samples), given)
 
     def entry_precision(self, samples: Samples) -> float:
         return float(np.finfo(FLOAT64).eps)

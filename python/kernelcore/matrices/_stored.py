@@ -3,14 +3,20 @@
 import math
 from collections.abc import Collection
 
+import numpy as np
+
 from .._input.forms import is_sparse
 from .._input.samples import cast
+from .._input.validation import contiguous
 from .._runtime import costs
 from .._runtime.limits import UNCHECKED_BYTES, available_memory
 from .._runtime.native import ENGINES
 from .._runtime.types import FLOAT64, Array, Samples
+from ._dense import inner
 from ._protocol import Matrix
 from ._tiled import TiledMatrix
+
+_MANY_VECTORS = 6
 
 
 class StoredMatrix(TiledMatrix):
@@ -34,6 +40,12 @@ class StoredMatrix(TiledMatrix):
     @property
     def entry_cost(self) -> float:
         return super().entry_cost if is_sparse(self._values) else costs.STORED_ENTRY
+
+    def multiply(self, vectors: Array) -> Array:
+        """With many vectors, the entries are read where they lie, as one side of a product."""
+        if is_sparse(self._values) or not _MANY_VECTORS <= len(vectors) <= self.shape[0]:
+            return super().multiply(vectors)
+        return np.ascontiguousarray(inner(self._values, contiguous(vectors, self.dtype)).T)
 
     def widened(self) -> Matrix:
         if self.dtype == FLOAT64:
@@ -59,8 +71,11 @@ def stored_product_cost(n: int, vectors: int) -> float:
 def room_to_keep(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> float:
     """The bytes that entries of a symmetric K may take: none if computing them again is better."""
     n = K.shape[0]
-    one_pass = K.product_cost(0) if use.by_products else n * n / 2 * K.entry_cost
-    reading = costs.KEEPING_MARGIN * stored_product_cost(n, 0)
+    one_pass = K.product_cost(use.vectors) if use.by_products else n * n / 2 * K.entry_cost
+    # The margin is on the reading alone, since the arithmetic of the vectors is the same.
+    reading = stored_product_cost(n, use.vectors) + (
+        costs.KEEPING_MARGIN - 1
+    ) * stored_product_cost(n, 0)
     if use.passes * (one_pass - reading) <= keeping_cost(K):
         return 0
     if n * n * K.dtype.itemsize <= UNCHECKED_BYTES:

@@ -8,6 +8,8 @@ up to zero, moving the origin to o changes only the intercept:
 The last sum is the fit's lift.
 """
 
+from collections.abc import Callable
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -32,8 +34,10 @@ def _origin_of(samples: Samples) -> Samples | None:
     origin = cast(samples[:1], FLOAT64).copy()
     if not is_sparse(samples):
         return origin
-    counts = np.bincount(samples.indices)
-    origin.data[counts[origin.indices] < samples.shape[0]] = 0
+    _, counts = np.unique(
+        samples.indices[np.isin(samples.indices, origin.indices)], return_counts=True
+    )
+    origin.data[counts < samples.shape[0]] = 0
     origin.eliminate_zeros()
     return origin if origin.nnz else None
 
@@ -42,7 +46,8 @@ def _is_far(origin: Samples, samples: Samples) -> bool:
     """Whether in some feature it is much further from zero than from a selection of the samples."""
     some = samples[:: max(1, samples.shape[0] // _SELECTION)]
     if is_sparse(samples):
-        origin, some = origin.data, some[:, origin.indices].toarray()
+        some = some.data[np.isin(some.indices, origin.indices)].reshape(-1, origin.nnz)
+        origin = origin.data
     return bool(np.any(np.abs(origin) > _FAR * np.abs(some - origin).max(axis=0)))
 
 
@@ -68,7 +73,8 @@ class Centring:
             self._terms, _ = split_linear(source.formula)
             origin = _origin_of(samples) if self._terms else None
             # Without weights each prediction has to move its samples too, which must be worth it.
-            if origin is not None and (self.has_weights or _is_far(origin, samples)):
+            self._is_far = origin is not None and _is_far(origin, samples)
+            if origin is not None and (self.has_weights or self._is_far):
                 self.origin, self.samples = origin, shifted(samples, origin)
                 if self.has_weights:
                     samples = self.samples
@@ -76,29 +82,32 @@ class Centring:
                     source = source.about(origin)
         self.K = source.matrix(samples, dtype)
 
-    def lifts(self) -> Array:
-        """What each sample adds to the lift, for a coefficient of 1."""
-        assert self._terms
-        sides = Points(self.origin, FLOAT64), Points(self.samples, FLOAT64)
-        return formula_matrix(self._terms, *sides).rows(np.zeros(1, np.intp))
-
     def by_weights(self, coef: Any) -> Reduction:
         """Under the linear kernel, the sum of samples for each row of dense or sparse `coef`."""
         samples = cast(self.samples, FLOAT64)
         if is_sparse(samples):
-            weights = type(samples)(coef) @ samples
-            weights.sort_indices()
+            weights = (type(samples)(coef) @ samples).tocsc().tocsr()  # The quickest way to sort.
         else:
             weights = coef @ samples if is_sparse(coef) else inner(coef, samples.T)
         if self.origin is None:
             return Reduction(weights)
         return Reduction(weights, lift=np.asarray((weights * self.origin).sum(axis=1)).ravel())
 
-    def reduce(self, coef: Array) -> Reduction:
-        """For a row of coefficients for each output."""
-        if self.has_weights and len(coef):
-            return self.by_weights(np.ascontiguousarray(coef))
+    def by_terms(self, sums: Callable[[Array], Array]) -> Reduction:
+        """For a model that goes on summing over samples. `sums` does that to a row of numbers."""
         if self.origin is None:
             return Reduction()
-        lift = inner(np.ascontiguousarray(coef, FLOAT64), self.lifts())[:, 0]
-        return Reduction(origin=self.origin, lift=lift)
+        assert self._terms
+        sides = Points(self.origin, FLOAT64), Points(self.samples, FLOAT64)
+        lifts = formula_matrix(self._terms, *sides).rows(np.zeros(1, np.intp))
+        return Reduction(origin=self.origin if self._is_far else None, lift=sums(lifts))
+
+    def _most_weights(self) -> float:
+        """More vectors than this would hold more numbers than sparse samples do."""
+        return max(1, self.samples.nnz / self.samples.shape[1]) if is_sparse(self.samples) else inf
+
+    def reduce(self, coef: Array) -> Reduction:
+        """For a row of coefficients for each output."""
+        if self.has_weights and 0 < len(coef) <= self._most_weights():
+            return self.by_weights(np.ascontiguousarray(coef))
+        return self.by_terms(lambda lifts: inner(np.ascontiguousarray(coef, FLOAT64), lifts)[:, 0])

@@ -20,7 +20,7 @@ _GLANCE, _SURVEY = 8, 64
 
 
 def _company(K: Matrix, count: int) -> Array:
-    """For rows spread over the matrix, the sum of the other entries as a share of the diagonal one."""
+    """For evenly spaced rows, the sum of the other entries as a share of the diagonal one."""
     n = K.shape[0]
     rows = np.arange(min(count, n)) * n // min(count, n)
     block, places = K.rows(rows), (np.arange(len(rows)), rows)

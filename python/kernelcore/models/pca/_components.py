@@ -47,7 +47,7 @@ class Components:
     def iterate(
         self, count: int, tol: float, most_steps: int, rng: Any, report: Report
     ) -> tuple[Array, Array]:
-        self.K = kept_if_cheaper(self.K, costs.ITERATION)
+        self.K = kept_if_cheaper(self.K, costs.LANCZOS)
         self._measure()
 
         def goal(values: Array) -> Array:

@@ -14,7 +14,7 @@ from ..._input.validation import as_count, as_generator, as_number, check_choice
 from ..._runtime import costs
 from ..._runtime.limits import require_memory
 from ..._runtime.progress import Report, progress
-from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...linalg._eigen import SPARE_VECTORS
@@ -27,6 +27,9 @@ from .._neighbours import warn_if_isolated
 from ..ridge._solvers import solve_ridge
 from ._components import Components
 
+# Rounding the eigenvectors to float32 leaves a residual that is hundreds of times this.
+_LEAST_SINGLE_TOL = 1e-10
+
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
     """Principal components in the kernel's feature space, with scikit-learn's arguments.
@@ -36,7 +39,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
     Args:
         n_components: How many to keep. None keeps all whose eigenvalue is not zero.
         kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function.
@@ -101,11 +104,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _decompose(self, components: Components, rank: int, report: Report) -> tuple[Array, Array]:
+    def _decompose(
+        self, components: Components, rank: int, dtype: DType, report: Report
+    ) -> tuple[Array, Array]:
         """No more than `rank` eigenvalues differ from zero."""
         check_choice(self.eigen_solver, "eigen_solver", "auto", "dense", "arpack", "randomized")
         check_choice(self.remove_zero_eig, "remove_zero_eig", False, True)
         n, tol = components.n, as_number(self.tol, "tol", 0)
+        tol = max(tol, _LEAST_SINGLE_TOL) if dtype == FLOAT32 else tol
         most = 1000 if self.max_iter is None else as_count(self.max_iter, "max_iter")
         rng = as_generator(0 if self.random_state is None else self.random_state)
         count = (
@@ -113,9 +119,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         )
         keeps_zeros = self.n_components is not None and not self.remove_zero_eig
         count = count if keeps_zeros else min(count, rank)
-        asked = self.eigen_solver != "auto"
-        rows_each = costs.LANCZOS_LEAST_ROWS_PER_VECTOR if asked else costs.LANCZOS_ROWS_PER_VECTOR
-        if self.eigen_solver == "dense" or n < rows_each * (count + SPARE_VECTORS):
+        followed = count + SPARE_VECTORS
+        if self.eigen_solver == "auto":
+            least_rows = costs.LANCZOS_LEAST_ROWS + costs.LANCZOS_ROWS_PER_VECTOR * followed
+        else:
+            least_rows = costs.LANCZOS_LEAST_ROWS_PER_VECTOR * followed
+        if self.eigen_solver == "dense" or n < least_rows:
             values, vectors = components.dense(count)
         else:
             values, vectors = components.iterate(count, tol, most, rng, report)
@@ -156,7 +165,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         components = Components(centring.K, 4 * source.entry_precision(samples))
         rank = samples.shape[1 if centring.has_weights else 0]
         with progress(self.verbose, "KernelPCA") as report:
-            values, vectors = self._decompose(components, rank, report)
+            values, vectors = self._decompose(components, rank, dtype, report)
             inverse: dict[str, Any] = {}
             if self.fit_inverse_transform:
                 scores = vectors.T * np.sqrt(values)

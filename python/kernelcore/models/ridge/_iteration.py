@@ -10,7 +10,7 @@ from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
 from ...linalg._cg import Operator, conjugate_gradients
 from ...linalg._regularised import RegularisedSystem
-from ...matrices._dense import lengths, row_norms
+from ...matrices._dense import lengths, norms, row_norms
 from ._planner import Plan
 
 _MOST_STEPS = 10_000
@@ -60,7 +60,7 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
         targets / sizes[:, None],
         tol,
         project=centre,
-        noise=float(np.finfo(float).eps * np.hypot.reduce(K.diagonal())),
+        noise=float(np.finfo(float).eps * norms(plan.diagonal[None])[0]),
         proceed=proceed,
     )
     intercept = means + sizes * rest.mean(axis=1) * system.fit_intercept

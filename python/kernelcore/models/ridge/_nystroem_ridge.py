@@ -52,7 +52,7 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         kernel: A positive semi-definite kernel, a name, ``"precomputed"``, or a function.
         n_components: m, unless there are fewer rows.
         centers: ``"uniform"``, ``"pivoted"`` or the centres themselves, as in `Nystroem`.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function.

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._runtime import costs
-from ..._runtime.limits import available_memory
+from ..._runtime.limits import room_for
 from ..._runtime.progress import Report
+from ..._runtime.types import Array
 from ...linalg._cg import Operator
 from ...linalg._pivoted import PivotedFactor
 from ...linalg._preconditioners import low_rank, narrow, narrow_noise
@@ -27,7 +28,7 @@ def direct_cost(system: RegularisedSystem) -> float:
     """Of a Cholesky solve and its residual, or infinity if it does not fit in memory."""
     K = system.K
     n, itemsize = K.shape[0], K.dtype.itemsize
-    if n * n * itemsize > _DIRECT_ROOM * available_memory():
+    if n * n * itemsize > _DIRECT_ROOM * room_for(n * n * itemsize):
         return math.inf
     if worth_keeping(K, costs.direct_solves()):
         passes = keeping_cost(K) + 2 * stored_product_cost(n, 0)
@@ -41,6 +42,7 @@ class Plan:
     """One way to iterate."""
 
     K: Matrix  # In float64, and kept if that is cheaper.
+    diagonal: Array
     precondition: Operator
     step_cost: float
     rival_cost: float  # Of the next best way.
@@ -63,7 +65,7 @@ class Planner:
         self.K, self.n, self.vectors = system.K.widened(), system.K.shape[0], len(system.targets)
         self.shift, self.diagonal = system.shift, self.K.diagonal()
         self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
-        self.entry_cost, self.room = self.K.entry_cost, available_memory()
+        self.entry_cost, self.room = self.K.entry_cost, room_for(8 * self.n**2)
         self.will_keep = worth_keeping(self.K, costs.ITERATION)
         if self.will_keep:
             self.setup_cost = keeping_cost(self.K)
@@ -74,12 +76,16 @@ class Planner:
 
     def plans(self) -> Iterator[Plan]:
         """In the order in which to try them. Each is built when it is asked for."""
+        if self.setup_cost >= self.rival_cost:
+            return
+        if (rank := self.K.factor_rank()) and self._exact_cost(rank) < self.rival_cost:
+            yield self._low_rank_plan(self.K.factor(), self.rival_cost)
         narrow_cost = self._narrow_cost()
         rival_cost = min(self.rival_cost, narrow_cost)
         capacity = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
         factor = PivotedFactor(self.K, int(max(_LEAST_RANK, capacity)), np.random.default_rng(0))
         if self._grow(factor, rival_cost) < rival_cost or rival_cost == math.inf:
-            yield self._low_rank_plan(factor, rival_cost)
+            yield self._low_rank_plan(factor.rows, rival_cost)
         if factor.indefinite and self.rival_cost < math.inf:
             return
         del factor
@@ -99,6 +105,13 @@ class Planner:
     def _low_rank_step_cost(self, rank: int) -> float:
         return self.product_cost + 2 * costs.thin_product(self.n * rank, self.vectors)
 
+    def _exact_cost(self, rank: int) -> float:
+        """With the matrix's own factor, so that the steps only mend rounding errors."""
+        if rank >= self.n or 8 * rank * (self.n + rank) > _LOW_RANK_ROOM * self.room:
+            return math.inf
+        setup = costs.woodbury_setup(self.n, rank) + costs.factorisation(rank, 8)
+        return self.setup_cost + setup + self._steps(0) * self._low_rank_step_cost(rank)
+
     def _grow(self, factor: PivotedFactor, rival_cost: float) -> float:
         """Grow while that saves more than it costs. Returns the cost still to come."""
         cost = math.inf
@@ -113,11 +126,17 @@ class Planner:
                 break
         return math.inf if factor.indefinite else cost
 
-    def _low_rank_plan(self, factor: PivotedFactor, rival_cost: float) -> Plan:
+    def _low_rank_plan(self, rows: Array, rival_cost: float) -> Plan:
         # Below this shift, Woodbury's identity cancels.
         least = 100 * np.finfo(float).eps * self.diagonal.sum() + 1e-300
-        precondition = low_rank(factor.rows, np.maximum(self.shift, least))
-        return Plan(self._matrix(), precondition, self._low_rank_step_cost(factor.rank), rival_cost)
+        precondition = low_rank(rows, np.maximum(self.shift, least))
+        return Plan(
+            self._matrix(),
+            self.diagonal,
+            precondition,
+            self._low_rank_step_cost(len(rows)),
+            rival_cost,
+        )
 
     def _narrow_step_cost(self) -> float:
         # Two solves read a triangle each, of half the bytes of float64.
@@ -134,4 +153,6 @@ class Planner:
 
     def _narrow_plan(self) -> Plan:
         precondition = narrow(self._matrix(), self.diagonal, self.shift)
-        return Plan(self._matrix(), precondition, self._narrow_step_cost(), self.rival_cost)
+        return Plan(
+            self._matrix(), self.diagonal, precondition, self._narrow_step_cost(), self.rival_cost
+        )

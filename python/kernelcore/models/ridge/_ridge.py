@@ -31,7 +31,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
     Args:
         alpha: The penalty, or one for each target. Zero gives kernel least squares.
         kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
-        gamma: For named kernels that have it. None means 1 / the number of features.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``, as in `SVC`.
+            None means 1 / the number of features.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function.
@@ -46,7 +47,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         intercept_: b, for each target.
         X_fit_: The training samples.
         solver_: ``"cholesky"``, ``"cg"``, or ``"lstsq"`` if the system was not positive definite.
-        residual_: The largest relative residual of the linear system among the targets.
+        residual_: The largest relative residual of the linear system among the targets. A direct
+            solve of more than 64 measures the 32 that a sample of the rows shows to be the worst.
     """
 
     def __init__(

@@ -58,7 +58,7 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
     Args:
         alphas: The penalties to try. Several targets share the chosen one.
         kernel: What `KernelRidge` takes, or a list of those to try.
-        gamma: For named kernels that have it.
+        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
         kernel_params: Keyword arguments for a kernel given as a function.

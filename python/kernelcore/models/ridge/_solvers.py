@@ -39,6 +39,8 @@ def solve_ridge(
 ) -> tuple[str, Solution]:
     single = system.K.dtype == FLOAT32
     tol = max(tol, 1e-7) if single else tol
+    if solver != "cg":  # What a direct solve would keep, a look at the spectrum may as well read.
+        system = replace(system, K=kept_if_cheaper(system.K, costs.direct_solves()), advice=_ADVICE)
     if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
         rival = direct_cost(system) if solver == "auto" else math.inf
         # Without a penalty the system may be singular, which only a direct solve finds out.
@@ -62,6 +64,5 @@ def solve_ridge(
                 solution.residual = system.residual(solution.coef, solution.intercept)
             return "cg", solution
     report(0, "Cholesky factor")
-    system = replace(system, K=kept_if_cheaper(system.K, costs.direct_solves()), advice=_ADVICE)
     method, coef, intercept = solve_directly(system)
     return method, Solution(coef, intercept, system.residual(coef, intercept), True)

@@ -28,9 +28,9 @@ from ._pairs import by_pair, pair_count, pair_sums
 from ._svm import SupportVectorMachine, Training
 
 _ADVICE = "Use fewer classes or fewer rows."
-# Prediction holds about this many kernel values and values of pairs at once, in at least so many
-# rows that the products run at full speed.
-_BATCH_ENTRIES, _LEAST_BATCH = 1 << 20, 192
+# Prediction holds about this many kernel values at once, in at least so many rows that their
+# products run at full speed. It takes the values of the pairs in parts that stay in cache.
+_BATCH_ENTRIES, _LEAST_BATCH, _PART_ENTRIES = 1 << 20, 192, 1 << 18
 # scikit-learn's default for `probability`, which copied arguments bring along. It means False.
 _UNSET = "deprecated"
 
@@ -139,13 +139,15 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         K = source.cross(
             samples, self._weights if by_weights else self._support(), FLOAT64, self._kept
         )
-        coef, step = cast(self._coef.T, FLOAT64), _BATCH_ENTRIES // (K.shape[1] + pairs)
-        step, parts = max(step, _LEAST_BATCH), []
-        for start in range(0, max(n, 1), step):
-            entries = K.rows(np.arange(start, min(start + step, n)))
-            values = entries if by_weights else pair_sums(entries, coef, self.n_support_)
-            values += self.intercept_ + self._lift
-            parts.append(finish(finite(values)))
+        coef, offsets, parts = cast(self._coef.T, FLOAT64), self.intercept_ + self._lift, []
+        batch = max(_BATCH_ENTRIES // max(K.shape[1], 1), _LEAST_BATCH)
+        step = batch if by_weights else max(_PART_ENTRIES // pairs, _LEAST_BATCH // 4)
+        for start in range(0, max(n, 1), batch):
+            block = K.rows(np.arange(start, min(start + batch, n)))
+            for entries in (block[i : i + step] for i in range(0, max(len(block), 1), step)):
+                values = entries if by_weights else pair_sums(entries, coef, self.n_support_)
+                values += offsets
+                parts.append(finish(finite(values)))
         return np.concatenate(parts)
 
     def _scores(self, values: Array, zero_for_first: bool = True) -> Array:
@@ -207,7 +209,6 @@ def _reduce(
     size = costs.SPARSE_WEIGHTS_GROWTH if is_sparse(centring.samples) else 1
     if centring.has_weights and size * pair_count(len(counts)) <= len(support):
         return centring.by_weights(by_pair(coef, labels))
-    if centring.origin is None:
-        return Reduction()
-    lift = pair_sums(centring.lifts().take(support, 1), coef[support], counts)[0]
-    return Reduction(origin=centring.origin, lift=lift)
+    return centring.by_terms(
+        lambda lifts: pair_sums(lifts.take(support, 1), coef[support], counts)[0]
+    )

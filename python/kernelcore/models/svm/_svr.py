@@ -30,7 +30,8 @@ class _Regression(RegressorMixin, SupportVectorMachine):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Fit to one target."""
         C, data = as_cost(self.C), Training(self, X, sample_weight)
-        y = column_or_1d(as_targets(y, data.samples.shape[0]), warn=True)[data.rows].astype(float)
+        y = as_targets(y, data.samples.shape[0])
+        y = (y if y.ndim == 1 else column_or_1d(y, warn=True))[data.rows].astype(float)
         middle = np.median(y)
         problem = self._programme(y - middle, C * data.weights)
         data.tol *= min(1, np.ptp(y) or 1)  # The gap is in the units of y.
