@@ -34,6 +34,9 @@ def everything():
         "pairwise": kc.GaussianProcess(overlap, optimize=False).fit(X, np.c_[y, y**2]),
         "many classes": kc.SVC().fit(X, labels),
         "linear": kc.SVC(kernel="linear").fit(X, labels),
+        "probabilities": kc.NuSVC(probability=True, random_state=0).fit(X, labels),
+        "more pairs than rows": kc.SVC(kernel="linear").fit(X + 100, np.arange(12) % 6),
+        "far from zero": kc.SVR(kernel=kc.Linear() + kc.RBF()).fit(X + 100, y),
         "multinomial": kc.KernelLogisticRegression().fit(X, labels),
         "sparse": kc.SVR().fit(csr_array(X), y),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
@@ -51,6 +54,8 @@ def use(thing, X):
         return np.array(thing.predict(X, return_std=True))
     if getattr(thing, "fit_inverse_transform", False):
         return thing.inverse_transform(thing.transform(X))
+    if getattr(thing, "probability", False):
+        return thing.predict_proba(X)
     if isinstance(thing, kc.Cholesky):
         return thing.solve(X) + thing.L
     if isinstance(thing, kc.KernelOperator):

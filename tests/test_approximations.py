@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 import scipy.sparse
 import sklearn.kernel_approximation
+from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
 import kernelcore as kc
@@ -152,3 +153,17 @@ def test_bad_arguments_are_named(model, message):
         model.fit(X, y)
     with pytest.raises(NotFittedError):
         model.predict(X) if hasattr(model, "predict") else model.transform(X)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 4e-7), (np.float64, 1e-12)])
+@pytest.mark.parametrize(("n", "d", "count"), [(1, 1, 1), (200, 7, 387), (97, 300, 10)])
+def test_fourier_features_follow_their_formula(n, d, count, dtype, tolerance, form):
+    points = (5 * normal(n, d) * (normal(n, d, seed=1) > 0)).astype(dtype)
+    model = kc.RandomFourierFeatures(kc.RBF(), count, random_state=0).fit(form(points))
+    angles = (points.astype(np.longdouble) - points[0]) @ model.frequencies_.T + model._phase
+    expected = np.c_[np.cos(angles), np.sin(angles)][:, :count] * (2 / count) ** 0.5
+    features = model.transform(form(points))
+    assert features.dtype == dtype
+    assert_close(features, expected, tolerance)

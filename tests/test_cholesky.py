@@ -102,3 +102,12 @@ def test_empty_problems():
     assert kc.cholesky(np.empty((0, 0))).logdet() == 0
     assert kc.cholesky(np.empty((0, 0))).solve(np.empty(0)).shape == (0,)
     assert kc.cholesky(np.eye(3)).solve(np.empty((3, 0))).shape == (3, 0)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(("dtype", "unit"), [(np.float32, 1e-36), (np.float64, 1e-306)])
+@pytest.mark.parametrize("n", [2, 300])
+def test_entries_near_the_smallest_normal_number(dtype, unit, n):
+    A = np.array([[4, 0.1], [0.1, 1]]) if n == 2 else np.eye(n) + 0.1 * kc.gram(normal(n, 3))
+    solution = kc.cholesky((unit * A).astype(dtype)).solve(np.full(n, unit, dtype))
+    assert_close(solution, np.linalg.solve(A, np.ones(n)), 300 * np.finfo(dtype).eps)

@@ -51,8 +51,9 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
 @pytest.mark.filterwarnings(
-    "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled|no neighbours|too narrow)"
+    "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled)"
 )
+@pytest.mark.filterwarnings("ignore:.*(sees no neighbours|margin is too narrow)")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
     check(estimator)

@@ -17,7 +17,7 @@ CPP = TESTS.parent / "cpp"
 # From the bottom up. A layer imports only from itself and from those before it.
 PYTHON_LAYERS = [
     *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "_estimator"),
-    *("features", "rkhs", "models", "bench"),
+    *("features", "rkhs", "models", "kernelcore", "bench"),  # The benchmark may use the package.
 ]
 CPP_LAYERS = ["runtime", "simd", "tile", "points", "kernels", "linalg", "qp", "models", "bindings"]
 

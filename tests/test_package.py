@@ -1,4 +1,5 @@
 import json
+from statistics import geometric_mean
 
 import pytest
 
@@ -11,7 +12,7 @@ def test_matrices_need_numpy_alone():
     code = """
         import sys, kernelcore as kc
         kc.cholesky(kc.gram([[1, 2], [3, 4]])).solve([1, 2])
-        print(sorted({"scipy", "sklearn", "pandas", "tqdm"} & set(sys.modules)))
+        print(sorted({"scipy", "sklearn", "pandas", "narwhals", "tqdm"} & set(sys.modules)))
     """
     assert run_python(code) == "[]"
 
@@ -52,3 +53,12 @@ def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
         assert result["speed_up"] == result["peer_seconds"] / result["seconds"]
         assert result["error"] < (1e-5 if "float32" in result["work"] else 1e-8)
     assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_everyday_suite_ends_with_its_mean_and_its_worst_row(tmp_path):
+    small_benchmark("--suite=everyday", "--cases=4", f"--json={tmp_path}/b.json")
+    *rows, summary = json.loads((tmp_path / "b.json").read_text())["results"]
+    rows = [row for row in rows if row["peer"] == "scikit-learn"]
+    assert len(rows) == 15 + 3 * 4
+    assert summary["speed_up"] == pytest.approx(geometric_mean(row["speed_up"] for row in rows))
+    assert min(rows, key=lambda row: row["speed_up"])["work"] in summary["note"]

@@ -81,3 +81,25 @@ def test_errors_and_warnings():
 def test_a_few_components_need_no_matrix():
     model, points = kc.KernelPCA(5, kernel="rbf"), normal(6000, 4)
     assert peak_bytes(lambda: model.fit(points)) < 0.1 * 8 * 6000**2
+
+
+def test_an_eigenvalue_with_more_copies_than_a_block_has_rows():
+    rotation = np.linalg.qr(np.c_[np.ones(700), normal(700, 699)])[0][:, 1:]
+    spectrum = np.r_[np.full(30, 2.0), np.geomspace(1, 1e-6, 669)]
+    model = kc.KernelPCA(40, kernel="precomputed", eigen_solver="arpack")
+    assert_close(model.fit(rotation * spectrum @ rotation.T).eigenvalues_, spectrum[:40], 1e-12)
+
+
+def test_many_components_of_a_flat_spectrum():
+    points = normal(900, 30)
+    dense, iterated = (
+        kc.KernelPCA(70, kernel="rbf", eigen_solver=solver).fit_transform(points)
+        for solver in ("dense", "randomized")
+    )
+    assert_close(iterated, dense, 1e-8)
+
+
+def test_all_linear_components_of_tall_data_need_no_matrix():
+    points = normal(200_000, 3) * [1, 2, 3]
+    singular = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    assert_close(kc.KernelPCA().fit(points).eigenvalues_, singular**2, 1e-12)

@@ -126,3 +126,42 @@ def test_odd_targets():
 def test_bad_arguments_are_named(params, data, message):
     with pytest.raises((ValueError, TypeError), match=message):
         kc.KernelRidge(**params).fit(*data)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("scale", [1, 4.0])
+def test_a_linear_kernel_on_tall_data_is_ridge(scale, fit_intercept):
+    from sklearn.linear_model import Ridge
+
+    points, target = regression(300_000, 6)  # One pass over their matrix would take minutes.
+    weights, kernel = (
+        1.0 + np.arange(300_000) % 3,
+        kc.Linear() if scale == 1 else scale * kc.Linear(),
+    )
+    model = kc.KernelRidge(50, kernel=kernel, fit_intercept=fit_intercept)
+    expected = Ridge(50 / scale, fit_intercept=fit_intercept).fit(points, target, weights)
+    values = model.fit(points, target, weights).predict(points[:5000])
+    assert_close(values, expected.predict(points[:5000]), 1e-9)
+
+
+def test_many_alphas_share_one_matrix():
+    entries = []
+
+    def block(A, B):
+        entries.append(len(A) * len(B))
+        return kc.gram(A, B)
+
+    points, targets, alphas = normal(600, 4), normal(600, 8), np.arange(1.0, 9)
+    model = kc.KernelRidge(alphas, kernel=kc.CustomKernel(block)).fit(points, targets)
+    assert sum(entries) < 600**2
+    assert_close(kc.gram(points) @ model.dual_coef_ + alphas * model.dual_coef_, targets, 1e-12)
+
+
+def test_the_residual_of_many_targets_finds_the_worst():
+    points, targets = normal(500, 2), normal(500, 100)
+    smooth = kc.gram(points) @ targets
+    smooth[:, 37] = targets[:, 37]  # Only this one is outside the matrix's range.
+    with pytest.warns(LinAlgWarning):
+        model = kc.KernelRidge(0, kernel="rbf").fit(points, smooth)
+    misses = np.linalg.norm(smooth - model.predict(points), axis=0) / np.linalg.norm(smooth, axis=0)
+    assert model.residual_ == pytest.approx(misses.max(), rel=1e-3)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 import kernelcore as kc
 from calls import every_general_model, fit, output
@@ -54,3 +55,22 @@ def test_a_sparse_precomputed_matrix():
     K, model = kc.RBF(0.1)(X), kc.KernelRidge(kernel="precomputed")
     expected = model.fit(K, y).predict(K)
     assert_close(model.fit(sparse.csr_array(K), y).predict(sparse.csr_array(K)), expected, 1e-14)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+def test_one_hot_columns_beside_large_ones(dtype, tolerance):
+    rng = np.random.default_rng(0)
+    years = rng.integers(2015, 2021, (450, 2)) * (rng.random((450, 2)) < [1, 0.9])
+    X = np.c_[np.eye(30)[rng.integers(30, size=450)], years, np.eye(9)[rng.integers(9, size=450)]]
+    expected, samples = np.exp(-0.1 * cdist(X, X, "sqeuclidean")), sparse.csr_array(X.astype(dtype))
+    assert_close(kc.gram(samples, gamma=0.1), expected, tolerance)
+    for rows in (slice(1), slice(200)):
+        assert_close(kc.gram(samples[rows], samples, gamma=0.1), expected[rows], tolerance)
+
+
+def test_centring_takes_no_memory_for_empty_columns():
+    X, y = regression(40)
+    model = kc.KernelRidge(kernel=kc.Linear() + kc.RBF(), fit_intercept=True)
+    expected = model.fit(X, y).predict(X)
+    assert_close(model.fit(spread(X + 1e4), y).predict(spread(X + 1e4)), expected, 1e-9)

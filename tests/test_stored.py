@@ -25,6 +25,13 @@ def test_every_released_format_opens(version):
         assert repr(thing)
 
 
+def test_a_classifier_of_format_1_gains_the_later_attributes():
+    model, X, _ = pickle.loads((FIXTURES / "format-1.pickle").read_bytes())["many classes"]
+    assert (model.get_params()["probability"], model.probA_.size) == (False, 0)
+    model.set_params(probability=True).fit(X, np.arange(12) % 2)
+    assert model.predict_proba(X).shape == (12, 2)
+
+
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 def test_joblib_and_memory_maps(mmap_mode, tmp_path):
     joblib.dump(with_results(), tmp_path / "all")
