@@ -52,13 +52,18 @@ def transform():
 
 
 def fourier():
-    X = normal(100_000, 3)
+    X = normal(100_000, 600)
     return lambda: kc.RandomFourierFeatures("rbf", 2000).fit_transform(X)
 
 
 def variances():
     model, X = kc.GaussianProcess(optimize=False).fit(*regression(2500)), normal(30_000, 4)
     return lambda: model.predict(X, return_std=True)
+
+
+def pairs():
+    X = normal(60_000, 8)
+    return lambda: kc.SVC(C=100, probability=True).fit(X, np.arange(60_000) % 4)
 
 
 def fitting(name, rows, **params):
@@ -82,7 +87,7 @@ FITS = [
 ]
 
 
-CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances]
+CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

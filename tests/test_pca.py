@@ -83,11 +83,12 @@ def test_a_few_components_need_no_matrix():
     assert peak_bytes(lambda: model.fit(points)) < 0.1 * 8 * 6000**2
 
 
-def test_an_eigenvalue_with_more_copies_than_a_block_has_rows():
+@pytest.mark.parametrize(("copies", "count"), [(30, 40), (12, 10), (20, 17)])
+def test_an_eigenvalue_with_more_copies_than_a_block_has_rows(copies, count):
     rotation = np.linalg.qr(np.c_[np.ones(700), normal(700, 699)])[0][:, 1:]
-    spectrum = np.r_[np.full(30, 2.0), np.geomspace(1, 1e-6, 669)]
-    model = kc.KernelPCA(40, kernel="precomputed", eigen_solver="arpack")
-    assert_close(model.fit(rotation * spectrum @ rotation.T).eigenvalues_, spectrum[:40], 1e-12)
+    spectrum = np.r_[np.ones(copies), np.linspace(0.9, 0, 699 - copies)]
+    model = kc.KernelPCA(count, kernel="precomputed", eigen_solver="arpack")
+    assert_close(model.fit(rotation * spectrum @ rotation.T).eigenvalues_, spectrum[:count], 1e-12)
 
 
 def test_many_components_of_a_flat_spectrum():

@@ -153,6 +153,8 @@ def test_probabilities_exist_only_on_request_and_leave_the_machine_alone():
         plain.set_params(probability=True).predict_proba(X)
     with pytest.raises(ValueError, match="probability must be one of"):
         kc.SVC(probability="yes").fit(X, y)
+    with pytest.raises(ValueError, match="no class_weight may be 0"):
+        kc.SVC(probability=True, class_weight={0: 0}).fit(X, y)
 
 
 def test_probabilities_with_a_class_of_one_row():

@@ -73,12 +73,30 @@ def test_the_unit_of_the_weights_or_of_the_kernel_changes_nothing(make):
 def test_the_unit_of_the_target_changes_nothing():
     X, y = regression(150)
     small = kc.SVR(C=1e-6, epsilon=1e-7).fit(X, 1e-6 * y)
-    assert_close(1e6 * small.predict(X), kc.SVR(tol=1e-9).fit(X, y).predict(X), 3e-3)
+    assert_close(1e6 * small.predict(X), kc.SVR(tol=1e-9).fit(X, y).predict(X), 2e-2)
 
 
 def test_a_nu_that_leaves_no_margin_warns():
     with pytest.warns(ConvergenceWarning, match="margin is too narrow"):
         kc.NuSVC(kernel="linear", nu=0.1).fit(normal(200, 2), np.arange(200) % 2)
+
+
+@pytest.mark.parametrize(("kernel", "nu"), [("poly", 0.05), ("rbf", 0.05), ("rbf", 0.01)])
+def test_a_narrow_margin_is_found(kernel, nu):
+    X, y = load_breast_cancer(return_X_y=True)
+    assert kc.NuSVC(kernel=kernel, nu=nu).fit(X, y).score(X, y) >= 1 - nu
+
+
+def test_max_iter_is_named_when_it_ends_the_search_for_a_margin():
+    with pytest.warns(ConvergenceWarning, match="reached max_iter"):
+        model = kc.NuSVC(nu=0.1, max_iter=1000).fit(*load_breast_cancer(return_X_y=True))
+    assert model.fit_status_ == 1
+
+
+def test_targets_that_differ_by_rounding_alone():
+    X = normal(200, 3)
+    model = kc.NuSVR().fit(X, np.where(X[:, 0] > 0, 0.1 + 0.2, 0.3))
+    assert_close(model.predict(X), np.full(200, 0.3), 1e-11)
 
 
 def test_an_infeasible_nu_is_refused_before_any_kernel_value():

@@ -30,6 +30,16 @@ def test_results_are_the_same_bits_at_every_thread_count(call, d):
     assert len(set(results)) == 1
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_so_are_classes_whose_pairs_share_the_threads_or_take_turns(kernel):
+    (X, y), results = regression(900), set()
+    for threads in (1, 2, 3, 16):
+        with threadpool_limits(threads, "openmp"):
+            model = kc.SVC(kernel=kernel, probability=True, random_state=0)
+            results.add(model.fit(X, np.digitize(y, [0, 0.5, 1])).predict_proba(X).tobytes())
+    assert len(results) == 1
+
+
 def test_so_are_the_gradients_of_a_likelihood():
     kernel, results = 2.0 * kc.Matern([1, 2, 3, 4]), set()
     for threads in (1, 2, 3, 8):

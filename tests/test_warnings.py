@@ -13,7 +13,6 @@ from support import assert_close, regression
 X, y = regression(60)
 CANCER = load_breast_cancer(return_X_y=True)
 NOT_NYSTROEM = {name: model for name, model in MODELS.items() if name != "Nystroem"}
-PREDICTING = {name: model for name, model in GENERAL.items() if name != "Nystroem"}
 
 
 @pytest.mark.parametrize("model", NOT_NYSTROEM.values(), ids=NOT_NYSTROEM)
@@ -46,10 +45,11 @@ def test_gamma_may_be_meant_for_another_candidate():
     assert model.kernel_ == "rbf"
 
 
-@pytest.mark.parametrize("model", PREDICTING.values(), ids=PREDICTING)
-def test_a_kernel_that_sees_no_neighbours(model):
+@pytest.mark.parametrize("kernel", [kc.Matern(), 2 * kc.RBF() + 1], ids=repr)
+@pytest.mark.parametrize("model", (GENERAL | {"Nystroem": kc.Nystroem()}).values(), ids=GENERAL)
+def test_a_kernel_that_sees_no_neighbours(model, kernel):
     with pytest.warns(UserWarning, match='no neighbours.*StandardScaler.*gamma="scale"'):
-        fit(clone(model).set_params(kernel=1.0 * kc.Matern()), *CANCER)
+        fit(clone(model).set_params(kernel=kernel), *CANCER)
 
 
 def test_the_default_gamma_on_unscaled_features_and_the_way_out():

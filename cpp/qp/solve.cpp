@@ -33,8 +33,9 @@ constexpr double kResolution = 1e-14;
 constexpr double kHarmlessNoise = 1e-3;
 // A margin is made out if the gap is at most this share of it.
 constexpr double kClearMargin = 0.1;
-// The steps for each variable that the search for a narrow margin is granted, at the least.
-constexpr Index kStepsToFindMargin = 20;
+// The search for a narrow margin is granted at least the first number of steps for each variable. A
+// small problem, whose steps are cheap, gets the second number for each, up to the third in all.
+constexpr Index kStepsToFindMargin = 20, kCheapStepsEach = 200, kCheapSteps = 200'000;
 
 double margin_of(const Variables& variables) {
   const auto levels = levels_of(variables);
@@ -79,7 +80,9 @@ class Solver {
   // Goes on until the gap is within the tolerance of the margin itself. Where the classes overlap
   // too much there is no margin to find, so the effort is limited.
   void resolve_margin(Variables& variables, KernelRows& kernel, double least_gap) {
-    const Index allowance = std::max(2 * steps_, kStepsToFindMargin * std::ssize(variables));
+    const Index n = variables.size();
+    const Index allowance =
+        std::max({2 * steps_, kStepsToFindMargin * n, std::min(kCheapStepsEach * n, kCheapSteps)});
     most_steps_ = std::min(most_steps_, steps_ + allowance);
     double gap, margin;
     for (;;) {
@@ -88,6 +91,7 @@ class Solver {
       if (gap <= goal || ending_ != Ending::converged) break;
       descend(variables, kernel, goal, true);
     }
+    if (ending_ == Ending::out_of_steps && steps_ >= options_.most_steps) return;
     const bool clear =
         std::max(gap, least_gap) <= std::max(options_.tolerance, kClearMargin) * margin;
     ending_ = clear ? Ending::converged : Ending::no_margin;

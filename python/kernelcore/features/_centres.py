@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
+from .._estimator.neighbours import warn_if_isolated
 from .._input.samples import check_features
 from .._input.validation import as_count, check_choice
 from .._runtime.types import FLOAT64, Array, Samples
@@ -59,4 +60,7 @@ def choose_centres(
         pivots = PivotedFactor(matrix(samples, rows), count, rng).complete().pivots
         pivots = pivots if len(pivots) else np.zeros(1, int)
         samples, rows = samples[pivots], rows[pivots]
-    return source.centres(samples, rows), rows, matrix(samples, rows)
+    K = matrix(samples, rows)
+    if model.centers == "uniform":  # They lie as far from each other as other rows do from them.
+        warn_if_isolated(source, K)
+    return source.centres(samples, rows), rows, K

@@ -103,11 +103,12 @@ DOT_PRODUCT = Profile("linear")
 
 
 def decays(formula: Formula) -> bool:
-    """Whether it falls to zero between samples that are far apart."""
+    """Whether it falls to a constant between samples that are far apart."""
     if isinstance(formula, Profile):
         return formula.scales is not None
     if isinstance(formula, Sum):
-        return all(map(decays, formula.parts))
+        varying = [part for part in formula.parts if not isinstance(part, Level)]
+        return bool(varying) and all(map(decays, varying))
     if isinstance(formula, Product):
         return any(map(decays, formula.parts))
     return isinstance(formula, Mapped | Differenced) and decays(formula.inner)

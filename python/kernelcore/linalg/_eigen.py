@@ -108,13 +108,23 @@ class _Basis:
         self.size, self._small[:kept, :kept] = kept, np.diag(values[:kept])
 
 
+def _fills_a_block(values: Array, goals: Array, block: int) -> bool:
+    """Whether an eigenvalue has as many copies as a block can find. Final zeros need no more."""
+    first, last = values[: 1 - block], values[block - 1 :]
+    margins = _SAME_WITHIN * goals[: len(first)]
+    final_zeros = (np.abs(last) <= margins) & (last - values[-1] <= margins)
+    return bool(np.any((first - last <= margins) & ~final_zeros))
+
+
 def _lanczos(
     problem: Eigenproblem, block: int, most_steps: int, rng: Any, report: Report
-) -> Eigenpairs:
+) -> Eigenpairs | None:
+    """None if the block is narrower than the wanted pairs, and proves too narrow."""
     n, count = problem.n, problem.count
     followed = min(n, count + SPARE_VECTORS)
     basis = _Basis(min(n, max(_ROOM_PER_PAIR * followed, _LEAST_ROOM)), n)
     new, spent, steps = basis.new_directions(rng.standard_normal((block, n))), 0.0, 0
+    by_residuals = False
     while True:
         spent += problem.product_cost(len(new)) + costs.lanczos_step(n, basis.size, len(new))
         new, steps = basis.extend(new, problem.multiply(new)), steps + 1
@@ -128,7 +138,10 @@ def _lanczos(
         values, mixtures = basis.decompose()
         vectors, residuals = basis.mix(mixtures[:followed])
         residuals -= values[:followed, None] * vectors
-        residuals /= np.maximum(problem.goal(values[:followed]), 1e-300)[:, None]
+        goals = np.maximum(problem.goal(values[:followed]), 1e-300)
+        if block < count and _fills_a_block(values[:count], goals, block):
+            return None
+        residuals /= goals[:, None]
         excess, spent = row_norms(residuals), 0
         pairs = Eigenpairs(values[:count], vectors[:count], float(excess[:count].max()))
         converged = np.count_nonzero(excess[:count] <= 1)
@@ -137,19 +150,13 @@ def _lanczos(
             return pairs
         if basis.size + block > basis.room and basis.room < n:
             basis.restart(values, mixtures)
-        # Growth goes on from the residuals if they fit in a block, or if nothing else is left.
+        # Growth turns to the residuals once they fit in a block, or if nothing else is left. From
+        # then on the images of a block no longer span them all, so it never turns back.
         unmet = residuals[excess > 1]
-        if len(unmet) <= block or not len(new):
+        if by_residuals := by_residuals or len(unmet) <= block or not len(new):
             new = basis.new_directions(unmet[:block])
         if not len(new):
             return pairs
-
-
-def _may_miss_copies(values: Array, goals: Array, block: int) -> bool:
-    """A block finds no more copies of an eigenvalue than it has rows. The last needs no more."""
-    first, last = values[: 1 - block], values[block - 1 :]
-    margins = _SAME_WITHIN * goals[: len(first)]
-    return bool(np.any((first - last <= margins) & (last - values[-1] > margins)))
 
 
 @serial_blas()
@@ -161,8 +168,9 @@ def largest_eigenpairs(
     block, cost = _NARROWEST_BLOCK, problem.product_cost
     while block < followed and cost(2 * block) < _WORTH_DOUBLING * cost(block):
         block *= 2
+    pairs = None
     if block < problem.count:
         pairs = _lanczos(problem, block, most_steps * math.ceil(followed / block), rng, report)
-        if not _may_miss_copies(pairs.values, problem.goal(pairs.values), block):
-            return pairs
-    return _lanczos(problem, followed, most_steps, rng, report)
+    pairs = pairs or _lanczos(problem, followed, most_steps, rng, report)
+    assert pairs is not None
+    return pairs

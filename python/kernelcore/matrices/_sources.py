@@ -34,7 +34,7 @@ class Source(ABC):
     @property
     @abstractmethod
     def decays(self) -> bool:
-        """Whether the kernel is known to fall to zero between distant samples."""
+        """Whether the kernel is known to fall to a constant between distant samples."""
 
     @abstractmethod
     def samples(self, X: Any, name: str) -> Samples:

@@ -7,6 +7,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.base import Choice
+from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
 from ..._input.samples import entries, is_numeric
@@ -21,7 +22,6 @@ from ...kernels._stationary import RBF
 from ...matrices._dense import inner, lengths
 from ...matrices._sources import Source
 from .._expansion import Expansion
-from .._neighbours import warn_if_isolated
 from ._dense import PREDICT_ADVICE, DensePosterior, DenseSolver
 from ._prior import Noise, Prior
 from ._search_space import Space

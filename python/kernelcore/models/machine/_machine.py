@@ -7,6 +7,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._estimator.base import Choice
+from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_number, check_choice
@@ -16,7 +17,6 @@ from ..._runtime.warn import quiet, warn
 from ...matrices._sources import Source
 from .._centring import Centring
 from .._expansion import Expansion, Reduction
-from .._neighbours import warn_if_isolated
 from ._descent import Descent, Loss, Penalty
 from ._losses import as_penalty, named_loss, user_loss
 

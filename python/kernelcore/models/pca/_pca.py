@@ -7,6 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import NotFittedError
 
 from ..._estimator.base import KernelTransformer
+from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.forms import is_sparse
 from ..._input.samples import as_numeric, check_features, common_type, is_numeric
@@ -23,7 +24,6 @@ from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, inner
 from .._centring import Centring
 from .._expansion import Expansion
-from .._neighbours import warn_if_isolated
 from ..ridge._solvers import solve_ridge
 from ._components import Components
 

@@ -17,7 +17,6 @@ from ..._runtime.warn import quiet
 from ...features._centres import choose_centres
 from ...matrices._sources import is_precomputed
 from .._expansion import Expansion
-from .._neighbours import warn_if_isolated
 from ._normal_equations import NormalEquations
 
 
@@ -121,8 +120,6 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
             return source.samples(rows[indices[order]], "X")[np.argsort(order)]
 
         centres, _, K = choose_centres(self, source, take, n, eligible)
-        if isinstance(self.centers, str) and self.centers == "uniform":  # They are typical rows.
-            warn_if_isolated(source, K)
         penalty = alphas.min() / (n if weights is None else weights.sum())
         equations = NormalEquations(source, centres, K, penalty)
         with progress(self.verbose, "NystroemRidge") as report:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import as_number, check_choice, float_type
@@ -16,7 +17,6 @@ from ...linalg._regularised import RegularisedSystem
 from ...matrices._stored import kept_if_cheaper
 from .._centring import Centring
 from .._expansion import Expansion
-from .._neighbours import warn_if_isolated
 from ._solvers import solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.

@@ -8,6 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 
 from ..._estimator.base import Choice
+from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_real, check_choice
@@ -18,7 +19,6 @@ from ...kernels._base import Kernel
 from ...matrices._sources import Source, is_precomputed
 from .._centring import Centring
 from .._expansion import Expansion
-from .._neighbours import warn_if_isolated
 from ._leave_one_out import Fold, ridge_path
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)

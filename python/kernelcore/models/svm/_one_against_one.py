@@ -86,6 +86,8 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         classes, labels, factors = as_classes(y, data.given_weights, self.class_weight)
         n, count, calibrated = len(labels), len(classes), self._wants_probabilities()
         limits, nu = self._limits(data, classes, labels, factors)
+        if calibrated and not limits.all():
+            raise ValueError("With probability=True, no class_weight may be 0. Drop those rows.")
         shuffle = as_generator(self.random_state).permutation(n) if calibrated else np.empty(0)
         coef = allocate(n, count - 1, FLOAT64, "table of coefficients", _ADVICE)
         programmes = PairProgrammes(labels, limits, nu, shuffle.astype(np.intp), coef)

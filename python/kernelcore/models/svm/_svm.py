@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..._estimator.base import Choice
+from ..._estimator.neighbours import warn_if_isolated
 from ..._input.forms import is_sparse
 from ..._input.samples import cast
 from ..._input.targets import as_weights
@@ -26,7 +27,6 @@ from ...matrices._sources import is_precomputed
 from ...matrices._stored import kept_if_cheaper, room_to_keep
 from .._centring import Centring
 from .._expansion import Expansion, Reduction
-from .._neighbours import warn_if_isolated
 
 _FAILURES = {core.Ending.out_of_steps: "reached max_iter", core.Ending.stalled: "stalled"}
 
@@ -85,12 +85,12 @@ class Training:
         if result.ending == core.Ending.no_margin:
             warn(
                 "At this nu the margin is too narrow to be made out, so the boundary is poorly "
-                "determined. Raise nu, or choose a narrower kernel.",
+                "determined. Raise nu or scale the features. A far lower tol searches for longer.",
                 ConvergenceWarning,
             )
         if failure := _FAILURES.get(result.ending):
             warn(
-                f"The solver {failure} at a KKT gap of {result.gap:.1e}, above tol={self.tol:g}. "
+                f"The solver {failure} at a KKT gap of {result.gap:.1e}, short of its goal. "
                 "Scale the features, as StandardScaler does, or lower C.",
                 ConvergenceWarning,
             )

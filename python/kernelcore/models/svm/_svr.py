@@ -15,6 +15,9 @@ from ...matrices._protocol import QuadraticProgramme
 from ._programme import filled, programme
 from ._svm import SupportVectorMachine, Training, as_cost, as_nu
 
+_SMALL_RANGE = 0.1
+_LEAST_SHARE_OF_TOL = 1e-9  # Below this, rounding errors would keep the gap open.
+
 
 def _both(up: Array, down: Array) -> Array:
     return np.concatenate([up, down])
@@ -34,7 +37,8 @@ class _Regression(RegressorMixin, SupportVectorMachine):
         y = (y if y.ndim == 1 else column_or_1d(y, warn=True))[data.rows].astype(float)
         middle = np.median(y)
         problem = self._programme(y - middle, C * data.weights)
-        data.tol *= min(1, np.ptp(y) or 1)  # The gap is in the units of y.
+        # The gap is in the units of y, so targets of a small range need a smaller one.
+        data.tol *= min(1, max(np.ptp(y) / _SMALL_RANGE, _LEAST_SHARE_OF_TOL))
         self._fit_one(data, data.centring(), problem)
         self.intercept_ += middle
         return self

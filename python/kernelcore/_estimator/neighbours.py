@@ -24,6 +24,7 @@ def _company(K: Matrix, count: int) -> Array:
     n = K.shape[0]
     rows = np.arange(min(count, n)) * n // min(count, n)
     block, places = K.rows(rows), (np.arange(len(rows)), rows)
+    block -= block.min(axis=1, keepdims=True)  # A constant term tells no rows apart.
     own = block[places]
     block[places] = 0
     return block.sum(axis=1) / own
