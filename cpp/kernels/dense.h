@@ -49,41 +49,54 @@ void mirror_lower_half(const Tile& tile, T* out) {
   }
 }
 
-// Folds `step` for the tile's rows of x against its columns of y. Before a register tile of
-// totals is stored, finish(top, left, totals) may change it. With `lower_half`, the register tiles
-// above the diagonal are left out.
+// As `accumulate`, for the tile's rows from `first` up to `last`, which start at these pointers.
 template <class T, class Step, class Finish>
-void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& tile, T* out,
-                bool lower_half, const Finish& finish) {
+void accumulate_band(const Step& step, const T* const* rows, Index first, Index last, Panels<T> y,
+                     const Tile& tile, T* out, bool lower_half, const Finish& finish) {
   constexpr Index width = kPanelCols<T>;
-  const Index height = round_up(tile.rows.count, kPanelRows), depth = y.depth;
-  const T* rows[kBlock];
-  for (Index i = 0; i < height; ++i) rows[i] = x.row(tile.rows[std::min(i, tile.rows.count - 1)]);
-  const Index chunk = chunk_length<T>(depth);
+  const Index depth = y.depth, chunk = chunk_length<T>(depth);
+  const bool whole = tile.rows.count > kBlock - kPanelRows;
+  const Index share = whole ? chunk * width * kPanelRows / (last - first) : 0;
+  const Index cols = lower_half ? std::min(tile.cols, last) : tile.cols;
   for (Index begin = 0; begin < depth; begin += chunk) {
     const Index end = std::min(begin + chunk, depth), next_begin = end < depth ? end : 0;
-    for (Index left = 0; left < tile.cols; left += width) {
+    for (Index left = 0; left < cols; left += width) {
       const T* panel = y.from(tile.first_col + left).data;
       const T* next_panel =
-          left + width < tile.cols
+          left + width < cols
               ? panel + (depth + begin) * width
               : y.from(tile.first_col + (next_begin ? 0 : kBlock)).data + next_begin * width;
       // Each step of a whole tile fetches its share of the next panel, and of the rows' next chunk.
       const auto fetch_ahead = [&](Index top) {
-        const Index share = chunk * width * kPanelRows / kBlock;
-        prefetch_run(next_panel + top / kPanelRows * share, share);
+        prefetch_run(next_panel + (top - first) / kPanelRows * share, share);
         for (Index i = left / width; chunk < depth && i < kPanelRows; i += kBlock / width) {
           prefetch_run(rows[top + i] + next_begin, chunk + 1);
         }
       };
-      for (Index top = 0; top < height; top += kPanelRows) {
-        if (height == kBlock) fetch_ahead(top);
+      for (Index top = first; top < last; top += kPanelRows) {
+        if (whole) fetch_ahead(top);
         if (lower_half && top + kPanelRows <= left) continue;
         add_chunk(micro_kernel(step, rows + top, panel, width, begin, end), begin == 0,
                   end == depth, out + top * kBlock + left,
                   [&](auto& totals) { finish(top, left, totals); });
       }
     }
+  }
+}
+
+// Folds `step` for the tile's rows of x against its columns of y. Before a register tile of
+// totals is stored, finish(top, left, totals) may change it. With `lower_half`, the register tiles
+// above the diagonal are left out.
+template <class T, class Step, class Finish>
+void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& tile, T* out,
+                bool lower_half, const Finish& finish) {
+  const Index height = round_up(tile.rows.count, kPanelRows);
+  const T* rows[kBlock];
+  for (Index i = 0; i < height; ++i) rows[i] = x.row(tile.rows[std::min(i, tile.rows.count - 1)]);
+  const Index band = y.depth > kChunk<T> ? kBand : kBlock;
+  for (Index first = 0; first < height; first += band) {
+    accumulate_band(step, rows, first, std::min(first + band, height), y, tile, out, lower_half,
+                    finish);
   }
 }
 

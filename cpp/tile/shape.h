@@ -13,6 +13,9 @@ inline constexpr Index kPanelCols = kPanelVectors * Vec<T>::size;
 
 // The side of a cache tile, which fits L2 and is a multiple of every register tile.
 inline constexpr Index kBlock = 192;
+// Over many chunks of features, the rows of a tile whose sums and operands stay in L2 together.
+// CPUs with 16 registers tend to have half the L2 of the others.
+inline constexpr Index kBand = kRegisters > 16 ? kBlock : kBlock / 2;
 // The height of a tile that fits L1.
 inline constexpr Index kStrip = 12;
 
