@@ -67,6 +67,9 @@ PROBE_SHARE = 0.05
 # The share of a direct solve that iteration may spend before its rate is held against it.
 TRIAL_SHARE = 0.1
 
+# Up to this many rows a matrix stays in cache, and is quicker to read than any kernel to compute.
+SMALL_MATRIX_ROWS = 400
+
 # Lanczos beats a whole eigendecomposition from this many rows, plus the second figure for each pair
 # that it follows. Where the user asks for it, it runs from the third figure on, below which its
 # basis spans everything.

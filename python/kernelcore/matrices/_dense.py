@@ -30,7 +30,8 @@ def row_norms(a: Array) -> Array:
 def norms(rows: Array) -> Array:
     """In float64, and free of overflow and underflow."""
     sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
-    if (extreme := ~((sizes > 1e-140) & (sizes < 1e140))).any():
+    if not 1e-140 < sizes.min(initial=1) <= sizes.max(initial=1) < 1e140:
+        extreme = ~((sizes > 1e-140) & (sizes < 1e140))
         sizes[extreme] = np.hypot.reduce(rows[extreme], axis=1, dtype=float, initial=0)
     return sizes
 

@@ -19,7 +19,7 @@ _ADVICE = 'Ask for a few n_components with eigen_solver="auto", which needs no s
 
 
 def _centred(rows: Array) -> Array:
-    rows -= rows.mean(axis=1, keepdims=True)
+    rows -= rows.sum(axis=1, keepdims=True) / rows.shape[1]
     return rows
 
 

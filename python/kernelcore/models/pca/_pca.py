@@ -22,6 +22,7 @@ from ...linalg._eigen import SPARE_VECTORS
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, inner
+from ...matrices._stored import keep
 from .._centring import Centring
 from .._expansion import Expansion
 from ..ridge._solvers import solve_ridge
@@ -128,8 +129,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
             values, vectors = components.dense(count)
         else:
             values, vectors = components.iterate(count, tol, most, rng, report)
-        keep = (values > 0) | keeps_zeros
-        return values[keep], vectors[keep]
+        wanted = (values > 0) | keeps_zeros
+        return values[wanted], vectors[wanted]
 
     def _fit_inverse(
         self, kernel: Kernel, samples: Samples, scores: Array, report: Report
@@ -161,8 +162,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
             if not is_numeric(samples):
                 raise ValueError(refusal)
         centring = Centring(source, samples)
-        warn_if_isolated(source, centring.K)
-        components = Components(centring.K, 4 * source.entry_precision(samples))
+        K = keep(centring.K) if samples.shape[0] <= costs.SMALL_MATRIX_ROWS else centring.K
+        warn_if_isolated(source, K)
+        components = Components(K, 4 * source.entry_precision(samples))
         rank = samples.shape[1 if centring.has_weights else 0]
         with progress(self.verbose, "KernelPCA") as report:
             values, vectors = self._decompose(components, rank, dtype, report)

@@ -14,9 +14,12 @@ from ..._runtime.progress import progress
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
 from ...linalg._regularised import RegularisedSystem
+from ...matrices._protocol import Matrix
+from ...matrices._sources import Source
 from ...matrices._stored import kept_if_cheaper
 from .._centring import Centring
 from .._expansion import Expansion
+from ._iteration import Solution
 from ._solvers import solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.
@@ -76,6 +79,31 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.tol = tol
         self.verbose = verbose
 
+    def _solve(
+        self, source: Source, K: Matrix, alphas: Array, weights: Array, targets: Array, tol: float
+    ) -> tuple[str, Solution]:
+        """For each target under its own alpha, with the most notable solver's name."""
+        distinct, free = np.unique(alphas), bool(self.fit_intercept)
+        if self.solver != "cg":
+            K = kept_if_cheaper(K, costs.direct_solves(len(distinct)))
+        warn_if_isolated(source, K)
+        coef, intercept = np.empty(targets.shape, K.dtype), np.empty(len(targets), K.dtype)
+        solvers, residual, converged = set(), 0.0, True
+        with progress(self.verbose, "KernelRidge") as report:
+            for alpha in distinct:
+                group = alphas == alpha
+                system = RegularisedSystem(K, alpha, weights, targets[group], free)
+                solver, solution = solve_ridge(system, self.solver, tol, report)
+                coef[group], intercept[group] = solution.coef, solution.intercept
+                solvers.add(solver)
+                residual, converged = (
+                    max(residual, solution.residual),
+                    converged and solution.converged,
+                )
+        if not np.isfinite(coef).all():
+            raise ValueError(f"The coefficients overflow {K.dtype}. Scale y, or raise alpha.")
+        return max(solvers, key=_NOTABILITY.index), Solution(coef, intercept, residual, converged)
+
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
         """Fit to one target or a column for each, in float32 if `X` and `y` both are."""
@@ -91,26 +119,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         dtype, rows = float_type(samples.dtype, y.dtype), np.flatnonzero(weights)
         used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
         centring = Centring(source, used, dtype, sums_to_zero=free, may_use_weights=False)
-        K, distinct = centring.K, np.unique(alphas)
-        warn_if_isolated(source, K)
-        if len(distinct) > 1 and self.solver != "cg":
-            K = kept_if_cheaper(K, costs.direct_solves(len(distinct)))
-
         targets = targets if len(rows) == n else targets[:, rows]
-        coef, intercept = np.empty(targets.shape, dtype), np.empty(len(targets), dtype)
-        solvers, residual = set(), 0.0
-        with progress(self.verbose, "KernelRidge") as report:
-            for alpha in distinct:
-                group = alphas == alpha
-                system = RegularisedSystem(K, alpha, weights[rows], targets[group], free)
-                solver, solution = solve_ridge(system, self.solver, tol, report)
-                coef[group], intercept[group] = solution.coef, solution.intercept
-                solvers.add(solver)
-                residual = max(residual, solution.residual)
-        if not np.isfinite(coef).all():
-            raise ValueError(f"The coefficients overflow {dtype}. Scale y, or raise alpha.")
+        solver, solution = self._solve(source, centring.K, alphas, weights[rows], targets, tol)
 
-        reduction, retained = centring.reduce(coef), source.retained(samples, X)
+        coef, intercept, reduction = (
+            solution.coef,
+            solution.intercept,
+            centring.reduce(solution.coef),
+        )
+        del centring  # The memory of its points then serves the copy of the samples.
+        retained = source.retained(samples, X)
         if reduction.origin is not None:  # It is then far larger than the targets, so in float64.
             intercept = intercept - reduction.lift
         if len(rows) < n:
@@ -121,7 +139,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self._adopt(reduction)
         self.X_fit_, self.dual_coef_ = retained, coef.T.reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
-        self.solver_, self.residual_ = max(solvers, key=_NOTABILITY.index), residual
+        self.solver_, self.residual_ = solver, solution.residual
         return self
 
     @blockwise
