@@ -73,7 +73,7 @@ SMALL_MATRIX_ROWS = 400
 # Lanczos beats a whole eigendecomposition from this many rows, plus the second figure for each pair
 # that it follows. Where the user asks for it, it runs from the third figure on, below which its
 # basis spans everything.
-LANCZOS_LEAST_ROWS, LANCZOS_ROWS_PER_VECTOR = 150, 10
+LANCZOS_LEAST_ROWS, LANCZOS_ROWS_PER_VECTOR = 280, 9
 LANCZOS_LEAST_ROWS_PER_VECTOR = 8
 
 # Multiples of the multiply-adds that a step performs, for running below the micro-kernel's rate.

@@ -1,8 +1,9 @@
-"""Calls to NumPy's LAPACK: checked for memory, open to Ctrl-C, and kept off the native threads."""
+"""Calls to LAPACK: checked for memory, open to Ctrl-C, and kept off the native threads."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import numpy as np
@@ -17,12 +18,32 @@ from .types import Array
 _MOST_ROWS_WITH_32_BITS = 32_766
 # A smaller decomposition gains little from threads, and ends before anyone could ask it to stop.
 _LEAST_LARGE_ROWS = 500
+# Up to this share of the pairs, finding them alone is quicker than finding all.
+_FEW_PAIRS = 1 / 8
 
 _limiting = threading.Lock()
 
 
-def eigh(make: Callable[[], Array], n: int, advice: str) -> tuple[Array, Array]:
-    """Rising eigenvalues and their columns, of an n x n matrix made only if there is room."""
+def _small_eigh(matrix: Array, wanted: int) -> tuple[Array, Array]:
+    n = len(matrix)
+    if wanted <= _FEW_PAIRS * n:
+        import scipy.linalg
+
+        with serial_blas(), suppress(np.linalg.LinAlgError):
+            values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(n - wanted, n - 1))
+            if len(values) == wanted:  # LAPACK's bisection can lose pairs in a tight cluster.
+                return values, vectors
+    with serial_blas():
+        return np.linalg.eigh(matrix)
+
+
+def eigh(
+    make: Callable[[], Array], n: int, advice: str, largest: int | None = None
+) -> tuple[Array, Array]:
+    """Rising eigenvalues and their columns, of an n x n matrix made only if there is room.
+
+    Given a number of `largest` ones, it may leave out the others.
+    """
     what = f"An eigendecomposition of {n:,} x {n:,}"
     require_memory(5 * 8 * n * n, what, advice)
     if n > _MOST_ROWS_WITH_32_BITS and not _umath_linalg._ilp64:
@@ -32,14 +53,13 @@ def eigh(make: Callable[[], Array], n: int, advice: str) -> tuple[Array, Array]:
         )
     matrix = make()
     if n < _LEAST_LARGE_ROWS:
-        with serial_blas():
-            return np.linalg.eigh(matrix)
+        return _small_eigh(matrix, largest or max(n, 1))
     return interruptible(lambda: np.linalg.eigh(matrix))
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    """Finding the loaded libraries takes longer than a small fit."""
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """Finding the loaded libraries takes longer than a small fit. SciPy brings its own."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -55,7 +75,7 @@ def serial_blas() -> Iterator[None]:
         yield
         return
     try:
-        with _blas().limit(limits=1):
+        with _blas("scipy.linalg" in sys.modules).limit(limits=1):
             yield
     finally:
         _limiting.release()

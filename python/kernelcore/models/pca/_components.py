@@ -41,7 +41,7 @@ class Components:
             matrix -= self.means
             return _centred(matrix)
 
-        values, vectors = eigh(centred, self.n, _ADVICE)
+        values, vectors = eigh(centred, self.n, _ADVICE, largest=count)
         return self._tidy(values[::-1][:count], vectors.T[::-1][:count].copy())
 
     def iterate(
