@@ -48,7 +48,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         fit_inverse_transform: Whether to fit that regression, from components to samples.
         eigen_solver: ``"dense"`` decomposes the whole matrix. ``"arpack"`` and ``"randomized"``
             both mean block Lanczos, which ``"auto"`` takes for few components of many rows.
-        tol: The relative residual at which Lanczos stops. 0 means as far as rounding allows.
+        tol: The relative residual at which Lanczos stops. 0 means as far as rounding allows, which
+            for float32 samples is 1e-10.
         max_iter: Its most steps. None means 1,000.
         iterated_power: Has no effect.
         remove_zero_eig: Whether to drop the components whose eigenvalue is zero.
