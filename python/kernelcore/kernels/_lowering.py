@@ -75,11 +75,10 @@ def linear_factors(formula: Formula, X: Points, Y: Points) -> Factors | None:
             X, Y = _images(formula.map, X, Y)
             formula = formula.inner
         elif isinstance(formula, Product) and (factor := formula.only_factor()):
-            levels = (part for part in formula.parts if isinstance(part, Level))
-            scale, formula = (
-                math.prod((level.value.number for level in levels), start=scale),
-                factor,
-            )
+            for part in formula.parts:
+                if isinstance(part, Level):
+                    scale *= part.value.number
+            formula = factor
         else:
             return None
     return Factors(X.numeric("X").samples, Y.numeric("Y").samples, scale)

@@ -12,7 +12,7 @@ from ...matrices._protocol import Matrix
 from ._point import Point
 
 # A factor grows until the curvature that it misses is this share of the penalty's.
-MISSED_SHARE = 0.3
+_MISSED_SHARE = 0.3
 
 
 def factor_capacity(n: int) -> int:
@@ -30,7 +30,7 @@ class Hessian:
 
     def update(self, curvatures: Array, ridge: float) -> None:
         factor, typical = self.factor, curvatures.mean()
-        while not factor.finished and typical * self.missed > MISSED_SHARE * ridge:
+        while not factor.finished and typical * self.missed > _MISSED_SHARE * ridge:
             self.missed = factor.grow()
         factor.require_definite()
         rows, rank = factor.rows, factor.rank

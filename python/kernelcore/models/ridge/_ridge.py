@@ -96,10 +96,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
                 solver, solution = solve_ridge(system, self.solver, tol, report)
                 coef[group], intercept[group] = solution.coef, solution.intercept
                 solvers.add(solver)
-                residual, converged = (
-                    max(residual, solution.residual),
-                    converged and solution.converged,
-                )
+                residual = max(residual, solution.residual)
+                converged &= solution.converged
         if not np.isfinite(coef).all():
             raise ValueError(f"The coefficients overflow {K.dtype}. Scale y, or raise alpha.")
         return max(solvers, key=_NOTABILITY.index), Solution(coef, intercept, residual, converged)
@@ -122,11 +120,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         targets = targets if len(rows) == n else targets[:, rows]
         solver, solution = self._solve(source, centring.K, alphas, weights[rows], targets, tol)
 
-        coef, intercept, reduction = (
-            solution.coef,
-            solution.intercept,
-            centring.reduce(solution.coef),
-        )
+        coef, intercept = solution.coef, solution.intercept
+        reduction = centring.reduce(coef)
         del centring  # The memory of its points then serves the copy of the samples.
         retained = source.retained(samples, X)
         if reduction.origin is not None:  # It is then far larger than the targets, so in float64.
