@@ -53,6 +53,21 @@ def test_products_in_every_layout(dtype, orders):
         assert_close(C, expected, 30 * np.finfo(dtype).eps)
 
 
+@pytest.mark.native
+@both_dtypes
+@pytest.mark.parametrize("lower", [False, True])
+def test_products_of_every_width_write_nothing_beyond_it(dtype, lower):
+    """Each width of the last panel has its own register tiles. Whole numbers make sums exact."""
+    A = np.round(10 * normal(133, 9)).astype(dtype)
+    for width in range(1, 131):
+        height = width if lower else len(A)
+        frame, expected = np.ones((2, 140, 140), dtype)
+        product = 2 * A[:height] @ A[:width].T
+        expected[:height, :width] += np.tril(product) if lower else product
+        core.multiply_add(2, A[:height], A[:width], frame[:height, :width], lower)
+        assert np.array_equal(frame, expected)
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_only_the_lower_triangle_is_read(order, overwrite):

@@ -8,35 +8,47 @@ namespace {
 
 constexpr Index kWhole = std::numeric_limits<Index>::max() / 2;
 
-// c += alpha a b^T on one block. Row i is written only before column i + reach.
+// to += alpha sums. Row i is written only before column i + reach.
+template <class T, int Vectors>
+KERNELCORE_INLINE void add_tile(T alpha, const RegisterTile<T, kPanelRows, Vectors>& sums,
+                                Matrix<T> to, Index reach) {
+  using V = Vec<T>;
+  constexpr Index width = Vectors * V::size;
+  if (to.rows == kPanelRows && width <= std::min(to.cols, reach)) {
+    return sums.each(
+        [&](Index i, Index j, V sum) { fma(sum, alpha, V::load(&to(i, j))).store(&to(i, j)); });
+  }
+  T edge[kPanelRows][width];
+  sums.each([&](Index i, Index j, V sum) { sum.store(&edge[i][j]); });
+  for (Index i = 0; i < to.rows; ++i) {
+    const Index end = std::min(to.cols, i + reach);
+    for (Index j = 0; j < end; j += V::size) {
+      const Index count = std::min(V::size, end - j);
+      fma(V::load(&edge[i][j]), alpha, V::load(&to(i, j), count)).store(&to(i, j), count);
+    }
+  }
+}
+
+// c += alpha a b^T on one block, with the same reach. A last panel that is partly filled gets
+// narrower register tiles, so a product with few columns does not pay for a whole one.
 template <class T>
 void update_block(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Index reach) {
-  using V = Vec<T>;
-  constexpr Index width = kPanelCols<T>;
+  constexpr Index width = kPanelCols<T>, lanes = Vec<T>::size;
   for (Index top = 0; top < c.rows; top += kPanelRows) {
     const T* rows[kPanelRows];
     for (Index i = 0; i < kPanelRows; ++i) rows[i] = a.row(std::min(top + i, c.rows - 1));
-    for (Index left = 0; left < std::min(c.cols, top + kPanelRows - 1 + reach); left += width) {
-      const Matrix<T> to = c.block(top, left, kPanelRows, width);
+    const Index cols = std::clamp<Index>(top + kPanelRows - 1 + reach, 0, c.cols);
+    in_groups<kPanelVectors>(ceil_div(cols, lanes), [&](Index group, auto vectors) {
+      const Index left = group * lanes, within = left % width;
+      const Matrix<T> to = c.block(top, left, kPanelRows, vectors * lanes);
       for (Index i = 0; i < to.rows; ++i) {
-        for (Index j = 0; j <= width; j += kLine<T>) prefetch(to.row(i) + j);
+        for (Index j = 0; j <= vectors * lanes; j += kLine<T>) prefetch(to.row(i) + j);
       }
-      const auto sums = micro_kernel(MultiplyAdd{}, rows, b.from(left).data, width, 0, b.depth);
-      if (to.rows == kPanelRows && left + width <= std::min(c.cols, top + reach)) {
-        sums.each(
-            [&](Index i, Index j, V sum) { fma(sum, alpha, V::load(&to(i, j))).store(&to(i, j)); });
-        continue;
-      }
-      T edge[kPanelRows][width];
-      sums.each([&](Index i, Index j, V sum) { sum.store(&edge[i][j]); });
-      for (Index i = 0; i < to.rows; ++i) {
-        const Index end = std::min(to.cols, top + i + reach - left);
-        for (Index j = 0; j < end; j += V::size) {
-          const Index count = std::min(V::size, end - j);
-          fma(V::load(&edge[i][j]), alpha, V::load(&to(i, j), count)).store(&to(i, j), count);
-        }
-      }
-    }
+      const T* panel = b.from(left - within).data + within;
+      add_tile(alpha,
+               micro_kernel<kPanelRows, vectors()>(MultiplyAdd{}, rows, panel, width, 0, b.depth),
+               to, top + reach - left);
+    });
   }
 }
 
