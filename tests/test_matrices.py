@@ -134,6 +134,12 @@ def test_more_passes_make_cheaper_entries_worth_keeping():
     assert not is_kept(kc.RBF(), 100, costs.direct_solves())
 
 
+@pytest.mark.parametrize(("features", "kept"), [(50, False), (500, False), (1500, True)])
+def test_a_linear_kernel_is_kept_once_its_factors_take_longer_to_read(features, kept):
+    K = kernel_matrix(kc.Linear(), FLOAT64, np.zeros((1500, features)))
+    assert (kept_if_cheaper(K, costs.LANCZOS) is not K) == kept
+
+
 def test_a_kept_matrix_leaves_room_for_its_solver(machine):
     machine({"proc/meminfo": "MemAvailable: 900000 kB"})
     K = kernel_matrix(kc.RBF(), FLOAT64, np.zeros((8000, 500)))

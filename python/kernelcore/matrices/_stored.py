@@ -72,10 +72,12 @@ def room_to_keep(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> flo
     """The bytes that entries of a symmetric K may take: none if computing them again is better."""
     n = K.shape[0]
     one_pass = K.product_cost(use.vectors) if use.by_products else n * n / 2 * K.entry_cost
-    # The margin is on the reading alone, since the arithmetic of the vectors is the same.
-    reading = stored_product_cost(n, use.vectors) + (
-        costs.KEEPING_MARGIN - 1
-    ) * stored_product_cost(n, 0)
+    # The margin is on the reading alone, since the arithmetic of the vectors is the same. Products
+    # through the two factors of a linear kernel read memory too.
+    added_reading = stored_product_cost(n, 0)
+    if use.by_products and (rank := K.factor_rank()):
+        added_reading -= 2 * n * rank * costs.READ
+    reading = stored_product_cost(n, use.vectors) + (costs.KEEPING_MARGIN - 1) * added_reading
     if use.passes * (one_pass - reading) <= keeping_cost(K):
         return 0
     if n * n * K.dtype.itemsize <= UNCHECKED_BYTES:
