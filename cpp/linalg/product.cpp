@@ -39,12 +39,12 @@ void update_block(T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Index re
     for (Index i = 0; i < kPanelRows; ++i) rows[i] = a.row(std::min(top + i, c.rows - 1));
     const Index cols = std::clamp<Index>(top + kPanelRows - 1 + reach, 0, c.cols);
     in_groups<kPanelVectors>(ceil_div(cols, lanes), [&](Index group, auto vectors) {
-      const Index left = group * lanes, within = left % width;
+      const Index left = group * lanes;
       const Matrix<T> to = c.block(top, left, kPanelRows, vectors * lanes);
       for (Index i = 0; i < to.rows; ++i) {
         for (Index j = 0; j <= vectors * lanes; j += kLine<T>) prefetch(to.row(i) + j);
       }
-      const T* panel = b.from(left - within).data + within;
+      const T* panel = b.of(left);
       add_tile(alpha,
                micro_kernel<kPanelRows, vectors()>(MultiplyAdd{}, rows, panel, width, 0, b.depth),
                to, top + reach - left);

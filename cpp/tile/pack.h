@@ -53,6 +53,11 @@ struct Panels {
   }
   // The panels from this point on, which must be the first of its panel.
   Panels from(Index point) const { return {data + point * depth, depth}; }
+  // The first feature of any point. Its next ones are kPanelCols apart.
+  T* of(Index point) const {
+    const Index within = point % kPanelCols<T>;
+    return from(point - within).data + within;
+  }
 };
 
 // On the calling thread.

@@ -18,10 +18,7 @@ struct PackedEntries {
   Index count, first, length;
 
   // The first entry of this vector. Its next ones are kPanelCols apart.
-  T* of(Index vector) const {
-    constexpr Index width = kPanelCols<T>;
-    return panels.from(vector / width * width).data + first * width + vector % width;
-  }
+  T* of(Index vector) const { return panels.of(vector) + first * kPanelCols<T>; }
 };
 
 // sums += left vectors, where rows_from(top) gives a register tile's rows of the left operand.
