@@ -24,14 +24,14 @@ _FEW_PAIRS = 1 / 8
 _limiting = threading.Lock()
 
 
-def _small_eigh(matrix: Array, wanted: int) -> tuple[Array, Array]:
+def _small_eigh(matrix: Array, largest: int | None) -> tuple[Array, Array]:
     n = len(matrix)
-    if wanted <= _FEW_PAIRS * n:
+    if largest and largest <= _FEW_PAIRS * n:
         import scipy.linalg
 
         with serial_blas(), suppress(np.linalg.LinAlgError):
-            values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(n - wanted, n - 1))
-            if len(values) == wanted:  # LAPACK's bisection can lose pairs in a tight cluster.
+            values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(n - largest, n - 1))
+            if len(values) == largest:  # LAPACK's bisection can lose pairs in a tight cluster.
                 return values, vectors
     with serial_blas():
         return np.linalg.eigh(matrix)
@@ -53,7 +53,7 @@ def eigh(
         )
     matrix = make()
     if n < _LEAST_LARGE_ROWS:
-        return _small_eigh(matrix, largest or max(n, 1))
+        return _small_eigh(matrix, largest)
     return interruptible(lambda: np.linalg.eigh(matrix))
 
 

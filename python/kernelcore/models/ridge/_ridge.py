@@ -19,7 +19,6 @@ from ...matrices._sources import Source
 from ...matrices._stored import kept_if_cheaper
 from .._centring import Centring
 from .._expansion import Expansion
-from ._iteration import Solution
 from ._solvers import solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.
@@ -81,14 +80,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
 
     def _solve(
         self, source: Source, K: Matrix, alphas: Array, weights: Array, targets: Array, tol: float
-    ) -> tuple[str, Solution]:
-        """For each target under its own alpha, with the most notable solver's name."""
+    ) -> tuple[Array, Array, str, float]:
+        """Coefficients, intercepts, the most notable solver's name and the worst residual."""
         distinct, free = np.unique(alphas), bool(self.fit_intercept)
         if self.solver != "cg":
             K = kept_if_cheaper(K, costs.direct_solves(len(distinct)))
         warn_if_isolated(source, K)
         coef, intercept = np.empty(targets.shape, K.dtype), np.empty(len(targets), K.dtype)
-        solvers, residual, converged = set(), 0.0, True
+        solvers, residual = set(), 0.0
         with progress(self.verbose, "KernelRidge") as report:
             for alpha in distinct:
                 group = alphas == alpha
@@ -97,10 +96,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
                 coef[group], intercept[group] = solution.coef, solution.intercept
                 solvers.add(solver)
                 residual = max(residual, solution.residual)
-                converged &= solution.converged
         if not np.isfinite(coef).all():
             raise ValueError(f"The coefficients overflow {K.dtype}. Scale y, or raise alpha.")
-        return max(solvers, key=_NOTABILITY.index), Solution(coef, intercept, residual, converged)
+        return coef, intercept, max(solvers, key=_NOTABILITY.index), residual
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
@@ -118,9 +116,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
         centring = Centring(source, used, dtype, sums_to_zero=free, may_use_weights=False)
         targets = targets if len(rows) == n else targets[:, rows]
-        solver, solution = self._solve(source, centring.K, alphas, weights[rows], targets, tol)
+        coef, intercept, solver, residual = self._solve(
+            source, centring.K, alphas, weights[rows], targets, tol
+        )
 
-        coef, intercept = solution.coef, solution.intercept
         reduction = centring.reduce(coef)
         del centring  # The memory of its points then serves the copy of the samples.
         retained = source.retained(samples, X)
@@ -134,7 +133,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self._adopt(reduction)
         self.X_fit_, self.dual_coef_ = retained, coef.T.reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
-        self.solver_, self.residual_ = solver, solution.residual
+        self.solver_, self.residual_ = solver, residual
         return self
 
     @blockwise
