@@ -19,7 +19,10 @@ PYTHON_LAYERS = [
     *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "_estimator"),
     *("features", "rkhs", "models", "kernelcore", "bench"),  # The benchmark may use the package.
 ]
-CPP_LAYERS = ["runtime", "simd", "tile", "points", "kernels", "linalg", "qp", "models", "bindings"]
+CPP_LAYERS = [
+    *("runtime", "simd", "tile", "points", "kernels", "linalg"),
+    *("neighbours", "qp", "models", "bindings"),
+]
 
 
 def modules():

@@ -4,6 +4,7 @@
 #include "bindings/linalg.h"
 #include "bindings/matrix.h"
 #include "bindings/models.h"
+#include "bindings/neighbours.h"
 #include "bindings/points.h"
 #include "bindings/qp.h"
 #include "tile/peak.h"
@@ -62,6 +63,8 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_terms(module);
   kernelcore::bind_engine<float>(module, "float32");
   kernelcore::bind_engine<double>(module, "float64");
+  kernelcore::bind_tree(module);
+  kernelcore::bind_vecchia(module);
   kernelcore::bind_qp(module);
   kernelcore::bind_models(module);
 }

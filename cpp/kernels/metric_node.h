@@ -2,6 +2,7 @@
 // wants one, so a diagonal or a subset prepares nothing.
 #pragma once
 
+#include "kernels/block_metrics.h"
 #include "kernels/split.h"
 
 namespace kernelcore {
@@ -41,6 +42,11 @@ double weighted_sum(const Tile& tile, const double* weights, const Term& term) {
 // Calls visit(row, column, weight) for each weight of a tile that is not zero.
 template <class Visit>
 void each_weight(const Tile& tile, const double* weights, const Visit& visit) {
+  if (tile.blocks) {
+    return tile.blocks->each_pair([&](Index offset, Index x, Index y) {
+      if (weights[offset] != 0) visit(x, y, weights[offset]);
+    });
+  }
   for (Index i = 0; i < tile.rows.count; ++i, weights += kBlock) {
     for (Index j = 0; j < tile.cols; ++j) {
       if (weights[j] != 0) visit(tile.rows[i], tile.first_col + j, weights[j]);
@@ -51,8 +57,6 @@ void each_weight(const Tile& tile, const double* weights, const Visit& visit) {
 template <class Metric, class T, class Points>
 class MetricNode final : public AnyMetricNode<T> {
   static constexpr bool kDense = std::is_same_v<Points, DensePoints<T>>;
-  // Where a term overflows its weight is zero, and their product must be too.
-  static constexpr double kLargestTerm = 1e300;
 
  public:
   // There is one scale for all features, or one for each.
@@ -81,7 +85,12 @@ class MetricNode final : public AnyMetricNode<T> {
     tiles_.get([&] { return choose_tiles(); });
   }
 
-  void evaluate(const Tile& tile, T* out) const override { (*tiles_.peek())->evaluate(tile, out); }
+  void evaluate(const Tile& tile, T* out) const override {
+    if constexpr (std::is_same_v<T, double>) {
+      if (tile.blocks) return evaluate_blocks(tile, out);
+    }
+    (*tiles_.peek())->evaluate(tile, out);
+  }
 
   std::optional<AnySides<T>> factors() const override {
     return std::is_same_v<Metric, DotProduct> ? std::optional(AnySides<T>(sides_)) : std::nullopt;
@@ -107,6 +116,10 @@ class MetricNode final : public AnyMetricNode<T> {
                             [[maybe_unused]] double* sums) const override {
     if constexpr (kDense && std::is_same_v<T, double>) {
       using V = Vec<double>;
+      if (tile.blocks) {
+        return scale_slopes_of_blocks<Metric>(*tile.blocks, sides_.x->rows(), scales_.data(),
+                                              weights, sums);
+      }
       const Matrix<const double> features = sides_.x->by_feature();
       for (Index k = 0; k < features.rows; ++k) {
         const double *x = features.row(k), scale = scales_[k];
@@ -135,6 +148,10 @@ class MetricNode final : public AnyMetricNode<T> {
     if constexpr (!std::is_same_v<T, double> || !std::is_same_v<Metric, SquaredDistance>) {
       throw std::logic_error("Only a squared distance in double follows the motion of points.");
     } else if constexpr (kDense) {
+      if (tile.blocks) {
+        return motion_slopes_of_blocks(*tile.blocks, sides_.x->rows(), velocities.rows(),
+                                       scales_.data(), weights, sums);
+      }
       const Matrix<const double> features = sides_.x->by_feature();
       for (Index k = 0; k < features.rows; ++k) {
         const double *x = features.row(k), *v = velocities.by_feature().row(k);
@@ -157,6 +174,20 @@ class MetricNode final : public AnyMetricNode<T> {
   }
 
  private:
+  void evaluate_blocks(const Tile& tile, double* out) const
+    requires std::is_same_v<T, double>
+  {
+    const auto& points = sides_.x->rows();
+    if constexpr (kDense) {
+      metric_of_blocks<Metric>(*tile.blocks, points, scales_.data(), out);
+    } else {
+      tile.blocks->each_pair([&](Index offset, Index x, Index y) {
+        out[offset] = sparse_metric<Metric>(points, x, points, y, {scales_});
+      });
+    }
+    tile.clear_padding(out);
+  }
+
   std::unique_ptr<const MetricTiles<T>> choose_tiles() const {
     if constexpr (kDense) {
       if constexpr (std::is_same_v<Metric, SquaredDistance>) {

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 
+#include "kernels/blocks.h"
 #include "points/points.h"
 #include "tile/pack.h"
 
@@ -40,8 +41,15 @@ KERNELCORE_INLINE void in_batch(Index offset, const Value& value, const Store& s
 struct Tile {
   Rows rows;
   Index first_col = 0, cols = 0;
+  // If this is set, the tile's whole rows hold these blocks instead, and then zeros. That is only
+  // for a native formula in double on one set of points, and it needs no preparation.
+  const Blocks* blocks = nullptr;
 
   Index size() const { return round_up(rows.count, kPanelRows) * kBlock; }
+
+  void clear_padding(double* tile) const {
+    std::fill(tile + blocks->numbers(), tile + rows.count * kBlock, 0.);
+  }
 
   // Sets each vector of the tile to value(offset).
   template <class T, class Value>

@@ -29,6 +29,7 @@ class RatioNode : public Node<T> {
 
   void evaluate(const Tile& tile, T* out) const override {
     dot_.evaluate(tile, out);
+    if (tile.blocks) return divide_blocks(*tile.blocks, out);
     const T* y_terms = y_terms_.peek()->data() + tile.first_col;
     for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
       const V x_term = (*x_terms_.peek())[tile.rows[i]];
@@ -54,6 +55,19 @@ class RatioNode : public Node<T> {
   }
 
  private:
+  void divide_blocks(const Blocks& blocks, T* out) const {
+    const std::vector<double>& squares = sides_.x->squared_norms();
+    blocks.each_pair([&](Index offset, Index x, Index y) {
+      const double dot = out[offset];
+      if (kind_ == Ratio::cosine) {
+        out[offset] = T(dot == 0 ? 0 : dot / (std::sqrt(squares[x]) * std::sqrt(squares[y])));
+      } else {
+        const double rest = squares[x] + squares[y] - dot;
+        out[offset] = T(dot < rest ? dot / rest : 1);
+      }
+    });
+  }
+
   // What each point brings to the ratio, padded to whole vectors: the reciprocal of its norm for
   // the cosine, and the square for Tanimoto's.
   std::vector<T> terms(const Points& points) const {

@@ -27,4 +27,7 @@ inline constexpr double kStepWork = 16, kProblemWork = 1e5;
 // Scanning one stored value for a shared feature, and entering one in an index.
 inline constexpr double kScanWork = 16, kIndexWork = 400;
 
+// One point at one level of the making of a tree, and the fixed part of one query of it.
+inline constexpr double kSplitWork = 200, kQueryWork = 2e4;
+
 }  // namespace kernelcore

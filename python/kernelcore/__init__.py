@@ -14,6 +14,7 @@ from .kernels._chi2 import Chi2, _AdditiveChi2  # noqa: F401
 from .kernels._custom import CustomKernel, FeatureMapKernel, _Pairwise  # noqa: F401
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._periodic import Periodic
+from .kernels._places import _OnSphere, _Rotated  # noqa: F401
 from .kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
 from .linalg._cholesky import Cholesky, cholesky
 from .linalg._pivoted import pivoted_cholesky

@@ -75,6 +75,49 @@ class Engine:
 float32: Engine
 float64: Engine
 
+class Tree:
+    """Rows are int32, and all else is float64. ``cpp/neighbours/neighbours.h`` has the rest."""
+
+    def __init__(self, points: Array, /) -> None: ...
+    def rows(self) -> Array: ...
+    def maximin(self, clearances: Array | None, /) -> Array: ...
+    def nearest(
+        self,
+        points: Array,
+        found: Array,
+        *,
+        priorities: Array | None = None,
+        tree_priorities: Array | None = None,
+        radii: Array | None = None,
+    ) -> Array: ...
+
+def most_correlated(
+    matrix: Matrix, variances: Array, rows: Array, candidates: Array, chosen: Array, /
+) -> None: ...
+def regress(
+    matrix: Matrix,
+    noise: Array,
+    rows: Array,
+    neighbours: Array,
+    coefficients: Array,
+    variances: Array,
+    /,
+) -> bool: ...
+def likelihood(
+    matrix: Matrix,
+    noise: Array,
+    rows: Array,
+    neighbours: Array,
+    values: Array,
+    whitened: Array,
+    slots: int | None,
+    /,
+) -> tuple[bool, float, Array]: ...
+def substitute(rows: Array, neighbours: Array, coefficients: Array, values: Array, /) -> None: ...
+def accumulate_variances(
+    rows: Array, neighbours: Array, coefficients: Array, own: Array, /
+) -> Array: ...
+
 class Ending(Enum):
     converged = ...
     no_margin = ...

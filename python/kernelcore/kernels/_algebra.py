@@ -89,6 +89,8 @@ class _Product(_Combination):
 
 
 class _Columns(PointMap):
+    keeps_shifts = True
+
     def __init__(self, columns: slice | Array) -> None:
         self.columns, self.key = columns, (_Columns, repr(plain(columns)))
 
@@ -111,14 +113,34 @@ class _Columns(PointMap):
 
 
 @dataclass(eq=False, repr=False)
-class _On(Kernel):
+class Wrapper(Kernel):
+    """A kernel on a map of the samples. A subclass adds the one argument of its `_method`."""
+
     kernel: Kernel
-    columns: Any
+    _method: ClassVar[str]
     _is_composite = True
 
-    def _check(self) -> slice | Array:
+    def _check(self) -> Any:
         if not isinstance(self.kernel, Kernel):
             raise TypeError(f"kernel must be a kernel such as RBF(), not {self.kernel!r}.")
+
+    @property
+    def _takes_objects(self) -> bool:
+        return self.kernel._takes_objects
+
+    def __repr__(self) -> str:
+        kernel, argument = self._arguments().values()
+        inner = f"({kernel!r})" if isinstance(kernel, _Combination) else repr(kernel)
+        return f"{inner}.{self._method}({plain(argument)!r})"
+
+
+@dataclass(eq=False, repr=False)
+class _On(Wrapper):
+    columns: Any
+    _method = "on"
+
+    def _check(self) -> slice | Array:
+        super()._check()
         if isinstance(self.columns, slice):
             return self.columns
         columns = np.atleast_1d(self.columns)
@@ -129,13 +151,5 @@ class _On(Kernel):
             )
         return columns
 
-    @property
-    def _takes_objects(self) -> bool:
-        return self.kernel._takes_objects
-
     def _formula(self, prefix: str = "") -> Formula:
         return Mapped(_Columns(self._check()), self.kernel._formula(f"{prefix}kernel__"))
-
-    def __repr__(self) -> str:
-        inner = f"({self.kernel!r})" if isinstance(self.kernel, _Combination) else repr(self.kernel)
-        return f"{inner}.on({plain(self.columns)!r})"

@@ -105,6 +105,26 @@ class Kernel(Stored, ABC):
         """This kernel on some columns: a position, a list of them, a slice or a Boolean mask."""
         return _algebra()._On(self, columns)
 
+    def on_sphere(self, radius: float = 6371.0) -> "Kernel":
+        """This kernel on two columns, longitude and then latitude, in degrees.
+
+        It sees the places in three dimensions, so distances are chords, in the unit of `radius`.
+        The default is the Earth's, in kilometres.
+        """
+        from ._places import _OnSphere
+
+        return _OnSphere(self, radius)
+
+    def rotated(self, angle: float = 0.0) -> "Kernel":
+        """This kernel on two columns, with its axes turned anticlockwise by `angle` radians.
+
+        Its first length scale then holds along ``(cos angle, sin angle)``, and its second across
+        that. `GaussianProcess` tunes the angle.
+        """
+        from ._places import _Rotated
+
+        return _Rotated(self, angle)
+
     def __add__(self, other: Any) -> "Kernel":
         return _algebra()._Sum._of(self, other)
 

@@ -3,7 +3,7 @@
 `_lowering.py` joins one to two sets of points for the core.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -89,17 +89,44 @@ class Mapped:
 class Differenced:
     """`inner`, which is ``at(value.number)``, with a central difference as its derivative there.
 
-    It is for a positive parameter that shapes a table, through which no derivative can be carried.
+    It is for a parameter through which no derivative can be carried: one that shapes a table, or
+    that moves the points of any formula.
     """
 
     inner: "Formula"
     value: Value
     at: Callable[[float], "Formula"]
+    is_relative: bool = True  # Whether the step is a share of the value, which is then positive.
 
 
 Formula: TypeAlias = Profile | Ratio | Level | Callback | Sum | Product | Mapped | Differenced
 
 DOT_PRODUCT = Profile("linear")
+
+
+def leaves(formula: Formula) -> Iterator[Formula]:
+    if isinstance(formula, Sum | Product):
+        for part in formula.parts:
+            yield from leaves(part)
+    elif isinstance(formula, Mapped | Differenced):
+        yield from leaves(formula.inner)
+    else:
+        yield formula
+
+
+def is_stationary(formula: Formula) -> bool:
+    """Whether it is known to depend on x - y alone."""
+    if isinstance(formula, Sum | Product):
+        return all(map(is_stationary, formula.parts))
+    if isinstance(formula, Mapped):
+        return formula.map.keeps_shifts and is_stationary(formula.inner)
+    if isinstance(formula, Differenced):
+        return is_stationary(formula.inner)
+    return (
+        isinstance(formula.scales, Lengths)
+        if isinstance(formula, Profile)
+        else isinstance(formula, Level)
+    )
 
 
 def decays(formula: Formula) -> bool:

@@ -1,6 +1,5 @@
 """The one place where a formula and two sets of points become a matrix of the core."""
 
-import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +28,7 @@ from ._formula import (
 from ._points import PointMap, Points, paired
 from ._scales import reciprocals
 
-# The step of a central difference, in the logarithm of its parameter.
+# The step of a central difference, in its parameter's unit or as a share of its value.
 _DIFFERENCE_STEP = 1e-4
 
 
@@ -53,9 +52,27 @@ def differentiate(
 
     The points are float64. Only the lower triangle of the symmetric `weights` is read.
     """
+    slotted = lower_with_slots(formula, points, names)
+    return slotted.read(slotted.matrix.gradient(weights, slotted.slots))
+
+
+@dataclass
+class Slotted:
+    """A symmetric matrix whose nodes add their derivatives to so many slots."""
+
+    matrix: "core.Matrix"
+    slots: int
+    readers: dict[str, Callable[[Array], Array]]
+
+    def read(self, sums: Array) -> dict[str, Array]:
+        """The derivative in each parameter, from sums whose last axis has the slots."""
+        return {name: reader(sums) for name, reader in self.readers.items()}
+
+
+def lower_with_slots(formula: Formula, points: Points, names: Collection[str]) -> Slotted:
     lowering = _Lowering(names)
-    sums = lowering.lower(formula, points, points).gradient(weights, lowering.slots)
-    return {name: lowering.readers[name](sums) for name in names}
+    matrix = lowering.lower(formula, points, points)
+    return Slotted(matrix, lowering.slots, {name: lowering.readers[name] for name in names})
 
 
 @dataclass
@@ -72,7 +89,7 @@ def linear_factors(formula: Formula, X: Points, Y: Points) -> Factors | None:
     scale = 1.0
     while formula is not DOT_PRODUCT:
         if isinstance(formula, Mapped):
-            X, Y = _images(formula.map, X, Y)
+            X, Y = images(formula.map, X, Y)
             formula = formula.inner
         elif isinstance(formula, Product) and (factor := formula.only_factor()):
             for part in formula.parts:
@@ -84,7 +101,8 @@ def linear_factors(formula: Formula, X: Points, Y: Points) -> Factors | None:
     return Factors(X.numeric("X").samples, Y.numeric("Y").samples, scale)
 
 
-def _images(map: PointMap, X: Points, Y: Points) -> tuple[Points, Points]:
+def images(map: PointMap, X: Points, Y: Points) -> tuple[Points, Points]:
+    map = map.anchored(Y, "X" if Y is X else "Y")
     image = X.mapped(map, "X")
     return image, image if Y is X else Y.mapped(map, "Y")
 
@@ -103,7 +121,7 @@ def _numeric_cores(X: Points, Y: Points) -> tuple["core.Points", "core.Points", 
     return X.sparse_core("X"), Y.sparse_core("Y"), features
 
 
-def _scale_factors(scales: Lengths | Rate | None, features: int, dtype: DType) -> list[float]:
+def scale_factors(scales: Lengths | Rate | None, features: int, dtype: DType) -> list[float]:
     """What multiplies the differences of features: one for all, or one for each."""
     if not isinstance(scales, Lengths):
         return [1.0 if scales is None else scales.number]
@@ -129,7 +147,7 @@ class _Lowering:
         if isinstance(formula, Mapped):
             if (name := formula.map.parameter) and name in self.wanted:
                 return self._moving(formula, name, X)
-            return self.lower(formula.inner, *_images(formula.map, X, Y))
+            return self.lower(formula.inner, *images(formula.map, X, Y))
         if isinstance(formula, Sum):
             return X.engine.sum([self.lower(part, X, Y) for part in formula.parts])
         if isinstance(formula, Product):
@@ -146,7 +164,7 @@ class _Lowering:
     def _reserve(self, name: str, count: int, read: Callable[[Array], Array]) -> int:
         """The first of `count` new slots, whose sums `read` turns into the derivative."""
         first, end = self.slots, self.slots + count
-        self.readers[name], self.slots = lambda sums: read(sums[first:end]), end
+        self.readers[name], self.slots = lambda sums: read(sums[..., first:end]), end
         return first
 
     def _slot(self, value: Value) -> int | None:
@@ -164,7 +182,7 @@ class _Lowering:
             x,
             y,
             profile.name,
-            _scale_factors(profile.scales, features, X.dtype),
+            scale_factors(profile.scales, features, X.dtype),
             [value.number for value in profile.parameters] if profile.parameters else (),
             profile.settings,
             self._profile_slots(profile, features, motion) if self.wanted else None,
@@ -181,7 +199,7 @@ class _Lowering:
             first = self._reserve(
                 scales.name,
                 features if per_feature else 1,
-                lambda sums: slope * sums.reshape(slope.size, -1).sum(axis=1),
+                lambda sums: slope * sums.reshape(*sums.shape[:-1], slope.size, -1).sum(axis=-1),
             )
         return core.ProfileSlots(
             scales=first,
@@ -205,10 +223,13 @@ class _Lowering:
             return inner
         # Each end joins the sum with a coefficient of zero. The derivative in that coefficient is
         # the end's weighted sum.
-        width = 2 * _DIFFERENCE_STEP * value.number
-        first, parts = self._reserve(value.name, 2, lambda sums: np.diff(sums) / width), [inner]
+        step = _DIFFERENCE_STEP * (value.number if formula.is_relative else 1)
+        first, parts = (
+            self._reserve(value.name, 2, lambda sums: np.diff(sums) / (2 * step)),
+            [inner],
+        )
         for slot, side in enumerate((-1, 1), first):
-            end = lower(formula.at(value.number * math.exp(side * _DIFFERENCE_STEP)), X, Y)
+            end = lower(formula.at(value.number + side * step), X, Y)
             parts.append(X.engine.product([self._constant(0, slot, X, Y), end]))
         return X.engine.sum(parts)
 

@@ -19,6 +19,7 @@ class _Circle(PointMap):
     """Each feature becomes (cos - 1, sin) of its angle, which keeps a zero at zero."""
 
     parameter: str
+    keeps_shifts = True
 
     def __init__(self, period: Value) -> None:
         self.parameter, self.period = period.name, period.number
@@ -44,7 +45,7 @@ class _Circle(PointMap):
         return pairs.reshape((-1, 1) if is_sparse(samples) else (len(samples), -1))
 
     def from_velocities(self, sums: Array) -> Array:
-        return sums.reshape(np.size(self.period), -1).sum(axis=1) / self.period
+        return sums.reshape(*sums.shape[:-1], np.size(self.period), -1).sum(axis=-1) / self.period
 
 
 def _by_entry(by_feature: float | Array, samples: Samples) -> float | Array:

@@ -28,11 +28,17 @@ class PointMap(ABC):
         key: Points keep one image under each key.
         setting: An image is made again if this has changed.
         parameter: The name of the kernel's parameter that moves the image, if there is one.
+        keeps_shifts: Whether a shift of all samples leaves the distances of their images as they are.
     """
 
     key: Hashable
     setting: Hashable = None
     parameter: str | None = None
+    keeps_shifts = False
+
+    def anchored(self, points: "Points", name: str) -> "PointMap":
+        """The map for both sides of a matrix whose columns are these points."""
+        return self
 
     @abstractmethod
     def apply(self, points: "Points", name: str) -> Samples:

@@ -13,9 +13,11 @@ from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._formula import Formula
+from ..kernels._geometry import is_native
 from ..kernels._lowering import Factors, differentiate, linear_factors, lower
 from ..kernels._points import Points, as_points
 from ._dense import inner
+from ._neighbours import NeighbourIndex
 from ._protocol import Matrix
 from ._stored import StoredMatrix
 from ._tiled import TiledMatrix
@@ -53,6 +55,9 @@ class ComputedMatrix(TiledMatrix):
 
     def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
         return differentiate(self._formula, self._X, weights, names) if names else {}
+
+    def neighbour_index(self) -> NeighbourIndex | None:
+        return NeighbourIndex(self._formula, self._X) if is_native(self._formula) else None
 
 
 class FactoredMatrix(ComputedMatrix):

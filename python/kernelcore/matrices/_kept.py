@@ -9,8 +9,10 @@ from .._input.forms import is_sparse
 from .._input.samples import as_sparse
 from .._runtime.derived import Derives
 from .._runtime.native import core
-from .._runtime.types import DType, Samples
+from .._runtime.types import FLOAT64, DType, Samples
+from ..kernels._formula import Formula
 from ..kernels._points import Points, as_points
+from ._neighbours import NeighbourIndex
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class KeptPoints:
 
     def __init__(self) -> None:
         self._entries: dict[DType, _Entry] = {}
+        self._index: tuple[str, NeighbourIndex] | None = None
 
     def of(self, samples: Samples, dtype: DType, rows: int) -> Points:
         """For a matrix with this many rows on its other side."""
@@ -54,6 +57,13 @@ class KeptPoints:
         points = fitted_points(samples, dtype)
         self._entries[dtype] = _Entry(samples, _fingerprint(samples), points)
         return points
+
+    def index(self, samples: Samples, formula: Formula, description: str) -> NeighbourIndex:
+        """With its trees. It is made again if the samples or the formula's description change."""
+        points, known = self.of(samples, FLOAT64, core.FEW_ROWS + 1), self._index
+        if known is None or known[0] != description or known[1].points is not points:
+            known = self._index = description, NeighbourIndex(formula, points)
+        return known[1]
 
 
 class KeepsPoints(Derives):

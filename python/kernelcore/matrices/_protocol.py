@@ -8,6 +8,7 @@ from .._runtime import costs
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import Array, DType
+from ._neighbours import NeighbourIndex
 
 
 @dataclass
@@ -113,6 +114,10 @@ class Matrix(ABC):
         report: Callable[[int, float], None] | None,
     ) -> "core.PairFits":
         """In float64. `report` hears how many pairs are done, and the gap of another."""
+
+    def neighbour_index(self) -> NeighbourIndex | None:
+        """For a float64 matrix that the core computes from its points."""
+        return None
 
     def factor_rank(self) -> int | None:
         """The number of rows of `factor`, if the matrix has one at hand."""

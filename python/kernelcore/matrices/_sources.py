@@ -11,11 +11,13 @@ from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._formula import Formula, decays
+from ..kernels._geometry import is_native
 from ..kernels._parameters import Declared
 from ..kernels._points import as_points
 from ..kernels._shift import about
 from ._computed import formula_matrix
 from ._kept import KeptPoints, fitted_points
+from ._neighbours import NeighbourIndex
 from ._protocol import Matrix
 from ._stored import StoredMatrix
 
@@ -75,6 +77,15 @@ class Source(ABC):
     @abstractmethod
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         """The matrix of the centres against `X`."""
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the core computes every entry from the samples, as neighbours need."""
+        return False
+
+    def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
+        """Of a native source: for finding the neighbours of new samples among the centres."""
+        raise NotImplementedError
 
     @abstractmethod
     def parameters(self) -> dict[str, Declared]:
@@ -144,6 +155,15 @@ class KernelSource(Source):
 
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         return formula_matrix(self.formula, as_points(centres, dtype), as_points(X, dtype))
+
+    @property
+    def is_native(self) -> bool:
+        return is_native(self.formula)
+
+    def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
+        if self._runs_python:
+            return NeighbourIndex(self.formula, fitted_points(centres, FLOAT64))
+        return kept.index(centres, self.formula, repr(self.kernel))
 
     def parameters(self) -> dict[str, Declared]:
         return self.kernel._declared()

@@ -15,68 +15,97 @@ from ..._runtime.limits import allocate
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._cholesky import factor_in_place, rounding_floors
-from ...matrices._dense import finite, row_dots
+from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
 from ...matrices._sources import Source
+from ._observations import Observations
 from ._prior import NOISE, Prior
+from ._solver import PREDICT_ADVICE
+from ._trend import Estimate
 
-_FIT_ADVICE = "Fit on a subset of the rows, or use KernelRidge, which gives the same mean."
-PREDICT_ADVICE = "Predict fewer rows at once, or ask for return_std."
+_FIT_ADVICE = (
+    "Pass neighbors=30 to approximate the process in linear time and memory, and exact_mean=True "
+    "as well for the exact mean, which KernelRidge also gives."
+)
 _ROWS_AT_ONCE = 1536
 
 
 class DenseSolver:
-    coef: Array
+    """Under the prior that `condition` last had, it keeps these.
 
-    def __init__(self, samples: Samples, targets: Array) -> None:
-        self.targets, n = targets, samples.shape[0]
+    Attributes:
+        coef: Those of the mean, with a row for each target.
+        design_coef: The same for each column of the design, as if it were a target.
+    """
+
+    estimate: Estimate
+    coef: Array
+    design_coef: Array
+
+    def __init__(self, observations: Observations) -> None:
+        self.targets, self._values = observations.targets, observations.values
+        self._samples, self._kept, n = observations.samples, KeptPoints(), self.targets.shape[1]
         self._space = allocate(n, n, FLOAT64, "covariance matrix", _FIT_ADVICE)
-        self._samples, self._kept = cast(samples, FLOAT64), KeptPoints()
+
+    def adapt(self, prior: Prior, tolerance: float) -> bool:
+        return False
 
     def condition(self, prior: Prior) -> float:
         self._K = prior.source.matrix(self._samples, FLOAT64, self._kept)
-        self._noise, variance = prior.noise, prior.noise.variance
+        outputs, n = self.targets.shape
+        variances = prior.noise.of_rows(n)
         self._K.store(self._space, mirror=False)
-        floors = rounding_floors(self._space, variance)
-        self._factor = factor_in_place(self._space, variance, floors)
-        self.coef = self._factor._solve_rows(self.targets)
-        misfit = finite(row_dots(self.coef, self.targets)).sum()
-        volume = len(self.coef) * self._factor.logdet() + self.coef.size * math.log(2 * math.pi)
+        floors = rounding_floors(self._space, variances)
+        self._factor = factor_in_place(self._space, variances, floors)
+        solved = self._factor._solve_rows(self._values)
+        self.estimate = Estimate.of(inner(solved, self._values[outputs:]))
+        self.coef, self.design_coef = self.estimate.residuals(solved), solved[outputs:]
+        misfit = finite(row_dots(self.coef, self.estimate.residuals(self._values))).sum()
+        volume = outputs * self._factor.logdet() + self.coef.size * math.log(2 * math.pi)
         return -0.5 * float(misfit + volume)
 
-    def gradient(self, names: Collection[str]) -> dict[str, Array]:
-        weights, outputs = self._space, len(self.coef)
+    def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
+        value, weights, outputs = self.condition(prior), self._space, len(self.targets)
         core.invert(weights)
         core.multiply_add(-1 / outputs, self.coef.T, self.coef.T, weights, True)
         sums = self._K.gradient(weights, [name for name in names if name != NOISE])
-        sums[NOISE] = self._noise.gradient(weights.diagonal())
-        return {name: -0.5 * outputs * sums[name] for name in names}
+        sums[NOISE] = prior.noise.gradient(weights.diagonal())
+        return value, {name: -0.5 * outputs * sums[name][None] for name in names}
 
-    def state(self) -> Array:
+    def factor(self) -> Array:
         return self._factor.L
 
 
 @dataclass
-class DensePosterior:
+class DenseForecast:
     source: Source
     centres: Samples  # The training samples.
     kept: KeptPoints
     factor: Array
+    samples: Samples
 
-    def variances(self, samples: Samples) -> Array:
-        variances = self.source.matrix(samples, FLOAT64).diagonal()
+    @property
+    def width(self) -> int:
+        return len(self.factor)
+
+    def variances(self) -> Array:
+        variances = self.source.matrix(self.samples, FLOAT64).diagonal()
         for start in range(0, len(variances), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            rows = self._explained(samples[part])
+            rows = self._explained(self.samples[part])
             variances[part] -= row_dots(rows, rows)
         return np.maximum(variances, 0)
 
-    def covariance(self, samples: Samples) -> Array:
-        prior, rows = self.source.matrix(samples, FLOAT64), self._explained(samples)
+    def covariance(self) -> Array:
+        prior, rows = self.source.matrix(self.samples, FLOAT64), self._explained(self.samples)
         covariance = prior.dense(PREDICT_ADVICE)
         core.multiply_add(-1, rows, rows, covariance, False)
         np.fill_diagonal(covariance, np.maximum(prior.diagonal() - row_dots(rows, rows), 0))
         return covariance
+
+    def expansions(self, coef: Array) -> Array:
+        """A column of values for each row of dual coefficients."""
+        return self.source.cross(self.samples, self.centres, FLOAT64, self.kept).multiply(coef).T
 
     def _explained(self, samples: Samples) -> Array:
         """Rows whose inner products are the covariance that the training samples remove."""

@@ -3,66 +3,40 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.base import Choice
-from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
-from ..._input.samples import entries, is_numeric
-from ..._input.targets import as_targets
+from ..._input.samples import cast, copied
+from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
-from ..._runtime.lapack import eigh
-from ..._runtime.limits import require_memory
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
-from ..._runtime.warn import quiet, warn
+from ..._runtime.warn import quiet
 from ...kernels._stationary import RBF
-from ...matrices._dense import inner, lengths
+from ...matrices._dense import inner
+from ...matrices._kept import KeptPoints
 from ...matrices._sources import Source
 from .._expansion import Expansion
-from ._dense import PREDICT_ADVICE, DensePosterior, DenseSolver
+from ._dense import DenseForecast
+from ._fitting import Fit, Settings, fit_process
+from ._kriging import NeighbourForecast
+from ._observations import Observations
+from ._posterior import Posterior, trend_loadings
 from ._prior import Noise, Prior
 from ._search_space import Space
-from ._solver import Posterior, Solver
-from ._tuning import tune
+from ._trend import Design, check_trend, reads_features
 
-
-def _scales_of(samples: Samples, targets: Array) -> list[float]:
-    """The widest range of a feature, and the targets' mean square and variance.
-
-    One that is of no use is 1.
-    """
-    numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
-    span = np.ptp(numbers, axis=0).max() if numbers.size else 1
-    varies = np.ptp(targets, axis=1).any()  # The variance of a constant may be a rounding error.
-    sizes = span, np.mean(targets**2), varies * targets.var(axis=1).mean()
-    return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]
-
-
-def _settle(solver: Solver, prior: Prior, samples: Samples) -> tuple[float, Prior]:
-    """The likelihood, and the prior with any jitter that rounding makes necessary."""
-    size = prior.source.matrix(samples, FLOAT64).diagonal().max()
-    for jitter in (0.0, *(float(size) * 10.0**power for power in range(-13, -5))):
-        try:
-            value = solver.condition(settled := prior.with_jitter(jitter))
-        except np.linalg.LinAlgError:
-            continue
-        if jitter:
-            message = f"The covariance matrix is singular, so {jitter:.1e} was added to the noise."
-            warn(message, LinAlgWarning)
-        return value, settled
-    raise np.linalg.LinAlgError(
-        "The covariance matrix is not positive definite. Raise noise, or see check_psd."
-    )
+# A model with neighbours that was small enough to be dense draws at up to this many rows exactly.
+_MOST_DENSE_DRAWS = 2000
 
 
 class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     """Regression with error bars: y is a Gaussian process f plus independent noise.
 
-    It computes in float64, in the memory of one n x n matrix. Predicted variances are those of f.
-    Add `noise_` for those of a new observation.
+    It computes in float64, in the memory of one n x n matrix, or with `neighbors` in time and
+    memory that are linear in the rows.
 
     Args:
         kernel: The covariance of f, whose parameters are where the search starts. None means
@@ -71,6 +45,13 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         optimize: Whether to maximise the likelihood over the kernel's parameters and the noise.
         normalize_y: Whether to model each target less its mean and over its standard deviation.
             The kernel, the noise and the likelihood are then in those units.
+        neighbors: Use Vecchia's approximation, in which each row depends on this many others that
+            lie near it. 30 is a good start. None, or at least n - 1, gives the exact process.
+        exact_mean: With `neighbors`, solve for the exact mean under the fitted parameters, as
+            `KernelRidge` does. Variances and draws still come from the neighbours.
+        trend: A mean with unknown coefficients, which is part of f: ``"constant"``, ``"linear"``,
+            ``"quadratic"``, or a function from samples to a design matrix. It is estimated by
+            generalised least squares, and the variances include its uncertainty.
         bounds: ``(low, high)`` or ``"fixed"``, by name: ``"noise"``, or a name in the kernel's
             `get_params`. By default a parameter may go 1e5 times beyond its start, 1 and the
             data's scale. Matérn's `nu` moves only if it is bounded here. A degree, or a value
@@ -87,12 +68,22 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     Attributes:
         kernel_: The fitted kernel.
         noise_: The fitted noise variance.
-        log_marginal_likelihood_: At those, summed over the targets.
-        dual_coef_: The coefficients of the mean, shaped like `y`.
+        log_marginal_likelihood_: At those and at `trend_coef_`, summed over the targets.
+        dual_coef_: The coefficients of the kernels in the mean, shaped like `y`. With `neighbors`,
+            this and `function_` need `exact_mean`. Neither includes the trend.
+        trend_coef_: A row for each term of the trend, in the units of `X` and `y`. Named terms come
+            as in `PolynomialFeatures`: 1, the features, and their products. A term that repeats
+            others gets 0.
         intercept_: Each target's mean under `normalize_y`, and otherwise 0.
         X_fit_: The training samples.
         n_iter_: The number of points on the path of the best search.
     """
+
+    # What `_fitted_state` adds. The defaults are those of a dense model without a trend.
+    _near: Any = None
+    _centres: Samples = None  # If they are fewer than the rows of `X_fit_`.
+    _design: dict[str, Any] | None = None
+    _trend_factor: Any = None
 
     def __init__(
         self,
@@ -101,6 +92,9 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         optimize: bool = True,
         normalize_y: bool = False,
         *,
+        neighbors: int | None = None,
+        exact_mean: bool = False,
+        trend: Any = None,
         bounds: dict[str, Any] | None = None,
         n_restarts: int = 0,
         max_iter: int = 500,
@@ -115,6 +109,9 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.noise = noise
         self.optimize = optimize
         self.normalize_y = normalize_y
+        self.neighbors = neighbors
+        self.exact_mean = exact_mean
+        self.trend = trend
         self.bounds = bounds
         self.n_restarts = n_restarts
         self.max_iter = max_iter
@@ -128,86 +125,186 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     def _choose(self) -> Choice:
         return (1.0 * RBF(), {}) if self.kernel is None else super()._choose()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"neighbors": None, "exact_mean": False, "trend": None, **state})
+        if "dual_coef_" in state and "trend_coef_" not in state:  # Formats 1 and 2.
+            self.trend_coef_ = np.empty((0, *self.dual_coef_.shape[1:]))
+
+    def _settings(self) -> Settings:
+        for name in ("optimize", "normalize_y", "exact_mean"):
+            check_choice(getattr(self, name), name, False, True)
+        check_trend(self.trend)
+        return Settings(
+            neighbours=None if self.neighbors is None else as_count(self.neighbors, "neighbors"),
+            exact_mean=self.exact_mean,
+            optimize=self.optimize,
+            restarts=as_count(self.n_restarts, "n_restarts", 0),
+            most_steps=as_count(self.max_iter, "max_iter"),
+            rng=as_generator(self.random_state),
+        )
+
     @quiet
-    def fit(self, X: Any, y: Any) -> "GaussianProcess":
-        """Fit to one target, or to a column for each of several that share the kernel."""
-        check_choice(self.optimize, "optimize", False, True)
-        check_choice(self.normalize_y, "normalize_y", False, True)
-        search = as_count(self.n_restarts, "n_restarts", 0), as_count(self.max_iter, "max_iter")
-        choice, rng = self._choose(), as_generator(self.random_state)
-        source, samples = self._training_samples(choice, X)
-        n, steps = samples.shape[0], 0
-        y, prior = as_targets(y, n), Prior(source, Noise.validated(self.noise, n))
-        targets = np.array(y.T, float, order="C", ndmin=2)
-        means, scales = np.zeros(len(targets)), np.ones(len(targets))
-        if self.normalize_y:
-            varies = np.ptp(targets, axis=1) > 0
-            means = np.where(varies, targets.mean(axis=1), targets[:, 0])
-            scales = np.where(varies, lengths(targets - means[:, None]) / n**0.5, 1)
-            targets = (targets - means[:, None]) / scales[:, None]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GaussianProcess":
+        """Fit to one target, or to a column for each of several that share the kernel.
 
-        space = Space(prior, self.bounds, *_scales_of(samples, targets))
-        solver: Solver = DenseSolver(samples, targets)
+        A row's noise is ``noise / sample_weight``, and a row of weight 0 is left out.
+        """
+        settings, choice = self._settings(), self._choose()
+        source, samples = self._training_samples(choice, X, sample_weight)
+        if reads_features(self.trend):
+            source.require_kernel('A precomputed X has no features, so trend can be "constant".')
+        n = samples.shape[0]
+        y, noise = as_targets(y, n), Noise.validated(self.noise, n)
+        rows = np.flatnonzero(weights := as_weights(sample_weight, n))
+        used = source.training_subset(samples, rows)
+        observations = Observations.of(used, y[rows], weights[rows], self.normalize_y, self.trend)
+        prior = Prior(source, noise.weighted(weights, rows))
+        space = Space(prior, self.bounds, *observations.sizes())
         with progress(self.verbose, "GaussianProcess") as report:
-            if self.optimize and space.free:
-                prior, steps = tune(solver, space, *search, rng, report)
-            else:  # A search has its own complaints.
-                warn_if_isolated(source, source.matrix(samples, FLOAT64))
-            value, prior = _settle(solver, prior, samples)
+            fit = fit_process(observations, space, settings, report)
 
-        retained = source.retained(samples, X)
-        self._record((prior.source.kernel, {}), X, samples)
-        self.kernel_, self.noise_ = prior.source.kernel, prior.noise.variance
-        self.log_marginal_likelihood_, self.n_iter_ = value, steps + 1
-        self.X_fit_, self._factor, self._scales = retained, solver.state(), scales
-        self.dual_coef_ = (solver.coef.T * scales).reshape(y.shape)
-        self.intercept_ = means if y.ndim == 2 else means[0]
+        state = _fitted_state(fit, observations, y, rows)
+        state["X_fit_"], state["noise_"] = source.retained(samples, X), fit.prior.noise.variance
+        if isinstance(noise.variance, np.ndarray):
+            state["noise_"] = noise.variance.copy()
+            state["noise_"][rows] = fit.prior.noise.variance
+        self._record((fit.prior.source.kernel, {}), X, samples)
+        vars(self).pop("dual_coef_", None)
+        vars(self).update(state)
         return self
+
+    def _dual_terms(self) -> tuple[Samples, Array]:
+        if not hasattr(self, "dual_coef_"):
+            raise AttributeError("With neighbors, function_ and dual_coef_ need exact_mean=True.")
+        return super()._dual_terms()
+
+    def _shaped(self, columns: Array) -> Array:
+        """Given a last axis for the targets, which it keeps if y had one."""
+        return columns if np.ndim(self.intercept_) else columns[..., 0]
+
+    def _design_at(self, samples: Samples) -> Array:
+        if self._design is None:
+            return np.empty((samples.shape[0], 0))
+        return Design(**self._design).columns(cast(samples, FLOAT64))
+
+    def _spread_centres(self) -> tuple[Samples, KeptPoints]:
+        if self._centres is None:
+            return self.X_fit_, self._kept
+        return self._centres, self._derive("centres", KeptPoints)
+
+    def _from_neighbours(self, source: Source, samples: Samples) -> NeighbourForecast:
+        index = source.fitted_index(*self._spread_centres())
+        return NeighbourForecast(index, samples, **self._near)
+
+    def _mean_at(
+        self, source: Source, samples: Samples, near: NeighbourForecast | None = None
+    ) -> Array:
+        if hasattr(self, "dual_coef_"):
+            mean = self._regress(source, samples)
+        else:
+            means = (near or self._from_neighbours(source, samples)).means
+            mean = self._shaped(means[:, : len(self._scales)] * self._scales) + self.intercept_
+        if (design := self._design_at(samples)).size:
+            mean += self._shaped(inner(design, cast(self._trend_coef, FLOAT64)) * self._scales)
+        return mean
 
     @blockwise
     def _mean(self, X: Any) -> Array:
-        return self._regress(*self._test_samples(X))
+        return self._mean_at(*self._test_samples(X))
 
-    def _posterior(self, source: Source) -> Posterior:
+    def _posterior(
+        self, source: Source, samples: Samples, near: NeighbourForecast | None
+    ) -> Posterior:
         source.require_kernel("A precomputed kernel gives no variance: X lacks k(x, x).")
-        return DensePosterior(source, self.X_fit_, self._kept, self._factor)
+        design = self._design_at(samples)
+        if near is not None:
+            design -= near.means[:, len(self._scales) :]
+            return Posterior(near, trend_loadings(design, self._trend_factor), self._scales)
+        dense = DenseForecast(source, *self._spread_centres(), self._factor, samples)
+        if design.size:
+            design -= dense.expansions(self._design_coef)
+        return Posterior(dense, trend_loadings(design, self._trend_factor), self._scales)
 
-    def _covariance(self, source: Source, samples: Samples) -> Array:
-        """For a target of unit scale. There is room to scale a copy for each target."""
-        m = samples.shape[0]
-        size = 8 * m * (len(self.dual_coef_) + (1 + len(self._scales)) * m)
-        require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)
-        return self._posterior(source).covariance(samples)
+    def _noise_of_new_rows(self) -> float:
+        if np.ndim(self.noise_):
+            raise ValueError(
+                "include_noise needs one noise for all rows, and this model has one for each. Add "
+                "the noise of the new rows to the variances, or fit with sample_weight."
+            )
+        return self.noise_
 
     @quiet
-    def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
+    def predict(
+        self,
+        X: Any,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        include_noise: bool = False,
+    ) -> Any:
         """The mean of f at each row, and if asked its standard deviations or covariance matrix.
 
-        With a column for each target in `y`, each result has a last axis for the targets.
+        With a column for each target in `y`, each result has a last axis for the targets. With
+        `neighbors`, rows of `X` that lie together inform each other, so a row's result depends a
+        little on the others in the same call. An exact mean does not.
+
+        Args:
+            X: The new samples.
+            return_std: Also return the standard deviations.
+            return_cov: Also return the covariance matrix.
+            include_noise: Give the spread of new observations of weight 1, rather than that of f.
         """
+        check_choice(include_noise, "include_noise", False, True)
         if return_std and return_cov:
             raise ValueError("Ask for return_std or return_cov, not both.")
         if not (return_std or return_cov):
             return self._mean(X)
         source, samples = self._test_samples(X)
-        mean = self._mean(X) if is_dask(X) else self._regress(source, samples)
-        scales = self._scales.reshape(self.dual_coef_.shape[1:])
+        noise = self._noise_of_new_rows() if include_noise else 0
+        near = self._from_neighbours(source, samples) if self._factor is None else None
+        mean = self._mean(X) if is_dask(X) else self._mean_at(source, samples, near)
+        posterior, scales = self._posterior(source, samples, near), self._shaped(self._scales)
         if return_std:
-            deviations = np.sqrt(self._posterior(source).variances(samples))
-            return mean, np.multiply.outer(deviations, scales)
-        return mean, np.multiply.outer(self._covariance(source, samples), scales**2)
+            return mean, np.multiply.outer(np.sqrt(posterior.variances() + noise), scales)
+        covariance = posterior.covariance()
+        np.einsum("ii->i", covariance)[:] += noise
+        return mean, np.multiply.outer(covariance, scales**2)
 
     @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Draws of f at the rows of `X`, without noise: shaped like the mean, and then by draw."""
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
         source, samples = self._test_samples(X)
-        mean = self._regress(source, samples)
-        require_memory(16 * mean.size * count, f"Drawing {count:,} samples", "Draw fewer at once.")
-        values, vectors = eigh(
-            lambda: self._covariance(source, samples), len(mean), "Draw at fewer rows."
-        )
-        draws = rng.standard_normal((len(self._scales), count, len(mean)))
-        draws *= self._scales[:, None, None] * np.sqrt(np.maximum(values, 0))
-        deviations = inner(vectors, draws.reshape(len(self._scales) * count, len(mean)))
-        return mean[..., None] + deviations.reshape(*mean.shape, count)
+        is_large = bool(self._near) and samples.shape[0] > _MOST_DENSE_DRAWS
+        near = self._from_neighbours(source, samples) if self._factor is None or is_large else None
+        mean = self._mean_at(source, samples, near)
+        draws = self._posterior(source, samples, near).deviations(count, rng)
+        draws = draws.reshape(*mean.shape, count)
+        draws += mean[..., None]
+        return draws
+
+
+def _fitted_state(fit: Fit, observations: Observations, y: Array, rows: Array) -> dict[str, Any]:
+    """Attributes, as plain arrays. Only these rows of `y` have been fitted to."""
+    scales, trend = observations.scales, observations.start + fit.estimate.coef
+    public_trend = observations.design.public(trend).T * scales
+    state = {
+        "kernel_": fit.prior.source.kernel,
+        "log_marginal_likelihood_": fit.likelihood,
+        "n_iter_": fit.steps + 1,
+        "intercept_": observations.means if y.ndim == 2 else observations.means[0],
+        "trend_coef_": public_trend if y.ndim == 2 else public_trend[:, 0],
+        "_scales": scales,
+        "_factor": fit.factor,
+        "_near": fit.near,
+        "_centres": copied(fit.centres) if fit.centres.shape[0] < len(y) else None,
+        "_design": vars(observations.design) if observations.design.kind is not None else None,
+        "_trend_coef": trend,
+        "_trend_factor": fit.estimate.factor,
+        "_design_coef": None if fit.design_coef is None else fit.design_coef.copy(),
+    }
+    if fit.coef is not None:
+        coef = np.zeros((len(scales), len(y)))
+        coef[:, rows] = fit.coef * scales[:, None]
+        state["dual_coef_"] = coef.T.reshape(y.shape)
+    return state

@@ -1,6 +1,6 @@
 """The covariance of the targets: that of the function, plus that of the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,18 @@ from ...kernels._parameters import Declared, Parameter, Role
 from ...matrices._sources import Source
 
 NOISE = "noise"  # Its name among the parameters.
+_LARGEST_VARIANCE = 1e300  # A row whose variance would overflow tells nothing, and so does this.
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Independent noise, with one variance for all rows or a fixed one for each."""
+    """Independent noise, with one variance for all rows or a fixed one for each.
+
+    A row's variance is divided by its weight.
+    """
 
     variance: float | Array
+    weights: float | Array = 1.0
 
     @classmethod
     def validated(cls, noise: Any, n: int) -> "Noise":
@@ -28,13 +33,21 @@ class Noise:
             raise ValueError("noise must be a variance of at least 0, or one for each row.")
         return cls(variances)
 
+    def weighted(self, weights: Array, rows: Array) -> "Noise":
+        """For these rows alone, whose weights are positive."""
+        variance = self.variance[rows] if isinstance(self.variance, np.ndarray) else self.variance
+        return Noise(variance, weights[rows])
+
+    def of_rows(self, n: int) -> Array:
+        return np.minimum(np.broadcast_to(self.variance / self.weights, n), _LARGEST_VARIANCE)
+
     def declared(self) -> Declared:
         value = np.atleast_1d(self.variance)
         return Declared(Parameter(Role.NOISE), value, frozen=value.size > 1)
 
-    def gradient(self, weights: Array) -> Array:
-        """The derivative of the sum of each row's weight times its variance."""
-        return weights.sum(keepdims=True)
+    def gradient(self, factors: Array) -> Array:
+        """The derivative of the sum of each row's factor times its variance."""
+        return (factors / np.maximum(self.weights, 1 / _LARGEST_VARIANCE)).sum(keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -47,8 +60,8 @@ class Prior:
 
     def with_values(self, values: dict[str, Any]) -> "Prior":
         of_kernel = {name: value for name, value in values.items() if name != NOISE}
-        noise = Noise(values[NOISE]) if NOISE in values else self.noise
+        noise = replace(self.noise, variance=values[NOISE]) if NOISE in values else self.noise
         return Prior(self.source.with_values(of_kernel), noise)
 
     def with_jitter(self, jitter: float) -> "Prior":
-        return Prior(self.source, Noise(self.noise.variance + jitter))
+        return Prior(self.source, replace(self.noise, variance=self.noise.variance + jitter))

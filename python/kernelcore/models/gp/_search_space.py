@@ -6,6 +6,7 @@ Nothing here knows a parameter by its name: each is declared by its kernel or it
 import math
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,17 @@ def _as_interval(bound: Any, name: str, transform: Transform) -> Array:
     low = as_number(bound[0], f"The lower bound of {name}", transform.above, strict=True)
     high = as_number(bound[1], f"The upper bound of {name}", low)
     return transform.to_coordinate(np.array([low, high]))
+
+
+@dataclass
+class End:
+    """Where a climb has ended."""
+
+    theta: Array
+    value: float
+    slope: Array
+    steps: int
+    converged: bool
 
 
 class Space:
@@ -109,12 +121,12 @@ class Space:
         return self.prior.with_values({k: v if len(v) > 1 else v.item() for k, v in values.items()})
 
     def slopes(self, coordinates: Array, derivatives: dict[str, Array]) -> Array:
-        """The gradient at these coordinates, given the derivatives in the parameters' values."""
+        """Gradients at these coordinates, given rows of derivatives in the parameters' values."""
         parts = [
             derivatives[name] * self.free[name].parameter.transform.slope(value)
             for name, value in self._values(coordinates).items()
         ]
-        return finite(np.concatenate(parts))
+        return finite(np.concatenate(parts, axis=-1))
 
     def _values(self, coordinates: Array) -> dict[str, Array]:
         values, first = {}, 0

@@ -1,36 +1,49 @@
-"""What a Gaussian process needs of a solver. The search and the model see no more than this."""
+"""What a Gaussian process needs of a solver. The search sees no more than this."""
 
 from collections.abc import Collection
 from typing import Protocol
 
-from ..._runtime.types import Array, Samples
+from ..._runtime.types import Array
 from ._prior import Prior
+from ._trend import Estimate
+
+PREDICT_ADVICE = "Predict fewer rows at once, or ask for return_std."
 
 
 class Solver(Protocol):
-    """Conditions one set of samples and targets on one prior after another.
+    """Conditions one set of observations on one prior after another.
 
     Attributes:
         targets: A row for each independent output.
-        coef: Those of the mean, shaped like `targets`, under the last prior.
+        estimate: Of the trend, under the prior that `condition` last had.
     """
 
     targets: Array
-    coef: Array
+    estimate: Estimate
+
+    def adapt(self, prior: Prior, tolerance: float) -> bool:
+        """Suit any approximation to this prior, and say whether that has changed it.
+
+        It stays if distances have changed against each other by no more than this logarithm.
+        """
 
     def condition(self, prior: Prior) -> float:
-        """The log marginal likelihood, or a LinAlgError if the covariance is not definite."""
+        """The log likelihood at the trend's estimate, or a LinAlgError if there is none."""
 
-    def gradient(self, names: Collection[str]) -> dict[str, Array]:
-        """Its derivatives in the named parameters of the last prior. It may use up the state."""
+    def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
+        """That, and its derivatives in the named parameters.
 
-    def state(self) -> Array:
-        """What a fitted model stores for its `Posterior`, under the last prior."""
+        Each is the sum of some rows, which come from uncorrelated parts of the likelihood.
+        """
 
 
-class Posterior(Protocol):
-    """The spread of f at new samples, for a target of unit scale."""
+class Forecast(Protocol):
+    """The spread of f at some new samples, for a target of unit scale and a known trend."""
 
-    def variances(self, samples: Samples) -> Array: ...
+    @property
+    def width(self) -> int:
+        """The numbers that `covariance` needs for each sample, beside two copies of its result."""
 
-    def covariance(self, samples: Samples) -> Array: ...
+    def variances(self) -> Array: ...
+
+    def covariance(self) -> Array: ...

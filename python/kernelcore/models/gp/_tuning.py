@@ -1,9 +1,9 @@
 """Maximises a Gaussian process's likelihood over the coordinates of its parameters."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,32 +15,28 @@ from ..._runtime.types import Array
 from ..._runtime.warn import warn
 from ...kernels._parameters import Role
 from ._prior import Prior
-from ._search_space import Space
+from ._search_space import End, Space
 from ._solver import Solver
 
 _LEAST_GAIN = 1e-9  # In the likelihood of one value.
 _CLEAR_GAIN = 2  # In the whole likelihood: more than a fit to noise gains by chance.
 _JITTER = 1e-10  # Of the targets' mean square: lets a search with too little fixed noise begin.
 
-
-@dataclass
-class _End:
-    theta: Array
-    value: float
-    slope: Array
-    steps: int
-    converged: bool
+# From a start, in at most so many steps.
+Climb: TypeAlias = Callable[[Solver, Space, Array, int, Report], End | None]
 
 
 @serial_blas()
-def _climb(solver: Solver, space: Space, start: Array, most: int, report: Report) -> _End | None:
+def climb_by_lbfgs(
+    solver: Solver, space: Space, start: Array, most: int, report: Report
+) -> End | None:
     """None if the likelihood does not exist at the start."""
     size = solver.targets.size
 
     def evaluate(theta: Array) -> tuple[float, Array] | None:
         try:
-            value = solver.condition(space.at(theta))
-            return -value / size, -space.slopes(theta, solver.gradient(space.free)) / size
+            value, derivatives = solver.differentiate(space.at(theta), space.free)
+            return -value / size, -space.slopes(theta, derivatives).sum(axis=0) / size
         except ValueError:  # Indefinite, or overflowing.
             return None
 
@@ -63,7 +59,7 @@ def _climb(solver: Solver, space: Space, start: Array, most: int, report: Report
     options = {"maxiter": most, "ftol": _LEAST_GAIN, "gtol": 1e-5 * unit / size, "maxcor": 30}
     box = np.c_[space.low - start, space.high - start] / unit
     end = minimize(cost, 0 * start, jac=True, method="L-BFGS-B", bounds=box, options=options)
-    return _End(start + unit * end.x, -size * end.fun, -size * end.jac / unit, end.nit, end.success)
+    return End(start + unit * end.x, -size * end.fun, -size * end.jac / unit, end.nit, end.success)
 
 
 def _value_at(solver: Solver, space: Space, theta: Array) -> float:
@@ -73,7 +69,7 @@ def _value_at(solver: Solver, space: Space, theta: Array) -> float:
         return -math.inf
 
 
-def _complaint(end: _End, space: Space, most_steps: int, size: int) -> str:
+def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
     held = np.abs(np.where(end.slope < 0, space.low, space.high) - end.theta) < 1e-9
     if end.steps >= most_steps:
         return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
@@ -97,10 +93,16 @@ def _plateau(targets: Array) -> tuple[float, float]:
 
 
 def tune(
-    solver: Solver, space: Space, restarts: int, most_steps: int, rng: Any, report: Report
+    solver: Solver,
+    space: Space,
+    restarts: int,
+    most_steps: int,
+    rng: Any,
+    report: Report,
+    climb: Climb = climb_by_lbfgs,
 ) -> tuple[Prior, int]:
     """The best prior from the start and from random points near it, and its search's steps."""
-    targets, ends = solver.targets, list[_End]()
+    targets, ends = solver.targets, list[End]()
     searched = space  # It gains jitter if a fixed noise is too small to begin with.
 
     def search(start: Array, run: int) -> None:
@@ -111,7 +113,7 @@ def tune(
 
         # Where the matrix is not positive definite, start with more noise.
         noise = space.have(Role.NOISE)
-        while (end := _climb(solver, searched, start, most_steps, show)) is None:
+        while (end := climb(solver, searched, start, most_steps, show)) is None:
             louder = np.minimum(start + 4 * noise, space.high)
             if not np.array_equal(louder, start):
                 start = louder

@@ -1,0 +1,125 @@
+// Bindings for the tree, and for Vecchia's approximation.
+#pragma once
+
+#include "bindings/matrix.h"
+#include "neighbours/neighbours.h"
+
+namespace kernelcore {
+
+using OptionalArray = std::optional<py::array>;
+
+// Empty for None.
+inline std::span<const double> optional_vector(Index size, const OptionalArray& array) {
+  return array ? std::span(vector_of<double>(size, *array), size) : std::span<const double>();
+}
+
+template <class T>
+Matrix<T> output_of(Index rows, Index cols, const py::array& array) {
+  const Matrix<T> out = output<T>(array);
+  require(out.rows == rows && out.cols == cols);
+  return out;
+}
+
+// The core checks the range of each neighbour as it reads it.
+inline Pattern pattern_of(const py::array& rows, const py::array& neighbours) {
+  const Pattern pattern{span_of<Row>(rows), input<Row>(neighbours)};
+  require(neighbours.ndim() == 2 && pattern.neighbours.rows == rows.size());
+  return pattern;
+}
+
+inline Regressions regressions_of(const py::array& rows, const py::array& neighbours,
+                                  const py::array& coefficients) {
+  const Regressions all{pattern_of(rows, neighbours), input<double>(coefficients)};
+  require(all.coefficients.rows == rows.size() && all.coefficients.cols == neighbours.shape(1));
+  return all;
+}
+
+inline void bind_tree(py::module_& module) {
+  py::class_<Tree> type(module, "Tree", py::module_local());
+  type.def(py::init([](const py::array& array) {
+    const Matrix<const double> points = input<double>(array);
+    require(points.rows > 0 && points.rows <= std::numeric_limits<Row>::max() && points.cols > 0);
+    return released([&] { return std::make_unique<Tree>(points); });
+  }));
+  type.def("rows", [](const Tree& self) { return array_of(self.rows()); });
+  type.def("maximin", [](const Tree& self, const OptionalArray& given) {
+    const std::span<const double> clearances = optional_vector(self.size(), given);
+    py::array_t<double> priorities(self.size());
+    double* out = priorities.mutable_data();
+    released([&] { maximin(self, clearances, out); });
+    return priorities;
+  });
+  type.def(
+      "nearest",
+      [](const Tree& self, const py::array& array, const py::array& out,
+         const OptionalArray& priorities, const OptionalArray& tree_priorities,
+         const OptionalArray& radii) {
+        const Matrix<const double> points = input<double>(array);
+        const Matrix<Row> found = output<Row>(out);
+        require(points.cols == self.features() && found.rows == points.rows && found.cols > 0 &&
+                priorities.has_value() == tree_priorities.has_value());
+        const Queries queries{points, optional_vector(points.rows, priorities),
+                              optional_vector(self.size(), tree_priorities),
+                              optional_vector(points.rows, radii)};
+        const py::array_t<double> distances({points.rows, Index(2)});
+        const Matrix<double> reach = output<double>(distances);
+        released([&] { nearest(self, queries, found, reach); });
+        return distances;
+      },
+      py::arg("points"), py::arg("found"), py::kw_only(), py::arg("priorities") = py::none(),
+      py::arg("tree_priorities") = py::none(), py::arg("radii") = py::none());
+}
+
+inline void bind_vecchia(py::module_& module) {
+  using Self = OwningMatrix<double>;
+  module.def("most_correlated",
+             [](const Self& matrix, const py::array& diagonal, const py::array& rows,
+                const py::array& neighbours, const py::array& out) {
+               const Pattern candidates = pattern_of(rows, neighbours);
+               const double* variances = vector_of<double>(matrix.rows, diagonal);
+               const Matrix<Row> chosen = output<Row>(out);
+               require(matrix.symmetric && chosen.rows == rows.size());
+               released([&] { most_correlated(matrix, variances, candidates, chosen); });
+             });
+  module.def("regress", [](const Self& matrix, const py::array& diagonal, const py::array& rows,
+                           const py::array& neighbours, const py::array& coefficients_out,
+                           const py::array& variances_out) {
+    const Pattern pattern = pattern_of(rows, neighbours);
+    const double* noise = vector_of<double>(matrix.rows, diagonal);
+    const auto coefficients = output_of<double>(rows.size(), neighbours.shape(1), coefficients_out);
+    double* variances = output_of<double>(1, rows.size(), variances_out).data;
+    require(matrix.symmetric);
+    return released([&] { return regress(matrix, noise, pattern, coefficients, variances); });
+  });
+  module.def("likelihood", [](const Self& matrix, const py::array& diagonal, const py::array& rows,
+                              const py::array& neighbours, const py::array& array,
+                              const py::array& out, std::optional<Index> slots) {
+    const Pattern pattern = pattern_of(rows, neighbours);
+    const double* noise = vector_of<double>(matrix.rows, diagonal);
+    const Matrix<const double> values = input<double>(array);
+    const Matrix<double> whitened = output_of<double>(rows.size(), values.cols, out);
+    require(matrix.symmetric && values.rows == matrix.rows &&
+            (slots || !matrix.root->needs().differentiated));
+    const Likelihood result =
+        released([&] { return likelihood(matrix, noise, pattern, values, whitened, slots); });
+    return py::make_tuple(result.definite, result.log_determinant, array_of<double>(result.slopes));
+  });
+  module.def("substitute", [](const py::array& rows, const py::array& neighbours,
+                              const py::array& coefficients, const py::array& array) {
+    const Regressions regressions = regressions_of(rows, neighbours, coefficients);
+    const Matrix<double> values = output<double>(array);
+    require(values.rows >= rows.size());
+    released([&] { substitute(regressions, values); });
+  });
+  module.def("accumulate_variances", [](const py::array& rows, const py::array& neighbours,
+                                        const py::array& coefficients, const py::array& array) {
+    const Regressions regressions = regressions_of(rows, neighbours, coefficients);
+    const double* own = vector_of<double>(rows.size(), array);
+    py::array_t<double> totals(rows.size());
+    double* out = totals.mutable_data();
+    released([&] { accumulate_variances(regressions, own, out); });
+    return totals;
+  });
+}
+
+}  // namespace kernelcore

@@ -1,0 +1,82 @@
+// Orderings, nearest neighbours, and Vecchia's approximation on them.
+//
+// The approximation orders the points, and takes each to depend on its predecessors only through a
+// few near ones. A Gaussian density is then a product of small conditionals, and the inverse of its
+// covariance matrix has a sparse triangular factor.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/node.h"
+#include "points/tree.h"
+
+namespace kernelcore {
+
+// Gives each point a priority. All differ, and the higher comes first. The order is near maximin:
+// each point is about the farthest from those before it. `clearances` is empty, or has each point's
+// squared distance to some other points, which count as coming before all of these.
+void maximin(const Tree& tree, std::span<const double> clearances, double* priorities);
+
+struct Queries {
+  Matrix<const double> points;
+  // Both are empty, or a query sees only the tree's points whose priority is above its own.
+  std::span<const double> priorities, tree_priorities;
+  // Empty, or a query sees only the points within its squared radius.
+  std::span<const double> radii;
+};
+
+// Fills each query's row of `found`, nearest first and then with kNoRow. Its row of `reach` gets
+// the squared distances of the first entry and of the last, or infinity for kNoRow.
+void nearest(const Tree& tree, const Queries& queries, Matrix<Row> found, Matrix<double> reach);
+
+// Point rows[i] depends on the points in row i of `neighbours`, where any entry may be kNoRow. Work
+// is quickest if consecutive rows lie near each other.
+struct Pattern {
+  std::span<const Row> rows;
+  Matrix<const Row> neighbours;
+};
+
+// For each row of `candidates`, the distinct neighbours that have the largest correlation with its
+// point. Ties go to the earlier. `variances` is the diagonal of the matrix.
+void most_correlated(const KernelMatrix<double>& matrix, const double* variances,
+                     const Pattern& candidates, Matrix<Row> chosen);
+
+// Each point as a regression on its neighbours, under the covariance K + diag(noise): the
+// coefficients, shaped like the neighbours, and the variance that is left. A neighbour that tells
+// nothing beyond the others gets no weight. Returns whether every block was positive definite.
+bool regress(const KernelMatrix<double>& matrix, const double* noise, const Pattern& pattern,
+             Matrix<double> coefficients, double* variances);
+
+struct Likelihood {
+  bool definite = true;
+  double log_determinant = 0;
+  // The derivatives of the log likelihood, summed over the columns: in each of the matrix's slots,
+  // and then in the logarithm of a factor on all the noise. There is a row of them for each run of
+  // consecutive rows of the pattern.
+  std::vector<double> slopes;
+};
+
+// `values` has a row for each point and a column for each independent draw. Row i of `whitened`
+// gets the errors of the regression of row i of the pattern, over their standard deviation.
+Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
+                      const Pattern& pattern, Matrix<const double> values, Matrix<double> whitened,
+                      std::optional<Index> slots);
+
+// Regressions for the points from 0 to below some count, each once. A neighbour is either a lower
+// one of them, or a known point, whose number is that count or more.
+struct Regressions {
+  Pattern pattern;
+  Matrix<const double> coefficients;
+};
+
+// In rising order, adds to each point's row of `values` its regression on the rows of its
+// neighbours. Known points that have no row there count as zero.
+void substitute(const Regressions& regressions, Matrix<double> values);
+
+// The variance of each point after `substitute`, if it began with independent values that have
+// these variances. Both arrays follow the rows of the pattern.
+void accumulate_variances(const Regressions& regressions, const double* own, double* total);
+
+}  // namespace kernelcore

@@ -1,0 +1,143 @@
+// The search of a tree for a query's nearest points.
+//
+// It visits leaves nearest first, and stops after a fixed number. In a few dimensions it has found
+// the exact answer long before. In many, where an exact search would read most of the points, that
+// keeps the cost of a query from growing with their number.
+#pragma once
+
+#include <bit>
+#include <limits>
+
+#include "points/tree.h"
+
+namespace kernelcore {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// A squared distance with a tag in its lowest bits, so that one comparison of numbers sorts both.
+// The distance keeps six digits.
+struct Tagged {
+  static constexpr std::uint64_t kMask = std::numeric_limits<Row>::max();
+  // Added to every distance, so that a tagged zero is not subnormal.
+  static constexpr double kFloor = 0x1p-1000;
+
+  static double make(double distance, std::uint64_t tag) {
+    return std::bit_cast<double>((std::bit_cast<std::uint64_t>(distance) & ~kMask) | (tag & kMask));
+  }
+  static double distance(double tagged) { return make(tagged, 0); }
+  static Index tag(double tagged) { return std::bit_cast<std::uint64_t>(tagged) & kMask; }
+};
+
+// The priority at each place of a tree, and the highest under each node.
+struct Precedence {
+  std::vector<double> of_places, of_nodes;
+
+  // `priorities` is by place, and all are positive.
+  Precedence(const Tree& tree, std::vector<double> priorities)
+      : of_places(std::move(priorities)), of_nodes(tree.nodes().size()) {
+    of_places.resize(tree.leaves() * Tree::kLeaf);
+    for (Index id = std::ssize(of_nodes) - 1; id >= 0; --id) {
+      const Tree::Node node = tree.nodes()[id];
+      of_nodes[id] =
+          node.leaves > 1
+              ? std::max(of_nodes[tree.left(id)], of_nodes[tree.right(id)])
+              : std::ranges::max(std::span(&of_places[node.first_leaf * Tree::kLeaf], Tree::kLeaf));
+    }
+  }
+};
+
+// One thread's working space, for one query after another.
+class Search {
+  using V = Vec<double>;
+
+ public:
+  // Without a precedence, every query sees every point.
+  Search(const Tree& tree, const Precedence* precedence, Index count, Index most_leaves)
+      : tree_(tree),
+        precedence_(precedence),
+        count_(count),
+        most_leaves_(most_leaves),
+        best_(1 + round_up(count, V::size)) {}
+
+  // Among the points above this priority and within this squared radius.
+  void find(const double* point, double priority, double radius) {
+    std::ranges::fill(best_, kInfinity);
+    best_[0] = 0;
+    bound_ = radius;
+    waiting_.assign(1, Tagged::make(Tagged::kFloor, 0));
+    for (Index visited = 0; !waiting_.empty() && visited < most_leaves_;) {
+      std::ranges::pop_heap(waiting_, std::greater{});
+      const double next = waiting_.back();
+      waiting_.pop_back();
+      if (Tagged::distance(next) >= bound_) break;
+      visited += descend(Tagged::tag(next), point, priority);
+    }
+  }
+
+  // Of the k-th nearest, counted from 0.
+  double distance(Index k) const { return Tagged::distance(best_[1 + k]); }
+  Row row(Index k) const {
+    return distance(k) < kInfinity ? tree_.rows()[Tagged::tag(best_[1 + k])] : kNoRow;
+  }
+
+ private:
+  // Follows the nearer child, and leaves the other waiting. Returns whether it reached a leaf.
+  bool descend(Index id, const double* point, double priority) {
+    const auto tagged = [&](Index child) {
+      const bool hidden = precedence_ && precedence_->of_nodes[child] <= priority;
+      return hidden ? kInfinity : Tagged::make(tree_.to_box(point, child) + Tagged::kFloor, child);
+    };
+    while (tree_.nodes()[id].leaves > 1) {
+      const double left = tagged(tree_.left(id)), right = tagged(tree_.right(id));
+      const double nearer = std::min(left, right), farther = std::max(left, right);
+      if (nearer >= bound_) return false;
+      if (farther < bound_) {
+        waiting_.push_back(farther);
+        std::ranges::push_heap(waiting_, std::greater{});
+      }
+      id = Tagged::tag(nearer);
+    }
+    scan(tree_.nodes()[id].first_leaf, point, priority);
+    return true;
+  }
+
+  void scan(Index leaf, const double* point, double priority) {
+    const Index first = leaf * Tree::kLeaf;
+    const Tree::LeafDistances sums = tree_.to_leaf(point, leaf);
+    double distances[Tree::kLeaf], near[Tree::kLeaf];
+    V least = kInfinity;
+    for (Index j = 0; j < Tree::kLeaf; j += V::size) {
+      V seen = sums[j / V::size] + Tagged::kFloor;
+      if (precedence_) {
+        seen = if_less(priority, V::load(&precedence_->of_places[first + j]), seen, kInfinity);
+      }
+      seen.store(distances + j);
+      least = min(least, seen);
+    }
+    if (smallest(least) >= bound_) return;
+    Index count = 0;
+    for (Index j = 0, end = tree_.points_in(leaf); j < end; ++j) {
+      near[count] = Tagged::make(distances[j], first + j);
+      count += distances[j] < bound_;
+    }
+    for (Index j = 0; j < count; ++j) insert(near[j]);
+    bound_ = std::min(bound_, distance(count_ - 1));
+  }
+
+  // Into the sorted list, without a branch: each entry becomes the median of itself, the one before
+  // it and the newcomer.
+  void insert(V newcomer) {
+    for (Index k = std::ssize(best_) - V::size; k > 0; k -= V::size) {
+      max(V::load(&best_[k - 1]), min(V::load(&best_[k]), newcomer)).store(&best_[k]);
+    }
+  }
+
+  const Tree& tree_;
+  const Precedence* const precedence_;
+  const Index count_, most_leaves_;
+  std::vector<double> best_;     // A zero, and then distances tagged with places.
+  std::vector<double> waiting_;  // A heap of distances tagged with nodes.
+  double bound_ = 0;
+};
+
+}  // namespace kernelcore

@@ -1,0 +1,192 @@
+"""The Euclidean spaces in which to look for the samples that a formula correlates.
+
+A profile of a distance has one: its points over their length scales. A product has its parts' spaces
+side by side. A sum has that too, with each term's share of the variance as its weight, which is the
+kernel's own distance between close points. Far pairs may still be correlated through one term alone,
+so the heaviest terms offer their own spaces as well.
+
+Where there is no one distance, the spaces only give candidates, to be ranked by correlation.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._input.forms import is_sparse
+from .._input.samples import divide_rows
+from .._runtime.native import core
+from .._runtime.types import Array, Samples
+from ._formula import Differenced, Formula, Level, Mapped, Product, Profile, Ratio, Sum, leaves
+from ._lowering import images, scale_factors
+from ._points import Points
+
+# More features than this are added up in as many groups, with random signs. That keeps distances
+# roughly, and keeps wide sparse samples from becoming dense.
+_MOST_FEATURES = 128
+_MOST_TERMS = 3  # That offer a space of their own.
+_FARTHEST = 1e140  # No squared distance overflows between coordinates up to this.
+
+
+def _as_they_are(points: Points) -> Samples:
+    return points.samples
+
+
+def _directions(points: Points) -> Samples:
+    return divide_rows(points.samples, np.sqrt(points.squared_norms("X")))
+
+
+def _roots(points: Points) -> Samples:
+    """Their squared distance is within a factor of two of the chi-squared one."""
+    return points.samples.sqrt() if is_sparse(points.samples) else np.sqrt(points.samples)
+
+
+@dataclass(frozen=True)
+class _Axes:
+    """The features of some points as coordinates, about the first of the reference points."""
+
+    points: Points
+    reference: Points
+    scales: Array  # One for each feature.
+    embed: Callable[[Points], Samples] = _as_they_are
+    is_exact: bool = False  # Whether its profile is a falling function of the distance in them.
+
+    def shares_features(self, other: "_Axes") -> bool:
+        return self.reference is other.reference and self.embed is other.embed
+
+    def coordinates(self) -> Array:
+        samples = self.embed(self.points)
+        origin = self.embed(Points(self.reference.samples[:1], self.reference.dtype))
+        if len(self.scales) <= _MOST_FEATURES:
+            return (_dense(samples) - _dense(origin)) * self.scales
+        folding = _folding(self.scales)
+        if is_sparse(samples):
+            return _dense(samples @ folding) - _dense(origin @ folding)
+        return (samples - _dense(origin)) @ folding
+
+
+def _dense(samples: Samples) -> Array:
+    return samples.toarray() if is_sparse(samples) else samples
+
+
+def _folding(scales: Array) -> Samples:
+    from scipy.sparse import csr_array
+
+    rng, features = np.random.default_rng(0), len(scales)
+    groups = rng.permutation(features) % _MOST_FEATURES
+    signed = scales * rng.choice([-1.0, 1.0], features)
+    return csr_array((signed, groups, np.arange(features + 1)), (features, _MOST_FEATURES))
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A summand of the formula. One without axes is a constant."""
+
+    amplitude: float
+    axes: tuple[_Axes, ...] = ()
+
+
+def _leaf(formula: Profile | Ratio, X: Points, Y: Points) -> _Axes:
+    X, Y = X.numeric("X"), Y.numeric("X")
+    ones = np.ones(Y.samples.shape[1])
+    if isinstance(formula, Ratio):
+        return _Axes(X, Y, ones, _directions if formula.kind == core.Ratio.cosine else _as_they_are)
+    scales = ones * scale_factors(formula.scales, len(ones), Y.dtype)
+    if formula.name in ("chi2", "additive_chi2"):
+        return _Axes(X, Y, np.sqrt(scales), _roots)
+    return _Axes(X, Y, scales, is_exact=formula.scales is not None and formula.name != "laplacian")
+
+
+def _joined(axes: list[_Axes]) -> tuple[_Axes, ...]:
+    """Side by side, with each set of features once."""
+    distinct: list[_Axes] = []
+    for new in axes:
+        place = next((i for i, old in enumerate(distinct) if old.shares_features(new)), None)
+        if place is None:
+            distinct.append(new)
+            continue
+        old = distinct[place]
+        is_exact = old.is_exact and new.is_exact and _are_proportional(old, new)
+        distinct[place] = replace(old, scales=np.hypot(old.scales, new.scales), is_exact=is_exact)
+    return tuple(distinct)
+
+
+def _are_proportional(a: _Axes, b: _Axes) -> bool:
+    return np.allclose(a.scales / a.scales.max(), b.scales / b.scales.max(), rtol=1e-9, atol=0)
+
+
+def _blend(terms: list[_Term]) -> _Term:
+    varying = [term for term in terms if term.axes]
+    total = sum(term.amplitude for term in varying)
+    weighted = [
+        replace(axes, scales=axes.scales * math.sqrt(term.amplitude / total))
+        for term in varying
+        for axes in term.axes
+    ]
+    return _Term(sum(term.amplitude for term in terms), _joined(weighted))
+
+
+def _terms(formula: Formula, X: Points, Y: Points) -> list[_Term]:
+    """Those whose amplitude is not zero."""
+    if isinstance(formula, Profile | Ratio):
+        return [_Term(1, (_leaf(formula, X, Y),))]
+    if isinstance(formula, Mapped):
+        return _terms(formula.inner, *images(formula.map, X, Y))
+    if isinstance(formula, Differenced):
+        return _terms(formula.inner, X, Y)
+    if isinstance(formula, Level):
+        terms = [_Term(formula.value.number)]
+    elif isinstance(formula, Sum):
+        terms = [term for part in formula.parts for term in _terms(part, X, Y)]
+    else:
+        assert isinstance(formula, Product)
+        terms = _product_terms(formula, X, Y)
+    return [term for term in terms if term.amplitude > 0]
+
+
+def _product_terms(formula: Product, X: Points, Y: Points) -> list[_Term]:
+    if factor := formula.only_factor():
+        level = math.prod(part.value.number for part in formula.parts if isinstance(part, Level))
+        return [_Term(level * term.amplitude, term.axes) for term in _terms(factor, X, Y)]
+    blends = [_blend(_terms(part, X, Y)) for part in formula.parts]
+    axes = [axes for blend in blends for axes in blend.axes]
+    return [_Term(math.prod(blend.amplitude for blend in blends), _joined(axes))]
+
+
+def _space(all_axes: tuple[_Axes, ...], rows: int) -> Array:
+    if not all_axes:
+        return np.zeros((rows, 1))
+    # A common factor on the scales then changes the coordinates by a power of two, and breaks no tie.
+    largest = max(axes.scales.max() for axes in all_axes)
+    unit = math.ldexp(1, math.frexp(largest)[1])
+    parts = [replace(axes, scales=axes.scales / largest * unit).coordinates() for axes in all_axes]
+    coordinates = np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.hstack(parts)
+    if not -_FARTHEST < coordinates.min() <= coordinates.max() < _FARTHEST:
+        coordinates = np.clip(np.nan_to_num(coordinates), -_FARTHEST, _FARTHEST)
+    return coordinates
+
+
+def is_native(formula: Formula) -> bool:
+    """Whether the core computes all of it, as it must for the formula to have a geometry."""
+    return all(isinstance(leaf, Profile | Ratio | Level) for leaf in leaves(formula))
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The coordinates of some points in each space. The first space orders them."""
+
+    spaces: list[Array]
+    is_exact: bool  # Whether there is one space, and its nearest points are the most correlated.
+
+    @classmethod
+    def of(cls, formula: Formula, points: Points, reference: Points) -> "Geometry":
+        """In the same coordinates as the reference points have. Both are in float64."""
+        terms = _terms(formula, points, reference)
+        varying = sorted((term for term in terms if term.axes), key=lambda term: -term.amplitude)
+        blend, rows = _blend(terms).axes, points.samples.shape[0]
+        is_exact = len(blend) < 2 and all(
+            axes.is_exact and len(axes.scales) <= _MOST_FEATURES for axes in blend
+        )
+        offered = [] if is_exact or len(varying) < 2 else varying[:_MOST_TERMS]
+        return cls([_space(axes, rows) for axes in (blend, *(t.axes for t in offered))], is_exact)

@@ -1,0 +1,134 @@
+"""Kernels on places: two columns that are turned by an angle, or that lie on a sphere."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from .._input.forms import is_sparse
+from .._input.validation import as_number
+from .._runtime.types import Array, Samples
+from ._algebra import Wrapper
+from ._formula import Differenced, Formula, Mapped, Profile, Value, is_stationary, leaves
+from ._parameters import IDENTITY, Parameter
+from ._points import PointMap, Points
+
+_ORIGIN = 0.0, 0.0
+
+
+def _two_columns(samples: Samples, name: str, method: str) -> Array:
+    if samples.shape[1] != 2:
+        raise ValueError(
+            f"{method} needs 2 columns, and {name} has {samples.shape[1]}. "
+            f"Choose them as in kernel.{method}().on([0, 1])."
+        )
+    return np.asarray(samples.toarray() if is_sparse(samples) else samples, float)
+
+
+@dataclass(frozen=True)
+class _OfPlaces(PointMap):
+    """Under a stationary kernel the images are taken about one of the places.
+
+    So the digits that tell close places apart survive the rounding of the images.
+    """
+
+    method: ClassVar[str]
+    name: str  # Of the kernel's argument that sets it.
+    number: float
+    is_free: bool  # Whether the origin may move.
+    origin: tuple[float, float] | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.method, self.name
+
+    @property
+    def setting(self) -> object:  # type: ignore[override]
+        return self.number, self.origin
+
+    def anchored(self, points: Points, name: str) -> PointMap:
+        if not self.is_free:
+            return self
+        first = _two_columns(points.numeric(name).samples[:1], name, self.method)[0]
+        return replace(self, origin=tuple(first))
+
+
+class _Turn(_OfPlaces):
+    method = "rotated"
+    keeps_shifts = True
+
+    def apply(self, points: Points, name: str) -> Samples:
+        places = _two_columns(points.numeric(name).samples, name, self.method)
+        x, y = (places - (self.origin or _ORIGIN)).T
+        cos, sin = math.cos(self.number), math.sin(self.number)
+        return _finite(np.column_stack([cos * x + sin * y, cos * y - sin * x]), points, name)
+
+
+def _unit_vectors(degrees: Array) -> Array:
+    longitude, latitude = np.radians(np.fmod(degrees, 360)).T
+    flat = np.cos(latitude)
+    return np.column_stack([flat * np.cos(longitude), flat * np.sin(longitude), np.sin(latitude)])
+
+
+class _ToSphere(_OfPlaces):
+    method = "on_sphere"
+
+    def apply(self, points: Points, name: str) -> Samples:
+        degrees = _two_columns(points.numeric(name).samples, name, self.method)
+        if (beyond := np.abs(degrees[:, 1]) > 90).any():
+            raise ValueError(
+                f"{name} has a latitude of {degrees[beyond.argmax(), 1]:g} at row "
+                f"{beyond.argmax()}. on_sphere takes longitude and then latitude, in degrees."
+            )
+        vectors = _unit_vectors(degrees)
+        if self.origin:
+            vectors -= _unit_vectors(np.array([self.origin]))
+        return _finite(self.number * vectors, points, name)
+
+
+def _finite(image: Array, points: Points, name: str) -> Array:
+    image = image.astype(points.dtype, copy=False)
+    if not np.isfinite(image).all():
+        raise ValueError(f"The places in {name} overflow {points.dtype}. Scale them down.")
+    return image
+
+
+@dataclass(eq=False, repr=False)
+class _Rotated(Wrapper):
+    angle: float
+    _method = "rotated"
+    _parameters: ClassVar = {"angle": Parameter(transform=IDENTITY)}
+
+    def _check(self) -> float:
+        super()._check()
+        return as_number(self.angle, "angle")
+
+    def _formula(self, prefix: str = "") -> Formula:
+        angle = Value(prefix + "angle", self._check())
+        inner = self.kernel._formula(f"{prefix}kernel__")
+
+        def at(radians: float) -> Formula:
+            return Mapped(_Turn(angle.name, radians, is_stationary(inner)), inner)
+
+        return Differenced(at(angle.number), angle, at, is_relative=False)
+
+
+@dataclass(eq=False, repr=False)
+class _OnSphere(Wrapper):
+    radius: float
+    _method = "on_sphere"
+
+    def _check(self) -> float:
+        super()._check()
+        return as_number(self.radius, "radius", 0, strict=True)
+
+    def _formula(self, prefix: str = "") -> Formula:
+        radius, inner = self._check(), self.kernel._formula(f"{prefix}kernel__")
+        for leaf in leaves(inner):
+            if isinstance(leaf, Profile) and leaf.scales and np.size(leaf.scales.number) == 2:
+                raise ValueError(
+                    f"{leaf.scales.name} has 2 entries, and under on_sphere a kernel sees places "
+                    "in 3 dimensions. Give it one length scale, in the unit of the radius."
+                )
+        return Mapped(_ToSphere(prefix + "radius", radius, is_stationary(inner)), inner)

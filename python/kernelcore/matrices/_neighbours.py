@@ -1,0 +1,221 @@
+"""Each point's most correlated predecessors, and the small blocks of a matrix that they pick out.
+
+``cpp/neighbours/neighbours.h`` defines the ordering and what is computed from the blocks.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.samples import concatenate
+from .._runtime.limits import allocate, require_memory
+from .._runtime.native import core
+from .._runtime.types import FLOAT64, Array, Samples
+from ..kernels._formula import Formula
+from ..kernels._geometry import Geometry
+from ..kernels._lowering import lower, lower_with_slots
+from ..kernels._points import Points, as_points
+
+NO_ROW = -1
+_ROW = np.dtype(np.int32)
+_ADVICE = "Use fewer neighbors."
+_PROBED_PAIRS = 256
+# A thread holds about this many triangles of eight blocks each.
+_TRIANGLES_OF_THREAD = 6
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Point ``rows[i]`` depends on the points in ``neighbours[i]``, of which any may be NO_ROW."""
+
+    rows: Array
+    neighbours: Array
+
+
+@dataclass(frozen=True)
+class Regressions:
+    """For each row of the pattern: the coefficients of its neighbours, and the variance left."""
+
+    pattern: Pattern
+    coefficients: Array
+    variances: Array
+    is_definite: bool
+
+
+@dataclass(frozen=True)
+class Whitened:
+    errors: Array  # Standardised, with a row for each of the pattern's and a column for each draw.
+    log_determinant: float
+    # The derivatives of the log likelihood of the draws. Each has a row for each run of consecutive
+    # rows of the pattern.
+    slopes: dict[str, Array]
+    noise_slopes: Array  # In the logarithm of a factor on all the noise.
+
+
+@dataclass(frozen=True)
+class Joint:
+    """New samples, in the order in which they depend on each other, and then some known ones."""
+
+    index: "NeighbourIndex"  # Of all those.
+    pattern: Pattern  # Of the new ones.
+    ranks: Array  # The place of each new sample in that order.
+    known: Array  # Which of the known samples follow.
+
+
+def _table(rows: int, width: int) -> Array:
+    return allocate(rows, width, _ROW, "table of neighbors", _ADVICE)
+
+
+def _nearest(tree: "core.Tree", points: Array, width: int, **limits: Any) -> tuple[Array, Array]:
+    """The neighbours, and the squared distances of the first and the last."""
+    found = _table(len(points), width)
+    return found, tree.nearest(points, found, **limits)
+
+
+def _side_by_side(tables: list[Array]) -> Array:
+    return tables[0] if len(tables) == 1 else np.hstack(tables)
+
+
+class NeighbourIndex:
+    """Of float64 points under a native formula. Its trees are made when they are first needed."""
+
+    def __init__(self, formula: Formula, points: Points) -> None:
+        self.formula, self.points, self.size = formula, points, points.samples.shape[0]
+        self._geometry: Geometry | None = None
+        self._trees: list[core.Tree] | None = None
+
+    def geometry(self) -> Geometry:
+        if self._geometry is None:
+            self._geometry = Geometry.of(self.formula, self.points, self.points)
+        return self._geometry
+
+    def trees(self) -> list["core.Tree"]:
+        if self._trees is None:
+            self._trees = [core.Tree(space) for space in self.geometry().spaces]
+        return self._trees
+
+    def _matrix(self) -> "core.Matrix":
+        return lower(self.formula, self.points, self.points)
+
+    def variances(self) -> Array:
+        diagonal = np.empty(self.size)
+        self._matrix().store_diagonal(diagonal)
+        return diagonal
+
+    def outline(self) -> Array:
+        """The squared distances of some fixed pairs in each space, for `distortion`."""
+        a, b = np.random.default_rng(0).integers(self.size, size=(2, _PROBED_PAIRS))
+        return np.array([((x[a] - x[b]) ** 2).sum(axis=1) for x in self.geometry().spaces])
+
+    def _candidates(self, count: int) -> int:
+        """From each space."""
+        geometry = self.geometry()
+        return count if geometry.is_exact or len(geometry.spaces) > 1 else 2 * count
+
+    def predecessors(self, count: int, every: int = 1) -> Pattern:
+        """Each point's neighbours among those before it. With `every`, only some points'."""
+        trees, width = self.trees(), max(1, min(self._candidates(count), self.size - 1))
+        priorities, rows = trees[0].maximin(None), trees[0].rows()[::every].copy()
+        limits = {"priorities": priorities[rows], "tree_priorities": priorities}
+        tables = [
+            _nearest(tree, space[rows], width, **limits)[0]
+            for tree, space in zip(trees, self.geometry().spaces, strict=True)
+        ]
+        found = _side_by_side(tables)
+        if not self.geometry().is_exact:
+            found = self._most_correlated(rows, found, count)
+        return Pattern(rows, found)
+
+    def _most_correlated(self, rows: Array, candidates: Array, count: int) -> Array:
+        chosen = _table(len(rows), min(count, candidates.shape[1]))
+        core.most_correlated(self._matrix(), self.variances(), rows, candidates, chosen)
+        return chosen
+
+    def joined_by(self, samples: Samples, count: int) -> Joint:
+        """New samples come after these points, beginning with the farthest from them.
+
+        Each depends on its `count` nearest among these points, and on as many of the earlier new
+        ones as are nearer than the last of those, up to `count` again.
+        """
+        if not samples.shape[0]:
+            none = np.empty(0, _ROW)
+            return Joint(self, Pattern(none, _table(0, 1)), none, np.arange(self.size))
+        points = as_points(samples, FLOAT64)
+        spaces = Geometry.of(self.formula, points, self.points).spaces
+        size, width = len(spaces[0]), self._candidates(count)
+        trees = [core.Tree(space) for space in spaces]
+        rows = trees[0].rows()
+        spaces = [space[rows] for space in spaces]
+
+        # A table that is wider than the points are many ends at an infinite distance.
+        among_known = [
+            _nearest(tree, space, min(width, self.size + 1))
+            for tree, space in zip(self.trees(), spaces, strict=True)
+        ]
+        clearances = np.empty(size)
+        clearances[rows] = among_known[0][1][:, 0]
+        priorities = trees[0].maximin(clearances)
+        limits = {"priorities": priorities[rows], "tree_priorities": priorities}
+        among_new = [
+            _nearest(tree, space, min(width, size), radii=reach[:, 1].copy(), **limits)[0]
+            for tree, space, (_, reach) in zip(trees, spaces, among_known, strict=True)
+        ]
+
+        # NO_ROW reads the last entry of each of these maps to the joint numbers.
+        order, found = np.argsort(-priorities), _side_by_side([table for table, _ in among_known])
+        ranks, numbers = np.full(size + 1, NO_ROW, _ROW), np.full(self.size + 1, NO_ROW, _ROW)
+        ranks[order], numbers[found] = np.arange(size), 0
+        known = np.flatnonzero(numbers[:-1] == 0)
+        numbers[known], numbers[-1] = size + np.arange(len(known)), NO_ROW
+        tables, rows = [numbers[found], ranks[_side_by_side(among_new)]], ranks[rows]
+
+        stacked = concatenate([points.samples[order], self.points.samples[known]])
+        index = NeighbourIndex(self.formula, as_points(stacked, FLOAT64))
+        if not self.geometry().is_exact:
+            tables = [index._most_correlated(rows, table, count) for table in tables]
+        return Joint(index, Pattern(rows, np.hstack(tables)), ranks[:-1], known)
+
+    def regress(self, noise: Array, pattern: Pattern) -> Regressions:
+        """Under the covariance ``K + diag(noise)``."""
+        _require_blocks(pattern)
+        rows, table = pattern.rows, pattern.neighbours
+        coefficients = allocate(*table.shape, FLOAT64, "table of coefficients", _ADVICE)
+        variances = np.empty(len(rows))
+        is_definite = core.regress(self._matrix(), noise, rows, table, coefficients, variances)
+        return Regressions(pattern, coefficients, variances, is_definite)
+
+    def whiten(
+        self, noise: Array, pattern: Pattern, values: Array, names: Collection[str] | None = None
+    ) -> Whitened:
+        """The columns of `values`, as draws with that covariance. `names` asks for derivatives."""
+        _require_blocks(pattern)
+        slotted = lower_with_slots(self.formula, self.points, names or ())
+        errors = np.empty((len(pattern.rows), values.shape[1]))
+        slots = None if names is None else slotted.slots
+        is_definite, log_determinant, sums = core.likelihood(
+            slotted.matrix, noise, pattern.rows, pattern.neighbours, values, errors, slots
+        )
+        if not is_definite:
+            raise np.linalg.LinAlgError(
+                "A block of the covariance matrix is not positive definite."
+            )
+        sums = sums.reshape(-1, slotted.slots + 1)
+        return Whitened(errors, log_determinant, slotted.read(sums), sums[:, -1:])
+
+
+def _require_blocks(pattern: Pattern) -> None:
+    size = pattern.neighbours.shape[1] + 1
+    count = core.max_threads() * _TRIANGLES_OF_THREAD * 8 * 8 * size**2 / 2
+    require_memory(count, f"Working on blocks of {size:,} rows", _ADVICE)
+
+
+def distortion(before: Array, after: Array) -> float:
+    """Between two outlines: the most that one distance has grown against another, as a logarithm."""
+    if before.shape != after.shape:
+        return math.inf
+    apart = (before > 0) & (after > 0)
+    growths = [b[some] / a[some] for a, b, some in zip(before, after, apart, strict=True)]
+    return max((math.log(g.max() / g.min()) / 2 for g in growths if g.size), default=0)

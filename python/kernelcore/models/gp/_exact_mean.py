@@ -1,0 +1,27 @@
+"""The exact mean under a prior, without the whole matrix: it is a kernel ridge regression."""
+
+import numpy as np
+
+from ..._runtime.progress import Report
+from ..._runtime.types import FLOAT64, Array
+from ...linalg._regularised import RegularisedSystem
+from ...matrices._dense import inner
+from ..ridge._solvers import solve_ridge
+from ._observations import Observations
+from ._prior import Prior
+from ._trend import Estimate
+
+_TOLERANCE = 1e-10  # Of the relative residual, as in `KernelRidge`.
+
+
+def exact_mean(observations: Observations, prior: Prior, report: Report) -> tuple[Array, Estimate]:
+    """The dual coefficients, with a row for each target, and the trend."""
+    K, values = prior.source.matrix(observations.samples, FLOAT64), observations.values
+    # The weights must be finite. Noise below the rounding of the diagonal changes nothing.
+    least = np.finfo(float).eps * np.abs(K.diagonal()) / 4 + 1e-300
+    noise = np.maximum(prior.noise.of_rows(K.shape[0]), least)
+    alpha = float(noise.min())
+    system = RegularisedSystem(K, alpha, alpha / noise, values, fit_intercept=False)
+    solved = solve_ridge(system, "auto", _TOLERANCE, report)[1].coef
+    estimate = Estimate.of(inner(solved, values[len(observations.targets) :]))
+    return estimate.residuals(solved), estimate

@@ -1,0 +1,63 @@
+"""What a Gaussian process is conditioned on, in the units in which it is modelled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._input.samples import cast, entries, is_numeric
+from ..._runtime.types import FLOAT64, Array, Samples
+from ...matrices._dense import inner, lengths
+from ._trend import Design
+
+
+@dataclass
+class Observations:
+    """A target is ``mean + scale (its row of values + its row of start · the design's columns)``."""
+
+    samples: Samples
+    values: Array  # A row for each target, and then one for each column of the design.
+    means: Array
+    scales: Array
+    design: Design
+    start: Array  # The trend by ordinary least squares, which is taken out beforehand.
+
+    @classmethod
+    def of(
+        cls, samples: Samples, y: Array, weights: Array, normalize: bool, trend: Any
+    ) -> "Observations":
+        samples, targets = cast(samples, FLOAT64), np.array(y.T, float, order="C", ndmin=2)
+        means, scales = np.zeros(len(targets)), np.ones(len(targets))
+        if normalize:
+            varies, shares = np.ptp(targets, axis=1) > 0, weights / weights.max()
+            means = np.where(varies, np.average(targets, axis=1, weights=shares), targets[:, 0])
+            spreads = lengths((targets - means[:, None]) * np.sqrt(shares)) / shares.sum() ** 0.5
+            scales = np.where(varies, spreads, 1)
+            targets = (targets - means[:, None]) / scales[:, None]
+        design = Design.fitted(trend, samples)
+        columns, start = design.columns(samples), np.empty((len(targets), 0))
+        if columns.size:
+            start = inner(targets, columns.T)
+            targets = np.vstack([targets - inner(start, columns), columns.T])
+        return cls(samples, np.ascontiguousarray(targets), means, scales, design, start)
+
+    @property
+    def targets(self) -> Array:
+        return self.values[: len(self.means)]
+
+    @property
+    def terms(self) -> int:
+        return self.start.shape[1]
+
+    def sizes(self) -> list[float]:
+        """The widest range of a feature, and the targets' mean square and variance.
+
+        One that is of no use is 1.
+        """
+        numbers = entries(self.samples) if is_numeric(self.samples) else np.zeros(0)
+        span, targets = np.ptp(numbers, axis=0).max() if numbers.size else 1, self.targets
+        varies = np.ptp(
+            targets, axis=1
+        ).any()  # The variance of a constant may be a rounding error.
+        sizes = span, np.mean(targets**2), varies * targets.var(axis=1).mean()
+        return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]

@@ -1,0 +1,66 @@
+"""The spread of a fitted process at new samples, with the uncertainty of its trend."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._input.samples import cast
+from ..._runtime.lapack import eigh
+from ..._runtime.limits import require_memory
+from ..._runtime.native import core
+from ..._runtime.types import FLOAT64, Array
+from ...matrices._dense import inner, row_dots
+from ._kriging import NeighbourForecast
+from ._solver import PREDICT_ADVICE, Forecast
+
+
+def trend_loadings(unexplained: Array, factor: Array) -> Array:
+    """Rows whose inner products are the covariance that the trend's estimate adds.
+
+    `unexplained` is the design at the new samples, less its forecast from the training samples.
+    """
+    loadings = np.ascontiguousarray(unexplained)
+    if loadings.size:
+        core.solve_triangular(cast(factor, FLOAT64), False, loadings)
+    return loadings
+
+
+@dataclass
+class Posterior:
+    """Each target's is that of a unit scale, times the square of its own."""
+
+    forecast: Forecast
+    loadings: Array
+    scales: Array
+
+    def variances(self) -> Array:
+        return self.forecast.variances() + row_dots(self.loadings, self.loadings)
+
+    def covariance(self) -> Array:
+        """There is room to scale a copy for each target."""
+        m = len(self.loadings)
+        size = 8 * m * (self.forecast.width + (1 + len(self.scales)) * m)
+        require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)
+        covariance = self.forecast.covariance()
+        if self.loadings.size:
+            variances = covariance.diagonal() + row_dots(self.loadings, self.loadings)
+            core.multiply_add(1, self.loadings, self.loadings, covariance, False)
+            np.fill_diagonal(covariance, variances)
+        return covariance
+
+    def deviations(self, count: int, rng: Any) -> Array:
+        """Draws less the mean: a row for each sample, and `count` columns for each target."""
+        (m, terms), columns = self.loadings.shape, len(self.scales) * count
+        require_memory(16 * m * columns, f"Drawing {count:,} samples", "Draw fewer at once.")
+        scales = self.scales.repeat(count)
+        if not isinstance(self.forecast, NeighbourForecast):
+            values, vectors = eigh(self.covariance, m, "Draw at fewer rows, or fit with neighbors.")
+            draws = rng.standard_normal((columns, m))
+            draws *= scales[:, None] * np.sqrt(np.maximum(values, 0))
+            return inner(vectors, draws)
+        draws = self.forecast.deviations(rng.standard_normal((m, columns)))
+        if terms:
+            core.multiply_add(1, self.loadings, rng.standard_normal((columns, terms)), draws, False)
+        draws *= scales
+        return draws

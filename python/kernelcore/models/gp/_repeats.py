@@ -1,0 +1,72 @@
+"""Rows that share a sample, merged into one before neighbours are chosen.
+
+Otherwise the copies of one sample could be all the neighbours of another. Nothing is lost: their
+weighted mean tells all that they tell of the function, and their scatter depends on the noise alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._input.forms import is_sparse
+from ..._input.samples import entries, is_numeric
+from ..._runtime.types import Array, Samples
+
+
+def _hashes(samples: Samples) -> Array:
+    bits = (entries(samples) + 0.0).view(np.uint64)  # The sum has no negative zero.
+    bits ^= bits >> 32
+    odd = np.random.default_rng(0).integers(2**64, size=samples.shape[1], dtype=np.uint64) | 1
+    if is_sparse(samples):
+        return type(samples)((bits, samples.indices, samples.indptr), samples.shape) @ odd
+    return bits @ odd
+
+
+@dataclass
+class Merged:
+    """Observations of distinct samples, and what their likelihood lacks."""
+
+    noise: Array
+    values: Array  # A row for each sample.
+    scatter: Array  # For each row that was merged: its values less the mean, over its noise's root.
+    log_determinant: float
+    freedom: int  # How many rows fewer there are.
+
+
+class Repeats:
+    """Attributes:
+    firsts: The first row of each distinct sample, in rising order.
+    """
+
+    def __init__(self, samples: Samples) -> None:
+        n = samples.shape[0]
+        self.firsts, self._repeated = np.arange(n), np.empty(0, np.intp)
+        if not is_numeric(samples) or np.diff(np.sort(hashes := _hashes(samples))).all():
+            return
+        _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+        leaders = firsts[groups]
+        collided = (samples != samples[leaders]).sum(axis=1) > 0
+        leaders[collided] = np.flatnonzero(collided)
+        self.firsts, groups, counts = np.unique(leaders, return_inverse=True, return_counts=True)
+        # The rows of the samples that have several, sample by sample.
+        repeated = np.flatnonzero(counts[groups] > 1)
+        self._repeated = repeated[np.argsort(groups[repeated], kind="stable")]
+        self._groups = np.flatnonzero(counts > 1)
+        self._counts = counts[self._groups]
+
+    def merge(self, noise: Array, values: Array) -> Merged:
+        """`values` has a row for each original row. It is a LinAlgError if a copy has no noise."""
+        if not self._repeated.size:
+            return Merged(noise, values, values[:0], 0, 0)
+        own, copies = noise[self._repeated], values[self._repeated]
+        if not own.min() > 1e-300:
+            raise np.linalg.LinAlgError("Repeated samples without noise make the matrix singular.")
+        starts = np.cumsum(self._counts) - self._counts
+        variances = 1 / np.add.reduceat(1 / own, starts)
+        shares = variances.repeat(self._counts) / own
+        means = np.add.reduceat(shares[:, None] * copies, starts)
+        noise, values = noise[self.firsts], values[self.firsts]
+        noise[self._groups], values[self._groups] = variances, means
+        scatter = (copies - means.repeat(self._counts, axis=0)) / np.sqrt(own)[:, None]
+        log_determinant = float(np.log(own).sum() - np.log(variances).sum())
+        return Merged(noise, values, scatter, log_determinant, len(own) - len(variances))
