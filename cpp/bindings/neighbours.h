@@ -93,15 +93,15 @@ inline void bind_vecchia(py::module_& module) {
   });
   module.def("likelihood", [](const Self& matrix, const py::array& diagonal, const py::array& rows,
                               const py::array& neighbours, const py::array& array,
-                              const py::array& out, std::optional<Index> slots) {
+                              const py::array& out, Index slots, Index columns) {
     const Pattern pattern = pattern_of(rows, neighbours);
     const double* noise = vector_of<double>(matrix.rows, diagonal);
     const Matrix<const double> values = input<double>(array);
     const Matrix<double> whitened = output_of<double>(rows.size(), values.cols, out);
-    require(matrix.symmetric && values.rows == matrix.rows &&
-            (slots || !matrix.root->needs().differentiated));
+    require(matrix.symmetric && values.rows == matrix.rows && columns <= values.cols);
+    const auto wanted = columns > 0 ? std::optional(Slopes{slots, columns}) : std::nullopt;
     const Likelihood result =
-        released([&] { return likelihood(matrix, noise, pattern, values, whitened, slots); });
+        released([&] { return likelihood(matrix, noise, pattern, values, whitened, wanted); });
     return py::make_tuple(result.definite, result.log_determinant, array_of<double>(result.slopes));
   });
   module.def("substitute", [](const py::array& rows, const py::array& neighbours,

@@ -10,6 +10,9 @@ class ConstantNode : public Node<T> {
  public:
   ConstantNode(T value, Slot slot) : value_(value), slot_(slot) {}
 
+  T value() const { return value_; }
+  Slot slot() const { return slot_; }
+
   Needs needs() const override {
     return {.work = 1, .bound = std::max<double>(1, value_), .differentiated = slot_.has_value()};
   }
@@ -30,6 +33,61 @@ class ConstantNode : public Node<T> {
  private:
   const T value_;
   const Slot slot_;
+};
+
+// A constant times a node. Most kernels have such an amplitude, and it needs no tile of its own.
+template <class T>
+class ScaledNode : public Node<T> {
+  using V = Vec<T>;
+
+ public:
+  ScaledNode(const ConstantNode<T>& factor, NodePtr<T> node)
+      : factor_(factor), node_(std::move(node)), needs_(node_->needs()) {
+    const Needs own = factor.needs();
+    needs_.work += own.work, needs_.bound *= own.bound;
+    needs_.differentiated |= own.differentiated;
+    needs_.spare_tiles += needs_.differentiated;
+  }
+
+  Needs needs() const override { return needs_; }
+  void prepare() const override { node_->prepare(); }
+  void evaluate(const Tile& tile, T* out) const override {
+    node_->evaluate(tile, out);
+    tile.set(out, scaled(out));
+  }
+  void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const override {
+    node_->evaluate(tile, out);
+    write_through(out, to, scaled(out));
+  }
+  void diagonal(const Tile& tile, T* out) const override {
+    node_->diagonal(tile, out);
+    tile.set(out, scaled(out));
+  }
+  NodePtr<T> restricted(Subset& subset) const override {
+    return std::make_shared<ScaledNode>(ConstantNode<T>(factor_.value(), {}),
+                                        node_->restricted(subset));
+  }
+
+  void differentiate(const Tile& tile, const T* weights, T* out, double* sums) const override {
+    if (!needs_.differentiated) return evaluate(tile, out);
+    T* unscaled = out + tile.size();
+    tile.set(out, scaled(weights));
+    node_->differentiate(tile, out, unscaled, sums);
+    if (const Slot slot = factor_.slot()) {
+      sums[*slot] += tile.set_and_sum(
+          out, [=](Index i) { return V::load(weights + i) * V::load(unscaled + i); });
+    }
+    tile.set(out, scaled(unscaled));
+  }
+
+ private:
+  auto scaled(const T* values) const {
+    return [values, factor = V(factor_.value())](Index i) { return factor * V::load(values + i); };
+  }
+
+  const ConstantNode<T> factor_;
+  const NodePtr<T> node_;
+  Needs needs_;
 };
 
 // Operation is std::plus<> or std::multiplies<>.

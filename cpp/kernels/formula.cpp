@@ -13,8 +13,16 @@ template <class Operation, class T>
 NodePtr<T> join(std::span<const NodePtr<T>> parts) {
   if (parts.size() == 1) return parts[0];
   const std::size_t half = (parts.size() + 1) / 2;
-  return std::make_shared<PairNode<Operation, T>>(join<Operation, T>(parts.first(half)),
-                                                  join<Operation, T>(parts.subspan(half)));
+  const NodePtr<T> left = join<Operation, T>(parts.first(half));
+  const NodePtr<T> right = join<Operation, T>(parts.subspan(half));
+  if constexpr (std::is_same_v<Operation, std::multiplies<>>) {
+    for (const auto& [one, other] : {std::pair(left, right), std::pair(right, left)}) {
+      if (const auto* factor = dynamic_cast<const ConstantNode<T>*>(one.get())) {
+        return std::make_shared<ScaledNode<T>>(*factor, other);
+      }
+    }
+  }
+  return std::make_shared<PairNode<Operation, T>>(left, right);
 }
 
 }  // namespace

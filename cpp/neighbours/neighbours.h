@@ -49,6 +49,11 @@ void most_correlated(const KernelMatrix<double>& matrix, const double* variances
 bool regress(const KernelMatrix<double>& matrix, const double* noise, const Pattern& pattern,
              Matrix<double> coefficients, double* variances);
 
+// Derivatives in so many slots, for so many of the first columns of the values.
+struct Slopes {
+  Index slots, columns;
+};
+
 struct Likelihood {
   bool definite = true;
   double log_determinant = 0;
@@ -62,7 +67,7 @@ struct Likelihood {
 // gets the errors of the regression of row i of the pattern, over their standard deviation.
 Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
                       const Pattern& pattern, Matrix<const double> values, Matrix<double> whitened,
-                      std::optional<Index> slots);
+                      std::optional<Slopes> wanted);
 
 // Regressions for the points from 0 to below some count, each once. A neighbour is either a lower
 // one of them, or a known point, whose number is that count or more.

@@ -14,7 +14,7 @@ namespace {
 using V = Vec<double>;
 
 constexpr Index kCellLeaves = 16, kQueriesOfTask = 128;
-// The leaves that a query may visit beyond one for each neighbour, and those that the ordering may.
+// The leaves that a search for neighbours may read, and one for the ordering.
 constexpr Index kSpareLeaves = 512, kOrderingLeaves = 32;
 constexpr double kBeyondAll = 1e305, kTaken = -1;
 
@@ -113,8 +113,7 @@ void nearest(const Tree& tree, const Queries& queries, Matrix<Row> found, Matrix
   }
   for_ranges(found.rows, kQueriesOfTask, search_work(tree, found.rows),
              [&](Index first, Index count) {
-               Search search(tree, precedence ? &*precedence : nullptr, found.cols,
-                             found.cols + kSpareLeaves);
+               Search search(tree, precedence ? &*precedence : nullptr, found.cols, kSpareLeaves);
                for (Index i = first; i < first + count; ++i) {
                  search.find(queries.points.row(i), precedence ? queries.priorities[i] : 0,
                              queries.radii.empty() ? kInfinity : queries.radii[i]);

@@ -49,14 +49,17 @@ struct Precedence {
 // One thread's working space, for one query after another.
 class Search {
   using V = Vec<double>;
+  static constexpr Index kMostScannedWhole = 8;
 
  public:
-  // Without a precedence, every query sees every point.
+  // Without a precedence, every query sees every point. It may read `most_leaves` beyond those
+  // that it could take to find `count` points at all.
   Search(const Tree& tree, const Precedence* precedence, Index count, Index most_leaves)
       : tree_(tree),
         precedence_(precedence),
         count_(count),
         most_leaves_(most_leaves),
+        scanned_whole_(std::clamp<Index>(tree.features() / 2, 1, kMostScannedWhole)),
         best_(1 + round_up(count, V::size)) {}
 
   // Among the points above this priority and within this squared radius.
@@ -65,7 +68,8 @@ class Search {
     best_[0] = 0;
     bound_ = radius;
     waiting_.assign(1, Tagged::make(Tagged::kFloor, 0));
-    for (Index visited = 0; !waiting_.empty() && visited < most_leaves_;) {
+    for (Index visited = 0;
+         !waiting_.empty() && visited < most_leaves_ + count_ * scanned_whole_;) {
       std::ranges::pop_heap(waiting_, std::greater{});
       const double next = waiting_.back();
       waiting_.pop_back();
@@ -81,24 +85,25 @@ class Search {
   }
 
  private:
-  // Follows the nearer child, and leaves the other waiting. Returns whether it reached a leaf.
-  bool descend(Index id, const double* point, double priority) {
+  // Follows the nearer child, and leaves the other waiting. Returns the leaves that it read.
+  Index descend(Index id, const double* point, double priority) {
     const auto tagged = [&](Index child) {
       const bool hidden = precedence_ && precedence_->of_nodes[child] <= priority;
       return hidden ? kInfinity : Tagged::make(tree_.to_box(point, child) + Tagged::kFloor, child);
     };
-    while (tree_.nodes()[id].leaves > 1) {
+    while (tree_.nodes()[id].leaves > scanned_whole_) {
       const double left = tagged(tree_.left(id)), right = tagged(tree_.right(id));
       const double nearer = std::min(left, right), farther = std::max(left, right);
-      if (nearer >= bound_) return false;
+      if (nearer >= bound_) return 0;
       if (farther < bound_) {
         waiting_.push_back(farther);
         std::ranges::push_heap(waiting_, std::greater{});
       }
       id = Tagged::tag(nearer);
     }
-    scan(tree_.nodes()[id].first_leaf, point, priority);
-    return true;
+    const auto [first_leaf, leaves] = tree_.nodes()[id];
+    for (Index leaf = first_leaf; leaf < first_leaf + leaves; ++leaf) scan(leaf, point, priority);
+    return leaves;
   }
 
   void scan(Index leaf, const double* point, double priority) {
@@ -135,6 +140,8 @@ class Search {
   const Tree& tree_;
   const Precedence* const precedence_;
   const Index count_, most_leaves_;
+  // In many dimensions a small box rules out too little to be worth measuring.
+  const Index scanned_whole_;
   std::vector<double> best_;     // A zero, and then distances tagged with places.
   std::vector<double> waiting_;  // A heap of distances tagged with nodes.
   double bound_ = 0;

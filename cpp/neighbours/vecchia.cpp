@@ -107,9 +107,9 @@ bool regress(const KernelMatrix<double>& matrix, const double* noise, const Patt
 
 Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
                       const Pattern& pattern, Matrix<const double> values, Matrix<double> whitened,
-                      std::optional<Index> slots) {
+                      std::optional<Slopes> wanted) {
   const BatchLoop loop(matrix, pattern, Part::triangle);
-  const Index width = slots ? *slots + 1 : 0;
+  const Index width = wanted ? wanted->slots + 1 : 0;
   std::vector<double> log_determinants(loop.tasks()), slopes(loop.tasks() * width);
   std::atomic<bool> definite = true;
   loop.run([&](Index task, Batch& batch) {
@@ -124,12 +124,13 @@ Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
     const Lanes logarithms = lanes_of(log(factor.last_variance()));
     log_determinants[task] += sum(V::load(logarithms.data(), batch.lanes()));
     whiten(batch, u, values, whitened);
-    if (!slots) return;
+    if (!wanted) return;
 
-    right_weights(batch, factor, u, values, whitened.view(), v);
+    right_weights(batch, factor, u, values.block(0, 0, values.rows, wanted->columns),
+                  whitened.view(), v);
     V of_noise = 0;
     for (Index i = 0; i <= last; ++i) of_noise = fma(u[i] * batch.gather(noise, i), v[i], of_noise);
-    slopes[task * width + *slots] += sum(of_noise);
+    slopes[task * width + wanted->slots] += sum(of_noise);
     batch.differentiate(u, v, &slopes[task * width]);
   });
   return {definite, std::accumulate(log_determinants.begin(), log_determinants.end(), 0.),

@@ -110,7 +110,8 @@ def likelihood(
     neighbours: Array,
     values: Array,
     whitened: Array,
-    slots: int | None,
+    slots: int,
+    differentiated_columns: int,
     /,
 ) -> tuple[bool, float, Array]: ...
 def substitute(rows: Array, neighbours: Array, coefficients: Array, values: Array, /) -> None: ...

@@ -8,6 +8,7 @@ from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, Array
 from ..matrices._dense import inner, row_norms
+from ..matrices._neighbours import Regressions
 from ..matrices._protocol import Matrix
 from ._cg import Operator
 from ._cholesky import factor_in_place
@@ -29,6 +30,26 @@ def low_rank(rows: Array, shift: Array) -> Operator:
         scaled = residuals * scale
         core.multiply_add(-unit, factor._solve_rows(inner(scaled, rows)), rows.T, scaled, False)
         return scaled * scale
+
+    return solve
+
+
+def sparse_inverse(regressions: Regressions) -> Operator:
+    """By Vecchia's factor, from the regression of each point on its neighbours."""
+    from scipy.sparse import csr_array
+
+    rows, neighbours = regressions.pattern.rows, regressions.pattern.neighbours
+    n, width = neighbours.shape
+    weights = csr_array(
+        (regressions.coefficients.ravel(), neighbours.clip(0).ravel(), width * np.arange(n + 1)),
+        (n, n),
+    )
+
+    def solve(residuals: Array) -> Array:
+        errors = (residuals.T[rows] - weights @ residuals.T) / regressions.variances[:, None]
+        solved = -(weights.T @ errors)
+        solved[rows] += errors
+        return np.ascontiguousarray(solved.T)
 
     return solve
 

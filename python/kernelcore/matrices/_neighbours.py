@@ -23,6 +23,8 @@ NO_ROW = -1
 _ROW = np.dtype(np.int32)
 _ADVICE = "Use fewer neighbors."
 _PROBED_PAIRS = 256
+# Around a gap, neighbours are this many times closer together than the gap is deep.
+_THINNING = 3
 # A thread holds about this many triangles of eight blocks each.
 _TRIANGLES_OF_THREAD = 6
 
@@ -79,6 +81,13 @@ def _side_by_side(tables: list[Array]) -> Array:
     return tables[0] if len(tables) == 1 else np.hstack(tables)
 
 
+def _distinct(table: Array) -> Array:
+    """With each neighbour once in its row. It overwrites the table."""
+    table[:, ::-1].sort(axis=1)
+    table[:, 1:][table[:, 1:] == table[:, :-1]] = NO_ROW
+    return table
+
+
 class NeighbourIndex:
     """Of float64 points under a native formula. Its trees are made when they are first needed."""
 
@@ -86,6 +95,7 @@ class NeighbourIndex:
         self.formula, self.points, self.size = formula, points, points.samples.shape[0]
         self._geometry: Geometry | None = None
         self._trees: list[core.Tree] | None = None
+        self._ordering: tuple[Array, float] | None = None
 
     def geometry(self) -> Geometry:
         if self._geometry is None:
@@ -96,6 +106,13 @@ class NeighbourIndex:
         if self._trees is None:
             self._trees = [core.Tree(space) for space in self.geometry().spaces]
         return self._trees
+
+    def _priorities(self) -> tuple[Array, float]:
+        """Each point's squared distance from its predecessors, and the median of those."""
+        if self._ordering is None:
+            priorities = self.trees()[0].maximin(None)
+            self._ordering = priorities, float(np.median(priorities))
+        return self._ordering
 
     def _matrix(self) -> "core.Matrix":
         return lower(self.formula, self.points, self.points)
@@ -118,7 +135,7 @@ class NeighbourIndex:
     def predecessors(self, count: int, every: int = 1) -> Pattern:
         """Each point's neighbours among those before it. With `every`, only some points'."""
         trees, width = self.trees(), max(1, min(self._candidates(count), self.size - 1))
-        priorities, rows = trees[0].maximin(None), trees[0].rows()[::every].copy()
+        priorities, rows = self._priorities()[0], trees[0].rows()[::every].copy()
         limits = {"priorities": priorities[rows], "tree_priorities": priorities}
         tables = [
             _nearest(tree, space[rows], width, **limits)[0]
@@ -164,10 +181,13 @@ class NeighbourIndex:
             for tree, space, (_, reach) in zip(trees, spaces, among_known, strict=True)
         ]
 
+        found = _side_by_side([table for table, _ in among_known])
+        around = self._around_gaps(spaces[0], priorities[rows], count)
+
         # NO_ROW reads the last entry of each of these maps to the joint numbers.
-        order, found = np.argsort(-priorities), _side_by_side([table for table, _ in among_known])
+        order = np.argsort(-priorities)
         ranks, numbers = np.full(size + 1, NO_ROW, _ROW), np.full(self.size + 1, NO_ROW, _ROW)
-        ranks[order], numbers[found] = np.arange(size), 0
+        ranks[order], numbers[found], numbers[around] = np.arange(size), 0, 0
         known = np.flatnonzero(numbers[:-1] == 0)
         numbers[known], numbers[-1] = size + np.arange(len(known)), NO_ROW
         tables, rows = [numbers[found], ranks[_side_by_side(among_new)]], ranks[rows]
@@ -176,7 +196,25 @@ class NeighbourIndex:
         index = NeighbourIndex(self.formula, as_points(stacked, FLOAT64))
         if not self.geometry().is_exact:
             tables = [index._most_correlated(rows, table, count) for table in tables]
-        return Joint(index, Pattern(rows, np.hstack(tables)), ranks[:-1], known)
+        table = np.hstack([tables[0], numbers[around], tables[1]])
+        if around.size:
+            table = _distinct(table)
+        return Joint(index, Pattern(rows, table), ranks[:-1], known)
+
+    def _around_gaps(self, points: Array, own: Array, count: int) -> Array:
+        """For new points with these priorities, neighbours that are spread as widely as they are.
+
+        The nearest points to the middle of a gap all lie at one spot of its rim. Those that come
+        early in the order are thinned evenly, and the nearest of them lie all around it.
+        """
+        priorities, typical = self._priorities()
+        least = own / _THINNING**2
+        deep = np.flatnonzero(least > typical)
+        table = np.full((len(points), min(count, self.size) if deep.size else 0), NO_ROW, _ROW)
+        if deep.size:
+            limits = {"priorities": least[deep], "tree_priorities": priorities}
+            table[deep] = _nearest(self.trees()[0], points[deep], table.shape[1], **limits)[0]
+        return table
 
     def regress(self, noise: Array, pattern: Pattern) -> Regressions:
         """Under the covariance ``K + diag(noise)``."""
@@ -188,15 +226,29 @@ class NeighbourIndex:
         return Regressions(pattern, coefficients, variances, is_definite)
 
     def whiten(
-        self, noise: Array, pattern: Pattern, values: Array, names: Collection[str] | None = None
+        self,
+        noise: Array,
+        pattern: Pattern,
+        values: Array,
+        names: Collection[str] = (),
+        columns: int = 0,
     ) -> Whitened:
-        """The columns of `values`, as draws with that covariance. `names` asks for derivatives."""
+        """The columns of `values`, as draws with that covariance.
+
+        The derivatives are in the named parameters, and for so many of the first columns.
+        """
         _require_blocks(pattern)
-        slotted = lower_with_slots(self.formula, self.points, names or ())
+        slotted = lower_with_slots(self.formula, self.points, names)
         errors = np.empty((len(pattern.rows), values.shape[1]))
-        slots = None if names is None else slotted.slots
         is_definite, log_determinant, sums = core.likelihood(
-            slotted.matrix, noise, pattern.rows, pattern.neighbours, values, errors, slots
+            slotted.matrix,
+            noise,
+            pattern.rows,
+            pattern.neighbours,
+            values,
+            errors,
+            slotted.slots,
+            columns,
         )
         if not is_definite:
             raise np.linalg.LinAlgError(

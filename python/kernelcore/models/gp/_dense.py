@@ -38,6 +38,7 @@ class DenseSolver:
         design_coef: The same for each column of the design, as if it were a target.
     """
 
+    share = 1.0
     estimate: Estimate
     coef: Array
     design_coef: Array
@@ -47,7 +48,7 @@ class DenseSolver:
         self._samples, self._kept, n = observations.samples, KeptPoints(), self.targets.shape[1]
         self._space = allocate(n, n, FLOAT64, "covariance matrix", _FIT_ADVICE)
 
-    def adapt(self, prior: Prior, tolerance: float) -> bool:
+    def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> bool:
         return False
 
     def condition(self, prior: Prior) -> float:

@@ -55,7 +55,7 @@ def _is_whole(neighbours: int | None, n: int) -> bool:
 def _settle(solver: Solver, prior: Prior, samples: Samples) -> tuple[float, Prior]:
     """The likelihood, and the prior with any jitter that rounding makes necessary."""
     size = prior.source.matrix(samples, FLOAT64).diagonal().max()
-    solver.adapt(prior, 0)  # So the result depends on the parameters, and not on the way to them.
+    solver.adapt(prior)  # So the result depends on the parameters, and not on the way to them.
     for jitter in (0.0, *(float(size) * 10.0**power for power in range(-13, -5))):
         try:
             value = solver.condition(settled := prior.with_jitter(jitter))

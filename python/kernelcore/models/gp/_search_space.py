@@ -102,6 +102,10 @@ class Space:
         """Which coordinates have this role."""
         return np.array([self.free[name].parameter.role is role for name in self.names], bool)
 
+    def louder(self, coordinates: Array) -> Array:
+        """With some 50 times the noise, as far as that may go."""
+        return np.minimum(coordinates + 4 * self.have(Role.NOISE), self.high)
+
     def scaled_starts(self) -> list[Array]:
         """For each level of noise, rows with length scales around the samples' span."""
         start = self.start.copy()

@@ -21,10 +21,15 @@ class Solver(Protocol):
     targets: Array
     estimate: Estimate
 
-    def adapt(self, prior: Prior, tolerance: float) -> bool:
+    @property
+    def share(self) -> float:
+        """Of the rows that the likelihood covers."""
+
+    def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> bool:
         """Suit any approximation to this prior, and say whether that has changed it.
 
-        It stays if distances have changed against each other by no more than this logarithm.
+        It stays if distances have changed against each other by no more than this logarithm. A
+        rough likelihood may cover only a sample of the rows. This comes before all other calls.
         """
 
     def condition(self, prior: Prior) -> float:

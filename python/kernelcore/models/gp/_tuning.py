@@ -20,6 +20,8 @@ from ._solver import Solver
 
 _LEAST_GAIN = 1e-9  # In the likelihood of one value.
 _CLEAR_GAIN = 2  # In the whole likelihood: more than a fit to noise gains by chance.
+# A bound holds a parameter back if the slope there is above this, and above the second for each value.
+_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE = 0.1, 1e-4
 _JITTER = 1e-10  # Of the targets' mean square: lets a search with too little fixed noise begin.
 
 # From a start, in at most so many steps.
@@ -64,7 +66,8 @@ def climb_by_lbfgs(
 
 def _value_at(solver: Solver, space: Space, theta: Array) -> float:
     try:
-        return solver.condition(space.at(theta))
+        solver.adapt(prior := space.at(theta), math.inf, rough=True)
+        return solver.condition(prior)
     except ValueError:
         return -math.inf
 
@@ -73,7 +76,8 @@ def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
     held = np.abs(np.where(end.slope < 0, space.low, space.high) - end.theta) < 1e-9
     if end.steps >= most_steps:
         return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
-    if stuck := sorted(set(space.names[held & (np.abs(end.slope) > 0.1)].tolist()) - space.asked):
+    pressing = np.abs(end.slope) > max(_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE * size)
+    if stuck := sorted(set(space.names[held & pressing].tolist()) - space.asked):
         return f"{', '.join(stuck)} ended at a default bound. Scale the data, or pass bounds."
     if not end.converged and np.abs(end.slope[~held]).max(initial=0) > 0.01 * size:
         return "The search stopped where rounding hides the likelihood's slope. Raise the noise."
@@ -114,7 +118,7 @@ def tune(
         # Where the matrix is not positive definite, start with more noise.
         noise = space.have(Role.NOISE)
         while (end := climb(solver, searched, start, most_steps, show)) is None:
-            louder = np.minimum(start + 4 * noise, space.high)
+            louder = space.louder(start)
             if not np.array_equal(louder, start):
                 start = louder
             elif not noise.any() and searched is space:

@@ -14,83 +14,91 @@ from ._prior import NOISE, Prior
 from ._repeats import Merged, Repeats
 from ._trend import Estimate
 
+# The fewest rows whose conditionals stand for all in a rough likelihood.
+_ROUGH_ROWS = 4096
+_NO_PATTERN = Pattern(np.empty(0), np.empty(0))
+
 
 class VecchiaSolver:
-    """Attributes:
-    samples: The distinct ones.
-    merged: The observations of those, under the last prior.
+    """It chooses neighbours under one prior, and keeps them until it is asked to adapt.
+
+    Attributes:
+        samples: The distinct ones.
+        merged: The observations of those, under the last prior.
     """
 
-    estimate: Estimate
     merged: Merged
 
     def __init__(self, observations: Observations, neighbours: int) -> None:
-        self.targets, self._terms = observations.targets, observations.terms
-        self._values, self._count = np.ascontiguousarray(observations.values.T), neighbours
+        self.targets, self._count = observations.targets, neighbours
+        self._values = np.ascontiguousarray(observations.values.T)
         self._repeats, self.samples = Repeats(observations.samples), observations.samples
         if len(self._repeats.firsts) < len(self._values):
             self.samples = self.samples[self._repeats.firsts]
-        self._kept, self._outline = KeptPoints(), np.empty(0)
-        self._pattern: Pattern | None = None
+        terms = observations.terms
+        self.estimate = Estimate(np.zeros((len(self.targets), terms)), np.eye(terms))
+        self._kept, self._pattern = KeptPoints(), _NO_PATTERN
+        self._outline, self._every = np.empty(0), 0
 
     def _index(self, prior: Prior) -> NeighbourIndex:
         index = prior.source.matrix(self.samples, FLOAT64, self._kept).neighbour_index()
         assert index is not None
         return index
 
-    def adapt(self, prior: Prior, tolerance: float) -> bool:
+    def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> bool:
         index = self._index(prior)
-        outline = index.outline()
+        outline, every = index.outline(), max(1, rough * index.size // _ROUGH_ROWS)
         # Correlations may have changed in ways that no distance shows.
-        may_stay = tolerance > 0 or index.geometry().is_exact
-        if self._pattern and may_stay and distortion(self._outline, outline) <= tolerance:
+        may_stay = every == self._every and (tolerance > 0 or index.geometry().is_exact)
+        if may_stay and distortion(self._outline, outline) <= tolerance:
             return False
-        self._pattern = None  # Its memory serves the next.
-        self._pattern, self._outline = index.predecessors(self._count), outline
+        self._pattern, self._every = _NO_PATTERN, 0  # Its memory serves the next.
+        self._pattern = index.predecessors(self._count, every)
+        self._outline, self._every = outline, every
         return True
 
-    def _whiten(self, prior: Prior, values: Array, names: list[str] | None = None) -> Whitened:
-        if self._pattern is None:
-            self.adapt(prior, 0)
-        assert self._pattern is not None
-        return self._index(prior).whiten(self.merged.noise, self._pattern, values, names)
-
-    def _merge(self, prior: Prior) -> None:
-        self.merged = self._repeats.merge(prior.noise.of_rows(len(self._values)), self._values)
-
-    def _likelihood(self, whitened: Whitened, errors: Array) -> float:
-        """`errors` has those of the residuals, whether by column or by row."""
-        misfit = np.einsum("ij,ij->", errors, errors) + self._scatter()
-        volume = len(self.targets) * (whitened.log_determinant + self.merged.log_determinant)
-        total = misfit + volume + self.targets.size * math.log(2 * math.pi)
-        return -0.5 * float(finite(np.array([total]))[0])
+    @property
+    def share(self) -> float:
+        return len(self._pattern.rows) / self.samples.shape[0]
 
     def _scatter(self) -> float:
-        """The design's columns are the same in all rows of a sample, so the trend adds nothing."""
+        """The design is the same in all rows of a sample, so the trend does not enter."""
         scatter = self.merged.scatter[:, : len(self.targets)]
         return float(np.einsum("ij,ij->", scatter, scatter))
 
-    def condition(self, prior: Prior) -> float:
-        self._merge(prior)
-        whitened = self._whiten(prior, self.merged.values)
-        rows = whitened.errors.T
-        self.estimate = Estimate.of(inner(rows, rows[len(self.targets) :]))
-        return self._likelihood(whitened, self.estimate.residuals(rows))
+    def _evaluate(self, prior: Prior, names: list[str], columns: int) -> tuple[float, Whitened]:
+        """One pass, on the residuals from the last estimate of the trend, which it then corrects.
 
-    def residuals(self) -> Array:
-        """Of the distinct samples from the trend, with a column for each target."""
-        return np.ascontiguousarray(self.estimate.residuals(self.merged.values.T).T)
+        So the likelihood is exact. Its slopes are those at the last estimate, and are exact too
+        once the parameters have settled.
+        """
+        outputs, last = len(self.targets), self.estimate
+        self.merged = self._repeats.merge(prior.noise.of_rows(len(self._values)), self._values)
+        values = self.merged.values
+        if last.coef.any():
+            values = np.hstack([last.residuals(values.T).T, values[:, outputs:]])
+        index, values = self._index(prior), np.ascontiguousarray(values)
+        whitened = index.whiten(self.merged.noise, self._pattern, values, names, columns)
+        rows = whitened.errors.T
+        correction = Estimate.of(inner(rows, rows[outputs:]))
+        errors = correction.residuals(rows)
+
+        of_pattern = np.einsum("ij,ij->", errors, errors) + outputs * whitened.log_determinant
+        of_repeats = self._scatter() + outputs * self.merged.log_determinant
+        constant = self.targets.size * math.log(2 * math.pi)
+        total = finite(np.array([of_pattern + self.share * (of_repeats + constant)]))[0]
+        self.estimate = Estimate(last.coef + correction.coef, correction.factor)
+        return -0.5 * float(total), whitened
+
+    def condition(self, prior: Prior) -> float:
+        self.estimate = Estimate(np.zeros_like(self.estimate.coef), self.estimate.factor)
+        return self._evaluate(prior, [], 0)[0]
 
     def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
-        if self._terms:  # At its estimate, the likelihood has no slope along the trend.
-            self.condition(prior)
-        else:
-            self._merge(prior)
-        residuals = self.residuals() if self._terms else self.merged.values
-        whitened = self._whiten(prior, residuals, [name for name in names if name != NOISE])
-        slopes = dict(whitened.slopes)
+        outputs = len(self.targets)
+        value, whitened = self._evaluate(prior, [name for name in names if name != NOISE], outputs)
+        slopes, runs = dict(whitened.slopes), whitened.noise_slopes
         if NOISE in names:
-            of_repeats = (self._scatter() - len(self.targets) * self.merged.freedom) / 2
-            runs = whitened.noise_slopes
+            of_repeats = self.share * (self._scatter() - outputs * self.merged.freedom) / 2
             slopes[NOISE] = (runs + of_repeats / len(runs)) / prior.noise.variance
-        return self._likelihood(whitened, whitened.errors), slopes
+        return value, slopes
