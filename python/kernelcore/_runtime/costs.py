@@ -66,6 +66,9 @@ DIRECT_SOLVE_ROWS = 2000
 PROBE_SHARE = 0.05
 # The share of a direct solve that iteration may spend before its rate is held against it.
 TRIAL_SHARE = 0.1
+# A low-rank factor grows for this many products before neighbours are considered. Against their
+# offer it may grow for the second figure's share of the most that it could save.
+GLANCE_PRODUCTS, NEIGHBOUR_PROBE_SHARE = 0.5, 0.25
 
 # Up to this many rows a matrix stays in cache, and is quicker to read than any kernel to compute.
 SMALL_MATRIX_ROWS = 400
@@ -95,6 +98,15 @@ _STEPS_PER_DIGIT = 0.2
 _STEPS_PER_DIGIT_AND_ROOT = 1.2
 _WORST_CONDITION = 1e12
 
+# The same under Vecchia's factor, for each digit: a floor, and a multiple of the root of its
+# divergence. On rough and smooth kernels in 1 to 26 dimensions the multiple lay between 0.08 and 1.
+_NEIGHBOUR_STEPS_PER_DIGIT, _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT = 0.5, 0.3
+# Finding one row's neighbours: a fixed part, and one for each neighbour. Beyond a few features the
+# search reads up to so many points as well, at a fixed cost for each and one for each feature.
+_SEARCH, _SEARCH_PER_NEIGHBOUR = 5e4, 2500
+_FEW_FEATURES, _SEARCHED_POINTS, _SEARCHED_POINT, _SEARCHED_FEATURE = 3, 16_384, 40, 3
+_LANE_CHOLESKY_SLOWDOWN = 2.5
+
 
 def computed_entry(work: float) -> float:
     return _ENTRY_PER_WORK * work + _ENTRY_OVERHEAD
@@ -111,6 +123,23 @@ def pivoted_factor(n: int, rank: int, entry: float) -> float:
 
 def woodbury_setup(n: int, rank: int) -> float:
     return _WOODBURY_SLOWDOWN * n * rank**2 / 2
+
+
+def neighbour_factor(n: int, count: int, features: int, entry: float) -> float:
+    search = _SEARCH + _SEARCH_PER_NEIGHBOUR * count
+    if features > _FEW_FEATURES:
+        search += min(n, _SEARCHED_POINTS) * (_SEARCHED_POINT + _SEARCHED_FEATURE * features)
+    return n * (search + count**2 / 2 * entry + _LANE_CHOLESKY_SLOWDOWN * count**3 / 6)
+
+
+def neighbour_step(n: int, count: int, vectors: int) -> float:
+    """Of applying that factor and its transpose."""
+    return 2 * n * count * (READ + SPARSE_VALUE * vectors)
+
+
+def neighbour_steps(divergence: float, tol: float) -> float:
+    per_root = _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT * math.sqrt(divergence)
+    return _FIRST_STEPS + math.log10(1 / tol) * (_NEIGHBOUR_STEPS_PER_DIGIT + per_root)
 
 
 def lanczos_step(n: int, size: int, block: int) -> float:

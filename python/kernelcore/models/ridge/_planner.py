@@ -16,9 +16,10 @@ from ...linalg._preconditioners import low_rank, narrow, narrow_noise
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._protocol import Matrix
 from ...matrices._stored import keep, keeping_cost, stored_product_cost, worth_keeping
+from ._neighbours import best_offer
 
 # The shares of the free memory that each factor may take.
-_DIRECT_ROOM, _NARROW_ROOM, _LOW_RANK_ROOM = 0.9, 0.8, 0.4
+_DIRECT_ROOM, _NARROW_ROOM, _LOW_RANK_ROOM, _NEIGHBOURS_ROOM = 0.9, 0.8, 0.4, 0.4
 # Bounds on a low-rank factor's capacity. The second multiplies the root of the number of rows, and
 # holds the cost of the factor to that of some products.
 _LEAST_RANK, _RANK_PER_ROOT = 16, 20
@@ -66,6 +67,7 @@ class Planner:
         self.shift, self.diagonal = system.shift, self.K.diagonal()
         self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
         self.entry_cost, self.room = self.K.entry_cost, room_for(8 * self.n**2)
+        self._low_rank_error = math.inf  # In norm, of the pivoted factor so far.
         self.will_keep = worth_keeping(self.K, costs.ITERATION)
         if self.will_keep:
             self.setup_cost = keeping_cost(self.K)
@@ -84,7 +86,9 @@ class Planner:
         rival_cost = min(self.rival_cost, narrow_cost)
         capacity = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
         factor = PivotedFactor(self.K, int(max(_LEAST_RANK, capacity)), np.random.default_rng(0))
-        if self._grow(factor, rival_cost) < rival_cost or rival_cost == math.inf:
+        patience = costs.PROBE_SHARE * rival_cost
+        yield from self._neighbours_plans(factor, rival_cost, patience)
+        if self._grow(factor, rival_cost, patience) < rival_cost or rival_cost == math.inf:
             yield self._low_rank_plan(factor.rows, rival_cost)
         if factor.indefinite and self.rival_cost < math.inf:
             return
@@ -112,19 +116,42 @@ class Planner:
         setup = costs.woodbury_setup(self.n, rank) + costs.factorisation(rank, 8)
         return self.setup_cost + setup + self._steps(0) * self._low_rank_step_cost(rank)
 
-    def _grow(self, factor: PivotedFactor, rival_cost: float) -> float:
-        """Grow while that saves more than it costs. Returns the cost still to come."""
-        cost = math.inf
-        while not factor.finished:
-            self.report(0, f"preconditioner of rank {factor.rank}")
-            error = factor.grow()
+    def _neighbours_plans(
+        self, factor: PivotedFactor, rival_cost: float, patience: float
+    ) -> Iterator[Plan]:
+        """One with Vecchia's factor, if that promises to beat the rival and the low-rank factor."""
+        # A quickly decaying spectrum shows at a low rank, and neighbours then need no look.
+        glance = min(patience, costs.GLANCE_PRODUCTS * self.product_cost)
+        most = min(rival_cost, self._grow(factor, 0, glance)) - self.setup_cost
+        room = _NEIGHBOURS_ROOM * self.room
+        offer = best_offer(
+            self.K, self.shift, self.tol, self.product_cost, self.vectors, most, room
+        )
+        if offer is None:
+            return
+        most_saved = offer.cost - costs.neighbour_steps(0, self.tol) * self.product_cost
+        patience = min(patience, costs.NEIGHBOUR_PROBE_SHARE * most_saved)
+        cost = self.setup_cost + offer.cost
+        rival_cost = min(rival_cost, self._grow(factor, cost, patience))
+        if cost < rival_cost and not factor.indefinite:
+            self.report(0, f"preconditioner of {offer.count} neighbours")
+            if precondition := offer.preconditioner(self.shift):
+                yield Plan(self._matrix(), self.diagonal, precondition, offer.step_cost, rival_cost)
+
+    def _grow(self, factor: PivotedFactor, rival_cost: float, patience: float) -> float:
+        """Grow while that saves more than it costs. Returns the cost still to come.
+
+        While that is above the rival's, growth ends once it has cost `patience`.
+        """
+        while True:
             spent = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
-            iterating = self._steps(error) * self._low_rank_step_cost(factor.rank)
+            iterating = self._steps(self._low_rank_error) * self._low_rank_step_cost(factor.rank)
             cost = self.setup_cost + costs.woodbury_setup(self.n, factor.rank) + iterating
-            hopeless = cost > rival_cost and spent > costs.PROBE_SHARE * rival_cost
-            if iterating < 2 * spent or hopeless:
-                break
-        return math.inf if factor.indefinite else cost
+            hopeless = cost > rival_cost and spent > patience
+            if factor.finished or (factor.rank and (iterating < 2 * spent or hopeless)):
+                return math.inf if factor.indefinite else cost
+            self.report(0, f"preconditioner of rank {factor.rank}")
+            self._low_rank_error = factor.grow()
 
     def _low_rank_plan(self, rows: Array, rival_cost: float) -> Plan:
         # Below this shift, Woodbury's identity cancels.
