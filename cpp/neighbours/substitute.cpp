@@ -17,7 +17,7 @@ constexpr Index kGroup = 32, kColumnsOfTask = 16, kRowsBetweenPolls = 4096;
 // This many ancestors of a group are always replaced. After that, one whose weights are all faint
 // adds only its own part. What counts as faint grows with the square of the number replaced, so the
 // cost of a group is bounded.
-constexpr double kAlwaysReplaced = 2048, kFaintWeight = 1e-6;
+constexpr double kAlwaysReplaced = 512, kFaintWeight = 3e-5;
 
 // Each point's row in the pattern.
 std::vector<Row> places_of(const Pattern& pattern) {

@@ -10,21 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from .._input.samples import concatenate
 from .._runtime.limits import allocate, require_memory
 from .._runtime.native import core
-from .._runtime.types import FLOAT64, Array, Samples
+from .._runtime.types import FLOAT64, Array
 from ..kernels._formula import Formula
 from ..kernels._geometry import Geometry
 from ..kernels._lowering import lower, lower_with_slots
-from ..kernels._points import Points, as_points
+from ..kernels._points import Points
 
 NO_ROW = -1
-_ROW = np.dtype(np.int32)
+ROW = np.dtype(np.int32)
 _ADVICE = "Use fewer neighbors."
 _PROBED_PAIRS = 256
-# Around a gap, neighbours are this many times closer together than the gap is deep.
-_THINNING = 3
 # A thread holds about this many triangles of eight blocks each.
 _TRIANGLES_OF_THREAD = 6
 
@@ -57,35 +54,18 @@ class Whitened:
     noise_slopes: Array  # In the logarithm of a factor on all the noise.
 
 
-@dataclass(frozen=True)
-class Joint:
-    """New samples, in the order in which they depend on each other, and then some known ones."""
-
-    index: "NeighbourIndex"  # Of all those.
-    pattern: Pattern  # Of the new ones.
-    ranks: Array  # The place of each new sample in that order.
-    known: Array  # Which of the known samples follow.
+def new_table(rows: int, width: int) -> Array:
+    return allocate(rows, width, ROW, "table of neighbors", _ADVICE)
 
 
-def _table(rows: int, width: int) -> Array:
-    return allocate(rows, width, _ROW, "table of neighbors", _ADVICE)
-
-
-def _nearest(tree: "core.Tree", points: Array, width: int, **limits: Any) -> tuple[Array, Array]:
+def nearest(tree: "core.Tree", points: Array, width: int, **limits: Any) -> tuple[Array, Array]:
     """The neighbours, and the squared distances of the first and the last."""
-    found = _table(len(points), width)
+    found = new_table(len(points), width)
     return found, tree.nearest(points, found, **limits)
 
 
-def _side_by_side(tables: list[Array]) -> Array:
+def side_by_side(tables: list[Array]) -> Array:
     return tables[0] if len(tables) == 1 else np.hstack(tables)
-
-
-def _distinct(table: Array) -> Array:
-    """With each neighbour once in its row. It overwrites the table."""
-    table[:, ::-1].sort(axis=1)
-    table[:, 1:][table[:, 1:] == table[:, :-1]] = NO_ROW
-    return table
 
 
 class NeighbourIndex:
@@ -107,7 +87,7 @@ class NeighbourIndex:
             self._trees = [core.Tree(space) for space in self.geometry().spaces]
         return self._trees
 
-    def _priorities(self) -> tuple[Array, float]:
+    def priorities(self) -> tuple[Array, float]:
         """Each point's squared distance from its predecessors, and the median of those."""
         if self._ordering is None:
             priorities = self.trees()[0].maximin(None)
@@ -127,94 +107,30 @@ class NeighbourIndex:
         a, b = np.random.default_rng(0).integers(self.size, size=(2, _PROBED_PAIRS))
         return np.array([((x[a] - x[b]) ** 2).sum(axis=1) for x in self.geometry().spaces])
 
-    def _candidates(self, count: int) -> int:
+    def candidates(self, count: int) -> int:
         """From each space."""
         geometry = self.geometry()
         return count if geometry.is_exact or len(geometry.spaces) > 1 else 2 * count
 
     def predecessors(self, count: int, every: int = 1) -> Pattern:
         """Each point's neighbours among those before it. With `every`, only some points'."""
-        trees, width = self.trees(), max(1, min(self._candidates(count), self.size - 1))
-        priorities, rows = self._priorities()[0], trees[0].rows()[::every].copy()
+        trees, width = self.trees(), max(1, min(self.candidates(count), self.size - 1))
+        priorities, rows = self.priorities()[0], trees[0].rows()[::every].copy()
         limits = {"priorities": priorities[rows], "tree_priorities": priorities}
         tables = [
-            _nearest(tree, space[rows], width, **limits)[0]
+            nearest(tree, space[rows], width, **limits)[0]
             for tree, space in zip(trees, self.geometry().spaces, strict=True)
         ]
-        found = _side_by_side(tables)
+        found = side_by_side(tables)
         if not self.geometry().is_exact:
-            found = self._most_correlated(rows, found, count)
+            found = self.most_correlated(rows, found, count)
         return Pattern(rows, found)
 
-    def _most_correlated(self, rows: Array, candidates: Array, count: int) -> Array:
-        chosen = _table(len(rows), min(count, candidates.shape[1]))
+    def most_correlated(self, rows: Array, candidates: Array, count: int) -> Array:
+        """For each of these points, the best among its row of candidates."""
+        chosen = new_table(len(rows), min(count, candidates.shape[1]))
         core.most_correlated(self._matrix(), self.variances(), rows, candidates, chosen)
         return chosen
-
-    def joined_by(self, samples: Samples, count: int) -> Joint:
-        """New samples come after these points, beginning with the farthest from them.
-
-        Each depends on its `count` nearest among these points, and on as many of the earlier new
-        ones as are nearer than the last of those, up to `count` again.
-        """
-        if not samples.shape[0]:
-            none = np.empty(0, _ROW)
-            return Joint(self, Pattern(none, _table(0, 1)), none, np.arange(self.size))
-        points = as_points(samples, FLOAT64)
-        spaces = Geometry.of(self.formula, points, self.points).spaces
-        size, width = len(spaces[0]), self._candidates(count)
-        trees = [core.Tree(space) for space in spaces]
-        rows = trees[0].rows()
-        spaces = [space[rows] for space in spaces]
-
-        # A table that is wider than the points are many ends at an infinite distance.
-        among_known = [
-            _nearest(tree, space, min(width, self.size + 1))
-            for tree, space in zip(self.trees(), spaces, strict=True)
-        ]
-        clearances = np.empty(size)
-        clearances[rows] = among_known[0][1][:, 0]
-        priorities = trees[0].maximin(clearances)
-        limits = {"priorities": priorities[rows], "tree_priorities": priorities}
-        among_new = [
-            _nearest(tree, space, min(width, size), radii=reach[:, 1].copy(), **limits)[0]
-            for tree, space, (_, reach) in zip(trees, spaces, among_known, strict=True)
-        ]
-
-        found = _side_by_side([table for table, _ in among_known])
-        around = self._around_gaps(spaces[0], priorities[rows], count)
-
-        # NO_ROW reads the last entry of each of these maps to the joint numbers.
-        order = np.argsort(-priorities)
-        ranks, numbers = np.full(size + 1, NO_ROW, _ROW), np.full(self.size + 1, NO_ROW, _ROW)
-        ranks[order], numbers[found], numbers[around] = np.arange(size), 0, 0
-        known = np.flatnonzero(numbers[:-1] == 0)
-        numbers[known], numbers[-1] = size + np.arange(len(known)), NO_ROW
-        tables, rows = [numbers[found], ranks[_side_by_side(among_new)]], ranks[rows]
-
-        stacked = concatenate([points.samples[order], self.points.samples[known]])
-        index = NeighbourIndex(self.formula, as_points(stacked, FLOAT64))
-        if not self.geometry().is_exact:
-            tables = [index._most_correlated(rows, table, count) for table in tables]
-        table = np.hstack([tables[0], numbers[around], tables[1]])
-        if around.size:
-            table = _distinct(table)
-        return Joint(index, Pattern(rows, table), ranks[:-1], known)
-
-    def _around_gaps(self, points: Array, own: Array, count: int) -> Array:
-        """For new points with these priorities, neighbours that are spread as widely as they are.
-
-        The nearest points to the middle of a gap all lie at one spot of its rim. Those that come
-        early in the order are thinned evenly, and the nearest of them lie all around it.
-        """
-        priorities, typical = self._priorities()
-        least = own / _THINNING**2
-        deep = np.flatnonzero(least > typical)
-        table = np.full((len(points), min(count, self.size) if deep.size else 0), NO_ROW, _ROW)
-        if deep.size:
-            limits = {"priorities": least[deep], "tree_priorities": priorities}
-            table[deep] = _nearest(self.trees()[0], points[deep], table.shape[1], **limits)[0]
-        return table
 
     def regress(self, noise: Array, pattern: Pattern) -> Regressions:
         """Under the covariance ``K + diag(noise)``."""

@@ -192,9 +192,11 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             return self.X_fit_, self._kept
         return self._centres, self._derive("centres", KeptPoints)
 
-    def _from_neighbours(self, source: Source, samples: Samples) -> NeighbourForecast:
+    def _from_neighbours(
+        self, source: Source, samples: Samples, correlated: bool = False
+    ) -> NeighbourForecast:
         index = source.fitted_index(*self._spread_centres())
-        return NeighbourForecast(index, samples, **self._near)
+        return NeighbourForecast(index, samples, correlated, **self._near)
 
     def _mean_at(
         self, source: Source, samples: Samples, near: NeighbourForecast | None = None
@@ -245,8 +247,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         """The mean of f at each row, and if asked its standard deviations or covariance matrix.
 
         With a column for each target in `y`, each result has a last axis for the targets. With
-        `neighbors`, rows of `X` that lie together inform each other, so a row's result depends a
-        little on the others in the same call. An exact mean does not.
+        `neighbors`, rows of `X` in a gap among the training samples inform each other, so their
+        results depend a little on the other rows of the call. An exact mean does not.
 
         Args:
             X: The new samples.
@@ -261,7 +263,11 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             return self._mean(X)
         source, samples = self._test_samples(X)
         noise = self._noise_of_new_rows() if include_noise else 0
-        near = self._from_neighbours(source, samples) if self._factor is None else None
+        near = (
+            self._from_neighbours(source, samples, bool(return_cov))
+            if self._factor is None
+            else None
+        )
         mean = self._mean(X) if is_dask(X) else self._mean_at(source, samples, near)
         posterior, scales = self._posterior(source, samples, near), self._shaped(self._scales)
         if return_std:
@@ -276,7 +282,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
         source, samples = self._test_samples(X)
         is_large = bool(self._near) and samples.shape[0] > _MOST_DENSE_DRAWS
-        near = self._from_neighbours(source, samples) if self._factor is None or is_large else None
+        is_near = self._factor is None or is_large
+        near = self._from_neighbours(source, samples, correlated=True) if is_near else None
         mean = self._mean_at(source, samples, near)
         draws = self._posterior(source, samples, near).deviations(count, rng)
         draws = draws.reshape(*mean.shape, count)
