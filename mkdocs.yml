@@ -9,6 +9,8 @@ nav:
       - solvers.md
       - svm.md
       - choosing.md
+      - kriging.md
+      - large-regression.md
   - Reference:
       - api.md
       - migrating.md

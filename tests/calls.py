@@ -27,6 +27,9 @@ MODELS = {
     "KernelLogisticRegression": kc.KernelLogisticRegression(kernel=KERNEL),
     "KernelRidgeCV": kc.KernelRidgeCV([0.1], KERNEL, fit_intercept=True),
     "GaussianProcess": kc.GaussianProcess(KERNEL, 0.1, optimize=False, normalize_y=True),
+    "GaussianProcess neighbors": kc.GaussianProcess(
+        KERNEL, 0.1, False, neighbors=6, trend="constant"
+    ),
     "KernelPCA": kc.KernelPCA(3, kernel=KERNEL),
     "Nystroem": kc.Nystroem(KERNEL, n_components=20, centers="pivoted", random_state=0),
     "RandomFourierFeatures": kc.RandomFourierFeatures(KERNEL, random_state=0),

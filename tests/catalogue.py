@@ -46,6 +46,8 @@ def catalogue(d):
         "sum of products": 2.0 * rbf * matern + kc.Linear(),
         "product of sums": (rbf + 0.5) * (kc.Cosine() + kc.Tanimoto() * matern),
         "columns": kc.RBF([1, 2]).on([3, 0]) * (matern + kc.Periodic().on(-1)).on(slice(1, 4)),
+        "rotated": (kc.Matern([1, 2]) + kc.Linear().on(0)).rotated(0.4).on([1, 3]),
+        "on a sphere": kc.Matern(0.02).on_sphere(1.5).on([2, 0]),
         "custom in a sum": 0.1 * kc.CustomKernel(shared_mass).on([1, 2]) + rbf,
     }
 

@@ -34,6 +34,11 @@ def _ratio(top, bottom, at_zero):
     return np.where(bottom == 0, at_zero, top / np.where(bottom == 0, 1, bottom))
 
 
+def _on_unit_sphere(degrees):
+    east, north = degrees.T * np.arccos(WIDE(-1)) / 180
+    return np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+
+
 def exact(kernel, X, Y=None):
     X = np.asarray(X, WIDE)
     Y = X if Y is None else np.asarray(Y, WIDE)
@@ -80,6 +85,12 @@ def exact(kernel, X, Y=None):
         case kc._On():
             columns = np.atleast_1d(np.arange(X.shape[1])[kernel.columns])
             return exact(kernel.kernel, X[:, columns], Y[:, columns])
+        case kc._Rotated():
+            cos, sin = np.cos(WIDE(kernel.angle)), np.sin(WIDE(kernel.angle))
+            axes = np.array([[cos, -sin], [sin, cos]])
+            return exact(kernel.kernel, X @ axes, Y @ axes)
+        case kc._OnSphere():
+            return exact(kernel.kernel, *(kernel.radius * _on_unit_sphere(A) for A in (X, Y)))
     raise NotImplementedError(kernel)
 
 

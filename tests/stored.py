@@ -32,6 +32,8 @@ def everything():
         "Taylor": kc.TaylorFeatures(kc.RBF(), 2).fit(X),
         "named": kc.KernelRidge(9, kernel="additive_chi2").fit(X / 9, y).function_,
         "pairwise": kc.GaussianProcess(overlap, optimize=False).fit(X, np.c_[y, y**2]),
+        "trend": kc.GaussianProcess(optimize=False, trend="linear").fit(X, y, np.arange(12)),
+        "exact mean": kc.GaussianProcess(optimize=False, neighbors=3, exact_mean=True).fit(X, y),
         "many classes": kc.SVC().fit(X, labels),
         "linear": kc.SVC(kernel="linear").fit(X, labels),
         "probabilities": kc.NuSVC(probability=True, random_state=0).fit(X, labels),

@@ -19,6 +19,7 @@ ESTIMATORS = [
     kc.KernelRidgeCV(),
     kc.KernelRidgeCV(kernel=["linear", kc.RBF(3.0)], fit_intercept=True),
     kc.GaussianProcess(),
+    kc.GaussianProcess(kc.Matern(3.0), 0.1, False, neighbors=8, exact_mean=True, trend="constant"),
     kc.KernelPCA(),
     kc.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
     kc.KernelMachine(),
@@ -33,13 +34,15 @@ WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in (
 
 
 def expected_failures(estimator):
-    """All but the last are checks that scikit-learn's own class fails too."""
+    """Most are checks that scikit-learn's own class fails too."""
     failures = {}
     if estimator.get_params().get("tol") == 1e-3 or isinstance(estimator, kc.OneClassSVM):
         reason = "the default tol is looser than the check, or it labels points on the boundary"
         failures = dict.fromkeys(WEIGHT_CHECKS, reason)
     if getattr(estimator, "probability", False):
         failures = dict.fromkeys(WEIGHT_CHECKS, "a repeated row can fall into two folds")
+    if isinstance(estimator, kc.GaussianProcess) and estimator.optimize:
+        failures = dict.fromkeys(WEIGHT_CHECKS, "equal copies of a row say that there is no noise")
     if isinstance(estimator, kc.NuSVC):
         failures["check_class_weight_classifiers"] = "class_weight has no effect"
     if isinstance(estimator, kc.SVC) and estimator.kernel == "precomputed":

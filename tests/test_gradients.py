@@ -11,16 +11,16 @@ from kernelcore.matrices._sources import KernelSource
 from kernelcore.models.gp._dense import DenseSolver
 from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._search_space import Space
-from support import assert_close, normal, peak_bytes
+from support import assert_close, normal, observations, peak_bytes
 
 pytestmark = pytest.mark.native
 
 
 def gradient(kernel, X, bounds=None):
-    solver = DenseSolver(X, normal(2, X.shape[0]))
+    solver = DenseSolver(observations(X, normal(2, X.shape[0]).T))
     space = Space(Prior(KernelSource(kernel), Noise(9.0)), bounds)
-    solver.condition(space.prior)
-    return space.slopes(space.start, solver.gradient(space.free)), solver, space
+    derivatives = solver.differentiate(space.prior, space.free)[1]
+    return space.slopes(space.start, derivatives)[0], solver, space
 
 
 def check(kernel, X, bounds=None, step=1e-4):

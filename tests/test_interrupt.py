@@ -61,6 +61,21 @@ def variances():
     return lambda: model.predict(X, return_std=True)
 
 
+def neighbours():
+    X, y = regression(300_000, 12)
+    return lambda: kc.GaussianProcess(neighbors=30).fit(X, y)
+
+
+def wide_blocks():
+    X, y = regression(20_000, 2)
+    return lambda: kc.GaussianProcess(neighbors=300).fit(X, y)
+
+
+def simulation():
+    model, X = kc.GaussianProcess(neighbors=60).fit(*regression(200, 2)), normal(100_000, 2)
+    return lambda: model.sample_y(X)
+
+
 def pairs():
     X = normal(60_000, 8)
     return lambda: kc.SVC(C=100, probability=True).fit(X, np.arange(60_000) % 4)
@@ -88,6 +103,7 @@ FITS = [
 
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
+CALLS += [neighbours, wide_blocks, simulation]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

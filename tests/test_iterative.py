@@ -6,7 +6,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from kernelcore.models.ridge import _planner
+from kernelcore.models.ridge import _iteration, _planner
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(2500)
@@ -64,6 +64,39 @@ def test_auto_follows_the_spectrum(kernel, alpha, chosen):
     auto, direct = both(X, y, solver="auto", alpha=alpha, kernel=kernel)
     assert auto.solver_ == chosen
     assert_close(auto.predict(TEST), direct.predict(TEST), 1e-8)
+
+
+@pytest.fixture
+def preconditioners(monkeypatch):
+    """The names of those that fits have iterated with."""
+    names, follow = [], _iteration._follow
+
+    def spy(plan, *rest):
+        names.append(plan.precondition.__qualname__.partition(".")[0])
+        return follow(plan, *rest)
+
+    monkeypatch.setattr(_iteration, "_follow", spy)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("kernel", "d", "takes_neighbours"),
+    [(kc.Matern(nu=0.5), 2, True), (kc.RBF(2.0), 2, False), (kc.Matern(4.0), 20, False)],
+)
+def test_auto_takes_neighbours_only_for_rough_kernels(kernel, d, takes_neighbours, preconditioners):
+    X, y = regression(4000, d)
+    X[:50], weights = X[50:100], np.arange(4000) % 50
+    auto, direct = both(X, np.c_[y, y**2], weights, "auto", kernel=kernel, fit_intercept=True)
+    assert preconditioners.count("sparse_inverse") == takes_neighbours
+    assert not takes_neighbours or len(preconditioners) == 1
+    assert_close(auto.predict(X[:99]), direct.predict(X[:99]), 1e-8)
+
+
+def test_neighbours_that_disappoint_are_abandoned(monkeypatch, preconditioners):
+    monkeypatch.setattr(_planner.costs, "neighbour_steps", lambda *_: 1)
+    model = kc.KernelRidge(1e-3, kernel=kc.Matern(4.0)).fit(*regression(4000, 12))
+    assert preconditioners == ["sparse_inverse", "narrow"]
+    assert model.residual_ <= 1e-10
 
 
 def test_auto_falls_back_when_iteration_is_slow(monkeypatch):

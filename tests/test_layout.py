@@ -64,8 +64,9 @@ def test_families_of_models_are_independent():
         return parts[1] if parts[0] == "models" and not parts[1].startswith("_") else None
 
     pairs = {(family(user), family(used)) for user, used in imports() if "bench" not in user}
-    # The inverse transform of kernel PCA is a ridge regression.
-    assert {(user, used) for user, used in pairs if used not in (None, user)} == {("pca", "ridge")}
+    # The inverse transform of kernel PCA is a ridge regression, and so is a process's exact mean.
+    allowed = {("pca", "ridge"), ("gp", "ridge")}
+    assert {(user, used) for user, used in pairs if used not in (None, user)} == allowed
 
 
 def test_only_matrices_touch_native_matrices():

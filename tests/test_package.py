@@ -1,11 +1,14 @@
 import json
+import re
 from statistics import geometric_mean
 
+import numpy as np
 import pytest
+from scipy.io import savemat
 
 import kernelcore as kc
 from kernelcore._runtime.native import ISA
-from support import run_python
+from support import regression, run_python
 
 
 def test_matrices_need_numpy_alone():
@@ -42,6 +45,20 @@ def test_the_serve_suite_times_each_model_on_one_row_and_on_many(tmp_path):
     results = json.loads((tmp_path / "b.json").read_text())["results"]
     assert [result["work"].endswith(", 1 row") for result in results[:16]] == [True, False] * 8
     assert [result["peer"] for result in results] == ["scikit-learn"] * 16 + ["FMA peak"] * 2
+
+
+def test_the_gp_suite_reads_its_folder(tmp_path):
+    X, y = regression(3000, 2)
+    for name in ("sim", "sat"):
+        arrays = {"x": X.T, "meas": y[:, None], "xtrg": X[:500].T + 0.01, "truetrg": y[:500, None]}
+        savemat(tmp_path / f"heaton19{name}.mat", arrays)
+    for name in ("pol", "kin40k", "protein"):
+        np.savetxt(tmp_path / f"{name}.csv.gz", np.c_[X, np.ones(3000), y], delimiter=",")
+    small_benchmark("--suite=gp", f"--data={tmp_path}", f"--json={tmp_path}/b.json")
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    errors = [float(e) for row in results for e in re.findall(r"RMSE ([\d.]+)", row["note"])[:1]]
+    assert (len(results), len(errors)) == (12, 8)
+    assert max(errors) < 0.8
 
 
 def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):

@@ -18,7 +18,7 @@ from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._search_space import Space
 from kernelcore.models.gp._tuning import tune
 from oracle import exact
-from support import assert_close, normal, regression
+from support import assert_close, normal, observations, regression
 
 
 @dataclass(eq=False, repr=False)
@@ -100,7 +100,7 @@ def test_one_pass_gives_every_derivative():
 def test_a_search_that_needs_jitter_leaves_its_space_alone():
     X, y = (np.repeat(part, 2, axis=0) for part in regression(20))
     space = Space(Prior(KernelSource(kc.RBF()), Noise(0.0)), None)
-    tuned, steps = tune(DenseSolver(X, y[None]), space, 0, 99, None, lambda *report: None)
+    tuned, steps = tune(DenseSolver(observations(X, y)), space, 0, 99, None, lambda *report: None)
     assert steps > 0
     assert (space.prior.noise.variance, tuned.noise.variance) == (0, 0)
     assert space.prior.source.kernel == kc.RBF()

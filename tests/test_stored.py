@@ -32,6 +32,16 @@ def test_a_classifier_of_format_1_gains_the_later_attributes():
     assert model.predict_proba(X).shape == (12, 2)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_process_gains_the_later_attributes(version):
+    stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
+    model, X, (_, std) = stored["fitted GaussianProcess"]
+    assert (model.get_params()["neighbors"], model.trend_coef_.shape) == (None, (0,))
+    assert np.all(model.predict(X, return_std=True, include_noise=True)[1] > std)
+    assert model.sample_y(X, 2).shape == (12, 2)
+    assert model.set_params(trend="constant").fit(X, X[:, 0]).trend_coef_.shape == (1,)
+
+
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 def test_joblib_and_memory_maps(mmap_mode, tmp_path):
     joblib.dump(with_results(), tmp_path / "all")

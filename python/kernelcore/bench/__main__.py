@@ -7,9 +7,10 @@ from pathlib import Path
 
 from .._runtime.config import configuration, show_config
 from ._measure import Options
+from ._published import TABLES, TEMPERATURES
 from ._report import HEADER, row, write_json, write_plot
 
-_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose", "serve", "everyday", "scale")
+_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose", "gp", "serve", "everyday", "scale")
 _DEFAULT = ("gram", "solve")
 
 
@@ -18,6 +19,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--suite", nargs="+", choices=_SUITES, default=_DEFAULT, help="default: gram solve")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")
+    add("--data", type=Path, metavar="DIR", help="the published data sets of the gp suite")
     add("--scale", type=float, default=1, help="multiply the large problems' rows by this")
     add("--rounds", type=int, default=2, help="keep the best of this many turns (default: 2)")
     add("--cases", type=int, help="draw this many for the everyday sweep (default: all)")
@@ -32,6 +34,9 @@ def _parse() -> argparse.Namespace:
     for package, wanted in needs.items():
         if wanted and not find_spec(package):
             parser.error(f"this needs {package}: install kernelcore with its [bench] extra")
+    for name in (*TEMPERATURES.values(), *TABLES.values()) if args.data else ():
+        if not (args.data / name).is_file():
+            parser.error(f"{args.data} has no {name}: the manual's page on performance lists them")
     for path in (args.json, args.plot):
         if path and (path.is_dir() or not path.parent.is_dir()):
             parser.error(f"{path} is not a file in an existing folder")
@@ -42,7 +47,7 @@ def _parse() -> argparse.Namespace:
 
 def _main() -> None:
     args = _parse()
-    options, results = Options(args.scale, args.rounds, args.real, args.cases), []
+    options, results = Options(args.scale, args.rounds, args.real, args.cases, args.data), []
     show_config()
     print(f"\n{HEADER}".rstrip())
     for suite in args.suite:

@@ -46,6 +46,7 @@ class Options:
     rounds: int
     real: bool
     cases: int | None = None  # How many a sweep draws. None means all.
+    data: Path | None = None  # The folder of the data sets with published results.
 
     def rows(self, usual: int) -> int:
         return max(40, round(usual * self.scale))

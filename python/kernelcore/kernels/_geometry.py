@@ -1,9 +1,9 @@
 """The Euclidean spaces in which to look for the samples that a formula correlates.
 
-A profile of a distance has one: its points over their length scales. A product has its parts' spaces
-side by side. A sum has that too, with each term's share of the variance as its weight, which is the
-kernel's own distance between close points. Far pairs may still be correlated through one term alone,
-so the heaviest terms offer their own spaces as well.
+A profile of a distance has one: its points over their length scales. A product has its parts'
+spaces side by side. A sum has that too, with each term's share of the variance as its weight, which
+is the kernel's own distance between close points. Far pairs may still be correlated through one
+term alone, so the heaviest terms offer their own spaces as well.
 
 Where there is no one distance, the spaces only give candidates, to be ranked by correlation.
 """
@@ -157,7 +157,7 @@ def _product_terms(formula: Product, X: Points, Y: Points) -> list[_Term]:
 def _space(all_axes: tuple[_Axes, ...], rows: int) -> Array:
     if not all_axes:
         return np.zeros((rows, 1))
-    # A common factor on the scales then changes the coordinates by a power of two, and breaks no tie.
+    # A common factor on the scales then changes coordinates by a power of two, and breaks no tie.
     largest = max(axes.scales.max() for axes in all_axes)
     unit = math.ldexp(1, math.frexp(largest)[1])
     parts = [replace(axes, scales=axes.scales / largest * unit).coordinates() for axes in all_axes]

@@ -28,7 +28,7 @@ class PointMap(ABC):
         key: Points keep one image under each key.
         setting: An image is made again if this has changed.
         parameter: The name of the kernel's parameter that moves the image, if there is one.
-        keeps_shifts: Whether a shift of all samples leaves the distances of their images as they are.
+        keeps_shifts: Whether shifting all samples keeps the distances between their images.
     """
 
     key: Hashable

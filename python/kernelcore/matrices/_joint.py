@@ -30,7 +30,7 @@ class Joint:
     index: NeighbourIndex  # Of the new samples in their order, and then of some known ones.
     ranks: Array  # The place of each new sample in that order.
     known: Array  # Which of the known samples follow.
-    in_gaps: Pattern  # Only samples in gaps depend on other new ones.
+    in_gaps: Pattern  # Only samples in gaps depend on new ones, which lie in gaps too.
     everywhere: Pattern | None  # All do.
 
 
@@ -58,7 +58,7 @@ def _distinct(table: Array) -> Array:
 
 
 def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) -> Joint:
-    """Each set has at most `count` neighbours. The second pattern is made only if it is asked for."""
+    """Each set has at most `count` neighbours. The second pattern is made only on request."""
     if not (size := samples.shape[0]):
         nothing = Pattern(np.empty(0, ROW), new_table(0, 1))
         return Joint(known, nothing.rows, np.arange(known.size), nothing, nothing)
@@ -108,6 +108,10 @@ def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) 
         among_known = index.most_correlated(rows, among_known, count)
         among_new = index.most_correlated(rows, among_new, count)
     among_known = _distinct(np.hstack([among_known, numbers[around]]))
-    of_gaps = np.hstack([among_known, np.where(in_gap[:, None], among_new, NO_ROW)])
+    # The others would bring no link to the rest of the gap, and its variances would come out low.
+    is_linked = np.zeros(size + 1, bool)
+    is_linked[rows] = in_gap
+    links = np.where(in_gap[:, None] & is_linked[among_new], among_new, NO_ROW)
+    of_gaps = np.hstack([among_known, links])
     of_all = Pattern(rows, np.hstack([among_known, among_new])) if everywhere else None
     return Joint(index, ranks[:-1], used, Pattern(rows, of_gaps), of_all)

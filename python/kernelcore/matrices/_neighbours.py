@@ -136,7 +136,9 @@ class NeighbourIndex:
         """Under the covariance ``K + diag(noise)``."""
         _require_blocks(pattern)
         rows, table = pattern.rows, pattern.neighbours
-        coefficients = allocate(*table.shape, FLOAT64, "table of coefficients", _ADVICE)
+        coefficients = allocate(
+            len(rows), table.shape[1], FLOAT64, "table of coefficients", _ADVICE
+        )
         variances = np.empty(len(rows))
         is_definite = core.regress(self._matrix(), noise, rows, table, coefficients, variances)
         return Regressions(pattern, coefficients, variances, is_definite)
@@ -181,7 +183,7 @@ def _require_blocks(pattern: Pattern) -> None:
 
 
 def distortion(before: Array, after: Array) -> float:
-    """Between two outlines: the most that one distance has grown against another, as a logarithm."""
+    """The logarithm of the most that one distance of an outline has grown against another."""
     if before.shape != after.shape:
         return math.inf
     apart = (before > 0) & (after > 0)

@@ -48,7 +48,7 @@ class Fit:
 
 
 def _is_whole(neighbours: int | None, n: int) -> bool:
-    """With all its predecessors as each row's neighbours, the approximation is the dense process."""
+    """If each row has all its predecessors as neighbours, the process is the dense one."""
     return neighbours is None or neighbours >= n - 1
 
 

@@ -169,8 +169,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             state["noise_"] = noise.variance.copy()
             state["noise_"][rows] = fit.prior.noise.variance
         self._record((fit.prior.source.kernel, {}), X, samples)
-        vars(self).pop("dual_coef_", None)
-        vars(self).update(state)
+        self.__dict__.pop("dual_coef_", None)
+        self.__dict__.update(state)
         return self
 
     def _dual_terms(self) -> tuple[Samples, Array]:

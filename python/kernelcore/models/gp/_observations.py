@@ -13,7 +13,7 @@ from ._trend import Design
 
 @dataclass
 class Observations:
-    """A target is ``mean + scale (its row of values + its row of start · the design's columns)``."""
+    """A target is ``mean + scale (values + start · design)``, with its own row of each."""
 
     samples: Samples
     values: Array  # A row for each target, and then one for each column of the design.

@@ -1,7 +1,7 @@
 """Rows that share a sample, merged into one before neighbours are chosen.
 
 Otherwise the copies of one sample could be all the neighbours of another. Nothing is lost: their
-weighted mean tells all that they tell of the function, and their scatter depends on the noise alone.
+weighted mean tells all that they tell of the function, and their scatter is the noise's alone.
 """
 
 from dataclasses import dataclass
@@ -34,8 +34,10 @@ class Merged:
 
 
 class Repeats:
-    """Attributes:
-    firsts: The first row of each distinct sample, in rising order.
+    """Which rows of some samples are equal.
+
+    Attributes:
+        firsts: The first row of each distinct sample, in rising order.
     """
 
     def __init__(self, samples: Samples) -> None:

@@ -51,7 +51,7 @@ def _evaluate(solver: Solver, space: Space, theta: Array) -> _Point | None:
     try:
         value, derivatives = solver.differentiate(space.at(theta), space.free)
         runs = space.slopes(theta, derivatives)
-        # Neighbouring runs share the pull of the parameters' errors, which their differences cancel.
+        # Adjacent runs share the pull of the parameters' errors, which their differences cancel.
         differences, slope = np.diff(runs, axis=0), runs.sum(axis=0)
         scatter = finite(differences.T @ differences / 2)
     except ValueError:  # Indefinite, or overflowing.
@@ -109,7 +109,7 @@ class _Curvature:
 
 
 def _step(point: _Point, curvature: Array, space: Space, radius: float) -> Array:
-    """Newton's, in the coordinates that no bound holds, and damped until it is within the radius."""
+    """Newton's, in the coordinates that no bound holds, and damped to within the radius."""
     free = np.where(point.slope < 0, point.theta > space.low, point.theta < space.high)
     move, slope = np.zeros(len(free)), point.slope[free]
     if not slope.any():

@@ -40,7 +40,9 @@ def _features(kind: str, samples: Samples) -> Array:
         return np.empty((samples.shape[0], 0))
     if not is_numeric(samples):
         raise ValueError(f"trend={kind!r} needs X to be a table of numbers. Pass a function.")
-    out = allocate(*samples.shape, FLOAT64, "design matrix", "Pass a function as trend.")
+    out = allocate(
+        samples.shape[0], samples.shape[1], FLOAT64, "design matrix", "Pass a function as trend."
+    )
     out[...] = samples.toarray() if is_sparse(samples) else samples
     return out
 
@@ -150,6 +152,6 @@ class Estimate:
         return cls(factor._solve_rows(moments[:-terms]), factor.L)
 
     def residuals(self, rows: Array) -> Array:
-        """The targets less the trend, given any linear map of the targets and then of F, as rows."""
+        """The targets less the trend, given rows: a linear map of each target, and then of F."""
         targets, design = np.split(rows, [len(self.coef)])
         return targets - inner(self.coef, design.T) if len(design) else targets

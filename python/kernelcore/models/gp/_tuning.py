@@ -20,7 +20,7 @@ from ._solver import Solver
 
 _LEAST_GAIN = 1e-9  # In the likelihood of one value.
 _CLEAR_GAIN = 2  # In the whole likelihood: more than a fit to noise gains by chance.
-# A bound holds a parameter back if the slope there is above this, and above the second for each value.
+# A bound holds a parameter back if its slope there is above these: in all, and for each value.
 _LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE = 0.1, 1e-4
 _JITTER = 1e-10  # Of the targets' mean square: lets a search with too little fixed noise begin.
 

@@ -1,0 +1,120 @@
+"""Vecchia's approximation, against the dense solver and against its definition in NumPy."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.linalg import spsolve_triangular
+from scipy.stats import norm
+
+import kernelcore as kc
+from catalogue import catalogue, points
+from kernelcore._runtime.native import core
+from kernelcore._runtime.types import FLOAT64
+from kernelcore.matrices._computed import kernel_matrix
+from kernelcore.matrices._joint import join
+from kernelcore.matrices._sources import KernelSource
+from kernelcore.models.gp import _fitting
+from kernelcore.models.gp._dense import DenseSolver
+from kernelcore.models.gp._prior import Noise, Prior
+from kernelcore.models.gp._vecchia import VecchiaSolver
+from support import assert_close, normal, observations, regression
+
+pytestmark = pytest.mark.native
+
+NATIVE = [name for name in catalogue(5) if "custom" not in name.lower()]
+
+
+def assert_equal_to_dense(kernel, X, noise, trend=None):
+    n, prior = X.shape[0], Prior(KernelSource(kernel), noise)
+    data = observations(X, normal(n, 2), trend)
+    names = [name for name, each in prior.parameters().items() if each.movable]
+    solver, dense = VecchiaSolver(data, n - 1), DenseSolver(data)
+    solver.adapt(prior)
+    expected, slopes = dense.differentiate(prior, names)
+    assert_close(solver.condition(prior), expected, 1e-12)
+    assert_close(solver.estimate.coef, dense.estimate.coef, 1e-9)
+    value, runs = solver.differentiate(prior, names)
+    assert_close(value, expected, 1e-12)
+    for name in names:
+        assert np.allclose(runs[name].sum(axis=0), slopes[name][0], rtol=1e-8, atol=1e-9), name
+
+
+@pytest.mark.parametrize("name", NATIVE)
+@pytest.mark.parametrize(("form", "d"), [(np.array, 5), (np.array, 7), (csr_array, 5)])
+def test_with_all_neighbours_every_kernel_has_the_dense_likelihood_and_gradient(name, form, d):
+    X = np.maximum(points(27, d) - 0.3, 0)
+    X[-1] = X[0] + 1e-9
+    assert_equal_to_dense(catalogue(d)[name], form(X), Noise(9.0))
+
+
+@pytest.mark.parametrize("n", [*range(2, 14), 70])
+def test_every_size_of_block(n):
+    assert_equal_to_dense(2.0 * kc.Matern([1, 2]), normal(n, 2), Noise(0.1))
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+@pytest.mark.parametrize("variance", [0.3, np.linspace(0.1, 1, 60)], ids=["shared", "each"])
+def test_repeated_samples_weights_and_a_trend(form, variance):
+    X = np.maximum(normal(25, 3), 0)[np.random.default_rng(0).integers(25, size=60)]
+    noise = Noise(variance, np.geomspace(0.2, 5, 60))
+    assert_equal_to_dense(2.0 * kc.Matern([1, 2, 3]), form(X), noise, "linear")
+
+
+@pytest.mark.parametrize("count", [1, 6, 30])
+def test_few_neighbours_give_the_product_of_their_conditionals(count):
+    (X, y), kernel = regression(150, 2), 2.0 * kc.Matern([1, 0.5])
+    model = kc.GaussianProcess(kernel, 0.1, False, neighbors=count).fit(X, y)
+    pattern = kernel_matrix(kernel, FLOAT64, X).neighbour_index().predecessors(count)
+    C, expected = kernel(X) + 0.1 * np.eye(150), 0
+    for row, near in zip(pattern.rows, pattern.neighbours, strict=True):
+        near = near[near >= 0]
+        weights = np.linalg.solve(C[np.ix_(near, near)], C[near, row])
+        expected += norm.logpdf(
+            y[row], weights @ y[near], (C[row, row] - weights @ C[near, row]) ** 0.5
+        )
+    assert_close(model.log_marginal_likelihood_, expected, 1e-12)
+
+
+def test_the_gradient_with_few_neighbours_is_the_slope_of_their_likelihood():
+    X, y = regression(400, 2)
+    solver = VecchiaSolver(observations(X, y, "linear"), 7)
+    prior = Prior(KernelSource(2.0 * kc.Matern([1.0, 0.5]).rotated(0.3)), Noise(0.1))
+    solver.adapt(prior)
+    solver.condition(prior)
+    runs = solver.differentiate(prior, ["k1__value", "k2__angle", "noise"])[1]
+    for name, value in {"k1__value": 2.0, "k2__angle": 0.3, "noise": 0.1}.items():
+        ends = [solver.condition(prior.with_values({name: value + h})) for h in (-1e-6, 1e-6)]
+        assert_close(runs[name].sum(), np.diff(ends)[0] / 2e-6, 1e-6)
+
+
+@pytest.mark.parametrize("trend", [None, "linear"])
+@pytest.mark.parametrize("kernel", [kc.Matern([1, 2]), kc.Laplacian() + kc.Linear()], ids=repr)
+def test_with_all_neighbours_forecasts_are_the_dense_ones(kernel, trend, monkeypatch):
+    (X, y), weights = regression(40, 2), np.arange(40) % 4
+    new = np.r_[normal(20, 2, seed=3), 9 + normal(15, 2, seed=4), X[:2]]  # Some lie in a gap.
+    model = kc.GaussianProcess(kernel, 0.1, False, True, trend=trend)
+    dense = model.fit(X, np.c_[y, 9 * y**2], weights).predict(new, return_cov=True)
+    monkeypatch.setattr(_fitting, "_is_whole", lambda *_: False)
+    model.set_params(neighbors=99).fit(X, np.c_[y, 9 * y**2], weights)
+    assert not hasattr(model, "dual_coef_")
+    for ours, theirs in zip(model.predict(new, return_cov=True), dense, strict=True):
+        assert_close(ours, theirs, 1e-8)
+
+
+def test_substitution_and_variances_of_a_long_chain():
+    X, new = normal(50, 2), 0.3 * normal(3000, 2)
+    joint = join(kernel_matrix(kc.Matern(nu=0.5), FLOAT64, X).neighbour_index(), new, 20, True)
+    rows, table = joint.everywhere.rows, joint.everywhere.neighbours
+    fit = joint.index.regress(np.full(joint.index.size, 1e-3), joint.everywhere)
+    i, j = np.nonzero((table >= 0) & (table < 3000))
+    A = eye_array(3000) - csr_array((fit.coefficients[i, j], (rows[i], table[i, j])), (3000, 3000))
+
+    values = normal(3000, 21)
+    expected = spsolve_triangular(A, values)
+    core.substitute(rows, table, fit.coefficients, values)
+    assert_close(values, expected, 1e-12)
+
+    some = slice(None, None, 50)
+    weights = spsolve_triangular(csr_array(A.T), np.eye(3000)[:, rows[some]], lower=False)
+    variances = core.accumulate_variances(rows, table, fit.coefficients, fit.variances)
+    assert np.allclose(variances[some], fit.variances @ weights[rows] ** 2, rtol=1e-3, atol=0)
