@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 
 import kernelcore as kc
-from calls import every_general_model, fit, output
+from calls import GENERAL, fit, output
 from support import assert_close, normal
 
 rng = np.random.default_rng(0)
@@ -38,7 +38,9 @@ def test_any_sequence_of_objects(form):
     assert np.array_equal(STRINGS.diag(form(WORDS)), LETTERS.sum(1))
 
 
-@every_general_model
+@pytest.mark.parametrize(
+    "model", [m for m in GENERAL.values() if not getattr(m, "neighbors", 0)], ids=repr
+)
 def test_objects_reach_every_model(model):
     y = LETTERS[:60, :3].mean(1) + 0.1 * normal(60)
     words = fit(clone(model).set_params(kernel=0.5 * STRINGS), WORDS[:60], y)

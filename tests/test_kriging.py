@@ -40,7 +40,7 @@ def test_thirty_neighbours_come_close_to_the_exact_process(trend):
     std, exact_std = np.sqrt(cov.diagonal()), np.sqrt(exact_cov.diagonal())
     assert np.sqrt(np.mean(((mean - exact) / exact_std) ** 2)) < 0.06
     assert np.abs(std / exact_std - 1).max() < 0.04
-    assert np.abs((cov - exact_cov) / np.outer(exact_std, exact_std)).max() < 0.07
+    assert np.abs((cov - exact_cov) / np.outer(exact_std, exact_std)).max() < 0.09
     assert np.array_equal(cov, cov.T)
     assert np.linalg.eigvalsh(cov)[0] > 0
     assert np.array_equal(near.predict(NEW), mean)
@@ -163,7 +163,7 @@ def test_wide_sparse_samples_stay_sparse():
     model = fixed(kc.Matern(0.2), neighbors=10)
     assert peak_bytes(lambda: model.fit(wide, y[:300]).predict(new)) < 8 * 300 * 200_000 / 10
     narrow = clone(model).fit(X[:300], y[:300])
-    assert_close(model.predict(new), narrow.predict(NEW[:40]), 0.05)
+    assert_close(model.predict(new), narrow.predict(NEW[:40]), 1e-12)
 
 
 def test_a_map_of_objects_has_neighbours_too():

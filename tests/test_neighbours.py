@@ -115,7 +115,7 @@ def test_neither_the_origin_nor_a_common_scale_changes_the_neighbours():
 
 
 def test_wide_samples_are_folded_alike_when_dense_and_sparse():
-    X = normal(300, 3) @ np.where(normal(3, 900) > 1.5, 1.0, 0)
+    X = normal(300, 3) @ np.where(normal(3, 900) > 1, 1.0, 0)
     index = index_of(kc.RBF(9.0), X)
     pattern = index.predecessors(8)
     assert np.array_equal(index_of(kc.RBF(9.0), csr_array(X)).predecessors(8).rows, pattern.rows)

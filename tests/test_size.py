@@ -20,7 +20,9 @@ def test_a_result_beyond_memory_is_refused_with_its_size():
     with pytest.raises(MemoryError, match=message):
         kc.KernelRidge(solver="cholesky").fit(X, X)
     for model in (kc.KernelRidgeCV(), kc.GaussianProcess(), kc.KernelPCA(kernel="rbf")):
-        with pytest.raises(MemoryError, match=r"2,000,000 x 2,000,000.* GB.*(subset|n_components)"):
+        with pytest.raises(
+            MemoryError, match=r"2,000,000 x 2,000,000.* GB.*(subset|n_components|neighbors)"
+        ):
             model.fit(X, X)
     with pytest.raises(MemoryError, match="overwrite=True"):
         kc.cholesky(np.broadcast_to(1.0, (2_000_000, 2_000_000)))

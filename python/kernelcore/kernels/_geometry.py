@@ -22,7 +22,8 @@ from ._formula import Differenced, Formula, Level, Mapped, Product, Profile, Rat
 from ._lowering import images, scale_factors
 from ._points import Points
 
-# More features than this are added up in as many groups, with random signs. That keeps distances
+# Of more features than this, only those are kept that are not zero in all reference points. If they
+# are still more, they are added up in as many groups, with random signs. That keeps distances
 # roughly, and keeps wide sparse samples from becoming dense.
 _MOST_FEATURES = 128
 _MOST_TERMS = 3  # That offer a space of their own.
@@ -48,7 +49,8 @@ class _Axes:
 
     points: Points
     reference: Points
-    scales: Array  # One for each feature.
+    features: Array  # Those that are kept, in rising order.
+    scales: Array  # One for each of them.
     embed: Callable[[Points], Samples] = _as_they_are
     is_exact: bool = False  # Whether its profile is a falling function of the distance in them.
 
@@ -56,18 +58,34 @@ class _Axes:
         return self.reference is other.reference and self.embed is other.embed
 
     def coordinates(self) -> Array:
-        samples = self.embed(self.points)
-        origin = self.embed(Points(self.reference.samples[:1], self.reference.dtype))
+        first = Points(self.reference.samples[:1], self.reference.dtype)
+        samples, origin = (_only(self.embed(side), self.features) for side in (self.points, first))
         if len(self.scales) <= _MOST_FEATURES:
             return (_dense(samples) - _dense(origin)) * self.scales
         folding = _folding(self.scales)
-        if is_sparse(samples):
-            return _dense(samples @ folding) - _dense(origin @ folding)
-        return (samples - _dense(origin)) @ folding
+        return _dense(samples @ folding) - _dense(origin @ folding)
 
 
 def _dense(samples: Samples) -> Array:
     return samples.toarray() if is_sparse(samples) else samples
+
+
+def _kept_features(samples: Samples) -> Array:
+    if samples.shape[1] <= _MOST_FEATURES:
+        return np.arange(samples.shape[1])
+    used = np.unique(samples.indices) if is_sparse(samples) else np.flatnonzero(samples.any(axis=0))
+    return used if used.size else np.zeros(1, np.intp)
+
+
+def _only(samples: Samples, features: Array) -> Samples:
+    """SciPy's indexing would take memory for each column of sparse samples."""
+    if len(features) == samples.shape[1]:
+        return samples
+    if not is_sparse(samples):
+        return samples.take(features, axis=1)
+    places = np.minimum(np.searchsorted(features, samples.indices), len(features) - 1)
+    values = samples.data * (features[places] == samples.indices)
+    return type(samples)((values, places, samples.indptr), (samples.shape[0], len(features)))
 
 
 def _folding(scales: Array) -> Samples:
@@ -89,13 +107,16 @@ class _Term:
 
 def _leaf(formula: Profile | Ratio, X: Points, Y: Points) -> _Axes:
     X, Y = X.numeric("X"), Y.numeric("X")
-    ones = np.ones(Y.samples.shape[1])
+    features = _kept_features(Y.samples)
     if isinstance(formula, Ratio):
-        return _Axes(X, Y, ones, _directions if formula.kind == core.Ratio.cosine else _as_they_are)
-    scales = ones * scale_factors(formula.scales, len(ones), Y.dtype)
+        embed = _directions if formula.kind == core.Ratio.cosine else _as_they_are
+        return _Axes(X, Y, features, np.ones(len(features)), embed)
+    factors = np.array(scale_factors(formula.scales, Y.samples.shape[1], Y.dtype))
+    scales = factors.take(features, mode="clip")  # One may stand for all.
     if formula.name in ("chi2", "additive_chi2"):
-        return _Axes(X, Y, np.sqrt(scales), _roots)
-    return _Axes(X, Y, scales, is_exact=formula.scales is not None and formula.name != "laplacian")
+        return _Axes(X, Y, features, np.sqrt(scales), _roots)
+    is_exact = formula.scales is not None and formula.name != "laplacian"
+    return _Axes(X, Y, features, scales, is_exact=is_exact)
 
 
 def _joined(axes: list[_Axes]) -> tuple[_Axes, ...]:

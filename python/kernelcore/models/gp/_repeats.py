@@ -12,14 +12,23 @@ from ..._input.forms import is_sparse
 from ..._input.samples import entries, is_numeric
 from ..._runtime.types import Array, Samples
 
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
+
 
 def _hashes(samples: Samples) -> Array:
+    """For each row, a sum of its scrambled entries, to which zeros add nothing."""
+    columns = samples.indices if is_sparse(samples) else np.arange(samples.shape[1])
     bits = (entries(samples) + 0.0).view(np.uint64)  # The sum has no negative zero.
-    bits ^= bits >> 32
-    odd = np.random.default_rng(0).integers(2**64, size=samples.shape[1], dtype=np.uint64) | 1
+    for factor in (_ODD_MULTIPLIER * (2 * columns.astype(np.uint64) + 1), _ODD_MULTIPLIER):
+        bits ^= bits >> 32
+        bits *= factor
     if is_sparse(samples):
-        return type(samples)((bits, samples.indices, samples.indptr), samples.shape) @ odd
-    return bits @ odd
+        return np.diff(np.insert(np.cumsum(bits), 0, 0)[samples.indptr])
+    return bits.sum(axis=1)
+
+
+def _rows_that_differ(a: Samples, b: Samples) -> Array:
+    return np.unique((a != b).nonzero()[0])
 
 
 @dataclass
@@ -47,8 +56,8 @@ class Repeats:
             return
         _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
         leaders = firsts[groups]
-        collided = (samples != samples[leaders]).sum(axis=1) > 0
-        leaders[collided] = np.flatnonzero(collided)
+        collided = _rows_that_differ(samples, samples[leaders])
+        leaders[collided] = collided
         self.firsts, groups, counts = np.unique(leaders, return_inverse=True, return_counts=True)
         # The rows of the samples that have several, sample by sample.
         repeated = np.flatnonzero(counts[groups] > 1)
