@@ -147,6 +147,39 @@ def test_a_nearly_noiseless_process_at_its_own_and_at_repeated_samples(kernel):
     assert np.abs(draws[300:350] - draws[350:]).max() < 1e-3
 
 
+@pytest.mark.parametrize(
+    "kernel", [kc.RBF(0.3).on(0) + kc.RBF(0.3).on(1), kc.Matern(0.3, 2.5), kc.RBF(0.3)], ids=repr
+)
+def test_a_fine_grid_beyond_the_data_under_a_smooth_kernel(kernel):
+    grid, wave = (
+        np.indices((32, 32)).reshape(2, -1).T / 16,
+        np.sin(6 * X[:, 0]) + 0.1 * normal(1200),
+    )
+    (mean, cov), (exact, exact_cov) = (
+        fixed(kernel, 0.01, neighbors=m).fit(X, wave).predict(grid, return_cov=True)
+        for m in (30, None)
+    )
+    assert np.all(cov.diagonal() <= kernel.diag(grid))
+    assert np.all(np.abs(mean - exact) < 4 * np.sqrt(cov.diagonal()))
+    assert np.linalg.norm(cov - exact_cov) < 0.6 * np.linalg.norm(exact_cov)
+    assert np.linalg.eigvalsh(cov)[0] > -1e-12
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_period_is_found_from_a_start_near_it(seed):
+    t = 20 * np.random.default_rng(seed).random((400, 1))
+    wave = np.sin(2 * np.pi * t[:, 0] / 2.1) + 0.2 * normal(400, seed=seed)
+    model = kc.GaussianProcess(1.0 * kc.Periodic(1.0, 2.0), neighbors=30).fit(t, wave)
+    assert abs(model.kernel_.get_params()["k2__period"] - 2.1) < 0.01
+
+
+@pytest.mark.parametrize("kernel", [KERNEL, KERNEL.rotated(1.0)], ids=repr)
+def test_a_fill_value_in_the_first_row_spoils_nothing(kernel):
+    with_fill = fixed(kernel, neighbors=30).fit(np.r_[[[1e20, 1e20]], X], np.r_[0, y])
+    expected = fixed(kernel).fit(X, y).predict(NEW[~IN_GAP])
+    assert np.abs(with_fill.predict(NEW[~IN_GAP]) - expected).mean() < 0.03
+
+
 def test_huge_distances_leave_the_prior():
     model = kc.GaussianProcess(KERNEL, neighbors=5, bounds={"k2__length_scale": "fixed"})
     with pytest.warns(UserWarning, match="sees no neighbours"):

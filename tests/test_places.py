@@ -43,6 +43,13 @@ def test_a_process_finds_the_angle(neighbors):
     assert abs((model.kernel_.angle + (across > along) * np.pi / 2) % np.pi - 0.6) < 0.05
 
 
+def test_a_search_finds_the_scale_of_a_sphere_in_metres():
+    X = np.random.default_rng(0).random((150, 2))
+    y = np.sin(5 * X[:, 0]) + 0.1 * normal(150)
+    fits = [kc.GaussianProcess(1.0 * kc.Matern().on_sphere(r)).fit(X, y) for r in (57.0, 6371e3)]
+    assert_close(*(fit.log_marginal_likelihood_ for fit in fits), 1e-5)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

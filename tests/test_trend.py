@@ -104,6 +104,13 @@ def test_the_tuned_noise_is_that_of_a_row_of_weight_one(neighbors):
     assert abs(kc.GaussianProcess(neighbors=neighbors).fit(t, wave, weights).noise_ - 0.04) < 0.006
 
 
+@both_solvers
+def test_a_target_that_is_all_trend(neighbors):
+    with pytest.warns(UserWarning, match="ended at a default bound"):
+        model = kc.GaussianProcess(neighbors=neighbors, trend="linear").fit(X, 1 + 2 * X[:, 0])
+    assert_close(model.predict(NEW), 1 + 2 * NEW[:, 0], 1e-14)
+
+
 def test_a_term_that_few_rows_have_is_tuned_on_many_rows():
     X, y = regression(9000, 2)
     model = kc.GaussianProcess(neighbors=4, trend=lambda X: X[:, 0] == X[:, 0].max()).fit(X, y)

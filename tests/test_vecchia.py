@@ -13,7 +13,7 @@ from kernelcore._runtime.types import FLOAT64
 from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._joint import join
 from kernelcore.matrices._sources import KernelSource
-from kernelcore.models.gp import _fitting
+from kernelcore.models.gp import _fitting, _kriging
 from kernelcore.models.gp._dense import DenseSolver
 from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._vecchia import VecchiaSolver
@@ -95,6 +95,8 @@ def test_with_all_neighbours_forecasts_are_the_dense_ones(kernel, trend, monkeyp
     model = kc.GaussianProcess(kernel, 0.1, False, True, trend=trend)
     dense = model.fit(X, np.c_[y, 9 * y**2], weights).predict(new, return_cov=True)
     monkeypatch.setattr(_fitting, "_is_whole", lambda *_: False)
+    monkeypatch.setattr(_kriging, "_NOISE_IN_GAPS", 0)
+    monkeypatch.setattr(_kriging, "_NOISES_FOR_CORRELATIONS", [0])
     model.set_params(neighbors=99).fit(X, np.c_[y, 9 * y**2], weights)
     assert not hasattr(model, "dual_coef_")
     for ours, theirs in zip(model.predict(new, return_cov=True), dense, strict=True):

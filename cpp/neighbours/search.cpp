@@ -111,16 +111,27 @@ void nearest(const Tree& tree, const Queries& queries, Matrix<Row> found, Matrix
                            [&](Row row) { return queries.tree_priorities[row]; });
     precedence.emplace(tree, std::move(by_place));
   }
-  for_ranges(found.rows, kQueriesOfTask, search_work(tree, found.rows),
-             [&](Index first, Index count) {
-               Search search(tree, precedence ? &*precedence : nullptr, found.cols, kSpareLeaves);
-               for (Index i = first; i < first + count; ++i) {
-                 search.find(queries.points.row(i), precedence ? queries.priorities[i] : 0,
-                             queries.radii.empty() ? kInfinity : queries.radii[i]);
-                 for (Index k = 0; k < found.cols; ++k) found(i, k) = search.row(k);
-                 reach(i, 0) = search.distance(0), reach(i, 1) = search.distance(found.cols - 1);
-               }
-             });
+  const auto task = [&](Index first, Index count) {
+    std::vector<Search> searches(
+        count, {tree, precedence ? &*precedence : nullptr, found.cols, kSpareLeaves});
+    std::vector<Visit> own;
+    std::vector<std::pair<Visit, Index>> postponed;
+    for (Index i = 0; i < count; ++i) {
+      searches[i].find(queries.points.row(first + i),
+                       precedence ? queries.priorities[first + i] : 0,
+                       queries.radii.empty() ? kInfinity : queries.radii[first + i], &own);
+      for (const Visit visit : own) postponed.emplace_back(visit, i);
+      own.clear();
+    }
+    std::ranges::stable_sort(postponed, {}, [](const auto& pair) { return pair.first.node; });
+    for (const auto& [visit, i] : postponed) searches[i].read(visit);
+    for (Index i = 0; i < count; ++i) {
+      for (Index k = 0; k < found.cols; ++k) found(first + i, k) = searches[i].row(k);
+      reach(first + i, 0) = searches[i].distance(0);
+      reach(first + i, 1) = searches[i].distance(found.cols - 1);
+    }
+  };
+  for_ranges(found.rows, kQueriesOfTask, search_work(tree, found.rows), task);
 }
 
 }  // namespace kernelcore

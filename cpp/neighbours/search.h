@@ -7,6 +7,7 @@
 
 #include <bit>
 #include <limits>
+#include <optional>
 
 #include "points/tree.h"
 
@@ -46,10 +47,16 @@ struct Precedence {
   }
 };
 
-// One thread's working space, for one query after another.
+// A node whose leaves a query has still to read, and the squared distance to its box.
+struct Visit {
+  Index node;
+  double distance;
+};
+
+// The state of one query.
 class Search {
   using V = Vec<double>;
-  static constexpr Index kMostScannedWhole = 8;
+  static constexpr Index kMostScannedWhole = 8, kPromptLeaves = 24;
 
  public:
   // Without a precedence, every query sees every point. It may read `most_leaves` beyond those
@@ -63,7 +70,13 @@ class Search {
         best_(1 + round_up(count, V::size)) {}
 
   // Among the points above this priority and within this squared radius.
-  void find(const double* point, double priority, double radius) {
+  //
+  // In many dimensions, reading leaves is bound by memory. So given `postponed`, it reads only the
+  // first few and lists the others there. Queries can then take turns at a leaf while it is in
+  // cache.
+  void find(const double* point, double priority, double radius,
+            std::vector<Visit>* postponed = nullptr) {
+    point_ = point, priority_ = priority;
     std::ranges::fill(best_, kInfinity);
     best_[0] = 0;
     bound_ = radius;
@@ -74,8 +87,19 @@ class Search {
       const double next = waiting_.back();
       waiting_.pop_back();
       if (Tagged::distance(next) >= bound_) break;
-      visited += descend(Tagged::tag(next), point, priority);
+      const std::optional<Visit> found = descend(next);
+      if (!found) continue;
+      const bool waits =
+          postponed && scanned_whole_ > 1 && visited >= kPromptLeaves && bound_ < kInfinity;
+      waits ? postponed->push_back(*found) : read(*found);
+      visited += tree_.nodes()[found->node].leaves;
     }
+  }
+
+  void read(Visit visit) {
+    if (visit.distance >= bound_) return;
+    const auto [first_leaf, leaves] = tree_.nodes()[visit.node];
+    for (Index leaf = first_leaf; leaf < first_leaf + leaves; ++leaf) scan(leaf);
   }
 
   // Of the k-th nearest, counted from 0.
@@ -85,36 +109,34 @@ class Search {
   }
 
  private:
-  // Follows the nearer child, and leaves the other waiting. Returns the leaves that it read.
-  Index descend(Index id, const double* point, double priority) {
+  // Follows the nearer child, and leaves the other waiting.
+  std::optional<Visit> descend(double node) {
     const auto tagged = [&](Index child) {
-      const bool hidden = precedence_ && precedence_->of_nodes[child] <= priority;
-      return hidden ? kInfinity : Tagged::make(tree_.to_box(point, child) + Tagged::kFloor, child);
+      const bool hidden = precedence_ && precedence_->of_nodes[child] <= priority_;
+      return hidden ? kInfinity : Tagged::make(tree_.to_box(point_, child) + Tagged::kFloor, child);
     };
-    while (tree_.nodes()[id].leaves > scanned_whole_) {
+    for (Index id; tree_.nodes()[id = Tagged::tag(node)].leaves > scanned_whole_;) {
       const double left = tagged(tree_.left(id)), right = tagged(tree_.right(id));
       const double nearer = std::min(left, right), farther = std::max(left, right);
-      if (nearer >= bound_) return 0;
+      if (nearer >= bound_) return std::nullopt;
       if (farther < bound_) {
         waiting_.push_back(farther);
         std::ranges::push_heap(waiting_, std::greater{});
       }
-      id = Tagged::tag(nearer);
+      node = nearer;
     }
-    const auto [first_leaf, leaves] = tree_.nodes()[id];
-    for (Index leaf = first_leaf; leaf < first_leaf + leaves; ++leaf) scan(leaf, point, priority);
-    return leaves;
+    return Visit{Tagged::tag(node), Tagged::distance(node)};
   }
 
-  void scan(Index leaf, const double* point, double priority) {
+  void scan(Index leaf) {
     const Index first = leaf * Tree::kLeaf;
-    const Tree::LeafDistances sums = tree_.to_leaf(point, leaf);
+    const Tree::LeafDistances sums = tree_.to_leaf(point_, leaf);
     double distances[Tree::kLeaf], near[Tree::kLeaf];
     V least = kInfinity;
     for (Index j = 0; j < Tree::kLeaf; j += V::size) {
       V seen = sums[j / V::size] + Tagged::kFloor;
       if (precedence_) {
-        seen = if_less(priority, V::load(&precedence_->of_places[first + j]), seen, kInfinity);
+        seen = if_less(priority_, V::load(&precedence_->of_places[first + j]), seen, kInfinity);
       }
       seen.store(distances + j);
       least = min(least, seen);
@@ -144,7 +166,8 @@ class Search {
   const Index scanned_whole_;
   std::vector<double> best_;     // A zero, and then distances tagged with places.
   std::vector<double> waiting_;  // A heap of distances tagged with nodes.
-  double bound_ = 0;
+  const double* point_ = nullptr;
+  double priority_ = 0, bound_ = 0;
 };
 
 }  // namespace kernelcore

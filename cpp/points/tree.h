@@ -80,17 +80,22 @@ class Tree {
 
   // Squared distances. The last leaf is padded with copies of its last point.
   KERNELCORE_INLINE LeafDistances to_leaf(const double* point, Index leaf) const {
-    LeafDistances sums;
-    sums.fill(0);
+    constexpr Index kVectors = kLeaf / V::size;
+    V sums[kVectors];  // GCC would keep the sums of the result itself in memory.
+    KERNELCORE_UNROLL
+    for (Index j = 0; j < kVectors; ++j) sums[j] = 0;
     const double* values = leaf_values(leaf);
     for (Index k = 0; k < features_; ++k, values += kLeaf) {
       KERNELCORE_UNROLL
-      for (Index j = 0; j < kLeaf / V::size; ++j) {
+      for (Index j = 0; j < kVectors; ++j) {
         const V difference = V::load(values + j * V::size) - point[k];
         sums[j] = fma(difference, difference, sums[j]);
       }
     }
-    return sums;
+    LeafDistances result;
+    KERNELCORE_UNROLL
+    for (Index j = 0; j < kVectors; ++j) result[j] = sums[j];
+    return result;
   }
 
   // The squared distance to a node's box.

@@ -20,7 +20,7 @@ from .._runtime.native import core
 from .._runtime.types import Array, Samples
 from ._formula import Differenced, Formula, Level, Mapped, Product, Profile, Ratio, Sum, leaves
 from ._lowering import images, scale_factors
-from ._points import Points
+from ._points import Points, spaced_rows, typical_row
 
 # Of more features than this, only those are kept that are not zero in all reference points. If they
 # are still more, they are added up in as many groups, with random signs. That keeps distances
@@ -45,7 +45,7 @@ def _roots(points: Points) -> Samples:
 
 @dataclass(frozen=True)
 class _Axes:
-    """The features of some points as coordinates, about the first of the reference points."""
+    """The features of some points as coordinates, about the middle of the reference points."""
 
     points: Points
     reference: Points
@@ -58,12 +58,12 @@ class _Axes:
         return self.reference is other.reference and self.embed is other.embed
 
     def coordinates(self) -> Array:
-        first = Points(self.reference.samples[:1], self.reference.dtype)
-        samples, origin = (_only(self.embed(side), self.features) for side in (self.points, first))
+        few = Points(spaced_rows(self.reference.samples).copy(), self.reference.dtype)
+        samples, some = (_only(self.embed(side), self.features) for side in (self.points, few))
         if len(self.scales) <= _MOST_FEATURES:
-            return (_dense(samples) - _dense(origin)) * self.scales
+            return (_dense(samples) - typical_row(_dense(some))) * self.scales
         folding = _folding(self.scales)
-        return _dense(samples @ folding) - _dense(origin @ folding)
+        return _dense(samples @ folding) - typical_row(_dense(some @ folding))
 
 
 def _dense(samples: Samples) -> Array:

@@ -31,6 +31,7 @@ class Role(Enum):
     LENGTH = auto()  # The span of the samples.
     AMPLITUDE = auto()  # The mean square of the targets.
     NOISE = auto()  # A share of that.
+    PERIOD = auto()  # None, but a small change shifts the phase across the span by much.
     SHAPE = auto()  # None.
 
 

@@ -9,7 +9,7 @@ from .._input.forms import is_sparse
 from .._input.samples import entries
 from .._runtime.types import FLOAT64, Array, Samples
 from ._formula import Formula, Lengths, Mapped, Profile, Value
-from ._parameters import Parameter
+from ._parameters import Parameter, Role
 from ._points import PointMap, Points
 from ._scales import as_scales, reciprocals
 from ._stationary import Stationary
@@ -84,7 +84,7 @@ class Periodic(Stationary):
     """
 
     period: Any = 1.0
-    _parameters: ClassVar = {**Stationary._parameters, "period": Parameter()}
+    _parameters: ClassVar = {**Stationary._parameters, "period": Parameter(Role.PERIOD)}
 
     def _check(self) -> float | Array:
         as_scales(self.period, "period")

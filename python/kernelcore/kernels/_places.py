@@ -12,7 +12,7 @@ from .._runtime.types import Array, Samples
 from ._algebra import Wrapper
 from ._formula import Differenced, Formula, Mapped, Profile, Value, is_stationary, leaves
 from ._parameters import IDENTITY, Parameter
-from ._points import PointMap, Points
+from ._points import PointMap, Points, spaced_rows, typical_row
 
 _ORIGIN = 0.0, 0.0
 
@@ -28,7 +28,7 @@ def _two_columns(samples: Samples, name: str, method: str) -> Array:
 
 @dataclass(frozen=True)
 class _OfPlaces(PointMap):
-    """Under a stationary kernel the images are taken about one of the places.
+    """Under a stationary kernel the images are taken about the middle of the places.
 
     So the digits that tell close places apart survive the rounding of the images.
     """
@@ -50,8 +50,8 @@ class _OfPlaces(PointMap):
     def anchored(self, points: Points, name: str) -> PointMap:
         if not self.is_free:
             return self
-        first = _two_columns(points.numeric(name).samples[:1], name, self.method)[0]
-        return replace(self, origin=tuple(first))
+        some = _two_columns(spaced_rows(points.numeric(name).samples), name, self.method)
+        return replace(self, origin=tuple(typical_row(some)))
 
 
 class _Turn(_OfPlaces):
@@ -73,6 +73,10 @@ def _unit_vectors(degrees: Array) -> Array:
 
 class _ToSphere(_OfPlaces):
     method = "on_sphere"
+
+    @property
+    def stretch(self) -> float:  # type: ignore[override]
+        return math.radians(self.number)
 
     def apply(self, points: Points, name: str) -> Samples:
         degrees = _two_columns(points.numeric(name).samples, name, self.method)

@@ -20,6 +20,8 @@ from .._input.validation import contiguous
 from .._runtime.native import ENGINES, core
 from .._runtime.types import Array, DType, Samples
 
+_SPACED_ROWS = 31
+
 
 class PointMap(ABC):
     """A function of samples, row by row, that a formula applies before its metric.
@@ -29,12 +31,14 @@ class PointMap(ABC):
         setting: An image is made again if this has changed.
         parameter: The name of the kernel's parameter that moves the image, if there is one.
         keeps_shifts: Whether shifting all samples keeps the distances between their images.
+        stretch: About how much longer a distance is between images than between samples.
     """
 
     key: Hashable
     setting: Hashable = None
     parameter: str | None = None
     keeps_shifts = False
+    stretch = 1.0
 
     def anchored(self, points: "Points", name: str) -> "PointMap":
         """The map for both sides of a matrix whose columns are these points."""
@@ -125,6 +129,16 @@ class Points:
 def as_points(samples: Samples, dtype: DType) -> Points:
     """Of validated samples in any dtype."""
     return Points(cast(samples, dtype), dtype)
+
+
+def typical_row(rows: Array) -> Array:
+    """Each column's median, which is one of its values. As an origin it is safe from outliers."""
+    return np.sort(rows, axis=0)[len(rows) // 2]
+
+
+def spaced_rows(samples: Samples) -> Samples:
+    """A few, from all over."""
+    return samples[:: -(-samples.shape[0] // _SPACED_ROWS)]
 
 
 def paired(X: Samples, Y: Samples, dtype: DType) -> tuple[Points, Points]:

@@ -30,7 +30,8 @@ class Joint:
     index: NeighbourIndex  # Of the new samples in their order, and then of some known ones.
     ranks: Array  # The place of each new sample in that order.
     known: Array  # Which of the known samples follow.
-    in_gaps: Pattern  # Only samples in gaps depend on new ones, which lie in gaps too.
+    alone: Pattern  # They depend on known samples alone.
+    in_gaps: Pattern | None  # Only samples in gaps depend on new ones, which lie in gaps too.
     everywhere: Pattern | None  # All do.
 
 
@@ -58,10 +59,10 @@ def _distinct(table: Array) -> Array:
 
 
 def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) -> Joint:
-    """Each set has at most `count` neighbours. The second pattern is made only on request."""
+    """Each set has at most `count` neighbours. The last pattern is made only on request."""
     if not (size := samples.shape[0]):
         nothing = Pattern(np.empty(0, ROW), new_table(0, 1))
-        return Joint(known, nothing.rows, np.arange(known.size), nothing, nothing)
+        return Joint(known, nothing.rows, np.arange(known.size), nothing, None, nothing)
     needed = _BYTES_OF_NEIGHBOUR * size * min(count, known.size + size)
     require_memory(needed, f"Predicting {size:,} rows", "Predict fewer rows at once.")
     points, width = as_points(samples, FLOAT64), known.candidates(count)
@@ -112,6 +113,6 @@ def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) 
     is_linked = np.zeros(size + 1, bool)
     is_linked[rows] = in_gap
     links = np.where(in_gap[:, None] & is_linked[among_new], among_new, NO_ROW)
-    of_gaps = np.hstack([among_known, links])
+    of_gaps = Pattern(rows, np.hstack([among_known, links])) if in_gap.any() else None
     of_all = Pattern(rows, np.hstack([among_known, among_new])) if everywhere else None
-    return Joint(index, ranks[:-1], used, Pattern(rows, of_gaps), of_all)
+    return Joint(index, ranks[:-1], used, Pattern(rows, among_known), of_gaps, of_all)

@@ -10,7 +10,7 @@ from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
-from ..kernels._formula import Formula, decays
+from ..kernels._formula import Formula, decays, stretch
 from ..kernels._geometry import is_native
 from ..kernels._parameters import Declared
 from ..kernels._points import as_points
@@ -82,6 +82,11 @@ class Source(ABC):
     def is_native(self) -> bool:
         """Whether the core computes every entry from the samples, as neighbours need."""
         return False
+
+    @property
+    def stretch(self) -> float:
+        """About the factor from distances between samples to the unit of the length scales."""
+        return 1
 
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         """Of a native source: for finding the neighbours of new samples among the centres."""
@@ -159,6 +164,10 @@ class KernelSource(Source):
     @property
     def is_native(self) -> bool:
         return is_native(self.formula)
+
+    @property
+    def stretch(self) -> float:
+        return stretch(self.formula)
 
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         if self._runs_python:

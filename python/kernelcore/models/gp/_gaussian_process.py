@@ -159,7 +159,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         used = source.training_subset(samples, rows)
         observations = Observations.of(used, y[rows], weights[rows], self.normalize_y, self.trend)
         prior = Prior(source, noise.weighted(weights, rows))
-        space = Space(prior, self.bounds, *observations.sizes())
+        space = Space(prior, self.bounds, *observations.sizes(source.stretch))
         with progress(self.verbose, "GaussianProcess") as report:
             fit = fit_process(observations, space, settings, report)
 

@@ -16,16 +16,22 @@ from ...matrices._joint import join
 from ...matrices._neighbours import NeighbourIndex, Pattern
 from ._solver import PREDICT_ADVICE
 
-# As a neighbour, a new sample counts as having this share of its variance as noise. Under a smooth
-# kernel, close ones would otherwise get huge weights, which multiply the approximation's errors.
-_NOISE_OF_NEW_SAMPLES = 1e-10
+# As a neighbour, a new sample counts as noisy, by this share of the variance that the training
+# samples leave it. Otherwise nearly dependent ones get huge weights, which multiply the
+# approximation's errors from link to link. For the correlations, the noise also makes draws rough,
+# so it is the least of these that keeps the variances below the last figure's multiple.
+_NOISE_IN_GAPS = 1e-2
+_NOISES_FOR_CORRELATIONS, _MOST_EXCESS = (1e-8, 1e-4, 1e-2), 4
+_ROUNDING = 1e-12  # Of one variance, relative to the largest.
 
 
 class _Chain:
     """New samples, each a regression on its neighbours. Arrays follow the order of dependence."""
 
-    def __init__(self, index: NeighbourIndex, pattern: Pattern, known_noise: Array) -> None:
-        added = _NOISE_OF_NEW_SAMPLES * np.abs(index.variances()[: len(pattern.rows)])
+    def __init__(
+        self, index: NeighbourIndex, pattern: Pattern, added: Array, known_noise: Array
+    ) -> None:
+        """The new samples have the `added` noise, but only as neighbours."""
         fit = index.regress(np.concatenate([added, known_noise]), pattern)
         self._rows = pattern.rows
         self._regressions = pattern.rows, pattern.neighbours, fit.coefficients
@@ -40,6 +46,10 @@ class _Chain:
         variances = np.empty(len(self.own))
         variances[self._rows] = core.accumulate_variances(*self._regressions, self.own[self._rows])
         return finite(variances)
+
+
+def _rescaling(variances: Array, wanted: Array) -> Array:
+    return np.sqrt(np.divide(wanted, variances, np.zeros_like(wanted), where=variances > 0))
 
 
 class NeighbourForecast:
@@ -63,29 +73,42 @@ class NeighbourForecast:
         """The training samples have this noise, and a row of `values` each."""
         self._joint = joint = join(index, samples, count, correlated)
         self._ranks, self._noise = joint.ranks, noise[joint.known]
-        self._chain = _Chain(joint.index, joint.in_gaps, self._noise)
+        self._chain = _Chain(joint.index, joint.alone, np.zeros(len(joint.ranks)), self._noise)
+        self._alone = self._chain.own
+        if joint.in_gaps:
+            self._chain = self._linked(joint.in_gaps, _NOISE_IN_GAPS)
         stacked = np.vstack([np.zeros((len(self._ranks), values.shape[1])), values[joint.known]])
         self.means = finite(self._chain.substitute(stacked)[self._ranks])
 
     def variances(self) -> Array:
-        return self._chain.variances()[self._ranks]
+        # Where links make it seem larger, the true error stays at about that without them.
+        return np.minimum(self._chain.variances(), self._alone)[self._ranks]
 
-    def _correlated(self, variances: Array) -> tuple[_Chain, Array]:
-        """The chain of the correlations, and the factors that give it these variances."""
+    def _linked(self, pattern: Pattern, share: float) -> _Chain:
+        return _Chain(self._joint.index, pattern, share * self._alone, self._noise)
+
+    def _correlated(self) -> tuple[_Chain, Array]:
+        """The chain of the correlations, and its own variances."""
         assert self._joint.everywhere is not None
-        chain = _Chain(self._joint.index, self._joint.everywhere, self._noise)
-        own = chain.variances()[self._ranks]
-        return chain, np.sqrt(np.divide(variances, own, np.zeros_like(own), where=own > 0))
+        for share in _NOISES_FOR_CORRELATIONS:
+            chain = self._linked(self._joint.everywhere, share)
+            variances = chain.variances()
+            if np.all(
+                variances <= _MOST_EXCESS * self._alone + _ROUNDING * variances.max(initial=0)
+            ):
+                break
+        return chain, variances[self._ranks]
 
     def covariance(self) -> Array:
-        (chain, factors), m = self._correlated(variances := self.variances()), len(self._ranks)
+        chain, m = self._correlated()[0], len(self._ranks)
         spare = allocate(m, m, FLOAT64, "covariance matrix", PREDICT_ADVICE)
         spare.fill(0)
         np.fill_diagonal(spare, chain.own)
         covariance = chain.substitute(spare)[self._ranks]
-        covariance *= factors[:, None]
         core.copy(covariance.T, spare, False)
         np.take(chain.substitute(spare), self._ranks, axis=0, out=covariance, mode="clip")
+        factors = _rescaling(covariance.diagonal(), variances := self.variances())
+        covariance *= factors
         covariance *= factors[:, None] / 2
         np.add(covariance, covariance.T, out=spare)
         np.fill_diagonal(spare, variances)
@@ -93,7 +116,8 @@ class NeighbourForecast:
 
     def deviations(self, normals: Array) -> Array:
         """Draws less the mean, each from a column of standard normals, which it overwrites."""
-        chain, factors = self._correlated(self.variances())
+        chain, variances = self._correlated()
+        factors = _rescaling(variances, self.variances())
         normals *= np.sqrt(chain.own)[:, None]
         draws = chain.substitute(normals)[self._ranks]
         draws *= factors[:, None]

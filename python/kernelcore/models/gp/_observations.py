@@ -7,8 +7,10 @@ import numpy as np
 
 from ..._input.samples import cast, entries, is_numeric
 from ..._runtime.types import FLOAT64, Array, Samples
-from ...matrices._dense import inner, lengths
+from ...matrices._dense import inner, lengths, norms
 from ._trend import Design
+
+_ROUNDING = 1e-14  # Of a least-squares fit, relative to the target.
 
 
 @dataclass
@@ -38,7 +40,9 @@ class Observations:
         columns, start = design.columns(samples), np.empty((len(targets), 0))
         if columns.size:
             start = inner(targets, columns.T)
-            targets = np.vstack([targets - inner(start, columns), columns.T])
+            rest = targets - inner(start, columns)
+            rest[norms(rest) < _ROUNDING * norms(targets)] = 0  # The trend fits those exactly.
+            targets = np.vstack([rest, columns.T])
         return cls(samples, np.ascontiguousarray(targets), means, scales, design, start)
 
     @property
@@ -49,8 +53,8 @@ class Observations:
     def terms(self) -> int:
         return self.start.shape[1]
 
-    def sizes(self) -> list[float]:
-        """The widest range of a feature, and the targets' mean square and variance.
+    def sizes(self, stretch: float) -> list[float]:
+        """The widest range of a feature, stretched, and the targets' mean square and variance.
 
         One that is of no use is 1.
         """
@@ -59,5 +63,5 @@ class Observations:
         varies = np.ptp(
             targets, axis=1
         ).any()  # The variance of a constant may be a rounding error.
-        sizes = span, np.mean(targets**2), varies * targets.var(axis=1).mean()
+        sizes = stretch * span, np.mean(targets**2), varies * targets.var(axis=1).mean()
         return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]

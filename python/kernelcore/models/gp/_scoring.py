@@ -34,7 +34,7 @@ _STAGES = (
 )
 _LEAST_GAIN = 1e-3  # In the whole likelihood, where a parameter's standard error is worth 0.5.
 _STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
-# On the change of any one coordinate in a step.
+# On the change of any one coordinate in a step, in its strides.
 _FIRST_RADIUS, _LARGEST_RADIUS, _LEAST_RADIUS = 1.0, 2.0, 1e-7
 _REMEMBERED_STEPS = 8
 
@@ -111,13 +111,14 @@ class _Curvature:
 def _step(point: _Point, curvature: Array, space: Space, radius: float) -> Array:
     """Newton's, in the coordinates that no bound holds, and damped to within the radius."""
     free = np.where(point.slope < 0, point.theta > space.low, point.theta < space.high)
-    move, slope = np.zeros(len(free)), point.slope[free]
+    move, strides = np.zeros(len(free)), space.strides(point.theta)[free]
+    slope = strides * point.slope[free]
     if not slope.any():
         return move
-    values, vectors = np.linalg.eigh(curvature[np.ix_(free, free)])
+    values, vectors = np.linalg.eigh(curvature[np.ix_(free, free)] * np.outer(strides, strides))
     dampings = np.linalg.norm(slope) / radius * np.geomspace(1e-12, 1, 120)
     trials = (slope @ vectors / (np.maximum(values, 0) + dampings[:, None])) @ vectors.T
-    move[free] = trials[np.argmax(np.abs(trials).max(axis=1) <= radius * (1 + 1e-9))]
+    move[free] = strides * trials[np.argmax(np.abs(trials).max(axis=1) <= radius * (1 + 1e-9))]
     return move
 
 
@@ -142,7 +143,7 @@ class _Climb:
                 return point, True
             theta = point.theta + _step(point, curvature, space, radius)
             theta = np.clip(theta, space.low, space.high)
-            length = np.abs(theta - point.theta).max()
+            length = np.abs((theta - point.theta) / space.strides(point.theta)).max()
             if trial := _evaluate(self.solver, space, theta):
                 self.curvature.learn(point, trial)
             if trial and trial.value > point.value:

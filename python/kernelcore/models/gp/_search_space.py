@@ -21,6 +21,9 @@ from ._prior import Prior
 # these shares of their variance, and length scales at these shares of the samples' span.
 _SHARES_OF_VARIANCE = 0.1, 1e-3
 _SHARES_OF_SPAN = np.geomspace(1e-3, 1, 7)
+# A period has a local optimum for each cycle by which the phase may slip across the span. A
+# cautious step slips by this share of a cycle, but changes the period by at least the second figure.
+_STRIDE_IN_CYCLES, _LEAST_STRIDE = 0.2, 2e-3
 
 
 def _as_interval(bound: Any, name: str, transform: Transform) -> Array:
@@ -62,6 +65,7 @@ class Space:
             Role.LENGTH: [span],
             Role.AMPLITUDE: [power, variance],
             Role.NOISE: [power, variance],
+            Role.PERIOD: [],
             Role.SHAPE: [],
         }
         if not isinstance(bounds := {} if bounds is None else bounds, Mapping):
@@ -101,6 +105,12 @@ class Space:
     def have(self, role: Role) -> Array:
         """Which coordinates have this role."""
         return np.array([self.free[name].parameter.role is role for name in self.names], bool)
+
+    def strides(self, coordinates: Array) -> Array:
+        """How far each coordinate may go in a cautious step."""
+        periods = self.have(Role.PERIOD)
+        shifts = _STRIDE_IN_CYCLES * np.exp(coordinates * periods) / self.span
+        return np.where(periods, np.clip(shifts, _LEAST_STRIDE, 1), 1)
 
     def louder(self, coordinates: Array) -> Array:
         """With some 50 times the noise, as far as that may go."""
