@@ -34,6 +34,7 @@ def small_benchmark(*options):
     code = f"""
         import runpy, sys, kernelcore.bench._measure as measure
         measure.PAUSE = measure.WINDOW = 0
+        measure.timed.__defaults__, measure.fastest.__defaults__ = (0,), (0, 0)
         sys.argv[1:] = "--scale=0.02", "--rounds=1", *{options}
         runpy.run_module("kernelcore.bench", run_name="__main__")
     """

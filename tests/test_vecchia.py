@@ -75,6 +75,17 @@ def test_few_neighbours_give_the_product_of_their_conditionals(count):
     assert_close(model.log_marginal_likelihood_, expected, 1e-12)
 
 
+@pytest.mark.parametrize(("d", "shuffled"), [(6, True), (20, False)])
+def test_in_many_dimensions_the_order_is_the_one_nearer_the_process(d, shuffled):
+    X, kernel = normal(3000, d), kc.Matern(d / 3)
+    index = kernel_matrix(kernel, FLOAT64, X).neighbour_index()
+    fits = [index.regress(np.full(3000, 0.01), index.predecessors(30, 1, s)) for s in (False, True)]
+    at_zero = [norm.logpdf(0, scale=fit.variances**0.5).sum() for fit in fits]
+    assert np.argmax(at_zero) == shuffled
+    model = kc.GaussianProcess(kernel, 0.01, False, neighbors=30).fit(X, np.zeros(3000))
+    assert_close(model.log_marginal_likelihood_, max(at_zero), 1e-12)
+
+
 def test_the_gradient_with_few_neighbours_is_the_slope_of_their_likelihood():
     X, y = regression(400, 2)
     solver = VecchiaSolver(observations(X, y, "linear"), 7)

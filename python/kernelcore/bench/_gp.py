@@ -112,8 +112,14 @@ def _satellite(data: Split) -> Iterator[Result]:
 def _richer_kernels() -> Iterator[Kernel]:
     """Length scales are in degrees, and the pixels are 0.01 apart."""
     yield 1.0 * Matern([0.2, 0.1], nu=0.5).rotated()
-    for fine, broad in ((0.5, 0.5), (1.5, 0.5), (2.5, 0.5), (1.5, 1.5)):
-        yield 1.0 * Matern([0.03, 0.02], fine).rotated() + 1.0 * Matern([0.5, 0.3], broad).rotated()
+    for fine_nu, broad_nu in ((0.5, 0.5), (1.5, 0.5), (2.5, 0.5), (1.5, 1.5)):
+        yield (
+            1.0 * Matern([0.03, 0.02], fine_nu).rotated()
+            + 1.0 * Matern([0.5, 0.3], broad_nu).rotated()
+        )
+    scales = ([0.025, 0.012], 2.5), ([0.15, 0.08], 1.5), ([1.5, 0.5], 0.5)
+    fine, middle, broad = (1.0 * Matern(lengths, nu).rotated(0.4) for lengths, nu in scales)
+    yield fine + middle + broad
 
 
 def _record(data: Split) -> Result:

@@ -14,7 +14,7 @@ from .._runtime.limits import require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._geometry import Geometry
-from ..kernels._points import as_points
+from ..kernels._points import Points, as_points
 from ._neighbours import NO_ROW, ROW, NeighbourIndex, Pattern, nearest, new_table, side_by_side
 
 # A sample lies in a gap if its nearest known one is this many times their typical spacing away, and
@@ -58,6 +58,45 @@ def _distinct(table: Array) -> Array:
     return table
 
 
+@dataclass(frozen=True)
+class _Found:
+    """Its tables have a row for each of `rows`, in which near samples come together."""
+
+    rows: Array
+    order: Array  # The new samples, as they depend on each other.
+    in_gap: Array
+    among_known: Array
+    around_gap: Array
+    among_new: Array
+
+
+def _search(known: NeighbourIndex, points: Points, count: int, everywhere: bool) -> _Found:
+    spaces, width = Geometry.of(known.formula, points, known.points).spaces, known.candidates(count)
+    trees = [core.Tree(space) for space in spaces]
+    rows = trees[0].rows()
+    spaces = [space[rows] for space in spaces]
+
+    among_known, reaches = [], []
+    for tree, space in zip(known.trees(), spaces, strict=True):
+        # A table that is wider than the known samples are many ends at an infinite distance.
+        table, reach = nearest(tree, space, min(width, known.size + 1))
+        among_known.append(table)
+        reaches.append(reach)
+    (first, last), spacing = reaches[0].T, known.priorities()[1]
+    in_gap = first > np.maximum(_GAP_IN_SPACINGS**2 * spacing, _GAP_IN_REACHES**2 * last)
+    clearances = np.empty(len(rows))
+    clearances[rows] = first
+    priorities = trees[0].maximin(clearances)
+    around = _around_gaps(known, spaces[0], priorities[rows] * in_gap, count)
+
+    among_new, limits = [], {"priorities": priorities[rows], "tree_priorities": priorities}
+    for tree, space, reach in zip(trees, spaces, reaches, strict=True):
+        radii = np.where(in_gap | everywhere, reach[:, 1], 0)
+        among_new.append(nearest(tree, space, min(width, len(rows)), radii=radii, **limits)[0])
+    order = np.argsort(-priorities)
+    return _Found(rows, order, in_gap, side_by_side(among_known), around, side_by_side(among_new))
+
+
 def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) -> Joint:
     """Each set has at most `count` neighbours. The last pattern is made only on request."""
     if not (size := samples.shape[0]):
@@ -65,54 +104,34 @@ def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) 
         return Joint(known, nothing.rows, np.arange(known.size), nothing, None, nothing)
     needed = _BYTES_OF_NEIGHBOUR * size * min(count, known.size + size)
     require_memory(needed, f"Predicting {size:,} rows", "Predict fewer rows at once.")
-    points, width = as_points(samples, FLOAT64), known.candidates(count)
-    spaces = Geometry.of(known.formula, points, known.points).spaces
-    trees = [core.Tree(space) for space in spaces]
-    rows = trees[0].rows()  # All tables follow these, so that near samples come together.
-    spaces = [space[rows] for space in spaces]
-
-    # A table that is wider than the known samples are many ends at an infinite distance.
-    searches = [
-        nearest(tree, space, min(width, known.size + 1))
-        for tree, space in zip(known.trees(), spaces, strict=True)
-    ]
-    among_known, reaches = side_by_side([s[0] for s in searches]), [s[1] for s in searches]
-    clearances, (first, last) = np.empty(size), reaches[0].T
-    clearances[rows] = first
-    priorities = trees[0].maximin(clearances)
-    in_gap = first > np.maximum(
-        _GAP_IN_SPACINGS**2 * known.priorities()[1], _GAP_IN_REACHES**2 * last
-    )
-    around = _around_gaps(known, spaces[0], priorities[rows] * in_gap, count)
-    limits = {"priorities": priorities[rows], "tree_priorities": priorities}
-    sought = in_gap | everywhere
-    among_new = side_by_side(
-        [
-            nearest(
-                tree, space, min(width, size), radii=np.where(sought, reach[:, 1], 0), **limits
-            )[0]
-            for tree, space, reach in zip(trees, spaces, reaches, strict=True)
-        ]
-    )
+    points = as_points(samples, FLOAT64)
+    found = _search(known, points, count, everywhere)
 
     # These map to the joint numbers. NO_ROW reads their last entries.
-    order = np.argsort(-priorities)
     ranks, numbers = np.full(size + 1, NO_ROW, ROW), np.full(known.size + 1, NO_ROW, ROW)
-    ranks[order], numbers[among_known], numbers[around] = np.arange(size), 0, 0
+    ranks[found.order] = np.arange(size)
+    numbers[found.among_known] = numbers[found.around_gap] = 0
     used = np.flatnonzero(numbers[:-1] == 0)
     numbers[used], numbers[-1] = size + np.arange(len(used)), NO_ROW
-    rows, among_known, among_new = ranks[rows], numbers[among_known], ranks[among_new]
-
-    stacked = concatenate([points.samples[order], known.points.samples[used]])
+    stacked = concatenate([points.samples[found.order], known.points.samples[used]])
     index = NeighbourIndex(known.formula, as_points(stacked, FLOAT64))
+
+    rows, among_known, among_new = (
+        ranks[found.rows],
+        numbers[found.among_known],
+        ranks[found.among_new],
+    )
     if not known.geometry().is_exact:
         among_known = index.most_correlated(rows, among_known, count)
         among_new = index.most_correlated(rows, among_new, count)
-    among_known = _distinct(np.hstack([among_known, numbers[around]]))
-    # The others would bring no link to the rest of the gap, and its variances would come out low.
-    is_linked = np.zeros(size + 1, bool)
-    is_linked[rows] = in_gap
-    links = np.where(in_gap[:, None] & is_linked[among_new], among_new, NO_ROW)
-    of_gaps = Pattern(rows, np.hstack([among_known, links])) if in_gap.any() else None
+    among_known = _distinct(np.hstack([among_known, numbers[found.around_gap]]))
+
+    in_gaps = None
+    if found.in_gap.any():
+        # Samples outside a gap have no link to the rest of it, and would make its variances low.
+        is_linked = np.zeros(size + 1, bool)
+        is_linked[rows] = found.in_gap
+        links = np.where(found.in_gap[:, None] & is_linked[among_new], among_new, NO_ROW)
+        in_gaps = Pattern(rows, np.hstack([among_known, links]))
     of_all = Pattern(rows, np.hstack([among_known, among_new])) if everywhere else None
-    return Joint(index, ranks[:-1], used, Pattern(rows, among_known), of_gaps, of_all)
+    return Joint(index, ranks[:-1], used, Pattern(rows, among_known), in_gaps, of_all)

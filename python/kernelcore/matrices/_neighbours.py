@@ -112,10 +112,14 @@ class NeighbourIndex:
         geometry = self.geometry()
         return count if geometry.is_exact or len(geometry.spaces) > 1 else 2 * count
 
-    def predecessors(self, count: int, every: int = 1) -> Pattern:
-        """Each point's neighbours among those before it. With `every`, only some points'."""
+    def predecessors(self, count: int, every: int = 1, shuffled: bool = False) -> Pattern:
+        """Each point's neighbours among those before it, in the maximin order or a random one.
+
+        With `every`, only one point in so many gets any.
+        """
         trees, width = self.trees(), max(1, min(self.candidates(count), self.size - 1))
-        priorities, rows = self.priorities()[0], trees[0].rows()[::every].copy()
+        rows, rng = trees[0].rows()[::every].copy(), np.random.default_rng(0)
+        priorities = 1.0 + rng.permutation(self.size) if shuffled else self.priorities()[0]
         limits = {"priorities": priorities[rows], "tree_priorities": priorities}
         tables = [
             nearest(tree, space[rows], width, **limits)[0]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from ._trend import Estimate
 
 # The fewest rows whose conditionals stand for all in a rough likelihood.
 _ROUGH_ROWS = 4096
+# The maximin order begins with outliers. In more dimensions than this a random one may do better.
+_FEW_DIMENSIONS = 4
 _NO_PATTERN = Pattern(np.empty(0), np.empty(0))
 
 
@@ -54,8 +57,22 @@ class VecchiaSolver:
             return False
         self._pattern, self._every = _NO_PATTERN, 0  # Its memory serves the next.
         self._pattern = index.predecessors(self._count, every)
+        if every == 1 and index.geometry().spaces[0].shape[1] > _FEW_DIMENSIONS:
+            patterns = self._pattern, index.predecessors(self._count, shuffled=True)
+            self._pattern = min(patterns, key=partial(self._log_determinant, index, prior))
         self._outline, self._every = outline, every
         return True
+
+    def _log_determinant(self, index: NeighbourIndex, prior: Prior, pattern: Pattern) -> float:
+        """The lower it is, the less the approximation diverges from the process."""
+        try:
+            merged = self._merge(prior)
+            return index.whiten(merged.noise, pattern, merged.values).log_determinant
+        except ValueError:  # Indefinite, or overflowing.
+            return math.inf
+
+    def _merge(self, prior: Prior) -> Merged:
+        return self._repeats.merge(prior.noise.of_rows(len(self._values)), self._values)
 
     @property
     def share(self) -> float:
@@ -73,7 +90,7 @@ class VecchiaSolver:
         once the parameters have settled.
         """
         outputs, last = len(self.targets), self.estimate
-        self.merged = self._repeats.merge(prior.noise.of_rows(len(self._values)), self._values)
+        self.merged = self._merge(prior)
         values = self.merged.values
         if last.coef.any():
             values = np.hstack([last.residuals(values.T).T, values[:, outputs:]])
