@@ -22,7 +22,7 @@ from ._prior import Prior
 _SHARES_OF_VARIANCE = 0.1, 1e-3
 _SHARES_OF_SPAN = np.geomspace(1e-3, 1, 7)
 # A period has a local optimum for each cycle by which the phase may slip across the span. A
-# cautious step slips by this share of a cycle, but changes the period by at least the second figure.
+# cautious step slips by this share of a cycle, and changes the period by the second figure or more.
 _STRIDE_IN_CYCLES, _LEAST_STRIDE = 0.2, 2e-3
 
 
