@@ -60,8 +60,7 @@ class Observations:
         """
         numbers = entries(self.samples) if is_numeric(self.samples) else np.zeros(0)
         span, targets = np.ptp(numbers, axis=0).max() if numbers.size else 1, self.targets
-        varies = np.ptp(
-            targets, axis=1
-        ).any()  # The variance of a constant may be a rounding error.
+        # The variance of a constant may be a rounding error.
+        varies = np.ptp(targets, axis=1).any()
         sizes = stretch * span, np.mean(targets**2), varies * targets.var(axis=1).mean()
         return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]
