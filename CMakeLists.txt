@@ -60,7 +60,7 @@ install(TARGETS _cpu DESTINATION kernelcore)
 # One module for each instruction set. In a single library the linker would merge templates that
 # were compiled with different flags, and a wide instruction could reach a CPU that lacks it.
 file(GLOB sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/kernels/*.cpp cpp/linalg/*.cpp
-  cpp/neighbours/*.cpp cpp/qp/*.cpp cpp/models/*.cpp)
+  cpp/neighbours/*.cpp cpp/hierarchy/*.cpp cpp/qp/*.cpp cpp/models/*.cpp)
 foreach(isa IN LISTS KERNELCORE_ISAS)
   set(module _core_${isa})
   pybind11_add_module(${module} NO_EXTRAS cpp/bindings/core.cpp ${sources})

@@ -21,7 +21,7 @@ PYTHON_LAYERS = [
 ]
 CPP_LAYERS = [
     *("runtime", "simd", "tile", "points", "kernels", "linalg"),
-    *("neighbours", "qp", "models", "bindings"),
+    *("neighbours", "hierarchy", "qp", "models", "bindings"),
 ]
 
 

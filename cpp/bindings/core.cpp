@@ -1,5 +1,6 @@
 // kernelcore._core_<instruction set>. Its interface is typed in kernelcore/_core.pyi.
 #include "bindings/formula.h"
+#include "bindings/hierarchy.h"
 #include "bindings/input.h"
 #include "bindings/linalg.h"
 #include "bindings/matrix.h"
@@ -65,6 +66,7 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_engine<double>(module, "float64");
   kernelcore::bind_tree(module);
   kernelcore::bind_vecchia(module);
+  kernelcore::bind_hierarchy(module);
   kernelcore::bind_qp(module);
   kernelcore::bind_models(module);
 }

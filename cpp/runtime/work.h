@@ -30,4 +30,17 @@ inline constexpr double kScanWork = 16, kIndexWork = 400;
 // One point at one level of the making of a tree, and the fixed part of one query of it.
 inline constexpr double kSplitWork = 200, kQueryWork = 2e4;
 
+// A sine and a cosine from the C library.
+inline constexpr double kAngleWork = 600;
+
+// A multiply-add outside the micro-kernel, and what each vector adds to an entry of a product.
+inline constexpr double kThinWork = 2, kVectorEntryWork = 2;
+
+// In a hierarchy: deciding on one pair of boxes, starting a task of near pairs, and gathering one
+// of its rows or columns.
+inline constexpr double kPairWork = 1500, kNearTaskWork = 2e4, kGatherWork = 60;
+
+// Starting to apply a coupling, and reading and writing one of its coefficients.
+inline constexpr double kCouplingWork = 300, kCoefficientWork = 8;
+
 }  // namespace kernelcore

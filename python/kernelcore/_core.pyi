@@ -119,6 +119,40 @@ def accumulate_variances(
     rows: Array, neighbours: Array, coefficients: Array, own: Array, /
 ) -> Array: ...
 
+MOST_GRID_AXES: int
+
+class ProfileTerm:
+    def __init__(
+        self,
+        name: str,
+        scales: Sequence[float],
+        parameters: Sequence[float],
+        settings: Sequence[float],
+    ) -> None: ...
+
+class Term:
+    def __init__(
+        self, factors: Sequence[ProfileTerm], scales: Sequence[float], cyclic: int
+    ) -> None: ...
+    def at(self, differences: Array, /) -> Array: ...
+
+class Hierarchy:
+    def __init__(
+        self,
+        term: Term,
+        rows: Array,
+        columns: Array | None,
+        *,
+        tolerance: float,
+        entry_cost: float,
+        vectors: int,
+        patience: float,
+        room: float,
+    ) -> None: ...
+    def cost(self, vectors: int, /) -> float: ...
+    def bytes(self, vectors: int, /) -> float: ...
+    def multiply(self, scale: float, vectors: Array, out: Array, /) -> None: ...
+
 class Ending(Enum):
     converged = ...
     no_margin = ...

@@ -35,6 +35,13 @@ KEEPING_ROOM = 2.25
 # are poorly shared among threads.
 FACTORED_MARGIN = 2
 
+# A hierarchy has to beat all pairs by this factor, since its tiles are small.
+HIERARCHY_MARGIN = 1.25
+# With fewer rows or columns than this, a tree costs about as much as it could save.
+HIERARCHY_LEAST_SIDE = 1000
+# The share of the products over all pairs that a hierarchy may spend on couplings that fail.
+HIERARCHY_PATIENCE = 0.03
+
 
 @dataclass(frozen=True)
 class Use:
@@ -46,6 +53,7 @@ class Use:
 
 
 ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, or a descent.
+OPERATOR = Use(passes=1, by_products=True, vectors=1)  # Even one product must not lose.
 LANCZOS = Use(passes=50, by_products=True, vectors=12)
 WORKING_SETS = Use(passes=4, by_products=False)  # An SVM returns to its support vectors.
 
@@ -107,6 +115,12 @@ _SEARCH, _SEARCH_PER_NEIGHBOUR = 5e4, 2500
 _FEW_FEATURES, _SEARCHED_POINTS, _SEARCHED_POINT, _SEARCHED_FEATURE = 3, 16_384, 40, 3
 _LANE_CHOLESKY_SLOWDOWN = 2.5
 
+# Planning a hierarchy: a fixed part, one for each point, and one for each of a point's coordinates.
+_PLAN, _PLANNED_POINT, _PLANNED_COORDINATE = 2e7, 3000, 300
+# The share of all pairs that this may cost: where far pairs are interpolated, which seldom fails to
+# pay, and where they can only be dropped.
+_PLAN_SHARE_WITH_GRID, _PLAN_SHARE = 0.08, 0.04
+
 
 def computed_entry(work: float) -> float:
     return _ENTRY_PER_WORK * work + _ENTRY_OVERHEAD
@@ -140,6 +154,11 @@ def neighbour_step(n: int, count: int, vectors: int) -> float:
 def neighbour_steps(divergence: float, tol: float) -> float:
     per_root = _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT * math.sqrt(divergence)
     return _FIRST_STEPS + math.log10(1 / tol) * (_NEIGHBOUR_STEPS_PER_DIGIT + per_root)
+
+
+def tree_is_worth_trying(points: int, axes: int, has_grid: bool, all_pairs: float) -> bool:
+    plan = _PLAN + points * (_PLANNED_POINT + _PLANNED_COORDINATE * axes)
+    return plan < (_PLAN_SHARE_WITH_GRID if has_grid else _PLAN_SHARE) * all_pairs
 
 
 def lanczos_step(n: int, size: int, block: int) -> float:

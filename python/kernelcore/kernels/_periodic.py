@@ -15,7 +15,7 @@ from ._scales import as_scales, reciprocals
 from ._stationary import Stationary
 
 
-class _Circle(PointMap):
+class Circle(PointMap):
     """Each feature becomes (cos - 1, sin) of its angle, which keeps a zero at zero."""
 
     parameter: str
@@ -23,7 +23,7 @@ class _Circle(PointMap):
 
     def __init__(self, period: Value) -> None:
         self.parameter, self.period = period.name, period.number
-        self.key, self.setting = (_Circle, period.name), np.asarray(period.number).tobytes()
+        self.key, self.setting = (Circle, period.name), np.asarray(period.number).tobytes()
 
     def apply(self, points: Points, name: str) -> Samples:
         samples = points.numeric(name).samples
@@ -36,6 +36,12 @@ class _Circle(PointMap):
         columns = 2 * samples.indices.astype(np.intp)[:, None] + [0, 1]
         starts = 2 * samples.indptr.astype(np.intp)
         return type(samples)((pairs.ravel(), columns.ravel(), starts), shape)
+
+    def phases(self, samples: Array) -> Array:
+        """The share of a turn at which each feature stands, from 0 up to but not including 1."""
+        return (
+            _turns(samples, self.period) % 1 % 1
+        )  # Just below 0, the first remainder rounds to 1.
 
     def velocities(self, samples: Samples) -> Array:
         values, period = entries(samples), _by_entry(self.period, samples)
@@ -93,4 +99,4 @@ class Periodic(Stationary):
     def _formula(self, prefix: str = "") -> Formula:
         lengths = Lengths(prefix + "length_scale", self._check(), span=2)
         period = Value(prefix + "period", as_scales(self.period, "period"))
-        return Mapped(_Circle(period), Profile("gaussian", lengths))
+        return Mapped(Circle(period), Profile("gaussian", lengths))

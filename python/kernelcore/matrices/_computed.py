@@ -44,20 +44,24 @@ class ComputedMatrix(TiledMatrix):
     def __init__(self, formula: Formula, X: Points, Y: Points) -> None:
         shape = X.samples.shape[0], Y.samples.shape[0]
         super().__init__(lower(formula, X, Y), shape, X.dtype, X is Y)
-        self._formula, self._X, self._Y = formula, X, Y
+        self.formula, self.X, self.Y = formula, X, Y
+
+    def of_rows(self, indices: Array) -> Matrix:
+        """Some rows against all columns, as a matrix that is not stored."""
+        return formula_matrix(self.formula, Points(self.X.samples[indices], self.dtype), self.Y)
 
     def widened(self) -> Matrix:
         if self.dtype == FLOAT64:
             return self
-        X = as_points(self._X.samples, FLOAT64)
-        Y = X if self.symmetric else as_points(self._Y.samples, FLOAT64)
-        return formula_matrix(self._formula, X, Y)
+        X = as_points(self.X.samples, FLOAT64)
+        Y = X if self.symmetric else as_points(self.Y.samples, FLOAT64)
+        return formula_matrix(self.formula, X, Y)
 
     def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        return differentiate(self._formula, self._X, weights, names) if names else {}
+        return differentiate(self.formula, self.X, weights, names) if names else {}
 
     def neighbour_index(self) -> NeighbourIndex | None:
-        return NeighbourIndex(self._formula, self._X) if is_native(self._formula) else None
+        return NeighbourIndex(self.formula, self.X) if is_native(self.formula) else None
 
 
 class FactoredMatrix(ComputedMatrix):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.validation import as_columns, as_real, float_type
+from .._input.validation import as_columns, as_number, as_real, float_type
+from .._runtime import costs
 from .._runtime.derived import Derives
 from .._runtime.limits import require_memory
 from .._runtime.types import Array, DType
@@ -14,6 +15,7 @@ from ..kernels._base import Kernel
 from ..kernels._names import select
 from ._computed import kernel_matrix
 from ._dense import finite
+from ._hierarchical import within_norm_error
 from ._protocol import Matrix
 
 
@@ -22,11 +24,29 @@ class KernelOperator(Derives):
 
     It takes the arguments of `gram`, and SciPy's iterative solvers take it. Without `Y` it is
     symmetric, and a product costs half.
+
+    Args:
+        tol: Allows each product an error of length ``tol ‖K‖₂ ‖v‖₂``, beside rounding. Under a
+            stationary kernel in one to three dimensions, a product then takes linear time. In any
+            dimension, blocks of pairs that are too far apart to matter are left out. The set-up
+            is paid here, once. With 0, or where nothing is gained, all pairs are computed.
     """
+
+    _tol = 0.0  # As in formats 1 to 3.
 
     __array_ufunc__ = None  # Makes an array on the left defer to `__rmatmul__`.
 
-    def __init__(self, X: Any, Y: Any = None, kernel: str | Kernel = "rbf", **params: Any) -> None:
+    @quiet
+    def __init__(
+        self,
+        X: Any,
+        Y: Any = None,
+        kernel: str | Kernel = "rbf",
+        *,
+        tol: float = 0.0,
+        **params: Any,
+    ) -> None:
+        self._tol = as_number(tol, "tol", 0)
         kernel, X, Y, self.dtype = select(X, Y, kernel, params)
         self.shape: tuple[int, int] = X.shape[0], Y.shape[0]
         self._parts = deepcopy(kernel), X.copy(), None if Y is X else Y.copy()
@@ -34,13 +54,19 @@ class KernelOperator(Derives):
 
     def _matrix(self, dtype: DType) -> Matrix:
         kernel, X, Y = self._parts
-        return self._derive(dtype.itemsize, lambda: kernel_matrix(kernel, dtype, X, Y))
+
+        def make() -> Matrix:
+            return within_norm_error(kernel_matrix(kernel, dtype, X, Y), self._tol, costs.OPERATOR)
+
+        return self._derive(dtype.itemsize, make)
 
     @property
     def T(self) -> "KernelOperator":
         """The transpose."""
         kernel, X, Y = self._parts
-        return self if Y is None else self._derive("T", lambda: KernelOperator(Y, X, kernel))
+        if Y is None:
+            return self
+        return self._derive("T", lambda: KernelOperator(Y, X, kernel, tol=self._tol))
 
     @quiet
     def __matmul__(self, V: Any) -> Array:
@@ -66,4 +92,5 @@ class KernelOperator(Derives):
     matmat, rmatmat = matvec, rmatvec
 
     def __repr__(self) -> str:
-        return f"<{self.shape[0]:,} x {self.shape[1]:,} KernelOperator of {self._parts[0]!r}>"
+        (n, m), within = self.shape, f", tol={self._tol:g}" if self._tol else ""
+        return f"<{n:,} x {m:,} KernelOperator of {self._parts[0]!r}{within}>"

@@ -1,0 +1,64 @@
+// Bindings for hierarchical matrices.
+#pragma once
+
+#include "bindings/neighbours.h"
+#include "hierarchy/hierarchy.h"
+
+namespace kernelcore {
+
+inline void bind_hierarchy(py::module_& module) {
+  using namespace hierarchy;
+  using Numbers = std::vector<double>;
+  py::class_<ProfileTerm>(module, "ProfileTerm", py::module_local())
+      .def(py::init<std::string, Numbers, Numbers, Numbers>(), py::arg("name"), py::arg("scales"),
+           py::arg("parameters"), py::arg("settings"));
+
+  py::class_<Term>(module, "Term", py::module_local())
+      .def(py::init([](std::vector<ProfileTerm> factors, Numbers scales, Index cyclic) {
+             const Term term{std::move(factors), std::move(scales), cyclic};
+             require(!term.factors.empty() && term.axes() > 0 && cyclic >= 0 &&
+                     cyclic <= term.axes());
+             for (const ProfileTerm& factor : term.factors) {
+               require(std::ssize(factor.scales) == term.features());
+             }
+             return term;
+           }),
+           py::arg("factors"), py::arg("scales"), py::arg("cyclic"))
+      .def("at", [](const Term& self, const py::array& array) {
+        const Matrix<const double> given = input<double>(array);
+        require(given.cols == self.axes());
+        Table differences(given.rows, given.cols);
+        copy<double>({given}, differences.matrix());
+        return array_of<double>(released([&] { return self.at(std::move(differences)); }));
+      });
+  module.attr("MOST_GRID_AXES") = kMostAxes;
+
+  py::class_<Hierarchy> type(module, "Hierarchy", py::module_local());
+  type.def(py::init([](const Term& term, const py::array& rows, const OptionalArray& columns,
+                       double tolerance, double entry_cost, Index vectors, double patience,
+                       double room) {
+             const Matrix<const double> x = input<double>(rows);
+             const auto y = columns ? std::optional(input<double>(*columns)) : std::nullopt;
+             for (const Matrix<const double> side : {x, y.value_or(x)}) {
+               require(side.rows > 0 && side.cols == term.axes());
+             }
+             return released([&] {
+               const Goal goal{tolerance, entry_cost, vectors, patience, room};
+               return std::make_unique<Hierarchy>(make_plan(term, x, y, goal), entry_cost);
+             });
+           }),
+           py::arg("term"), py::arg("rows"), py::arg("columns"), py::kw_only(),
+           py::arg("tolerance"), py::arg("entry_cost"), py::arg("vectors"), py::arg("patience"),
+           py::arg("room"));
+  type.def("cost", &Hierarchy::cost);
+  type.def("bytes", &Hierarchy::bytes);
+  type.def("multiply", [](const Hierarchy& self, double scale, const py::array& vectors,
+                          const py::array& array) {
+    const Matrix<const double> v = input<double>(vectors);
+    const Matrix<double> out = output_of<double>(v.rows, self.rows(), array);
+    require(v.cols == self.cols());
+    released([&] { self.multiply(scale, v, out); });
+  });
+}
+
+}  // namespace kernelcore

@@ -1,0 +1,168 @@
+#include "hierarchy/boxes.h"
+
+#include <numeric>
+
+namespace kernelcore::hierarchy {
+namespace {
+
+constexpr Index kTasksOfLevel = 512;
+// No cell starts narrower than this, so that its width has a reciprocal.
+constexpr double kNarrowestRoot = 0x1p-900;
+
+// The axis along which these widths are the most length scales long.
+template <class Width>
+Index widest_axis(std::span<const double> scales, const Width& width) {
+  Index widest = 0;
+  for (Index axis = 1; axis < std::ssize(scales); ++axis) {
+    if (width(axis) * scales[axis] > width(widest) * scales[widest]) widest = axis;
+  }
+  return widest;
+}
+
+Level with_widths(const Term& term, const Place& widths) {
+  return {widths, widest_axis(term.scales, [&](Index axis) { return widths[axis]; })};
+}
+
+}  // namespace
+
+BoxTree::BoxTree(Matrix<const double> coordinates)
+    : axes_(coordinates.cols),
+      coordinates_(coordinates.rows, axes_),
+      order_(coordinates.rows),
+      boxes_{Box{{0, coordinates.rows}}},
+      bounds_(2 * axes_) {
+  for_ranges(size(), 16 * kBlock, kCopyWork * size() * axes_, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      order_[i] = i;
+      for (Index axis = 0; axis < axes_; ++axis) coordinates_.row(i)[axis] = coordinates(i, axis);
+    }
+  });
+  measure(0);
+}
+
+void BoxTree::split_on_grid(std::span<const BoxId> leaves, const Level& level) {
+  const Index axis = level.axis;
+  const auto middle = [&](BoxId box) { return boxes_[box].corner[axis] + level.widths[axis] / 2; };
+  split(leaves, [&](BoxId box) {
+    // The middle of a cell that holds no other number than its corner would be rounded.
+    const bool at_corner = highs(box)[axis] == boxes_[box].corner[axis];
+    return Cut{axis, at_corner ? kUnbounded : middle(box)};
+  });
+  for (const BoxId box : leaves) {
+    const BoxId upper = boxes_[box].children[1];
+    if (upper != kNoBox) boxes_[upper].corner[axis] = middle(box);
+  }
+}
+
+void BoxTree::split_where_widest(std::span<const BoxId> leaves, std::span<const double> scales) {
+  split(leaves, [&](BoxId box) {
+    const double *low = lows(box), *high = highs(box);
+    const Index axis = widest_axis(scales, [&](Index k) { return high[k] - low[k]; });
+    const double middle = std::midpoint(low[axis], high[axis]);
+    return Cut{axis, middle > low[axis] ? middle : high[axis]};
+  });
+}
+
+void BoxTree::split(std::span<const BoxId> leaves, const std::function<Cut(BoxId)>& cut_of) {
+  const Index count = std::ssize(leaves), step = ceil_div(count + 1, kTasksOfLevel);
+  double work = 0;
+  for (const BoxId box : leaves) work += (kSplitWork + axes_) * boxes_[box].points.count;
+  std::vector<Index> lower_counts(count);
+  for_ranges(count, step, work, [&](Index first, Index size) {
+    for (Index i = first; i < first + size; ++i) {
+      lower_counts[i] = partition(leaves[i], cut_of(leaves[i]));
+    }
+  });
+
+  for (Index i = 0; i < count; ++i) {
+    const Box parent = boxes_[leaves[i]];
+    const Index lower = lower_counts[i];
+    const Range halves[] = {{parent.points.first, lower},
+                            {parent.points.first + lower, parent.points.count - lower}};
+    for (const int side : {0, 1}) {
+      if (halves[side].count == 0) continue;
+      boxes_[leaves[i]].children[side] = BoxId(boxes_.size());
+      boxes_.push_back({halves[side], parent.level + 1, parent.corner});
+    }
+  }
+
+  bounds_.resize(2 * axes_ * boxes_.size());
+  for_ranges(count, step, work, [&](Index first, Index size) {
+    for (const BoxId box : leaves.subspan(first, size)) {
+      const auto [lower, upper] = boxes_[box].children;
+      if (lower != kNoBox && upper != kNoBox) {
+        measure(lower), measure(upper);
+      } else {  // So the many levels between an outlier and the rest read no points.
+        std::copy_n(lows(box), 2 * axes_, &bounds_[2 * std::max(lower, upper) * axes_]);
+      }
+    }
+  });
+}
+
+// Returns the number of points below the cut, which it moves to the front.
+Index BoxTree::partition(BoxId box, Cut cut) {
+  const Range points = boxes_[box].points;
+  if (highs(box)[cut.axis] < cut.place) return points.count;
+  if (lows(box)[cut.axis] >= cut.place) return 0;
+  const auto is_lower = [&](Index i) { return coordinates_.row(i)[cut.axis] < cut.place; };
+  Index front = points.first, back = points.end() - 1;
+  while (true) {
+    while (is_lower(front)) ++front;
+    while (!is_lower(back)) --back;
+    if (front > back) return front - points.first;
+    std::swap_ranges(coordinates_.row(front), coordinates_.row(front + 1), coordinates_.row(back));
+    std::swap(order_[front], order_[back]);
+  }
+}
+
+void BoxTree::measure(BoxId box) {
+  const Range points = boxes_[box].points;
+  double *low = &bounds_[2 * box * axes_], *high = low + axes_;
+  if (axes_ <= kMostAxes) {
+    for (Index axis = 0; axis < axes_; ++axis) {
+      double least = kUnbounded, most = -kUnbounded;
+      for (Index i = points.first; i < points.end(); ++i) {
+        least = std::min(least, coordinates_.row(i)[axis]);
+        most = std::max(most, coordinates_.row(i)[axis]);
+      }
+      low[axis] = least, high[axis] = most;
+    }
+    return;
+  }
+  std::fill_n(low, axes_, kUnbounded), std::fill_n(high, axes_, -kUnbounded);
+  for (Index i = points.first; i < points.end(); ++i) {
+    const double* point = coordinates_.row(i);
+    for (Index axis = 0; axis < axes_; ++axis) {
+      low[axis] = std::min(low[axis], point[axis]);
+      high[axis] = std::max(high[axis], point[axis]);
+    }
+  }
+}
+
+Level root_level(const Term& term, BoxTree& rows, BoxTree& columns) {
+  Place corner = {}, widths = {};
+  for (Index axis = 0; axis < term.axes(); ++axis) {
+    if (axis < term.cyclic) {
+      widths[axis] = 1;
+      continue;
+    }
+    const double low = std::min(rows.lows(0)[axis], columns.lows(0)[axis]);
+    const double high = std::max(rows.highs(0)[axis], columns.highs(0)[axis]);
+    const double least = std::max({high - low, std::abs(low) * 0x1p-52, kNarrowestRoot});
+    // Points on both sides of zero share no cell whose corner is a multiple of its width. So the
+    // root's corner is only a multiple of half of that.
+    double half = std::ldexp(1, std::ilogb(least));
+    while (std::floor(low / half) * half + 2 * half <= high) half *= 2;
+    corner[axis] = std::floor(low / half) * half, widths[axis] = 2 * half;
+  }
+  rows.set_root_corner(corner), columns.set_root_corner(corner);
+  return with_widths(term, widths);
+}
+
+Level next_level(const Term& term, const Level& level) {
+  Place widths = level.widths;
+  widths[level.axis] /= 2;
+  return with_widths(term, widths);
+}
+
+}  // namespace kernelcore::hierarchy

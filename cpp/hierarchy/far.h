@@ -1,0 +1,42 @@
+// The far pairs of a plan: up the tree of the columns, across the couplings, and down that of the
+// rows.
+#pragma once
+
+#include "hierarchy/expansions.h"
+
+namespace kernelcore::hierarchy {
+
+class FarField {
+ public:
+  // It refers to the layout.
+  FarField(const Layout& layout, std::span<const FarPair> pairs);
+
+  // Both are for one vector. The memory serves each vector in turn.
+  double cost() const { return crossing_cost_ + sources_.cost() + targets_.cost(); }
+  double bytes() const;
+
+  // out += vectors K^T, with both in the order of their trees.
+  void multiply(Matrix<const double> vectors, Matrix<double> out) const;
+
+ private:
+  // One direction of a pair, between two slots.
+  struct Crossing {
+    std::int32_t target, source, coupling;
+    int reversed;
+    double weight;
+  };
+
+  void cross(std::span<const Crossing> batch, Matrix<const double> sources, Matrix<double> targets,
+             double* space) const;
+
+  const Layout& layout_;
+  const Index length_;  // Of the coefficients of a box.
+  const Expansions sources_, targets_;
+  // A task has the crossings into some consecutive slots, in order of their couplings.
+  std::vector<Crossing> crossings_;
+  std::vector<Index> task_starts_;
+  double crossing_cost_ = 0;
+  Index most_rank_ = 0;
+};
+
+}  // namespace kernelcore::hierarchy

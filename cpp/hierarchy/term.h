@@ -1,0 +1,86 @@
+// The kernels that a hierarchy takes: products of profiles of distances, in coordinates of their
+// own.
+//
+// Such a term is 1 where two points coincide. It depends on the size of their difference along each
+// axis and on nothing else, and it does not rise as any of those grows. That is all that the
+// hierarchy knows of it. Everything else it finds out by evaluating it on the tile engine.
+#pragma once
+
+#include <numbers>
+
+#include "kernels/consumers.h"
+#include "kernels/formula.h"
+
+namespace kernelcore::hierarchy {
+
+// Coordinates or features, with a row for each point.
+class Table {
+ public:
+  Table() = default;
+  Table(Index rows, Index cols) : values_(rows * cols), matrix_{values_.data(), rows, cols, cols} {}
+
+  Matrix<double> matrix() const { return matrix_; }
+  Matrix<const double> view() const { return matrix_.view(); }
+  double* row(Index i) const { return matrix_.row(i); }
+
+ private:
+  Buffer<double> values_;
+  Matrix<double> matrix_;
+};
+
+struct Term {
+  // Each has a scale for every feature, which is zero for those that it ignores.
+  std::vector<ProfileTerm> factors;
+  // For each axis, the reciprocal of the distance along it over which the term falls.
+  std::vector<double> scales;
+  // The first axes count the turns of a period, from 0 to 1. Each gives two features, its place on
+  // a circle, and any other axis is a feature as it is.
+  Index cyclic = 0;
+
+  Index axes() const { return std::ssize(scales); }
+  Index features() const { return axes() + cyclic; }
+
+  void embed(const double* coordinates, double* to) const {
+    for (Index axis = 0; axis < cyclic; ++axis) {
+      const double half = std::numbers::pi * (coordinates[axis] - std::rint(coordinates[axis]));
+      *to++ = -2 * std::sin(half) * std::sin(half);
+      *to++ = std::sin(2 * half);
+    }
+    for (Index axis = cyclic; axis < axes(); ++axis) *to++ = coordinates[axis];
+  }
+
+  // The features of these coordinates.
+  Table embedded(Table coordinates) const {
+    if (cyclic == 0) return coordinates;
+    const Index count = coordinates.view().rows;
+    Table result(count, features());
+    for_ranges(count, kBlock, kAngleWork * count * cyclic, [&](Index first, Index size) {
+      for (Index i = first; i < first + size; ++i) embed(coordinates.row(i), result.row(i));
+    });
+    return result;
+  }
+
+  // Between two sets of features, to which it refers.
+  KernelMatrix<double> between(Matrix<const double> x, Matrix<const double> y) const {
+    using Points = DensePoints<double>;
+    const Sides<Points> sides{std::make_shared<Points>(x), std::make_shared<Points>(y)};
+    std::vector<NodePtr<double>> nodes;
+    for (const ProfileTerm& factor : factors) {
+      nodes.push_back(Nodes<double>::profile(factor, sides, {}));
+    }
+    return {Nodes<double>::product(nodes), x.rows, y.rows, false};
+  }
+
+  // Its value at each of these differences of coordinates.
+  std::vector<double> at(Table differences) const {
+    const Table points = embedded(std::move(differences));
+    const Index count = points.view().rows;
+    const std::vector<double> origin(features());
+    std::vector<double> values(count);
+    store(between({origin.data(), 1, features(), features()}, points.view()), {0, 1},
+          {values.data(), 1, count, count});
+    return values;
+  }
+};
+
+}  // namespace kernelcore::hierarchy
