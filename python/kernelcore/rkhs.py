@@ -15,6 +15,7 @@ from .kernels._names import select
 from .linalg._regularised import RegularisedSystem
 from .matrices._computed import kernel_matrix
 from .matrices._dense import finite
+from .matrices._hierarchical import predict
 from .matrices._kept import KeepsPoints
 from .matrices._sources import KernelSource
 
@@ -55,7 +56,7 @@ class RKHSFunction(KeepsPoints):
 
     def _values(self, samples: Samples, dtype: DType) -> Array:
         matrix = KernelSource(self.kernel).cross(samples, self.centers, dtype, self._kept)
-        return finite(matrix.multiply(self.coef[None]))[0]
+        return finite(predict(matrix, self.coef[None]))[0]
 
     def _check_space(self, other: Any) -> None:
         if not isinstance(other, RKHSFunction):

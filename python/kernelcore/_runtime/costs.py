@@ -58,6 +58,11 @@ LANCZOS = Use(passes=50, by_products=True, vectors=12)
 WORKING_SETS = Use(passes=4, by_products=False)  # An SVM returns to its support vectors.
 
 
+def iteration_by_tree(vectors: int) -> Use:
+    """Even under a good preconditioner, conjugate gradients take this many products."""
+    return Use(passes=5, by_products=True, vectors=vectors)
+
+
 def direct_solves(count: int = 1) -> Use:
     """Each reads the matrix for its factor, and then for its residual."""
     return Use(passes=2 * count, by_products=True)

@@ -1,7 +1,7 @@
 """Preconditioned conjugate gradients, for many right-hand sides in step. Vectors are rows."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,6 +9,13 @@ from .._runtime.types import Array
 from ..matrices._dense import row_dots, row_norms
 
 Operator: TypeAlias = Callable[[Array], Array]
+
+
+class Measured(NamedTuple):
+    """Rows, and for each the length of the error that it may have."""
+
+    rows: Array
+    doubts: Array
 
 
 def conjugate_gradients(
@@ -19,8 +26,9 @@ def conjugate_gradients(
     *,
     project: Operator = lambda rows: rows,
     noise: float = 0,
+    measure: Callable[[Array], Measured],
     proceed: Callable[[int, float], bool],
-) -> tuple[Array, Array, bool]:
+) -> tuple[Array, Measured, bool]:
     """Solve ``project(multiply(x)) = project(targets)`` for targets of length at most 1.
 
     The running residual drifts from the true one. So whenever it says that the work is done, the
@@ -28,6 +36,8 @@ def conjugate_gradients(
 
     Args:
         noise: The rounding error of a product with a unit vector. No residual gets far below it.
+        measure: The products for the true residual, which `multiply` may only approximate. What is
+            in doubt about them counts against `tol`.
         proceed: Is told each step's number and the largest residual, and may say stop.
 
     Returns:
@@ -37,7 +47,7 @@ def conjugate_gradients(
     Raises:
         numpy.linalg.LinAlgError: The matrix is not positive definite.
     """
-    x, rest = np.zeros_like(targets), targets.copy()
+    x, rest, doubts = np.zeros_like(targets), targets.copy(), np.zeros(len(targets))
     errors, step, going = row_norms(project(rest)), 0, True
     todo = np.flatnonzero(errors > tol)
     while going and todo.size:
@@ -56,11 +66,13 @@ def conjugate_gradients(
             r -= length * image
             sizes, step = row_norms(r), step + 1
             going = proceed(step, sizes.max())
-            unmet = sizes > np.maximum(0.9 * tol, 0.05 * noise * row_norms(trial[active]))
+            floors = 0.05 * noise * row_norms(trial[active])
+            unmet = sizes > np.maximum(0.9 * tol - doubts[active], floors)
             active, r, direction, last = active[unmet], r[unmet], direction[unmet], energy[unmet]
         x[todo] = trial[todo]
-        rest[todo] = targets[todo] - multiply(x[todo])
-        before, errors = errors, row_norms(project(rest))
+        products, doubts[todo] = measure(x[todo])
+        rest[todo] = targets[todo] - products
+        before, errors = errors, row_norms(project(rest)) + doubts
         todo = np.flatnonzero((errors > tol) & (errors < before / 2))
     goals = np.maximum(tol, 8 * noise * row_norms(x) * going)
-    return x, rest, bool(np.all(errors <= goals))
+    return x, Measured(rest, doubts), bool(np.all(errors <= goals))

@@ -22,8 +22,8 @@ from ..kernels._terms import StationaryTerm, amplitude, is_plain_product, summan
 from ._computed import ComputedMatrix, formula_matrix
 from ._protocol import Matrix
 
-# In a prediction, the error of an entry over the kernel's peak, by the bytes of the dtype. It leaves
-# room for rounding within what docs/accuracy.md promises.
+# In a prediction, the error of an entry over the kernel's peak, by the bytes of the dtype. It
+# leaves room for rounding within what docs/accuracy.md promises.
 _PREDICTION_ERROR = {4: 1e-7, 8: 1e-13}
 _ROWS_FOR_NORM, _SAMPLED_ENTRIES = 24, 512
 # What a tree takes for each point, beside a copy of its coordinates.
@@ -156,7 +156,7 @@ def _part(exact: ComputedMatrix, formula: Formula, error: float, use: costs.Use)
             f"available. {_ADVICE}"
         ) from None
     part = _HierarchyPart(native, peak, K.shape[0])
-    return min(part, K, key=lambda each: each.product_cost(use.vectors))
+    return part if part.product_cost(use.vectors) < K.product_cost(use.vectors) else K
 
 
 def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:

@@ -9,6 +9,7 @@ from .._estimator.base import KernelEstimator
 from .._input.samples import common_type
 from .._runtime.types import FLOAT64, Array, Samples
 from ..matrices._dense import finite
+from ..matrices._hierarchical import predict
 from ..matrices._sources import Source, is_precomputed
 from ..rkhs import RKHSFunction
 
@@ -44,9 +45,9 @@ class Expansion(KernelEstimator):
         centres, coef = self._dual_terms()
         if self._origin is None:
             matrix = source.cross(samples, centres, common_type(samples, coef), self._kept)
-            return finite(matrix.multiply(coef))
+            return finite(predict(matrix, coef))
         matrix = source.about(self._origin).cross(samples, centres, FLOAT64, self._kept)
-        return finite(matrix.multiply(coef) + np.reshape(self._lift, (-1, 1)))
+        return finite(predict(matrix, coef) + np.reshape(self._lift, (-1, 1)))
 
     def _regress(self, source: Source, samples: Samples) -> Array:
         values = self._evaluate(source, samples)

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
-from ...linalg._cg import Operator, conjugate_gradients
+from ...linalg._cg import Measured, Operator, conjugate_gradients
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._dense import lengths, norms, row_norms
 from ._planner import Plan
+from ._products import measured_products
 
 _MOST_STEPS = 10_000
 
@@ -50,21 +51,27 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
     def centre(rows: Array) -> Array:
         return rows - rows.mean(axis=1, keepdims=True) if system.fit_intercept else rows
 
+    def measure(coef: Array) -> Measured:
+        products, doubts = measured_products(K, coef, tol, noise)
+        return Measured(products + shift * coef, doubts)
+
+    noise = float(np.finfo(float).eps * norms(plan.diagonal[None])[0])
     targets = system.targets.astype(float)
     means = targets.mean(axis=1) * system.fit_intercept
     targets -= means[:, None]
     sizes = lengths(targets)
-    coef, rest, converged = conjugate_gradients(
+    coef, (rest, doubts), converged = conjugate_gradients(
         lambda rows: K.multiply(rows) + shift * rows,
         _summing_to_zero(plan.precondition, n) if system.fit_intercept else plan.precondition,
         targets / sizes[:, None],
         tol,
         project=centre,
-        noise=float(np.finfo(float).eps * norms(plan.diagonal[None])[0]),
+        noise=noise,
+        measure=measure,
         proceed=proceed,
     )
     intercept = means + sizes * rest.mean(axis=1) * system.fit_intercept
-    residual = np.max(row_norms(centre(rest)) * sizes / lengths(system.targets))
+    residual = np.max((row_norms(centre(rest)) + doubts) * sizes / lengths(system.targets))
     return Solution(coef * sizes[:, None], intercept, float(residual), converged)
 
 

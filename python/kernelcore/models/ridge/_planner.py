@@ -14,15 +14,20 @@ from ...linalg._cg import Operator
 from ...linalg._pivoted import PivotedFactor
 from ...linalg._preconditioners import low_rank, narrow, narrow_noise
 from ...linalg._regularised import RegularisedSystem
+from ...matrices._hierarchical import HierarchicalMatrix
 from ...matrices._protocol import Matrix
 from ...matrices._stored import keep, keeping_cost, stored_product_cost, worth_keeping
 from ._neighbours import best_offer
+from ._products import cheapest_products
 
 # The shares of the free memory that each factor may take.
 _DIRECT_ROOM, _NARROW_ROOM, _LOW_RANK_ROOM, _NEIGHBOURS_ROOM = 0.9, 0.8, 0.4, 0.4
 # Bounds on a low-rank factor's capacity. The second multiplies the root of the number of rows, and
 # holds the cost of the factor to that of some products.
 _LEAST_RANK, _RANK_PER_ROOT = 16, 20
+# Beside hierarchical products, even a low rank takes much time and memory. So with over twice this
+# many rows the spectrum is judged on a sample of this many, up to a rank of the second figure.
+_SCOUTED_ROWS, _MOST_SCOUTED_RANK = 16_384, 4096
 
 
 def direct_cost(system: RegularisedSystem) -> float:
@@ -42,7 +47,7 @@ def direct_cost(system: RegularisedSystem) -> float:
 class Plan:
     """One way to iterate."""
 
-    K: Matrix  # In float64, and kept if that is cheaper.
+    K: Matrix  # In float64, and kept or hierarchical if that is cheaper.
     diagonal: Array
     precondition: Operator
     step_cost: float
@@ -63,8 +68,10 @@ class Planner:
     ) -> None:
         """It offers no plan that it expects to cost more than `rival_cost`."""
         self.tol, self.rival_cost, self.report = tol, rival_cost, report
-        self.K, self.n, self.vectors = system.K.widened(), system.K.shape[0], len(system.targets)
-        self.shift, self.diagonal = system.shift, self.K.diagonal()
+        self.n, self.vectors, self.shift = system.K.shape[0], len(system.targets), system.shift
+        report(0, "planning the products")
+        self.K = cheapest_products(system.K.widened(), self.shift, tol, self.vectors)
+        self.diagonal = self.K.diagonal()
         self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
         self.entry_cost, self.room = self.K.entry_cost, room_for(8 * self.n**2)
         self._low_rank_error = math.inf  # In norm, of the pivoted factor so far.
@@ -84,11 +91,11 @@ class Planner:
             yield self._low_rank_plan(self.K.factor(), self.rival_cost)
         narrow_cost = self._narrow_cost()
         rival_cost = min(self.rival_cost, narrow_cost)
-        capacity = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
-        factor = PivotedFactor(self.K, int(max(_LEAST_RANK, capacity)), np.random.default_rng(0))
+        factor = self._first_factor()
         patience = costs.PROBE_SHARE * rival_cost
         yield from self._neighbours_plans(factor, rival_cost, patience)
         if self._grow(factor, rival_cost, patience) < rival_cost or rival_cost == math.inf:
+            factor = self._on_all_rows(factor)
             yield self._low_rank_plan(factor.rows, rival_cost)
         if factor.indefinite and self.rival_cost < math.inf:
             return
@@ -96,6 +103,24 @@ class Planner:
         if narrow_cost < self.rival_cost:
             self.report(0, "float32 factor")
             yield self._narrow_plan()
+
+    def _first_factor(self) -> PivotedFactor:
+        """An empty one: of the matrix, or of a sample of its rows and columns."""
+        most = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
+        capacity, rng = int(max(_LEAST_RANK, most)), np.random.default_rng(0)
+        if not isinstance(self.K, HierarchicalMatrix) or self.n <= 2 * _SCOUTED_ROWS:
+            return PivotedFactor(self.K, capacity, rng)
+        sample = self.K.subset(rng.choice(self.n, _SCOUTED_ROWS, replace=False))
+        return PivotedFactor(sample, min(capacity, _MOST_SCOUTED_RANK), rng)
+
+    def _on_all_rows(self, factor: PivotedFactor) -> PivotedFactor:
+        if factor.K.shape[0] == self.n:
+            return factor
+        whole = PivotedFactor(self.K, factor.rank, np.random.default_rng(0))
+        while not whole.finished:
+            self.report(0, f"preconditioner of rank {whole.rank}")
+            whole.grow()
+        return whole
 
     def _steps(self, error: float) -> float:
         """Expected, if the preconditioner is off by about this much in norm."""
@@ -143,15 +168,18 @@ class Planner:
 
         While that is above the rival's, growth ends once it has cost `patience`.
         """
+        share = factor.K.shape[0] / self.n  # The eigenvalues of a sample are smaller by this too.
         while True:
-            spent = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
+            price = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
             iterating = self._steps(self._low_rank_error) * self._low_rank_step_cost(factor.rank)
-            cost = self.setup_cost + costs.woodbury_setup(self.n, factor.rank) + iterating
-            hopeless = cost > rival_cost and spent > patience
-            if factor.finished or (factor.rank and (iterating < 2 * spent or hopeless)):
+            unpaid = costs.woodbury_setup(self.n, factor.rank) + (price if share < 1 else 0)
+            cost = self.setup_cost + unpaid + iterating
+            is_overpriced = share < 1 and unpaid > rival_cost > 0
+            hopeless = is_overpriced or (cost > rival_cost and share * price > patience)
+            if factor.finished or (factor.rank and (iterating < 2 * price or hopeless)):
                 return math.inf if factor.indefinite else cost
             self.report(0, f"preconditioner of rank {factor.rank}")
-            self._low_rank_error = factor.grow()
+            self._low_rank_error = factor.grow() / share
 
     def _low_rank_plan(self, rows: Array, rival_cost: float) -> Plan:
         # Below this shift, Woodbury's identity cancels.

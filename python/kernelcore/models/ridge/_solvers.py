@@ -12,6 +12,7 @@ from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import warn
 from ...linalg._regularised import RegularisedSystem
+from ...matrices._hierarchical import HierarchicalMatrix
 from ...matrices._stored import kept_if_cheaper
 from ._iteration import Solution, iterate
 from ._planner import Planner, direct_cost
@@ -45,9 +46,13 @@ def solve_ridge(
         rival = direct_cost(system) if solver == "auto" else math.inf
         # Without a penalty the system may be singular, which only a direct solve finds out.
         worth_trying = system.alpha > 0 or rival == math.inf
-        solution = None
+        solution, cheapest = None, system
         if worth_trying:
-            solution = iterate(system, Planner(system, tol, rival, report).plans(), tol, report)
+            planner = Planner(system, tol, rival, report)
+            solution = iterate(system, planner.plans(), tol, report)
+            if isinstance(planner.K, HierarchicalMatrix):
+                cheapest = replace(system, K=planner.K)
+            del planner  # Frees a matrix that it may have kept.
         if solution is None and solver == "cg":
             raise np.linalg.LinAlgError(
                 f"The kernel matrix with alpha={system.alpha:g} is not positive definite, as "
@@ -61,7 +66,8 @@ def solve_ridge(
                     ConvergenceWarning,
                 )
             if single:  # Rounding the coefficients leaves a larger residual than iteration did.
-                solution.residual = system.residual(solution.coef, solution.intercept)
+                rounded = solution.coef.astype(FLOAT32).astype(cheapest.K.dtype)
+                solution.residual = cheapest.residual(rounded, solution.intercept)
             return "cg", solution
     report(0, "Cholesky factor")
     method, coef, intercept = solve_directly(system)
