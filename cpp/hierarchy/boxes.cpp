@@ -42,15 +42,14 @@ BoxTree::BoxTree(Matrix<const double> coordinates)
 
 void BoxTree::split_on_grid(std::span<const BoxId> leaves, const Level& level) {
   const Index axis = level.axis;
-  const auto middle = [&](BoxId box) { return boxes_[box].corner[axis] + level.widths[axis] / 2; };
   split(leaves, [&](BoxId box) {
     // The middle of a cell that holds no other number than its corner would be rounded.
     const bool at_corner = highs(box)[axis] == boxes_[box].corner[axis];
-    return Cut{axis, at_corner ? kUnbounded : middle(box)};
+    return Cut{axis, at_corner ? kUnbounded : middle(box, level)};
   });
   for (const BoxId box : leaves) {
     const BoxId upper = boxes_[box].children[1];
-    if (upper != kNoBox) boxes_[upper].corner[axis] = middle(box);
+    if (upper != kNoBox) boxes_[upper].corner[axis] = middle(box, level);
   }
 }
 

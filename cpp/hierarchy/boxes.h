@@ -57,6 +57,12 @@ class BoxTree {
   const double* lows(BoxId box) const { return &bounds_[2 * box * axes_]; }
   const double* highs(BoxId box) const { return lows(box) + axes_; }
 
+  // Whether both halves of its cell hold points.
+  bool is_divided(BoxId box, const Level& level) const {
+    const double cut = middle(box, level);
+    return lows(box)[level.axis] < cut && cut <= highs(box)[level.axis];
+  }
+
   void set_root_corner(const Place& corner) { boxes_[0].corner = corner; }
   // Each takes leaves of the last level, in rising order.
   void split_on_grid(std::span<const BoxId> leaves, const Level& level);
@@ -69,6 +75,9 @@ class BoxTree {
     double place;
   };
 
+  double middle(BoxId box, const Level& level) const {
+    return boxes_[box].corner[level.axis] + level.widths[level.axis] / 2;
+  }
   void split(std::span<const BoxId> leaves, const std::function<Cut(BoxId)>& cut_of);
   Index partition(BoxId box, Cut cut);
   void measure(BoxId box);

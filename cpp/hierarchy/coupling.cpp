@@ -9,8 +9,10 @@ constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 // As shares of the term's largest value between the cells: the least error that is asked of a
 // coupling, and the size of a coefficient that is no more than rounding error.
 constexpr double kLeastError = 48 * kEpsilon, kNoise = 2 * kEpsilon;
-// The shares of the tolerance that are given to the interpolation along an axis, to the rank, and
-// to the coefficients that are cut off. They bound errors that seldom peak together.
+// The test points may miss the peak of the error, so they must keep this share of the tolerance.
+constexpr double kTestedShare = 0.5;
+// The shares of that which are given to the interpolation along an axis, to the rank, and to the
+// coefficients that are cut off. They bound errors that seldom peak together.
 constexpr double kOrderShare = 0.25, kRankShare = 0.4, kCutShare = 1;
 // A coupling that fails its test is made once more, with errors that are smaller by this factor.
 constexpr double kSecondTry = 0.25;
@@ -22,7 +24,10 @@ constexpr double kProbedPlaces[] = {-1, -0.5, 0};
 constexpr double kProbedDistances[] = {0, 1. / 64, 1. / 16, 0.25, 0.5, 1};
 constexpr Index kLines = std::size(kProbedPlaces) * std::size(kProbedDistances);
 
-constexpr Index kTestPoints = 32, kLeastSample = 128;
+// The test points are a grid of so many nodes along each of one, two or three axes, which has the
+// corners and points that coincide in touching cells, and then some at random.
+constexpr Index kTestNodes[kMostAxes] = {12, 6, 3}, kRandomTestPoints = 32;
+constexpr Index kLeastSample = 256;
 // For each term, cross approximation reads about this many rows.
 constexpr double kRowsOfTerm = 2.5;
 
@@ -63,6 +68,18 @@ Table nodes_of(const Shape& grid) {
   return nodes;
 }
 
+Table test_points(Index axes) {
+  const Index side = kTestNodes[axes - 1];
+  const Table grid = nodes_of({axes, {side, side, side}});
+  Table points(kRandomTestPoints + grid.view().rows, axes);
+  Draws draws;
+  // Errors peak at the side that faces the other cell, so a third of the places lie there.
+  std::generate_n(points.row(0), kRandomTestPoints * axes,
+                  [&] { return std::cos(std::numbers::pi * std::min(1., 1.5 * draws.share())); });
+  std::copy_n(grid.row(0), grid.view().rows * axes, points.row(kRandomTestPoints));
+  return points;
+}
+
 }  // namespace
 
 // Two cells, with the second one reversed.
@@ -97,15 +114,12 @@ Coupler::Coupler(const Term& term, const Basis& basis, double tolerance, double 
       entry_cost_(entry_cost),
       probe_nodes_(2 * basis.order() + 1),
       probe_interpolation_(interpolation(probe_nodes_)),
-      test_points_(kTestPoints, term.axes()),
-      test_polynomials_(kTestPoints, std::ssize(basis.degrees())) {
-  Draws draws;
-  for (Index i = 0; i < kTestPoints; ++i) {
+      test_points_(test_points(term.axes())),
+      test_polynomials_(test_points_.view().rows, std::ssize(basis.degrees())) {
+  for (Index i = 0; i < test_points_.view().rows; ++i) {
     std::array<std::vector<double>, kMostAxes> polynomials;
     for (Index axis = 0; axis < term.axes(); ++axis) {
-      // Errors peak at the side that faces the other cell, so a third of the places lie there.
-      const double angle = std::numbers::pi * (i == 0 ? 1 : std::min(1., 1.5 * draws.share()));
-      const double place = test_points_.row(i)[axis] = std::cos(angle);
+      const double place = test_points_.row(i)[axis];
       std::vector<double>& values = polynomials[axis] = {1, place};
       while (std::ssize(values) < basis.order()) {
         values.push_back(2 * place * values.back() - values[values.size() - 2]);
@@ -129,7 +143,7 @@ Coupler::Attempt Coupler::couple(const Place& widths, const Place& offset,
   Table gaps(1, term_.axes());
   for (Index axis = 0; axis < term_.axes(); ++axis) gaps.row(0)[axis] = cells.gap(axis);
   cells.peak = term_.at(std::move(gaps))[0];
-  const double allowed = std::max(tolerance_, kLeastError * cells.peak);
+  const double allowed = std::max(kTestedShare * tolerance_, kLeastError * cells.peak);
 
   Attempt attempt;
   for (const double strictness : {1., kSecondTry}) {
@@ -146,7 +160,6 @@ Coupler::Attempt Coupler::couple(const Place& widths, const Place& offset,
     const double length = double(grid.size()) / grid.axes;  // About, once the tail is cut off.
     const double most_rank = std::min({cost.rank_for(std::max(0., limits.to_make - attempt.cost)),
                                        limits.to_apply / (2 * length), double(grid.size())});
-    attempt.is_smooth = true;
     if (most_rank < grid.sizes[0] * (grid.axes - 1) / 2. + 1) return attempt;
     CrossApproximation cross = start_cross(cells, grid);
     const double rank_tolerance = std::max(kRankShare * cells.tolerance, 4 * kNoise * cells.peak);
@@ -155,9 +168,7 @@ Coupler::Attempt Coupler::couple(const Place& widths, const Place& offset,
     if (!reached) return attempt;
 
     Coupling coupling = to_coefficients(cross.terms(), grid, kCutShare * cells.tolerance);
-    if (measured_error(cells, coupling) <= allowed)
-      return {std::move(coupling), attempt.cost, true};
-    attempt.is_smooth = false;
+    if (measured_error(cells, coupling) <= allowed) return {std::move(coupling), attempt.cost};
   }
   return attempt;
 }
@@ -259,17 +270,15 @@ Coupling Coupler::to_coefficients(const LowRank& at_nodes, const Shape& grid,
 
 // The largest among the pairs of test points.
 double Coupler::measured_error(const Cells& cells, const Coupling& coupling) const {
-  const Index rank = coupling.rank();
+  const Index rank = coupling.rank(), count = test_points_.view().rows;
   std::vector<double> errors = cells.values(
-      kTestPoints * kTestPoints, [&](Index i) { return test_points_.row(i / kTestPoints); },
-      [&](Index i) { return test_points_.row(i % kTestPoints); });
-  std::vector<double> plain(kTestPoints * rank), weighted(plain.size());
-  dot_rows<double>(1, coupling.rows(), test_polynomials_.view(),
-                   {plain.data(), kTestPoints, rank, rank});
+      count * count, [&](Index i) { return test_points_.row(i / count); },
+      [&](Index i) { return test_points_.row(i % count); });
+  std::vector<double> plain(count * rank), weighted(plain.size());
+  dot_rows<double>(1, coupling.rows(), test_polynomials_.view(), {plain.data(), count, rank, rank});
   for (Index i = 0; i < std::ssize(plain); ++i) weighted[i] = plain[i] * coupling.weights[i % rank];
-  dot_rows<double>(-1, {plain.data(), kTestPoints, rank, rank},
-                   {weighted.data(), kTestPoints, rank, rank},
-                   {errors.data(), kTestPoints, kTestPoints, kTestPoints});
+  dot_rows<double>(-1, {plain.data(), count, rank, rank}, {weighted.data(), count, rank, rank},
+                   {errors.data(), count, count, count});
   double largest = 0;
   for (const double error : errors) {
     if (!(std::abs(error) <= largest)) largest = std::isnan(error) ? kUnbounded : std::abs(error);

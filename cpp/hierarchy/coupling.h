@@ -33,8 +33,7 @@ class Coupler {
   };
   struct Attempt {
     std::optional<Coupling> coupling;
-    double cost = 0;         // Of the attempt.
-    bool is_smooth = false;  // If it has failed even so, that was for its limits.
+    double cost = 0;  // Of the attempt.
   };
 
   // No entry of the offset is negative.
@@ -56,7 +55,7 @@ class Coupler {
   const Index probe_nodes_;
   const AxisMap probe_interpolation_;
   // Points at which a finished coupling is tested, and each polynomial of the basis there.
-  Table test_points_, test_polynomials_;
+  const Table test_points_, test_polynomials_;
 };
 
 }  // namespace kernelcore::hierarchy

@@ -18,8 +18,9 @@ constexpr double kCouplingsOfSplit = 4;
 // There are at most this many pairs for each point, which bounds the memory where halving finds
 // little.
 constexpr double kPairsOfPoint = 8;
-// Making a coupling may cost this share of the entries that it would replace.
-constexpr double kMakingShare = 0.5;
+// Making a coupling may cost this share of the entries that it would replace, and this share of
+// the planner's funds.
+constexpr double kMakingShare = 0.5, kShareOfFunds = 0.3;
 
 constexpr Index kPairsOfTask = 1024;
 constexpr double kNarrowestCell = 0x1p-1000;
@@ -40,8 +41,13 @@ void append(std::vector<Item>& all, const std::vector<Item>& more) {
 
 // The pairs of one level whose cells are apart by the same sizes.
 struct Offset {
-  double near_cost = 0, dearest_pair = 0;
-  std::optional<std::int32_t> coupling;
+  double pairs = 0, near_cost = 0, dearest_pair = 0;
+  std::optional<std::int32_t> coupling = {};
+
+  void add(const Offset& more) {
+    pairs += more.pairs, near_cost += more.near_cost;
+    dearest_pair = std::max(dearest_pair, more.dearest_pair);
+  }
 };
 using Offsets = std::map<Place, Offset>;
 
@@ -121,6 +127,15 @@ class Planner {
     return {sizes, reversed};
   }
 
+  // Whether the cells touch, and their next halves will not divide either box. On the way down from
+  // an outlier that holds for many levels, at which no coupling need be tried.
+  bool is_lost_in_its_cells(Pair pair) const {
+    const Place offset = offset_of(pair).first;
+    return std::ranges::equal(offset, level().widths, std::less_equal{}) &&
+           !rows_->is_divided(pair.row, level()) && !columns_->is_divided(pair.col, level()) &&
+           entries(pair) > least_side_ * least_side_;
+  }
+
   // Settles what it can of one level's pairs, and returns those that are to be halved.
   std::vector<Pair> decide(std::span<const Pair> pairs) {
     const Index count = std::ssize(pairs);
@@ -132,19 +147,14 @@ class Planner {
 
     Offsets offsets;
     for (Decisions& task : tasks) {
-      funds_ += std::exchange(task.saved, 0);
-      for (const auto& [place, part] : task.offsets) {
-        Offset& whole = offsets[place];
-        whole.near_cost += part.near_cost;
-        whole.dearest_pair = std::max(whole.dearest_pair, part.dearest_pair);
-      }
+      funds_ += task.saved;
+      for (const auto& [place, part] : task.offsets) offsets[place].add(part);
     }
     make_couplings(offsets);
 
     Team(work).run(std::ssize(tasks), [&](Index task, int) { choose(offsets, tasks[task]); });
     std::vector<Pair> halved;
     for (const Decisions& task : tasks) {
-      funds_ += task.saved;
       append(plan_.far, task.far), append(plan_.near, task.near), append(halved, task.halved);
     }
     const double settled = double(plan_.near.size() + plan_.far.size());
@@ -185,44 +195,73 @@ class Planner {
       } else if (is_constant && 4 * entries(pairs[i]) > least_side_ * least_side_) {
         task.far.push_back({pairs[i], kConstant, 0, (largest + smallest) / 2});
         task.saved += cost;
+      } else if (has_grid_ && is_lost_in_its_cells(pairs[i])) {
+        task.halved.push_back(pairs[i]);
       } else {
         task.open.push_back({pairs[i], smallest <= goal_.tolerance});
-        if (!has_grid_) continue;
-        Offset& offset = task.offsets[offset_of(pairs[i]).first];
-        offset.near_cost += cost, offset.dearest_pair = std::max(offset.dearest_pair, cost);
+        if (has_grid_) task.offsets[offset_of(pairs[i]).first].add({1, cost, cost});
       }
     }
   }
 
+  // The farthest offsets come first, since they are the cheapest. What they save pays for the next.
   void make_couplings(Offsets& offsets) {
-    double total = 0;
-    for (const auto& [place, offset] : offsets) total += offset.near_cost;
-    const double share = std::clamp(funds_ / (total + 1), 0., kMakingShare);
     std::vector<Offsets::value_type*> wanted;
     for (auto& item : offsets) {
-      if (share * item.second.near_cost > 2 * coupler_->least_cost()) wanted.push_back(&item);
+      if (kMakingShare * item.second.near_cost > 2 * coupler_->least_cost())
+        wanted.push_back(&item);
     }
-    std::vector<Coupler::Attempt> attempts(wanted.size());
-    Team(share * total).run_long(std::ssize(wanted), [&](Index i, int) {
+    std::ranges::stable_sort(wanted, std::greater{}, [&](const Offsets::value_type* item) {
+      double widths_apart = 0;
+      for (Index axis = 0; axis < term_.axes(); ++axis) {
+        widths_apart += item->first[axis] / level().widths[axis];
+      }
+      return widths_apart;
+    });
+    for (std::span rest(wanted); !rest.empty() && funds_ > 0;) {
+      const double before = funds_;
+      rest = rest.subspan(try_couplings(rest));
+      if (funds_ < (1 - kShareOfFunds / 2) * before) break;
+    }
+
+    double coupled = 0, weighted_costs = 0;
+    for (const auto& [place, offset] : offsets) {
+      if (!offset.coupling) continue;
+      coupled += offset.near_cost;
+      weighted_costs += offset.near_cost * cost_if_far(*offset.coupling);
+    }
+    if (coupled > 0) typical_far_cost_ = weighted_costs / coupled;
+  }
+
+  // Tries as many of the first offsets as the funds cover, and returns their number.
+  Index try_couplings(std::span<Offsets::value_type*> wanted) {
+    const auto limit = [&](const Offset& offset) {
+      return std::min(kMakingShare * offset.near_cost, kShareOfFunds * funds_);
+    };
+    Index count = 0;
+    double work = 0;
+    do {
+      work += limit(wanted[count++]->second);
+    } while (count < std::ssize(wanted) && work + limit(wanted[count]->second) <= funds_);
+
+    std::vector<Coupler::Attempt> attempts(count);
+    Team(work).run_long(count, [&](Index i, int) {
       const auto& [place, offset] = *wanted[i];
-      attempts[i] = coupler_->couple(
-          level().widths, place,
-          {share * offset.near_cost, offset.dearest_pair / (directions_ * goal_.vectors)});
+      const double dearest_use = offset.dearest_pair / (directions_ * goal_.vectors);
+      attempts[i] = coupler_->couple(level().widths, place, {limit(offset), dearest_use});
     });
 
     std::vector<Coupling>& couplings = plan_.layout.couplings;
-    double coupled = 0, weighted_costs = 0;
-    for (Index i = 0; i < std::ssize(wanted); ++i) {
+    for (Index i = 0; i < count; ++i) {
       funds_ -= attempts[i].cost;
       if (!attempts[i].coupling) continue;
       Offset& offset = wanted[i]->second;
       offset.coupling = std::int32_t(couplings.size());
       couplings.push_back(std::move(*attempts[i].coupling));
       coupling_bytes_ += sizeof(double) * couplings.back().vectors.size();
-      coupled += offset.near_cost,
-          weighted_costs += offset.near_cost * cost_if_far(*offset.coupling);
+      funds_ += std::max(0., offset.near_cost - offset.pairs * cost_if_far(*offset.coupling));
     }
-    if (coupled > 0) typical_far_cost_ = weighted_costs / coupled;
+    return count;
   }
 
   void choose(const Offsets& offsets, Decisions& task) const {
@@ -233,7 +272,6 @@ class Planner {
         const auto coupling = offsets.at(place).coupling;
         if (coupling && cost_if_far(*coupling) < cost) {
           task.far.push_back({pair, *coupling, reversed, 1});
-          task.saved += cost - cost_if_far(*coupling);
           continue;
         }
       }

@@ -68,11 +68,11 @@ class _HierarchyPart:
 
 
 class HierarchicalMatrix(ComputedMatrix):
-    """Its products are approximate. Its rows, blocks and subsets are those of `exact`."""
+    """In its products each entry may be off by `error`. All else is as in `exact`."""
 
-    def __init__(self, exact: ComputedMatrix, parts: list[_Part]) -> None:
+    def __init__(self, exact: ComputedMatrix, error: float, parts: list[_Part]) -> None:
         super().__init__(exact.formula, exact.X, exact.Y)
-        self.exact, self._parts = exact, parts
+        self.exact, self.error, self._parts = exact, error, parts
 
     def _cost_by_parts(self, vectors: int) -> float:
         return sum(part.product_cost(vectors) for part in self._parts)
@@ -163,7 +163,7 @@ def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
     wide, each_error = K.widened(), error / len(_stationary_terms(K))
     assert isinstance(wide, ComputedMatrix)
     parts = [_part(wide, term, each_error, use) for term in summands(K.formula)]
-    matrix = HierarchicalMatrix(K, parts)
+    matrix = HierarchicalMatrix(K, error, parts)
     return matrix if matrix._parts_pay(use.vectors) else K
 
 

@@ -12,7 +12,7 @@ from ...linalg._cg import Measured, Operator, conjugate_gradients
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._dense import lengths, norms, row_norms
 from ._planner import Plan
-from ._products import measured_products
+from ._products import Products
 
 _MOST_STEPS = 10_000
 
@@ -41,7 +41,9 @@ def iterate(
 
 
 def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -> Solution:
-    K, n, shift, shares_done = plan.K, plan.K.shape[0], system.shift, [0.0]
+    n, shift, shares_done = plan.K.shape[0], system.shift, [0.0]
+    noise = float(np.finfo(float).eps * norms(plan.diagonal[None])[0])
+    products = Products(plan.K, tol, noise)
 
     def proceed(step: int, residual: float) -> bool:
         report(share_of_digits(residual, tol), f"residual {residual:.1e}")
@@ -52,16 +54,15 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
         return rows - rows.mean(axis=1, keepdims=True) if system.fit_intercept else rows
 
     def measure(coef: Array) -> Measured:
-        products, doubts = measured_products(K, coef, tol, noise)
-        return Measured(products + shift * coef, doubts)
+        images, doubts = products.measure(coef)
+        return Measured(images + shift * coef, doubts)
 
-    noise = float(np.finfo(float).eps * norms(plan.diagonal[None])[0])
     targets = system.targets.astype(float)
     means = targets.mean(axis=1) * system.fit_intercept
     targets -= means[:, None]
     sizes = lengths(targets)
     coef, (rest, doubts), converged = conjugate_gradients(
-        lambda rows: K.multiply(rows) + shift * rows,
+        lambda rows: products.K.multiply(rows) + shift * rows,
         _summing_to_zero(plan.precondition, n) if system.fit_intercept else plan.precondition,
         targets / sizes[:, None],
         tol,

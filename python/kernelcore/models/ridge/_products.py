@@ -23,27 +23,51 @@ _SLACK = 4
 _SHARE_OF_PENALTY = 0.1
 # E a may take this share of the tolerance, or this many times the rounding error of a product.
 _SHARE_OF_TOLERANCE, _ROUNDINGS = 0.5, 2
+# Where it takes more, the next matrix is finer by the excess and by this factor.
+_REFINEMENT = 30
 
 
-def cheapest_products(K: Matrix, shift: Array, tol: float, vectors: int) -> Matrix:
-    """K itself, or a hierarchical matrix with which a solve should reach `tol`."""
-    n = K.shape[0]
-    error = shift.min() * min(_SLACK * tol / math.sqrt(n), _SHARE_OF_PENALTY / n)
+def _within(K: Matrix, error: float, vectors: int) -> Matrix:
     try:
         return within_entry_error(K, error, costs.iteration_by_tree(vectors))
     except MemoryError:  # All pairs need next to none.
         return K
 
 
-def measured_products(K: Matrix, coef: Array, tol: float, noise: float) -> Measured:
-    """For targets of length 1. Where hierarchical products would spoil `tol`, they are exact."""
-    products, n = K.multiply(coef), K.shape[0]
-    if not isinstance(K, HierarchicalMatrix):
-        return Measured(products, np.zeros(len(coef)))
-    rows = np.random.default_rng(0).choice(n, min(n, _CHECKED_ROWS), replace=False)
-    errors = products[:, rows] - K.exact.of_rows(rows).multiply(coef)
-    doubts = row_norms(errors) * math.sqrt(n / len(rows))
-    allowed = np.maximum(_SHARE_OF_TOLERANCE * tol, _ROUNDINGS * noise * row_norms(coef))
-    if (spoilt := doubts > allowed).any():
-        products[spoilt], doubts[spoilt] = K.exact.multiply(coef[spoilt]), 0
-    return Measured(products, doubts)
+def cheapest_products(K: Matrix, shift: Array, tol: float, vectors: int) -> Matrix:
+    """K itself, or a hierarchical matrix with which a solve should reach `tol`."""
+    n = K.shape[0]
+    return _within(
+        K, shift.min() * min(_SLACK * tol / math.sqrt(n), _SHARE_OF_PENALTY / n), vectors
+    )
+
+
+class Products:
+    """For targets of length 1. `noise` is the rounding error of a product with a unit vector."""
+
+    def __init__(self, K: Matrix, tol: float, noise: float) -> None:
+        self.K, self._tol, self._noise, self._is_refined = K, tol, noise, False
+
+    def measure(self, coef: Array) -> Measured:
+        """If a hierarchical matrix would spoil `tol`, a finer one takes its place.
+
+        If that would too, the steps keep it and only these products are exact.
+        """
+        K, products = self.K, self.K.multiply(coef)
+        if not isinstance(K, HierarchicalMatrix):
+            return Measured(products, np.zeros(len(coef)))
+        n = K.shape[0]
+        rows = np.random.default_rng(0).choice(n, min(n, _CHECKED_ROWS), replace=False)
+        errors = products[:, rows] - K.exact.of_rows(rows).multiply(coef)
+        doubts = row_norms(errors) * math.sqrt(n / len(rows))
+        rounding = _ROUNDINGS * self._noise * row_norms(coef)
+        excess = np.max(doubts / np.maximum(_SHARE_OF_TOLERANCE * self._tol, rounding))
+        if excess <= 1:
+            return Measured(products, doubts)
+        if not self._is_refined:
+            self._is_refined = True
+            finer = _within(K.exact, K.error / (_REFINEMENT * excess), len(coef))
+            if isinstance(finer, HierarchicalMatrix):
+                self.K = finer
+                return self.measure(coef)
+        return Measured(K.exact.multiply(coef), np.zeros(len(coef)))
