@@ -4,7 +4,7 @@ namespace kernelcore::hierarchy {
 namespace {
 
 constexpr Index kEnoughTasks = 256, kMostSlotsOfTask = 64;
-constexpr Index kCrossingsAtOnce = 2 * kPanelRows;
+constexpr Index kCrossingsAtOnce = 4 * kPanelRows;
 
 Index longest_coupling(const Layout& layout, std::span<const FarPair> pairs) {
   Index length = 1;
@@ -111,12 +111,36 @@ void FarField::cross(std::span<const Crossing> batch, Matrix<const double> sourc
   for (Index i = 0; i < count; ++i) {
     for (Index r = 0; r < rank; ++r) terms(i, r) *= coupling.weights[r] * batch[i].weight;
   }
-  std::fill_n(coefficients.data, count * length, 0);
-  combine_rows<double>(1, coupling.rows(), terms.view(), coefficients);
-  for (Index i = 0; i < count; ++i) {
-    const double *signs = layout_.basis.signs(batch[i].reversed), *from = coefficients.row(i);
-    double* to = targets.row(batch[i].target);
-    for (Index j = 0; j < length; ++j) to[j] += signs[j] * from[j];
+  deliver(batch, terms.view(), targets);
+}
+
+// Adds the coupling's vectors, times each crossing's row of terms, to the crossing's target.
+void FarField::deliver(std::span<const Crossing> batch, Matrix<const double> terms,
+                       Matrix<double> targets) const {
+  using V = Vec<double>;
+  const Matrix<const double> vectors = layout_.couplings[batch[0].coupling].rows();
+  const double *rows[kCrossingsAtOnce], *signs[kCrossingsAtOnce];
+  double* to[kCrossingsAtOnce];
+  for (Index i = 0; i < terms.rows; ++i) {
+    rows[i] = terms.row(i), to[i] = targets.row(batch[i].target);
+    signs[i] = layout_.basis.signs(batch[i].reversed);
+  }
+  const Index whole = vectors.cols / V::size;
+  in_groups<kPanelVectors>(whole, [&](Index group, auto width) {
+    const Index left = group * V::size;
+    in_groups<kPanelRows>(terms.rows, [&](Index top, auto height) {
+      micro_kernel<height(), decltype(width)::value>(MultiplyAdd{}, rows + top, vectors.data + left,
+                                                     vectors.stride, 0, vectors.rows)
+          .each([&](Index i, Index j, V sum) {
+            double* place = to[top + i] + left + j;
+            fma(sum, V::load(signs[top + i] + left + j), V::load(place)).store(place);
+          });
+    });
+  });
+  for (Index j = whole * V::size; j < vectors.cols; ++j) {
+    for (Index i = 0; i < terms.rows; ++i) {
+      for (Index r = 0; r < vectors.rows; ++r) to[i][j] += signs[i][j] * rows[i][r] * vectors(r, j);
+    }
   }
 }
 

@@ -28,6 +28,8 @@ class FarField {
 
   void cross(std::span<const Crossing> batch, Matrix<const double> sources, Matrix<double> targets,
              double* space) const;
+  void deliver(std::span<const Crossing> batch, Matrix<const double> terms,
+               Matrix<double> targets) const;
 
   const Layout& layout_;
   const Index length_;  // Of the coefficients of a box.

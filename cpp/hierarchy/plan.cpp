@@ -12,7 +12,7 @@ constexpr double kMostDigits = 14;
 
 // A pair is not halved if its boxes hold fewer points than this, by their geometric mean: with a
 // grid, and without one. Nor is it with fewer than a point for every few polynomials of the basis.
-constexpr double kLeastSide = 40, kLeastSideWithoutGrid = 160, kPolynomialsOfPoint = 24;
+constexpr double kLeastSide = 64, kLeastSideWithoutGrid = 160, kPolynomialsOfPoint = 20;
 // Halving a pair pays only if its entries cost as much as this many couplings.
 constexpr double kCouplingsOfSplit = 4;
 // There are at most this many pairs for each point, which bounds the memory where halving finds

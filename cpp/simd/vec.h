@@ -47,6 +47,11 @@ struct Vec {
 #ifdef __AVX512F__
     if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd((1u << count) - 1, from);
     if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+#elif defined(__AVX2__)
+    const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(int(count * sizeof(T) / 4)),
+                                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    if constexpr (sizeof(T) == 8) return _mm256_maskload_pd(from, mask);
+    if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, mask);
 #else
     T lanes[size];
     for (Index i = 0; i < size; ++i) lanes[i] = i < count ? from[i] : 0;
