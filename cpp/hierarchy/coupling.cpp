@@ -26,10 +26,11 @@ constexpr Index kLines = std::size(kProbedPlaces) * std::size(kProbedDistances);
 
 // The test points are a grid of so many nodes along each of one, two or three axes, which has the
 // corners and points that coincide in touching cells, and then some at random.
-constexpr Index kTestNodes[kMostAxes] = {12, 6, 3}, kRandomTestPoints = 32;
+constexpr Index kTestNodes[kMostAxes] = {32, 6, 4}, kRandomTestPoints = 32;
+constexpr double kTestShift = 0.3;
 constexpr Index kLeastSample = 256;
-// For each term, cross approximation reads about this many rows.
-constexpr double kRowsOfTerm = 2.5;
+// For each term, cross approximation costs as much as reading this many rows.
+constexpr double kRowsOfTerm = 4;
 
 // The standard fixes this generator's numbers, and not those of its distributions.
 class Draws {
@@ -57,20 +58,26 @@ struct CrossCost {
 };
 
 // The nodes of a tensor, with a row of places for each.
-Table nodes_of(const Shape& grid) {
+Table nodes_of(const Shape& grid, double (*node)(Index i, Index count)) {
   Table nodes(grid.size(), grid.axes);
   for (Index axis = 0; axis < grid.axes; ++axis) {
     const Index count = grid.sizes[axis], inner = grid.product(axis + 1, grid.axes);
     std::vector<double> along(count);
-    for (Index i = 0; i < count; ++i) along[i] = chebyshev_node(i, count);
+    for (Index i = 0; i < count; ++i) along[i] = node(i, count);
     for (Index i = 0; i < grid.size(); ++i) nodes.row(i)[axis] = along[i / inner % count];
   }
   return nodes;
 }
 
+// A Chebyshev node, moved towards the nearer end. At the node itself an interpolant has no error.
+double test_node(Index i, Index count) {
+  const double angle = std::numbers::pi * double(i) / double(count - 1);
+  return std::cos(angle - kTestShift * std::sin(2 * angle));
+}
+
 Table test_points(Index axes) {
   const Index side = kTestNodes[axes - 1];
-  const Table grid = nodes_of({axes, {side, side, side}});
+  const Table grid = nodes_of({axes, {side, side, side}}, test_node);
   Table points(kRandomTestPoints + grid.view().rows, axes);
   Draws draws;
   // Errors peak at the side that faces the other cell, so a third of the places lie there.
@@ -168,6 +175,8 @@ Coupler::Attempt Coupler::couple(const Place& widths, const Place& offset,
     if (!reached) return attempt;
 
     Coupling coupling = to_coefficients(cross.terms(), grid, kCutShare * cells.tolerance);
+    const double tested = double(test_points_.view().rows), rank = double(coupling.rank());
+    attempt.cost += tested * (tested * (entry_cost_ + kGatherWork + rank) + rank * coupling.length);
     if (measured_error(cells, coupling) <= allowed) return {std::move(coupling), attempt.cost};
   }
   return attempt;
@@ -207,7 +216,7 @@ std::optional<Index> Coupler::order_along(const Cells& cells, Index axis) const 
 
 CrossApproximation Coupler::start_cross(const Cells& cells, const Shape& grid) const {
   const Index size = grid.size();
-  const Table nodes = nodes_of(grid);
+  const Table nodes = nodes_of(grid, chebyshev_node);
   std::vector<CrossApproximation::Entry> sample(std::max(size, kLeastSample));
   Draws draws;
   // Every row is in the sample, and so is the pair of corners that face each other.

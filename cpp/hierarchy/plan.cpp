@@ -12,7 +12,7 @@ constexpr double kMostDigits = 14;
 
 // A pair is not halved if its boxes hold fewer points than this, by their geometric mean: with a
 // grid, and without one. Nor is it with fewer than a point for every few polynomials of the basis.
-constexpr double kLeastSide = 64, kLeastSideWithoutGrid = 160, kPolynomialsOfPoint = 20;
+constexpr double kLeastSide = 64, kLeastSideWithoutGrid = 96, kPolynomialsOfPoint = 20;
 // Halving a pair pays only if its entries cost as much as this many couplings.
 constexpr double kCouplingsOfSplit = 4;
 // There are at most this many pairs for each point, which bounds the memory where halving finds
@@ -21,6 +21,8 @@ constexpr double kPairsOfPoint = 8;
 // Making a coupling may cost this share of the entries that it would replace, and this share of
 // the planner's funds.
 constexpr double kMakingShare = 0.5, kShareOfFunds = 0.3;
+// This share of what the plan saves in one product goes to those funds.
+constexpr double kReinvestedShare = 0.35;
 
 constexpr Index kPairsOfTask = 1024;
 constexpr double kNarrowestCell = 0x1p-1000;
@@ -147,7 +149,7 @@ class Planner {
 
     Offsets offsets;
     for (Decisions& task : tasks) {
-      funds_ += task.saved;
+      funds_ += kReinvestedShare * task.saved;
       for (const auto& [place, part] : task.offsets) offsets[place].add(part);
     }
     make_couplings(offsets);
@@ -259,7 +261,8 @@ class Planner {
       offset.coupling = std::int32_t(couplings.size());
       couplings.push_back(std::move(*attempts[i].coupling));
       coupling_bytes_ += sizeof(double) * couplings.back().vectors.size();
-      funds_ += std::max(0., offset.near_cost - offset.pairs * cost_if_far(*offset.coupling));
+      const double saved = offset.near_cost - offset.pairs * cost_if_far(*offset.coupling);
+      funds_ += kReinvestedShare * std::max(0., saved);
     }
     return count;
   }

@@ -39,6 +39,8 @@ FACTORED_MARGIN = 2
 HIERARCHY_MARGIN = 1.25
 # With fewer rows or columns than this, a tree costs about as much as it could save.
 HIERARCHY_LEAST_SIDE = 1000
+# With many vectors, all pairs run on the micro-kernel and each costs this share of VECTOR_ENTRY.
+MANY_VECTORS, MANY_VECTORS_SHARE = 8, 0.4
 # The share of the products over all pairs that a hierarchy may spend on couplings that fail.
 HIERARCHY_PATIENCE = 0.03
 
@@ -120,8 +122,10 @@ _SEARCH, _SEARCH_PER_NEIGHBOUR = 5e4, 2500
 _FEW_FEATURES, _SEARCHED_POINTS, _SEARCHED_POINT, _SEARCHED_FEATURE = 3, 16_384, 40, 3
 _LANE_CHOLESKY_SLOWDOWN = 2.5
 
-# Planning a hierarchy: a fixed part, one for each point, and one for each of a point's coordinates.
-_PLAN, _PLANNED_POINT, _PLANNED_COORDINATE = 2e7, 3000, 300
+# Planning a hierarchy: a fixed part on a grid of one, two or three axes and without a grid, a part
+# for each point, and one for each of a point's coordinates.
+_PLAN_ON_GRID, _PLAN_WITHOUT_GRID = {1: 1e7, 2: 2e7, 3: 1e8}, 2e7
+_PLANNED_POINT, _PLANNED_COORDINATE = 3000, 300
 # The share of all pairs that this may cost: where far pairs are interpolated, which seldom fails to
 # pay, and where they can only be dropped.
 _PLAN_SHARE_WITH_GRID, _PLAN_SHARE = 0.08, 0.04
@@ -161,9 +165,11 @@ def neighbour_steps(divergence: float, tol: float) -> float:
     return _FIRST_STEPS + math.log10(1 / tol) * (_NEIGHBOUR_STEPS_PER_DIGIT + per_root)
 
 
-def tree_is_worth_trying(points: int, axes: int, has_grid: bool, all_pairs: float) -> bool:
-    plan = _PLAN + points * (_PLANNED_POINT + _PLANNED_COORDINATE * axes)
-    return plan < (_PLAN_SHARE_WITH_GRID if has_grid else _PLAN_SHARE) * all_pairs
+def tree_is_worth_trying(points: int, axes: int, all_pairs: float) -> bool:
+    by_points = points * (_PLANNED_POINT + _PLANNED_COORDINATE * axes)
+    if axes in _PLAN_ON_GRID:
+        return _PLAN_ON_GRID[axes] + by_points < _PLAN_SHARE_WITH_GRID * all_pairs
+    return _PLAN_WITHOUT_GRID + by_points < _PLAN_SHARE * all_pairs
 
 
 def lanczos_step(n: int, size: int, block: int) -> float:

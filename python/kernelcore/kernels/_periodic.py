@@ -39,9 +39,8 @@ class Circle(PointMap):
 
     def phases(self, samples: Array) -> Array:
         """The share of a turn at which each feature stands, from 0 up to but not including 1."""
-        return (
-            _turns(samples, self.period) % 1 % 1
-        )  # Just below 0, the first remainder rounds to 1.
+        # Just below 0, the first remainder rounds to 1.
+        return _turns(samples, self.period) % 1 % 1
 
     def velocities(self, samples: Samples) -> Array:
         values, period = entries(samples), _by_entry(self.period, samples)

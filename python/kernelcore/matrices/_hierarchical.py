@@ -67,6 +67,18 @@ class _HierarchyPart:
         return out
 
 
+def _cost_of_all_pairs(K: Matrix, vectors: int) -> float:
+    """Of one product, in the cheapest case. float32 has twice the lanes."""
+    counted = (
+        round(vectors * costs.MANY_VECTORS_SHARE) if vectors >= costs.MANY_VECTORS else vectors
+    )
+    return K.product_cost(counted) * K.dtype.itemsize / FLOAT64.itemsize
+
+
+def _count_points(K: Matrix) -> int:
+    return K.shape[0] if K.symmetric else sum(K.shape)
+
+
 class HierarchicalMatrix(ComputedMatrix):
     """In its products each entry may be off by `error`. All else is as in `exact`."""
 
@@ -78,8 +90,8 @@ class HierarchicalMatrix(ComputedMatrix):
         return sum(part.product_cost(vectors) for part in self._parts)
 
     def _parts_pay(self, vectors: int) -> bool:
-        all_pairs = self.exact.product_cost(vectors) * self.dtype.itemsize / FLOAT64.itemsize
-        return costs.HIERARCHY_MARGIN * self._cost_by_parts(vectors) < all_pairs
+        by_parts = costs.HIERARCHY_MARGIN * self._cost_by_parts(vectors)
+        return by_parts < _cost_of_all_pairs(self.exact, vectors)
 
     def product_cost(self, vectors: int) -> float:
         by_parts = self._parts_pay(vectors)
@@ -111,11 +123,22 @@ def _stationary_terms(K: ComputedMatrix) -> list[Formula]:
 def _is_worth_a_look(K: Matrix, use: costs.Use) -> TypeGuard[ComputedMatrix]:
     if min(K.shape) < costs.HIERARCHY_LEAST_SIDE or not isinstance(K, ComputedMatrix):
         return False
-    return is_native(K.formula) and bool(_stationary_terms(K))
+    all_pairs = use.passes * _cost_of_all_pairs(K, use.vectors)
+    if not (costs.tree_is_worth_trying(_count_points(K), 1, all_pairs) and is_native(K.formula)):
+        return False
+    return bool(_stationary_terms(K))
 
 
-def _part(exact: ComputedMatrix, formula: Formula, error: float, use: costs.Use) -> _Part:
-    """Of one summand of a float64 matrix, whose entries may be off by `error`."""
+def _part(
+    exact: ComputedMatrix, formula: Formula, error: float, vectors: int, all_pairs: float
+) -> _Part:
+    """Of one summand of a float64 matrix.
+
+    Args:
+        error: By which its entries may be off.
+        vectors: That a product is expected to have.
+        all_pairs: The summand's share of what the expected products would cost without a tree.
+    """
     if _is_constant(formula) and is_plain_product(formula):
         return _ConstantPart(amplitude(formula), exact.shape)
     K = formula_matrix(formula, exact.X, exact.Y)
@@ -126,15 +149,14 @@ def _part(exact: ComputedMatrix, formula: Formula, error: float, use: costs.Use)
     if (term := StationaryTerm.of(formula, exact.X, exact.Y)) is None:
         return K
 
-    points, axes = K.shape[0] + K.shape[1] * (not K.symmetric), term.rows.shape[1]
-    all_pairs = use.passes * K.product_cost(use.vectors)
+    points, axes = _count_points(K), term.rows.shape[1]
+    if not costs.tree_is_worth_trying(points, axes, all_pairs):
+        return K
     # Without a grid, all that can be saved is the entries that are as good as zero.
     if axes > core.MOST_GRID_AXES:
         share_of_zeros = np.mean(term.sampled_entries(_SAMPLED_ENTRIES) <= error / peak)
         if share_of_zeros < 1 - 1 / costs.HIERARCHY_MARGIN:
             return K
-    if not costs.tree_is_worth_trying(points, axes, axes <= core.MOST_GRID_AXES, all_pairs):
-        return K
 
     tree_bytes = points * (_BYTES_OF_POINT + 8 * axes)
     require_memory(tree_bytes, f"A tree of {points:,} points", _ADVICE)
@@ -146,7 +168,7 @@ def _part(exact: ComputedMatrix, formula: Formula, error: float, use: costs.Use)
             term.columns,
             tolerance=error / peak,
             entry_cost=K.entry_cost,
-            vectors=use.vectors,
+            vectors=vectors,
             patience=costs.HIERARCHY_PATIENCE * all_pairs,
             room=room - tree_bytes,
         )
@@ -156,13 +178,17 @@ def _part(exact: ComputedMatrix, formula: Formula, error: float, use: costs.Use)
             f"available. {_ADVICE}"
         ) from None
     part = _HierarchyPart(native, peak, K.shape[0])
-    return part if part.product_cost(use.vectors) < K.product_cost(use.vectors) else K
+    return part if part.product_cost(vectors) < K.product_cost(vectors) else K
 
 
 def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
-    wide, each_error = K.widened(), error / len(_stationary_terms(K))
+    wide, count = K.widened(), len(_stationary_terms(K))
     assert isinstance(wide, ComputedMatrix)
-    parts = [_part(wide, term, each_error, use) for term in summands(K.formula)]
+    all_pairs = use.passes * _cost_of_all_pairs(K, use.vectors)
+    parts = [
+        _part(wide, term, error / count, use.vectors, all_pairs / count)
+        for term in summands(K.formula)
+    ]
     matrix = HierarchicalMatrix(K, error, parts)
     return matrix if matrix._parts_pay(use.vectors) else K
 
