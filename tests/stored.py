@@ -46,6 +46,7 @@ def everything():
     on_matrix = {
         "factor": kc.cholesky(K),
         "operator": kc.KernelOperator(X),
+        "operator with tol": kc.KernelOperator(X, tol=1e-6),
         "precomputed": kc.SVR(kernel="precomputed").fit(K, y),
     }
     return {k: (v, X) for k, v in on_points.items()} | {k: (v, K) for k, v in on_matrix.items()}

@@ -62,6 +62,13 @@ def test_the_gp_suite_reads_its_folder(tmp_path):
     assert max(errors) < 0.8
 
 
+def test_the_sums_suite_measures_its_errors(tmp_path):
+    small_benchmark("--suite=sums", f"--json={tmp_path}/b.json")
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert sum(row["peer"] == "all pairs" for row in results) == 6
+    assert 0 < max(row["error"] or 0 for row in results) < 1e-6
+
+
 def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
     table = small_benchmark(f"--json={tmp_path}/b.json", f"--plot={tmp_path}/b.png")
     results = json.loads((tmp_path / "b.json").read_text())["results"]

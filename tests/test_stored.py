@@ -12,7 +12,7 @@ from kernelcore._runtime.stored import FORMAT
 from stored import FIXTURES, use, with_results
 from support import assert_close, regression
 
-# The fixtures were written on AVX-512, so the repeats load them under other instruction sets.
+# The fixtures were written on one instruction set, so the repeats load them under the others.
 pytestmark = pytest.mark.native
 
 
@@ -40,6 +40,12 @@ def test_an_older_process_gains_the_later_attributes(version):
     assert np.all(model.predict(X, return_std=True, include_noise=True)[1] > std)
     assert model.sample_y(X, 2).shape == (12, 2)
     assert model.set_params(trend="constant").fit(X, X[:, 0]).trend_coef_.shape == (1,)
+
+
+def test_an_operator_keeps_its_tolerance_and_an_older_one_is_exact():
+    old, new = (pickle.loads((FIXTURES / f"format-{v}.pickle").read_bytes()) for v in (3, 4))
+    assert "tol" not in repr(old["operator"][0])
+    assert "tol=1e-06" in repr(new["operator with tol"][0])
 
 
 @pytest.mark.parametrize("mmap_mode", [None, "r"])

@@ -10,7 +10,10 @@ from ._measure import Options
 from ._published import TABLES, TEMPERATURES
 from ._report import HEADER, row, write_json, write_plot
 
-_SUITES = ("gram", "solve", "kernels", "large", "svm", "choose", "gp", "serve", "everyday", "scale")
+_SUITES = (
+    *("gram", "solve", "kernels", "large", "svm", "choose"),
+    *("gp", "sums", "serve", "everyday", "scale"),
+)
 _DEFAULT = ("gram", "solve")
 
 
@@ -19,7 +22,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--suite", nargs="+", choices=_SUITES, default=_DEFAULT, help="default: gram solve")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")
-    add("--data", type=Path, metavar="DIR", help="the published data sets of the gp suite")
+    add("--data", type=Path, metavar="DIR", help="published data sets, for gp and sums")
     add("--scale", type=float, default=1, help="multiply the large problems' rows by this")
     add("--rounds", type=int, default=2, help="keep the best of this many turns (default: 2)")
     add("--cases", type=int, help="draw this many for the everyday sweep (default: all)")

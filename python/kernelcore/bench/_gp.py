@@ -21,7 +21,7 @@ from ..models.gp._observations import Observations
 from ..models.gp._prior import Noise, Prior
 from ..models.ridge import _planner
 from ..models.ridge._ridge import KernelRidge
-from ._measure import Options, Result, timed, timed_with_memory
+from ._measure import Options, Result, timed, timed_with_memory, verdict
 from ._published import Split, scores, table, temperatures
 
 # The range that each score has to lie in.
@@ -36,23 +36,19 @@ _GOALS: dict[str, dict[str, tuple[float, float]]] = {
 _MOST_BYTES, _MOST_GROWTH = 1.5e9, 13  # At a million rows, and from a tenth as many.
 
 
-def _verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
-
-
 def _scored(forecast: tuple[Array, Array], data: Split, name: str = "") -> str:
     found, goals = scores(*forecast, data.test_y), _GOALS.get(name)
     note = ", ".join(f"{score} {value:.4g}" for score, value in found.items())
     if goals is None:
         return note
-    return f"{note}: {_verdict(all(a <= found[score] <= b for score, (a, b) in goals.items()))}"
+    return f"{note}: {verdict(all(a <= found[score] <= b for score, (a, b) in goals.items()))}"
 
 
 def _forecast(model: GaussianProcess, X: Array) -> tuple[Array, Array]:
     return model.predict(X, return_std=True, include_noise=True)
 
 
-def _kriging(neighbors: int, kernel: Kernel | None = None) -> GaussianProcess:
+def kriging(neighbors: int, kernel: Kernel | None = None) -> GaussianProcess:
     kernel = kernel or 1.0 * Matern([1.0, 1.0], nu=0.5)
     return GaussianProcess(kernel, neighbors=neighbors, trend="linear")
 
@@ -86,7 +82,7 @@ def _ridge(label: str, tuned: GaussianProcess, X: Array, y: Array, target: float
 
 
 def _simulated(options: Options, data: Split) -> Iterator[Result]:
-    model = _kriging(30)
+    model = kriging(30)
     seconds, forecast = timed(lambda: _forecast(model.fit(data.X, data.y), data.test_X))
     result = Result("Heaton sim, 30 neighbors", seconds, note=_scored(forecast, data, "sim"))
     if find_spec("gpboost"):
@@ -101,7 +97,7 @@ def _simulated(options: Options, data: Split) -> Iterator[Result]:
 
 
 def _satellite(data: Split) -> Iterator[Result]:
-    model = _kriging(60)
+    model = kriging(60)
     fitting, _ = timed(lambda: model.fit(data.X, data.y))
     seconds, forecast = timed(lambda: _forecast(model, data.test_X))
     yield Result("Heaton sat, 60 neighbors", fitting + seconds, note=_scored(forecast, data, "sat"))
@@ -124,9 +120,7 @@ def _richer_kernels() -> Iterator[Kernel]:
 
 def _record(data: Split) -> Result:
     """Only the model with the best training likelihood sees the test rows."""
-    seconds, models = timed(
-        lambda: [_kriging(60, k).fit(data.X, data.y) for k in _richer_kernels()]
-    )
+    seconds, models = timed(lambda: [kriging(60, k).fit(data.X, data.y) for k in _richer_kernels()])
     best = max(models, key=lambda model: model.log_marginal_likelihood_)
     likelihoods = ", ".join(f"{model.log_marginal_likelihood_:.0f}" for model in models)
     scored = _scored(_forecast(best, data.test_X), data, "record")
@@ -154,7 +148,7 @@ def _regression(name: str, data: Split) -> Iterator[Result]:
         yield _ridge(name, model, data.X, data.y, 1.7)
 
 
-def _field(n: int, new: int) -> Split:
+def rough_field(n: int, new: int) -> Split:
     """Waves of many lengths on the unit square, which add up to a rough surface, and some noise."""
     rng = np.random.default_rng(0)
     X, y = rng.random((n + new, 2)), 0.1 * rng.normal(size=n + new)
@@ -167,14 +161,14 @@ def _field(n: int, new: int) -> Split:
 
 def _growth(options: Options) -> Iterator[Result]:
     def work(data: Split) -> tuple[Array, Array]:
-        return _forecast(_kriging(30).fit(data.X, data.y), data.test_X)
+        return _forecast(kriging(30).fit(data.X, data.y), data.test_X)
 
-    small, large = (_field(options.rows(n), options.rows(100_000)) for n in (10**5, 10**6))
+    small, large = (rough_field(options.rows(n), options.rows(100_000)) for n in (10**5, 10**6))
     first, forecast = timed(partial(work, small))
     yield Result(f"kriging {len(small.y)} places", first, note=_scored(forecast, small))
     seconds, forecast, memory = timed_with_memory(partial(work, large))
-    verdict = _verdict(seconds <= _MOST_GROWTH * first and not memory > _MOST_BYTES)
-    note = f"{seconds / first:.1f} times as long, adds {memory / 1e9:.2f} GB: {verdict}"
+    judged = verdict(seconds <= _MOST_GROWTH * first and not memory > _MOST_BYTES)
+    note = f"{seconds / first:.1f} times as long, adds {memory / 1e9:.2f} GB: {judged}"
     yield Result(
         f"kriging {len(large.y)} places", seconds, note=f"{note}; {_scored(forecast, large)}"
     )

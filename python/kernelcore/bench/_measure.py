@@ -52,6 +52,10 @@ class Options:
         return max(40, round(usual * self.scale))
 
 
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
+
+
 def timed(call: Callable[[], Any], pause: float = PAUSE) -> tuple[float, Any]:
     """The seconds of one call, and its result."""
     time.sleep(pause)

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from ._measure import Result
+from ._measure import Result, verdict
 
 _ROW = "{:<44}{:>9}  {:<13}{:>9}{:>9}{:>13}{:>9}{:>8}  {}"
 HEADER = _ROW.format("work", "time", "peer", "time", "speed-up", "target", "error", "/ floor", "")
@@ -25,7 +25,7 @@ def row(result: Result) -> str:
         result.peer,
         _duration(result.peer_seconds),
         f"{ratio:.2f}x" if ratio else "",
-        f"{target:.3g}x {'met' if result.is_met else 'MISSED'}" if ratio and target else "",
+        f"{target:.3g}x {verdict(result.is_met)}" if ratio and target else "",
         "" if result.error is None else f"{result.error:.0e}",
         f"{result.seconds / result.floor_seconds:.2f}" if result.floor_seconds else "",
         result.note,

@@ -129,6 +129,21 @@ def _is_worth_a_look(K: Matrix, use: costs.Use) -> TypeGuard[ComputedMatrix]:
     return bool(_stationary_terms(K))
 
 
+def promises_linear_time(K: Matrix, use: costs.Use) -> bool:
+    """Whether it is large, and each of its terms is stationary in a few dimensions."""
+    if not (_is_worth_a_look(K, use) and all(map(is_plain_product, summands(K.formula)))):
+        return False
+    wide = _widened(K)
+    terms = (StationaryTerm.of(formula, wide.X, wide.Y) for formula in _stationary_terms(K))
+    return all(term and term.rows.shape[1] <= core.MOST_GRID_AXES for term in terms)
+
+
+def _widened(K: ComputedMatrix) -> ComputedMatrix:
+    wide = K.widened()
+    assert isinstance(wide, ComputedMatrix)
+    return wide
+
+
 def _part(
     exact: ComputedMatrix, formula: Formula, error: float, vectors: int, all_pairs: float
 ) -> _Part:
@@ -182,8 +197,7 @@ def _part(
 
 
 def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
-    wide, count = K.widened(), len(_stationary_terms(K))
-    assert isinstance(wide, ComputedMatrix)
+    wide, count = _widened(K), len(_stationary_terms(K))
     all_pairs = use.passes * _cost_of_all_pairs(K, use.vectors)
     parts = [
         _part(wide, term, error / count, use.vectors, all_pairs / count)

@@ -9,17 +9,15 @@ from ..._estimator.neighbours import warn_if_isolated
 from ..._input.blocks import blockwise
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import as_number, check_choice, float_type
-from ..._runtime import costs
 from ..._runtime.progress import progress
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
-from ...matrices._stored import kept_if_cheaper
 from .._centring import Centring
 from .._expansion import Expansion
-from ._solvers import solve_ridge
+from ._solvers import kept_for_solves, solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.
 _NOTABILITY = ("cg", "cholesky", "lstsq")
@@ -51,6 +49,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         solver_: ``"cholesky"``, ``"cg"``, or ``"lstsq"`` if the system was not positive definite.
         residual_: The largest relative residual of the linear system among the targets. A direct
             solve of more than 64 measures the 32 that a sample of the rows shows to be the worst.
+            If the products were hierarchical, it includes their error, as 512 exact rows show it.
     """
 
     def __init__(
@@ -83,8 +82,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
     ) -> tuple[Array, Array, str, float]:
         """Coefficients, intercepts, the most notable solver's name and the worst residual."""
         distinct, free = np.unique(alphas), bool(self.fit_intercept)
-        if self.solver != "cg":
-            K = kept_if_cheaper(K, costs.direct_solves(len(distinct)))
+        K = kept_for_solves(K, self.solver, len(distinct))
         warn_if_isolated(source, K)
         coef, intercept = np.empty(targets.shape, K.dtype), np.empty(len(targets), K.dtype)
         solvers, residual = set(), 0.0

@@ -12,8 +12,9 @@ from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import warn
 from ...linalg._regularised import RegularisedSystem
-from ...matrices._hierarchical import HierarchicalMatrix
-from ...matrices._stored import kept_if_cheaper
+from ...matrices._hierarchical import HierarchicalMatrix, promises_linear_time
+from ...matrices._protocol import Matrix
+from ...matrices._stored import keep, worth_keeping
 from ._iteration import Solution, iterate
 from ._planner import Planner, direct_cost
 
@@ -35,13 +36,21 @@ def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
     return "lstsq", *system.solve_least_squares()
 
 
+def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
+    """What a direct solve would keep, a look at the spectrum may as well read. A tree would not."""
+    if solver == "cg" or not worth_keeping(K, costs.direct_solves(count)):
+        return K
+    if solver == "auto" and promises_linear_time(K, costs.iteration_by_tree(1)):
+        return K
+    return keep(K)
+
+
 def solve_ridge(
     system: RegularisedSystem, solver: str, tol: float, report: Report
 ) -> tuple[str, Solution]:
     single = system.K.dtype == FLOAT32
     tol = max(tol, 1e-7) if single else tol
-    if solver != "cg":  # What a direct solve would keep, a look at the spectrum may as well read.
-        system = replace(system, K=kept_if_cheaper(system.K, costs.direct_solves()), advice=_ADVICE)
+    system = replace(system, K=kept_for_solves(system.K, solver), advice=_ADVICE)
     if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
         rival = direct_cost(system) if solver == "auto" else math.inf
         # Without a penalty the system may be singular, which only a direct solve finds out.
