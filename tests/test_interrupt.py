@@ -40,6 +40,16 @@ def multiply():
     return lambda: K @ np.ones(200_000)
 
 
+def plant_a_tree():
+    X = normal(2_000_000, 3)
+    return lambda: kc.KernelOperator(X, kernel=kc.Matern(nu=0.5), tol=1e-12)
+
+
+def multiply_by_tree():
+    K, V = kc.KernelOperator(normal(300_000, 2), kernel=kc.Matern(), tol=1e-12), normal(300_000, 60)
+    return lambda: K @ V
+
+
 def pivoted():
     X = normal(50_000, 20)
     return lambda: kc.pivoted_cholesky(X, "rbf", 4000)
@@ -103,7 +113,7 @@ FITS = [
 
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
-CALLS += [neighbours, wide_blocks, simulation]
+CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)
