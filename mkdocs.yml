@@ -7,6 +7,7 @@ nav:
       - kernel-trick.md
       - kernels.md
       - solvers.md
+      - sums.md
       - svm.md
       - choosing.md
       - kriging.md
