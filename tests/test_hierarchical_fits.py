@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from kernelcore.matrices._hierarchical import HierarchicalMatrix
+from kernelcore.matrices._tiled import TiledMatrix
 from kernelcore.models.ridge import _products
 from layouts import lay_out
 from oracle import exact
@@ -76,16 +77,52 @@ def test_with_weights_an_intercept_and_several_targets(errors):
     assert true_residual(model, X, Y, weights) <= 1.1 * model.residual_ <= 1.1e-8
 
 
-def test_float32_reports_the_residual_of_its_rounded_coefficients(errors):
+@pytest.mark.parametrize(
+    ("kernel", "alpha", "tol"),
+    [(ROUGH, 0.01, 1e-10), (kc.RBF(2.0), 1, 1e-5), (kc.RBF(2.0), 100, 1e-3), (kc.RBF(), 1e4, 1e-9)],
+)
+@pytest.mark.parametrize("free", [False, True])
+def test_float32_reports_the_residual_of_its_rounded_coefficients(kernel, alpha, tol, free, errors):
     X, y = (A.astype(np.float32) for A in field())
-    model = kc.KernelRidge(0.01, kernel=ROUGH).fit(X, y)
+    model = kc.KernelRidge(alpha, kernel=kernel, tol=tol, fit_intercept=free).fit(X, y)
     assert (model.dual_coef_.dtype, bool(errors)) == (np.float32, True)
-    assert model.residual_ == pytest.approx(true_residual(model, X, y), rel=0.2)
+    assert 0.2 * model.residual_ < true_residual(model, X, y) <= 1.1 * model.residual_
+
+
+@pytest.mark.parametrize("distance", [12, 16, 20])
+def test_errors_in_a_few_remote_rows_stay_within_the_tolerance(distance, errors):
+    X, y = lay_out("uniform", ROWS, 1) / 1e12, 1 + 0.1 * normal(ROWS)
+    X[-10:] = distance + lay_out("uniform", 10, 1)
+    model = kc.KernelRidge(1e4, kernel=kc.Matern(1.0, nu=0.5)).fit(X, y)
+    assert errors
+    assert true_residual(model, X, y) < model.residual_ + 1e-12
+
+
+def test_scattered_rows_that_a_sample_misses_get_their_pivots(errors):
+    X, y = field(34_000)
+    X[200:] /= 1000
+    kc.KernelRidge(1e-3, kernel=kc.RBF(0.03), tol=1e-6).fit(X, y)
+    assert 0 < len(errors) < 20
+
+
+def test_a_residual_at_the_level_of_rounding_needs_no_product_of_all_pairs(monkeypatch):
+    shapes, multiply = [], TiledMatrix.multiply
+
+    def spy(self, vectors):
+        shapes.append(self.shape)
+        return multiply(self, vectors)
+
+    monkeypatch.setattr(TiledMatrix, "multiply", spy)
+    X, y = field(20_000, 1)
+    model = kc.KernelRidge(1e-5, kernel=kc.RBF(0.2)).fit(X, y)
+    assert set(shapes) == {(512, 20_000)}
+    assert 1e-10 < true_residual(model, X, y) <= 1.1 * model.residual_ < 1e-8
 
 
 @pytest.mark.parametrize("refinement", [30, 1e-6], ids=["a finer tree", "all pairs"])
 def test_products_that_prove_too_coarse_are_replaced(refinement, monkeypatch, errors):
     monkeypatch.setattr(_products, "_SLACK", 1e6)
+    monkeypatch.setattr(_products, "_SHARE_OF_PEAK", 1e6)
     monkeypatch.setattr(_products, "_REFINEMENT", refinement)
     X, y = field()
     model = kc.KernelRidge(0.1, kernel=ROUGH, tol=1e-10).fit(X, y)
@@ -129,6 +166,18 @@ def test_predictions_keep_the_accuracy_of_the_entries(kernel, dtype, errors):
     values = kc.RKHSFunction(kernel, centres, coef)(X)
     assert (values.dtype, bool(errors)) == (dtype, True)
     assert_close(values, exact(kernel, X, centres[[5]])[:, 0], {4: 1e-6, 8: 2e-13}[X.itemsize])
+
+
+def test_a_kernel_that_overflows_is_an_error_in_a_large_call_too():
+    X, y = field()
+    with pytest.raises(ValueError, match="overflow"):
+        kc.RKHSFunction(kc.Constant(1e200) * kc.Constant(1e200) * ROUGH, X, y)(X)
+
+
+def test_wide_samples_are_not_copied_to_find_that_no_tree_helps():
+    X, centres = (normal(n, 40, dtype=np.float32) for n in (50_000, 12_000))
+    function = kc.RKHSFunction(kc.RBF(6.0), centres, centres[:, 0])
+    assert peak_bytes(lambda: function(X)) < X.nbytes
 
 
 def test_a_large_batch_agrees_with_single_rows(errors):

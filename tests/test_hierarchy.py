@@ -12,8 +12,9 @@ from threadpoolctl import threadpool_limits
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
 from kernelcore._runtime import costs
+from kernelcore.matrices._approximation import within_entry_error
 from kernelcore.matrices._computed import kernel_matrix
-from kernelcore.matrices._hierarchical import HierarchicalMatrix, within_entry_error
+from kernelcore.matrices._hierarchical import HierarchicalMatrix
 from layouts import LAYOUTS, lay_out
 from oracle import exact
 from support import assert_close, both_dtypes, linux_only, normal, run_python
@@ -145,6 +146,7 @@ PLACES = {
     "sum": 2 * kc.RBF(1.0) + kc.Matern(60, 0.5) + 0.1,
     "additive": kc.Matern(9).on(0) + kc.RationalQuadratic(5).on(1),
     "product of sums": (kc.RBF(30) + 1) * (kc.Matern(20) + kc.RBF(2)),
+    "one feature read twice": kc.RBF(90) * kc.Matern(30, 0.5).on([1, 0]) * kc.RBF(50).on(0),
     "rotated": kc.Matern([60, 6], 0.5).rotated(0.5),
     "on a sphere": kc.Matern(300).on_sphere(),
 }
@@ -161,6 +163,14 @@ def test_composites_and_maps_gain_too(kernel, dtype, eager):
 @every_kernel
 def test_every_kernel_takes_a_tolerance(name, eager):
     assert_within(1e-9, catalogue(5)[name], points(300, 5))
+
+
+@pytest.mark.parametrize("d", [1, 2])
+@pytest.mark.parametrize("length", [0.07, 0.11, 0.2])
+def test_sides_that_lie_far_apart_keep_the_digits_of_their_tiny_entries(d, length):
+    X, Y = (lay_out("uniform", 7000, d, seed) / 50 for seed in (1, 2))
+    Y[:, 0] += 0.98
+    assert_within(1e-6, kc.RBF(length), X, Y)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 3000), (3000, 1), (2, 2), (65, 129)])

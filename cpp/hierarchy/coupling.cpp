@@ -9,6 +9,10 @@ constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 // As shares of the term's largest value between the cells: the least error that is asked of a
 // coupling, and the size of a coefficient that is no more than rounding error.
 constexpr double kLeastError = 48 * kEpsilon, kNoise = 2 * kEpsilon;
+// A coupling aims lower than that, since its error decides how small a solve's residual can be.
+constexpr double kLeastAim = kLeastError / 4;
+// As a share of the largest entry that a coupling replaces, the most that passes for rounding.
+constexpr double kMostError = 4 * kLeastError;
 // The test points may miss the peak of the error, so they must keep this share of the tolerance.
 constexpr double kTestedShare = 0.5;
 // The shares of that which are given to the interpolation along an axis, to the rank, and to the
@@ -153,8 +157,10 @@ Coupler::Attempt Coupler::couple(const Place& widths, const Place& offset,
   const double allowed = std::max(kTestedShare * tolerance_, kLeastError * cells.peak);
 
   Attempt attempt;
+  // Where the points avoid the sides that face each other, that rounding would drown their entries.
+  if (allowed > std::max(tolerance_, kMostError * limits.largest_entry)) return attempt;
   for (const double strictness : {1., kSecondTry}) {
-    cells.tolerance = strictness * allowed;
+    cells.tolerance = strictness * std::max(kTestedShare * tolerance_, kLeastAim * cells.peak);
     attempt.cost += least_cost();
     Shape grid{term_.axes()};
     for (Index axis = 0; axis < grid.axes; ++axis) {

@@ -27,9 +27,9 @@ class Coupler {
   // Its couplings are within `tolerance` of the term, or at the level of their rounding errors.
   Coupler(const Term& term, const Basis& basis, double tolerance, double entry_cost);
 
-  // What a coupling may cost.
   struct Limits {
-    double to_make, to_apply;
+    double to_make, to_apply;  // What a coupling may cost.
+    double largest_entry;      // Among those that it would replace.
   };
   struct Attempt {
     std::optional<Coupling> coupling;

@@ -43,12 +43,13 @@ void append(std::vector<Item>& all, const std::vector<Item>& more) {
 
 // The pairs of one level whose cells are apart by the same sizes.
 struct Offset {
-  double pairs = 0, near_cost = 0, dearest_pair = 0;
+  double pairs = 0, near_cost = 0, dearest_pair = 0, largest_entry = 0;
   std::optional<std::int32_t> coupling = {};
 
   void add(const Offset& more) {
     pairs += more.pairs, near_cost += more.near_cost;
     dearest_pair = std::max(dearest_pair, more.dearest_pair);
+    largest_entry = std::max(largest_entry, more.largest_entry);
   }
 };
 using Offsets = std::map<Place, Offset>;
@@ -201,7 +202,7 @@ class Planner {
         task.halved.push_back(pairs[i]);
       } else {
         task.open.push_back({pairs[i], smallest <= goal_.tolerance});
-        if (has_grid_) task.offsets[offset_of(pairs[i]).first].add({1, cost, cost});
+        if (has_grid_) task.offsets[offset_of(pairs[i]).first].add({1, cost, cost, largest});
       }
     }
   }
@@ -250,7 +251,8 @@ class Planner {
     Team(work).run_long(count, [&](Index i, int) {
       const auto& [place, offset] = *wanted[i];
       const double dearest_use = offset.dearest_pair / (directions_ * goal_.vectors);
-      attempts[i] = coupler_->couple(level().widths, place, {limit(offset), dearest_use});
+      const Coupler::Limits limits{limit(offset), dearest_use, offset.largest_entry};
+      attempts[i] = coupler_->couple(level().widths, place, limits);
     });
 
     std::vector<Coupling>& couplings = plan_.layout.couplings;

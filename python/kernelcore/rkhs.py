@@ -13,9 +13,9 @@ from ._runtime.warn import quiet
 from .kernels._base import Kernel
 from .kernels._names import select
 from .linalg._regularised import RegularisedSystem
+from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
 from .matrices._dense import finite
-from .matrices._hierarchical import predict
 from .matrices._kept import KeepsPoints
 from .matrices._sources import KernelSource
 

@@ -95,6 +95,19 @@ def _varying(sides: list[Array]) -> Array:
     return varies
 
 
+def _merge_copies(sides: list[Array], scales: Array, is_cyclic: Array, kept: Array) -> None:
+    """Factors that read a copy of a column get the column itself, and the copy is not kept."""
+    for first, copy in itertools.combinations(np.flatnonzero(kept), 2):
+        if (
+            kept[first]
+            and is_cyclic[first] == is_cyclic[copy]
+            and not np.logical_and(scales[:, first], scales[:, copy]).any()
+            and all(np.array_equal(side[:, first], side[:, copy]) for side in sides)
+        ):
+            scales[:, first] += scales[:, copy]
+            kept[copy] = False
+
+
 @dataclass(frozen=True)
 class StationaryTerm:
     """A plain product without its levels, and its points in coordinates of its own."""
@@ -102,6 +115,10 @@ class StationaryTerm:
     native: "core.Term"
     rows: Array
     columns: Array | None  # None if the matrix is symmetric.
+
+    @property
+    def axes(self) -> int:
+        return self.rows.shape[1]
 
     @classmethod
     def of(cls, product: Formula, X: Points, Y: Points) -> "StationaryTerm | None":
@@ -128,7 +145,10 @@ class StationaryTerm:
             span = 2 if source.circle else 1
             row[is_own] = scale_factors(profile.scales, span * is_own.sum(), X.dtype)[::span]
 
-        if not (kept := _varying(sides)).all():
+        kept = _varying(sides)
+        if kept.sum() <= core.MOST_GRID_AXES * len(sources):
+            _merge_copies(sides, scales, is_cyclic, kept)
+        if not kept.all():
             sides = [side.compress(kept, axis=1) for side in sides]
         scales, is_cyclic = scales[:, kept], is_cyclic[kept]
         profiles = [

@@ -10,6 +10,9 @@ from ..matrices._dense import row_dots, row_norms
 
 Operator: TypeAlias = Callable[[Array], Array]
 
+# A direct solve leaves a residual of up to this many times the rounding error of a product.
+DIRECT_ROUNDINGS = 8
+
 
 class Measured(NamedTuple):
     """Rows, and for each the length of the error that it may have."""
@@ -74,5 +77,5 @@ def conjugate_gradients(
         rest[todo] = targets[todo] - products
         before, errors = errors, row_norms(project(rest)) + doubts
         todo = np.flatnonzero((errors > tol) & (errors < before / 2))
-    goals = np.maximum(tol, 8 * noise * row_norms(x) * going)
+    goals = np.maximum(tol, (DIRECT_ROUNDINGS * noise * row_norms(x) + doubts) * going)
     return x, Measured(rest, doubts), bool(np.all(errors <= goals))

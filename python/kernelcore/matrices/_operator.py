@@ -13,9 +13,9 @@ from .._runtime.types import Array, DType
 from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._names import select
+from ._approximation import within_norm_error
 from ._computed import kernel_matrix
 from ._dense import finite
-from ._hierarchical import within_norm_error
 from ._protocol import Matrix
 
 

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimator.base import KernelEstimator
 from .._input.samples import common_type
 from .._runtime.types import FLOAT64, Array, Samples
+from ..matrices._approximation import predict
 from ..matrices._dense import finite
-from ..matrices._hierarchical import predict
 from ..matrices._sources import Source, is_precomputed
 from ..rkhs import RKHSFunction
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._runtime.progress import Report, share_of_digits
-from ..._runtime.types import Array
+from ..._runtime.types import FLOAT32, Array
 from ...linalg._cg import Measured, Operator, conjugate_gradients
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._dense import lengths, norms, row_norms
+from ...matrices._hierarchical import HierarchicalMatrix
 from ._planner import Plan
 from ._products import Products
 
@@ -23,6 +24,8 @@ class Solution:
     intercept: Array
     residual: float
     converged: bool  # To the tolerance, or to the rounding error that a direct solve has too.
+    # Of a float32 system's coefficients once they are rounded, if hierarchical products gave it.
+    rounded_residual: float | None = None
 
 
 def iterate(
@@ -72,8 +75,19 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
         proceed=proceed,
     )
     intercept = means + sizes * rest.mean(axis=1) * system.fit_intercept
-    residual = np.max((row_norms(centre(rest)) + doubts) * sizes / lengths(system.targets))
-    return Solution(coef * sizes[:, None], intercept, float(residual), converged)
+
+    def worst(misses: Array) -> float:
+        return float(np.max(misses * sizes / lengths(system.targets)))
+
+    coef *= sizes[:, None]
+    solution = Solution(coef, intercept, worst(row_norms(centre(rest)) + doubts), converged)
+    if system.K.dtype == FLOAT32 and isinstance(products.K, HierarchicalMatrix):
+        images, doubts = measure(coef.astype(FLOAT32) / sizes[:, None])
+        wanted = (system.targets - intercept.astype(FLOAT32)[:, None].astype(float)) / sizes[
+            :, None
+        ]
+        solution.rounded_residual = worst(row_norms(wanted - images) + doubts)
+    return solution
 
 
 def _summing_to_zero(precondition: Operator, n: int) -> Operator:

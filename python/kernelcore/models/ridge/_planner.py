@@ -91,11 +91,16 @@ class Planner:
             yield self._low_rank_plan(self.K.factor(), self.rival_cost)
         narrow_cost = self._narrow_cost()
         rival_cost = min(self.rival_cost, narrow_cost)
-        factor = self._first_factor()
+        factor = self._empty_factor(self._scouted_matrix())
         patience = costs.PROBE_SHARE * rival_cost
         yield from self._neighbours_plans(factor, rival_cost, patience)
-        if self._grow(factor, rival_cost, patience) < rival_cost or rival_cost == math.inf:
-            factor = self._on_all_rows(factor)
+        is_best = self._grow(factor, rival_cost, patience) < rival_cost or rival_cost == math.inf
+        if is_best and factor.K.shape[0] < self.n:
+            # Rows that stand alone each need a pivot, so the sample's rank may be too low.
+            promised = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
+            factor, self._low_rank_error = self._empty_factor(self.K), math.inf
+            is_best = self._grow(factor, rival_cost, promised) < rival_cost
+        if is_best or rival_cost == math.inf:
             yield self._low_rank_plan(factor.rows, rival_cost)
         if factor.indefinite and self.rival_cost < math.inf:
             return
@@ -104,23 +109,16 @@ class Planner:
             self.report(0, "float32 factor")
             yield self._narrow_plan()
 
-    def _first_factor(self) -> PivotedFactor:
-        """An empty one: of the matrix, or of a sample of its rows and columns."""
-        most = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
-        capacity, rng = int(max(_LEAST_RANK, most)), np.random.default_rng(0)
+    def _scouted_matrix(self) -> Matrix:
+        """The whole matrix, or a sample of its rows and columns."""
         if not isinstance(self.K, HierarchicalMatrix) or self.n <= 2 * _SCOUTED_ROWS:
-            return PivotedFactor(self.K, capacity, rng)
-        sample = self.K.subset(rng.choice(self.n, _SCOUTED_ROWS, replace=False))
-        return PivotedFactor(sample, min(capacity, _MOST_SCOUTED_RANK), rng)
+            return self.K
+        return self.K.subset(np.random.default_rng(0).choice(self.n, _SCOUTED_ROWS, replace=False))
 
-    def _on_all_rows(self, factor: PivotedFactor) -> PivotedFactor:
-        if factor.K.shape[0] == self.n:
-            return factor
-        whole = PivotedFactor(self.K, factor.rank, np.random.default_rng(0))
-        while not whole.finished:
-            self.report(0, f"preconditioner of rank {whole.rank}")
-            whole.grow()
-        return whole
+    def _empty_factor(self, K: Matrix) -> PivotedFactor:
+        most = min(_RANK_PER_ROOT * self.n**0.5, _LOW_RANK_ROOM * self.room / (8 * self.n))
+        most = most if K is self.K else min(most, _MOST_SCOUTED_RANK)
+        return PivotedFactor(K, int(max(_LEAST_RANK, most)), np.random.default_rng(0))
 
     def _steps(self, error: float) -> float:
         """Expected, if the preconditioner is off by about this much in norm."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..._runtime import costs
 from ..._runtime.types import Array
-from ...linalg._cg import Measured
+from ...linalg._cg import DIRECT_ROUNDINGS, Measured
+from ...matrices._approximation import within_entry_error
 from ...matrices._dense import row_norms
-from ...matrices._hierarchical import HierarchicalMatrix, within_entry_error
+from ...matrices._hierarchical import HierarchicalMatrix
 from ...matrices._protocol import Matrix
 
 _CHECKED_ROWS = 512
@@ -21,8 +22,12 @@ _CHECKED_ROWS = 512
 _SLACK = 4
 # The norm of E is at most this share of the penalty, which keeps the system positive definite.
 _SHARE_OF_PENALTY = 0.1
-# E a may take this share of the tolerance, or this many times the rounding error of a product.
-_SHARE_OF_TOLERANCE, _ROUNDINGS = 0.5, 2
+# Under a large penalty the coefficients have one sign, and the errors of a row add up: to about e
+# over the kernel's peak. Those can sit in a few rows that the check misses, so they are held to
+# this share of the tolerance from the start.
+_SHARE_OF_PEAK = 0.1
+# E a may take this share of the tolerance, or be as small as the residual of a direct solve.
+_SHARE_OF_TOLERANCE = 0.5
 # Where it takes more, the next matrix is finer by the excess and by this factor.
 _REFINEMENT = 30
 
@@ -36,10 +41,9 @@ def _within(K: Matrix, error: float, vectors: int) -> Matrix:
 
 def cheapest_products(K: Matrix, shift: Array, tol: float, vectors: int) -> Matrix:
     """K itself, or a hierarchical matrix with which a solve should reach `tol`."""
-    n = K.shape[0]
-    return _within(
-        K, shift.min() * min(_SLACK * tol / math.sqrt(n), _SHARE_OF_PENALTY / n), vectors
-    )
+    n, peak = K.shape[0], K.diagonal().min()
+    by_penalty = shift.min() * min(_SLACK * tol / math.sqrt(n), _SHARE_OF_PENALTY / n)
+    return _within(K, min(by_penalty, _SHARE_OF_PEAK * tol * peak), vectors)
 
 
 class Products:
@@ -60,7 +64,7 @@ class Products:
         rows = np.random.default_rng(0).choice(n, min(n, _CHECKED_ROWS), replace=False)
         errors = products[:, rows] - K.exact.of_rows(rows).multiply(coef)
         doubts = row_norms(errors) * math.sqrt(n / len(rows))
-        rounding = _ROUNDINGS * self._noise * row_norms(coef)
+        rounding = DIRECT_ROUNDINGS * self._noise * row_norms(coef)
         excess = np.max(doubts / np.maximum(_SHARE_OF_TOLERANCE * self._tol, rounding))
         if excess <= 1:
             return Measured(products, doubts)

@@ -12,7 +12,7 @@ from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import warn
 from ...linalg._regularised import RegularisedSystem
-from ...matrices._hierarchical import HierarchicalMatrix, promises_linear_time
+from ...matrices._approximation import promises_linear_time
 from ...matrices._protocol import Matrix
 from ...matrices._stored import keep, worth_keeping
 from ._iteration import Solution, iterate
@@ -55,13 +55,9 @@ def solve_ridge(
         rival = direct_cost(system) if solver == "auto" else math.inf
         # Without a penalty the system may be singular, which only a direct solve finds out.
         worth_trying = system.alpha > 0 or rival == math.inf
-        solution, cheapest = None, system
+        solution = None
         if worth_trying:
-            planner = Planner(system, tol, rival, report)
-            solution = iterate(system, planner.plans(), tol, report)
-            if isinstance(planner.K, HierarchicalMatrix):
-                cheapest = replace(system, K=planner.K)
-            del planner  # Frees a matrix that it may have kept.
+            solution = iterate(system, Planner(system, tol, rival, report).plans(), tol, report)
         if solution is None and solver == "cg":
             raise np.linalg.LinAlgError(
                 f"The kernel matrix with alpha={system.alpha:g} is not positive definite, as "
@@ -74,9 +70,11 @@ def solve_ridge(
                     f"above tol={tol:g}. Raise alpha or tol.",
                     ConvergenceWarning,
                 )
-            if single:  # Rounding the coefficients leaves a larger residual than iteration did.
-                rounded = solution.coef.astype(FLOAT32).astype(cheapest.K.dtype)
-                solution.residual = cheapest.residual(rounded, solution.intercept)
+            # Rounding the coefficients leaves a larger residual than iteration did.
+            if solution.rounded_residual is not None:
+                solution.residual = solution.rounded_residual
+            elif single:
+                solution.residual = system.residual(solution.coef, solution.intercept)
             return "cg", solution
     report(0, "Cholesky factor")
     method, coef, intercept = solve_directly(system)
