@@ -124,7 +124,7 @@ _LANE_CHOLESKY_SLOWDOWN = 2.5
 
 # Planning a hierarchy: a fixed part on a grid of one, two or three axes and without a grid, a part
 # for each point, and one for each of a point's coordinates.
-_PLAN_ON_GRID, _PLAN_WITHOUT_GRID = {1: 1e7, 2: 2e7, 3: 1e8}, 2e7
+_PLAN_ON_GRID, _PLAN_WITHOUT_GRID = {1: 2.5e7, 2: 3e7, 3: 3e8}, 2.5e7
 _PLANNED_POINT, _PLANNED_COORDINATE = 3000, 300
 # The share of all pairs that this may cost: where far pairs are interpolated, which seldom fails to
 # pay, and where they can only be dropped.

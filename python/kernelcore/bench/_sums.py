@@ -65,7 +65,9 @@ def _all_pairs(X: Array, kernel: Kernel) -> float:
 def _peer(X: Array, order: int, leaf: int) -> Callable[[Array], Array]:
     import ferreus_bbfmm as fmm
 
-    kernel = fmm.KernelParams(fmm.FmmKernelType.ExponentialRbf, None, None, None)
+    kernel = fmm.KernelParams(
+        fmm.FmmKernelType.ExponentialRbf, spheroidal_order=None, base_range=None, total_sill=None
+    )
     settings = fmm.FmmParams(leaf, fmm.M2LCompressionType.ACA, 10.0**-order, _PEER_CHUNK)
     tree = fmm.FmmTree(X, order, kernel, sparse=True, params=settings)
 
