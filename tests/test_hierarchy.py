@@ -226,7 +226,7 @@ def test_conjugate_gradients_converge_far_below_the_tolerance():
 
 @pytest.mark.parametrize("d", [4, 20, 150])
 def test_blocks_that_lie_apart_are_skipped_in_any_dimension(d):
-    X = 10 * normal(40, d)[np.arange(14_000) % 40] + normal(14_000, d) / 4
+    X = 10 * normal(40, d)[np.arange(20_000) % 40] + normal(20_000, d) / 4
     assert gain(assert_within(1e-10, kc.RBF(d**0.5 / 4), X)) > 3
 
 

@@ -128,7 +128,7 @@ _PLAN_ON_GRID, _PLAN_WITHOUT_GRID = {1: 2.5e7, 2: 3e7, 3: 3e8}, 2.5e7
 _PLANNED_POINT, _PLANNED_COORDINATE = 3000, 300
 # The share of all pairs that this may cost: where far pairs are interpolated, which seldom fails to
 # pay, and where they can only be dropped.
-_PLAN_SHARE_WITH_GRID, _PLAN_SHARE = 0.08, 0.04
+_PLAN_SHARE_WITH_GRID, _PLAN_SHARE = 0.08, 0.03
 
 
 def computed_entry(work: float) -> float:

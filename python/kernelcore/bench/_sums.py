@@ -25,6 +25,7 @@ _MOST_GROWTH, _MOST_PRODUCT_BYTES, _MOST_FIT_BYTES = 13, 2e9, 4e9
 _RBF_LENGTHS, _RBF_TOL = (0.003, 0.03, 0.3, 3), 1e-10
 _MOST_TIMED_ROWS = 120_000  # The time of all pairs among more rows is extrapolated.
 _MOST_FALLBACK = 1.1
+_CLOSE_TURNS = 4  # A difference of a tenth shows only in the best of more turns.
 
 
 class _Duel(NamedTuple):
@@ -139,7 +140,7 @@ def _fallback(options: Options) -> Iterator[Result]:
     X, v = rng.normal(size=(n, 12)), rng.normal(size=n)
     for length in (3, 0.3):
         calls = [partial(_first_product, X, v, RBF(length), tol) for tol in (_RBF_TOL, 0)]
-        seconds, all_pairs = race(options.rounds, *calls)
+        seconds, all_pairs = race(_CLOSE_TURNS * options.rounds, *calls)
         work = f"K @ v {n} x 12 with set-up, RBF({length})"
         yield Result(work, seconds, "all pairs", all_pairs, round(1 / _MOST_FALLBACK, 2))
 
