@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 import kernelcore as kc
 from calls import every_general_model, fit, output
-from kernelcore.kernels._periodic import _Circle
+from kernelcore.kernels._periodic import Circle
 from support import assert_close, linux_only, normal, regression, run_python
 
 # Enough rows and features for panels, centred copies and a sparse index.
@@ -122,11 +122,11 @@ def test_the_parts_of_a_composite_share_an_image():
 def test_a_fitted_model_maps_its_samples_once(monkeypatch):
     model, rows = kc.KernelRidge(kernel=kc.Periodic(3.0)).fit(X, y), []
 
-    def counted(map, points, name, apply=_Circle.apply):
+    def counted(map, points, name, apply=Circle.apply):
         rows.append(len(points.samples))
         return apply(map, points, name)
 
-    monkeypatch.setattr(_Circle, "apply", counted)
+    monkeypatch.setattr(Circle, "apply", counted)
     for count in (1, 100, 2):
         model.predict(X[:count])
     assert sorted(rows) == [1, 2, 100, 260]

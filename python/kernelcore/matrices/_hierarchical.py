@@ -17,7 +17,7 @@ from .._runtime.types import FLOAT64, Array
 from ._computed import ComputedMatrix
 from ._protocol import Matrix
 
-ADVICE = "Use fewer rows, or tol=0."
+ADVICE = "Use fewer rows. A KernelOperator with tol=0 needs next to no memory."
 
 
 class Part(Protocol):
@@ -58,9 +58,8 @@ class TreePart:
 
 def cost_of_all_pairs(K: Matrix, vectors: int) -> float:
     """Of one product, in the cheapest case. float32 has twice the lanes."""
-    counted = (
-        round(vectors * costs.MANY_VECTORS_SHARE) if vectors >= costs.MANY_VECTORS else vectors
-    )
+    is_many = vectors >= costs.MANY_VECTORS
+    counted = round(vectors * costs.MANY_VECTORS_SHARE) if is_many else vectors
     return K.product_cost(counted) * K.dtype.itemsize / FLOAT64.itemsize
 
 

@@ -83,9 +83,8 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
     solution = Solution(coef, intercept, worst(row_norms(centre(rest)) + doubts), converged)
     if system.K.dtype == FLOAT32 and isinstance(products.K, HierarchicalMatrix):
         images, doubts = measure(coef.astype(FLOAT32) / sizes[:, None])
-        wanted = (system.targets - intercept.astype(FLOAT32)[:, None].astype(float)) / sizes[
-            :, None
-        ]
+        levels = intercept.astype(FLOAT32).astype(float)
+        wanted = (system.targets - levels[:, None]) / sizes[:, None]
         solution.rounded_residual = worst(row_norms(wanted - images) + doubts)
     return solution
 

@@ -70,8 +70,9 @@ class Planner:
         self.tol, self.rival_cost, self.report = tol, rival_cost, report
         self.n, self.vectors, self.shift = system.K.shape[0], len(system.targets), system.shift
         report(0, "planning the products")
-        self.K = cheapest_products(system.K.widened(), self.shift, tol, self.vectors)
-        self.diagonal = self.K.diagonal()
+        exact = system.K.widened()
+        self.diagonal = exact.diagonal()
+        self.K = cheapest_products(exact, self.diagonal, self.shift, tol, self.vectors)
         self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
         self.entry_cost, self.room = self.K.entry_cost, room_for(8 * self.n**2)
         self._low_rank_error = math.inf  # In norm, of the pivoted factor so far.

@@ -39,9 +39,9 @@ def _within(K: Matrix, error: float, vectors: int) -> Matrix:
         return K
 
 
-def cheapest_products(K: Matrix, shift: Array, tol: float, vectors: int) -> Matrix:
+def cheapest_products(K: Matrix, diagonal: Array, shift: Array, tol: float, vectors: int) -> Matrix:
     """K itself, or a hierarchical matrix with which a solve should reach `tol`."""
-    n, peak = K.shape[0], K.diagonal().min()
+    n, peak = K.shape[0], np.abs(diagonal).min()
     by_penalty = shift.min() * min(_SLACK * tol / math.sqrt(n), _SHARE_OF_PENALTY / n)
     return _within(K, min(by_penalty, _SHARE_OF_PEAK * tol * peak), vectors)
 
