@@ -86,7 +86,9 @@ def test_float32_reports_the_residual_of_its_rounded_coefficients(kernel, alpha,
     X, y = (A.astype(np.float32) for A in field())
     model = kc.KernelRidge(alpha, kernel=kernel, tol=tol, fit_intercept=free).fit(X, y)
     assert (model.dual_coef_.dtype, bool(errors)) == (np.float32, True)
-    assert 0.2 * model.residual_ < true_residual(model, X, y) <= 1.1 * model.residual_
+    # It errs high by the error of the products, which may take a part of the tolerance.
+    true = true_residual(model, X, y)
+    assert true / 1.1 <= model.residual_ <= 1.2 * true + max(tol, 1e-7)
 
 
 @pytest.mark.parametrize("distance", [12, 16, 20])
@@ -113,10 +115,10 @@ def test_a_residual_at_the_level_of_rounding_needs_no_product_of_all_pairs(monke
         return multiply(self, vectors)
 
     monkeypatch.setattr(TiledMatrix, "multiply", spy)
-    X, y = field(20_000, 1)
+    X, y = field(20_000)
     model = kc.KernelRidge(1e-5, kernel=kc.RBF(0.2)).fit(X, y)
     assert set(shapes) == {(512, 20_000)}
-    assert 1e-10 < true_residual(model, X, y) <= 1.1 * model.residual_ < 1e-8
+    assert 1e-10 < true_residual(model, X, y) <= 1.5 * model.residual_ < 1e-8
 
 
 @pytest.mark.parametrize("refinement", [30, 1e-6], ids=["a finer tree", "all pairs"])

@@ -175,7 +175,7 @@ void multiply_with(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matri
 
 template <class T>
 void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
-  if (matrix.rows == 0 || matrix.cols == 0) return;
+  if (matrix.rows == 0 || matrix.cols == 0 || vectors.rows == 0) return;
   const bool tiny = has_tiny_row(vectors, kSafeToFlush<T>);
   const FloatMode mode(tiny ? Subnormals::keep : Subnormals::flush);
   const bool wide = out.rows >= kManyVectors && matrix.rows >= kManyRows;
