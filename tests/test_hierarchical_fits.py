@@ -16,17 +16,22 @@ from support import assert_close, both_dtypes, normal, peak_bytes
 ROUGH, ROWS = kc.Matern(0.1, nu=0.5), 12_000
 
 
+def record_products(monkeypatch, cls, attribute):
+    """A list that gets this attribute of the matrix whenever the class makes a product."""
+    seen, multiply = [], cls.multiply
+
+    def spy(self, vectors):
+        seen.append(getattr(self, attribute))
+        return multiply(self, vectors)
+
+    monkeypatch.setattr(cls, "multiply", spy)
+    return seen
+
+
 @pytest.fixture
 def errors(monkeypatch):
     """For each hierarchical product that is made, the error that its entries may have."""
-    seen, multiply = [], HierarchicalMatrix.multiply
-
-    def spy(self, vectors):
-        seen.append(self.error)
-        return multiply(self, vectors)
-
-    monkeypatch.setattr(HierarchicalMatrix, "multiply", spy)
-    return seen
+    return record_products(monkeypatch, HierarchicalMatrix, "error")
 
 
 def field(n=ROWS, d=2, layout="uniform"):
@@ -108,13 +113,7 @@ def test_scattered_rows_that_a_sample_misses_get_their_pivots(errors):
 
 
 def test_a_residual_at_the_level_of_rounding_needs_no_product_of_all_pairs(monkeypatch):
-    shapes, multiply = [], TiledMatrix.multiply
-
-    def spy(self, vectors):
-        shapes.append(self.shape)
-        return multiply(self, vectors)
-
-    monkeypatch.setattr(TiledMatrix, "multiply", spy)
+    shapes = record_products(monkeypatch, TiledMatrix, "shape")
     X, y = field(20_000)
     model = kc.KernelRidge(1e-5, kernel=kc.RBF(0.2)).fit(X, y)
     assert set(shapes) == {(512, 20_000)}

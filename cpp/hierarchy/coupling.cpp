@@ -31,7 +31,7 @@ constexpr Index kLines = std::size(kProbedPlaces) * std::size(kProbedDistances);
 // The test points are a grid of so many nodes along each of one, two or three axes, which has the
 // corners and points that coincide in touching cells, and then some at random.
 constexpr Index kTestNodes[kMostAxes] = {32, 6, 4}, kRandomTestPoints = 32;
-constexpr double kTestShift = 0.3;
+constexpr double kTestShift = 0.3;  // The largest angle by which a test node is moved.
 constexpr Index kLeastSample = 256;
 // For each term, cross approximation costs as much as reading this many rows.
 constexpr double kRowsOfTerm = 4;
@@ -46,7 +46,7 @@ class Draws {
   std::minstd_rand generator_;
 };
 
-// The cost of a cross approximation on so many nodes, is linear r + quadratic r^2 at rank r.
+// The cost of a cross approximation on so many nodes is linear r + quadratic r^2 at rank r.
 struct CrossCost {
   double linear, quadratic;
 

@@ -15,7 +15,7 @@ from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
 from ..kernels._formula import Formula, Level, leaves
 from ..kernels._geometry import is_native
-from ..kernels._points import as_points
+from ..kernels._points import Points, as_points
 from ..kernels._terms import StationaryTerm, amplitude, is_plain_product, summands
 from ._computed import ComputedMatrix, formula_matrix
 from ._hierarchical import (
@@ -62,21 +62,23 @@ def _is_worth_a_look(K: Matrix, use: costs.Use) -> TypeGuard[ComputedMatrix]:
     return bool(peaks) and math.isfinite(sum(peaks))
 
 
-def _sampled_terms(K: ComputedMatrix) -> list[StationaryTerm | None]:
-    """Each stationary term between a few random rows and columns, which shows what it is like."""
+def _sampled_sides(K: ComputedMatrix) -> tuple[Points, Points]:
+    """The points of a few random rows and columns, which show what a term is like."""
     rng = np.random.default_rng(0)
     X, Y = (
         as_points(side.samples[rng.integers(count, size=_SAMPLED_POINTS)], FLOAT64)
         for side, count in zip((K.X, K.Y), K.shape, strict=True)
     )
-    return [StationaryTerm.of(formula, X, Y) for formula in _stationary_terms(K)]
+    return X, Y
 
 
 def promises_linear_time(K: Matrix, use: costs.Use) -> bool:
     """Whether it is large, and each of its terms is stationary in a few dimensions."""
     if not (_is_worth_a_look(K, use) and all(map(is_plain_product, summands(K.formula)))):
         return False
-    return all(term and term.axes <= core.MOST_GRID_AXES for term in _sampled_terms(K))
+    X, Y = _sampled_sides(K)
+    samples = (StationaryTerm.of(formula, X, Y) for formula in _stationary_terms(K))
+    return all(sample and sample.axes <= core.MOST_GRID_AXES for sample in samples)
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,16 @@ class _Goal:
     all_pairs: float  # Its share of what the expected products would cost without a tree.
     points: int
 
-    def wants_tree(self, sample: StationaryTerm | None, peak: float) -> bool:
+    def wants_tree(self, formula: Formula, X: Points, Y: Points) -> bool:
+        """For a summand, as a sample of the points shows it."""
+        sample = StationaryTerm.of(formula, X, Y) if _is_stationary(formula) else None
         if not (sample and costs.tree_is_worth_trying(self.points, sample.axes, self.all_pairs)):
             return False
         if sample.axes <= core.MOST_GRID_AXES:
             return True
         # Without a grid, all that can be saved is the entries that are as good as zero.
-        share_of_zeros = np.mean(peak * sample.sampled_entries(_SAMPLED_ENTRIES) <= self.error)
+        entries = amplitude(formula) * sample.sampled_entries(_SAMPLED_ENTRIES)
+        share_of_zeros = np.mean(entries <= self.error)
         return bool(share_of_zeros >= 1 - 1 / costs.HIERARCHY_MARGIN)
 
 
@@ -136,26 +141,22 @@ def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
 
 
 def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
-    formulas = summands(K.formula)
-    places = [place for place, formula in enumerate(formulas) if _is_stationary(formula)]
+    formulas, (X, Y) = summands(K.formula), _sampled_sides(K)
+    terms = sum(map(_is_stationary, formulas))
     all_pairs = use.passes * cost_of_all_pairs(K, use.vectors)
-    goal = _Goal(error / len(places), use.vectors, all_pairs / len(places), _count_points(K))
-    goals = {
-        place: goal
-        for place, sample in zip(places, _sampled_terms(K), strict=True)
-        if goal.wants_tree(sample, amplitude(formulas[place]))
-    }
-    if not goals:
+    goal = _Goal(error / terms, use.vectors, all_pairs / terms, _count_points(K))
+    goals = [goal if goal.wants_tree(formula, X, Y) else None for formula in formulas]
+    if not any(goals):
         return K
     wide = K.widened()
     assert isinstance(wide, ComputedMatrix)
-    parts = [_part(formula, wide, goals.get(place)) for place, formula in enumerate(formulas)]
+    parts = [_part(formula, wide, own) for formula, own in zip(formulas, goals, strict=True)]
     matrix = HierarchicalMatrix(K, error, parts)
     return matrix if matrix.parts_pay(use.vectors) else K
 
 
 def within_entry_error(K: Matrix, error: float, use: costs.Use) -> Matrix:
-    """No entry of a product's matrix is off by more than `error`, or than rounding makes it."""
+    """The entries of a product's matrix are within about `error`, or what rounding allows."""
     return _with_parts(K, error, use) if _is_worth_a_look(K, use) else K
 
 

@@ -16,7 +16,7 @@ from ..kernels._formula import Formula
 from ..kernels._geometry import is_native
 from ..kernels._lowering import Factors, differentiate, linear_factors, lower
 from ..kernels._points import Points, as_points
-from ._dense import inner
+from ._dense import inner, row_exponents
 from ._neighbours import NeighbourIndex
 from ._protocol import Matrix
 from ._stored import StoredMatrix
@@ -103,7 +103,7 @@ class FactoredMatrix(ComputedMatrix):
             return super().multiply(vectors)
         vectors = contiguous(vectors, self.dtype)
         # With vectors of size 1, neither step leaves the range in which B and K lie.
-        _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
+        exponents = row_exponents(vectors)
         between = _times_transpose(np.ldexp(vectors, -exponents), self._B.T)
         scale, power = math.frexp(self._scale)
         # Callers check the result.

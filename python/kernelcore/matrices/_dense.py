@@ -27,6 +27,11 @@ def row_norms(a: Array) -> Array:
     return np.sqrt(row_dots(a, a))
 
 
+def row_exponents(rows: Array) -> Array:
+    """A column of the powers of two that the rows' largest entries are just below."""
+    return np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1]
+
+
 def norms(rows: Array) -> Array:
     """In float64, and free of overflow and underflow."""
     sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))

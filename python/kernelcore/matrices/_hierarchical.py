@@ -15,6 +15,7 @@ from .._runtime.limits import require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
 from ._computed import ComputedMatrix
+from ._dense import row_exponents
 from ._protocol import Matrix
 
 ADVICE = "Use fewer rows. A KernelOperator with tol=0 needs next to no memory."
@@ -85,7 +86,7 @@ class HierarchicalMatrix(ComputedMatrix):
         if not (len(vectors) and self.parts_pay(len(vectors))):
             return self.exact.multiply(vectors)
         # With vectors of size 1, no coefficient overflows and none that matters is subnormal.
-        _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
+        exponents = row_exponents(vectors)
         scaled = np.ldexp(contiguous(vectors, FLOAT64), -exponents)
         total = self._parts[0].multiply(scaled)
         for part in self._parts[1:]:
