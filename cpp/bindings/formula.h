@@ -16,10 +16,19 @@ inline void bind_terms(py::module_& module) {
       .def(py::init([](Slot scales, bool per_feature, std::vector<Slot> parameters, Slot motion,
                        std::shared_ptr<DensePoints<double>> velocities) {
              require(motion.has_value() == bool(velocities));
-             return ProfileSlots{scales, per_feature, std::move(parameters), motion, velocities};
+             return ProfileSlots{scales, per_feature, std::move(parameters),
+                                 motion, velocities,  {}};
            }),
-           py::kw_only(), py::arg("scales"), py::arg("per_feature"), py::arg("parameters"),
-           py::arg("motion"), py::arg("velocities"), py::keep_alive<1, 6>());
+           py::arg("scales"), py::arg("per_feature"), py::arg("parameters"), py::arg("motion"),
+           py::arg("velocities"), py::keep_alive<1, 6>())
+      .def_static(
+          "of_rows",
+          [](const py::array& slopes) {
+            ProfileSlots slots;
+            slots.rows = output<double>(slopes);
+            return slots;
+          },
+          py::keep_alive<0, 1>());
 }
 
 template <class T>
@@ -36,13 +45,18 @@ Supplier<T> python_supplier(py::handle block, py::handle diagonal) {
           [=](auto rows, Matrix<T> out) { call(diagonal, out, rows); }};
 }
 
-// The matrix of the node that make(sides) gives for two sets of points of one layout.
+// The matrix of the node that make(sides, slots) gives for two sets of points of one layout.
 template <class T, class Make>
-OwningMatrix<T> on_points(const py::object& x, const py::object& y, const Make& make) {
+OwningMatrix<T> on_points(const py::object& x, const py::object& y, const py::object& slots,
+                          const Make& make) {
+  const ProfileSlots own = slots.is_none() ? ProfileSlots{} : slots.cast<ProfileSlots>();
   const auto as = [&]<class Points>(std::type_identity<Points>) -> OwningMatrix<T> {
     const Sides<Points> sides{x.cast<std::shared_ptr<Points>>(), y.cast<std::shared_ptr<Points>>()};
     require(sides.x && sides.y && sides.x->features() == sides.y->features());
-    return {{make(sides), sides.x->size(), sides.y->size(), sides.same()}, py::make_tuple(x, y)};
+    require(!own.rows.data ||
+            (own.rows.rows == sides.x->size() && own.rows.cols == sides.x->features()));
+    return {{make(sides, own), sides.x->size(), sides.y->size(), sides.same()},
+            py::make_tuple(x, y, slots)};
   };
   return py::isinstance<DensePoints<T>>(x) ? as(std::type_identity<DensePoints<T>>{})
                                            : as(std::type_identity<SparsePoints<T>>{});
@@ -55,17 +69,17 @@ void bind_nodes(py::module_& module) {
                            std::vector<double> settings, const py::object& slots) {
     const ProfileTerm term{std::move(name), std::move(scales), std::move(parameters),
                            std::move(settings)};
-    OwningMatrix<T> matrix = on_points<T>(x, y, [&](const auto& sides) {
+    return on_points<T>(x, y, slots, [&](const auto& sides, const ProfileSlots& own) {
       require(term.scales.size() == 1 || std::ssize(term.scales) == sides.x->features());
-      return Nodes<T>::profile(term, sides,
-                               slots.is_none() ? ProfileSlots{} : slots.cast<ProfileSlots>());
+      return Nodes<T>::profile(term, sides, own);
     });
-    if (!slots.is_none()) matrix.owned = py::make_tuple(matrix.owned, slots);
-    return matrix;
   });
-  module.def("ratio", [](const py::object& x, const py::object& y, Ratio kind) {
-    return on_points<T>(x, y, [&](const auto& sides) { return Nodes<T>::ratio(kind, sides); });
-  });
+  module.def("ratio",
+             [](const py::object& x, const py::object& y, Ratio kind, const py::object& slots) {
+               return on_points<T>(x, y, slots, [&](const auto& sides, const ProfileSlots& own) {
+                 return Nodes<T>::ratio(kind, sides, own.rows);
+               });
+             });
 
   const auto shaped = [](NodePtr<T> node, Index rows, Index cols, bool symmetric,
                          py::object owned) {
@@ -74,6 +88,14 @@ void bind_nodes(py::module_& module) {
   };
   module.def("constant", [=](double value, Slot slot, Index rows, Index cols, bool symmetric) {
     return shaped(Nodes<T>::constant(value, slot), rows, cols, symmetric, py::none());
+  });
+  module.def("identity", [=](Index rows) {
+    return shaped(Nodes<T>::identity(), rows, rows, true, py::none());
+  });
+  module.def("power", [=](const OwningMatrix<T>& base, double exponent) {
+    require(exponent >= 0);
+    return shaped(Nodes<T>::power(base.root, exponent), base.rows, base.cols, base.symmetric,
+                  base.owned);
   });
   module.def("stored", [=](const py::array& array, bool symmetric) {
     const Matrix<const T> values = input<T>(array);

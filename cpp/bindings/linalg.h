@@ -22,6 +22,14 @@ inline void bind_linalg(py::module_& module) {
       released([&] { zero_upper(a); });
     });
   });
+  module.def("scale_lower", [](double alpha, const py::array& scales, const py::array& source,
+                               const py::array& target) {
+    const Matrix<const double> from = input<double>(source);
+    const Matrix<double> to = output<double>(target);
+    const double* factors = vector_of<double>(to.rows, scales);
+    require(to.rows == to.cols && from.rows == to.rows && from.cols == to.cols);
+    released([&] { scale_lower(alpha, factors, from, to); });
+  });
   module.def("cholesky", [](const py::array& array, const py::array& pivot_floors) {
     return with_type(array, [&]<class T>(T) {
       const Matrix<T> a = output<T>(array);

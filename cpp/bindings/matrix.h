@@ -58,6 +58,11 @@ void bind_matrix(py::module_& module) {
       require(self.symmetric && weights.rows == self.rows && weights.cols == self.cols);
       return array_of<double>(released([&] { return gradient(self, weights, slots); }));
     });
+    type.def("differentiate_rows", [](const Self& self, const py::array& array) {
+      const Matrix<const T> weights = input<T>(array);
+      require(weights.rows == self.rows && weights.cols == self.cols);
+      released([&] { differentiate_rows(self, weights); });
+    });
   }
 }
 

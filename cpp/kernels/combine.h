@@ -1,7 +1,8 @@
-// Constants, sums and products.
+// Constants, the identity, powers, sums and products.
 #pragma once
 
 #include "kernels/formula.h"
+#include "simd/dual.h"
 
 namespace kernelcore {
 
@@ -33,6 +34,79 @@ class ConstantNode : public Node<T> {
  private:
   const T value_;
   const Slot slot_;
+};
+
+// White noise: 1 where a point of a symmetric matrix meets itself, and 0 at an equal one too.
+template <class T>
+class IdentityNode : public Node<T> {
+ public:
+  Needs needs() const override { return {.work = 1}; }
+  void evaluate(const Tile& tile, T* out) const override {
+    tile.set(out, [](Index) { return Vec<T>(0); });
+    if (tile.blocks) {
+      return tile.blocks->each_pair([=](Index offset, Index x, Index y) { out[offset] = x == y; });
+    }
+    for (Index i = 0; i < tile.rows.count; ++i) {
+      const Index j = tile.rows[i] - tile.first_col;
+      if (j >= 0 && j < tile.cols) out[i * kBlock + j] = 1;
+    }
+  }
+  void diagonal(const Tile& tile, T* out) const override {
+    tile.set(out, [](Index) { return Vec<T>(1); });
+  }
+  NodePtr<T> restricted(Subset&) const override { return std::make_shared<IdentityNode>(); }
+};
+
+template <class T>
+class PowerNode : public Node<T> {
+  using V = Vec<T>;
+
+ public:
+  PowerNode(NodePtr<T> base, double exponent)
+      : base_(std::move(base)), exponent_(exponent), needs_(base_->needs()) {
+    // A fractional power of a negative number is NaN, which only an unbounded node is checked for.
+    const bool whole = exponent == std::floor(exponent);
+    needs_.work += whole ? 2 : kAngleWork;
+    needs_.bound = whole ? std::max(needs_.bound, std::pow(needs_.bound, exponent)) : kUnbounded;
+    needs_.spare_tiles += needs_.differentiated;
+  }
+
+  Needs needs() const override { return needs_; }
+  void prepare() const override { base_->prepare(); }
+  void evaluate(const Tile& tile, T* out) const override {
+    base_->evaluate(tile, out);
+    tile.set(out, raised(out));
+  }
+  void diagonal(const Tile& tile, T* out) const override {
+    base_->diagonal(tile, out);
+    tile.set(out, raised(out));
+  }
+  NodePtr<T> restricted(Subset& subset) const override {
+    return std::make_shared<PowerNode>(base_->restricted(subset), exponent_);
+  }
+
+  void differentiate(const Tile& tile, [[maybe_unused]] const T* weights, T* out,
+                     [[maybe_unused]] double* sums) const override {
+    if (!needs_.differentiated) return evaluate(tile, out);
+    if constexpr (std::is_same_v<T, double>) {
+      double* bases = out + tile.size();
+      base_->evaluate(tile, bases);
+      tile.set(out, [&](Index i) {
+        return pow(Dual(V::load(bases + i), V::load(weights + i)), exponent_).slope;
+      });
+      base_->differentiate(tile, out, bases, sums);
+      tile.set(out, raised(bases));
+    }
+  }
+
+ private:
+  auto raised(const T* bases) const {
+    return [bases, exponent = exponent_](Index i) { return pow(V::load(bases + i), exponent); };
+  }
+
+  const NodePtr<T> base_;
+  const double exponent_;
+  Needs needs_;
 };
 
 // A constant times a node. Most kernels have such an amplitude, and it needs no tile of its own.

@@ -37,4 +37,8 @@ void scatter(const KernelMatrix<double>& matrix, Rows rows, double* const* place
 std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
                              Index slots);
 
+// For each row i, the derivatives of the sum of W(i, j) K(i, j) over j in the features of point i.
+// K's nodes add them to their own matrices. W's stride may be zero.
+void differentiate_rows(const KernelMatrix<double>& matrix, Matrix<const double> weights);
+
 }  // namespace kernelcore

@@ -28,10 +28,10 @@ NodePtr<T> join(std::span<const NodePtr<T>> parts) {
 }  // namespace
 
 template <class T>
-NodePtr<T> Nodes<T>::ratio(Ratio kind, const AnySides<T>& sides) {
+NodePtr<T> Nodes<T>::ratio(Ratio kind, const AnySides<T>& sides, Matrix<double> row_slopes) {
   return std::visit(
       [&]<class Points>(const Sides<Points>& pair) -> NodePtr<T> {
-        return std::make_shared<RatioNode<T, Points>>(kind, pair);
+        return std::make_shared<RatioNode<T, Points>>(kind, pair, row_slopes);
       },
       sides);
 }
@@ -39,6 +39,16 @@ NodePtr<T> Nodes<T>::ratio(Ratio kind, const AnySides<T>& sides) {
 template <class T>
 NodePtr<T> Nodes<T>::constant(double value, Slot slot) {
   return std::make_shared<ConstantNode<T>>(T(value), slot);
+}
+
+template <class T>
+NodePtr<T> Nodes<T>::identity() {
+  return std::make_shared<IdentityNode<T>>();
+}
+
+template <class T>
+NodePtr<T> Nodes<T>::power(NodePtr<T> base, double exponent) {
+  return std::make_shared<PowerNode<T>>(std::move(base), exponent);
 }
 
 template <class T>

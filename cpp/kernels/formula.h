@@ -1,7 +1,7 @@
 // The terms of a formula. Each, given its points, becomes a node of a kernel matrix.
 //
 // A gradient is one vector of sums. A term that is to be differentiated names the slots of that
-// vector to which it adds.
+// vector to which it adds. Derivatives in the points of the rows go to a matrix of their shape.
 #pragma once
 
 #include <functional>
@@ -34,8 +34,12 @@ struct ProfileSlots {
   // For sparse points they are one column, with a row for each stored value.
   Slot motion;
   std::shared_ptr<const DensePoints<double>> velocities;
+  // In the features of the rows' points. If this has data, no other slot is filled.
+  Matrix<double> rows;
 
-  bool any() const { return scales || motion || std::ranges::any_of(parameters, &Slot::has_value); }
+  bool any() const {
+    return scales || motion || rows.data || std::ranges::any_of(parameters, &Slot::has_value);
+  }
 };
 
 // Dot products over a function of the two points' norms.
@@ -53,8 +57,11 @@ template <class T>
 struct Nodes {
   static NodePtr<T> profile(const ProfileTerm& term, const AnySides<T>& sides,
                             const ProfileSlots& slots);
-  static NodePtr<T> ratio(Ratio kind, const AnySides<T>& sides);
+  static NodePtr<T> ratio(Ratio kind, const AnySides<T>& sides, Matrix<double> row_slopes);
   static NodePtr<T> constant(double value, Slot slot);
+  static NodePtr<T> identity();
+  // The exponent is not negative.
+  static NodePtr<T> power(NodePtr<T> base, double exponent);
   static NodePtr<T> sum(std::span<const NodePtr<T>> parts);
   static NodePtr<T> product(std::span<const NodePtr<T>> parts);
   // It refers to `values`, which must outlive it.

@@ -1,5 +1,5 @@
-// The consumer behind hyperparameter gradients. Each tile of weights goes down the tree once, and
-// every node adds the derivatives in its own parameters.
+// The consumers behind gradients. Each tile of weights goes down the tree once, and every node adds
+// the derivatives in its own parameters, or in its own points.
 #include <vector>
 
 #include "kernels/consumers.h"
@@ -7,6 +7,8 @@
 
 namespace kernelcore {
 namespace {
+
+constexpr Index kEnoughBands = 256;
 
 // The weights of a tile, such that the lower triangle stands for the whole matrix.
 void fold_weights(Matrix<const double> weights, const Tile& tile, double* to) {
@@ -23,7 +25,6 @@ void fold_weights(Matrix<const double> weights, const Tile& tile, double* to) {
 
 std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
                              Index slots) {
-  constexpr Index kEnoughBands = 256;
   const Index n = matrix.rows;
   TileLoop<double> loop(matrix, n, 0.5 * n * n, kCopyWork + 2 * slots);
   const Index height = std::clamp(round_up(n / kEnoughBands, kStrip), 2 * kStrip, kBlock);
@@ -44,6 +45,28 @@ std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const do
     for (Index k = 0; k < slots; ++k) sums[k] += band[k];
   }
   return sums;
+}
+
+void differentiate_rows(const KernelMatrix<double>& matrix, Matrix<const double> weights) {
+  const Index n = matrix.rows, m = matrix.cols;
+  TileLoop<double> loop(matrix, n, double(n) * m, matrix.root->needs().work);
+  const Index height = std::clamp(round_up(n / kEnoughBands, kStrip), kStrip, kBlock);
+  loop.run_tiles(ceil_div(n, height), [&](Index task, const auto& each_tile) {
+    const Rows rows = Rows{0, n}.part(task * height, height);
+    const Buffer<double> own(Tile{rows.part(0, loop.height())}.size());
+    for (Index left = 0; left < m; left += kBlock) {
+      each_tile(rows, left, std::min(left + kBlock, m),
+                [&](Index i, const Tile& tile, double* values) {
+                  // Rows that all have the same weights need them only in the first strip.
+                  for (Index k = 0; (i == 0 || weights.stride) && k < tile.rows.count; ++k) {
+                    double* to = own.data() + k * kBlock;
+                    copy_row(&weights(tile.rows[k], left), tile.cols, to);
+                    std::fill(to + tile.cols, to + round_up(tile.cols, Vec<double>::size), 0.);
+                  }
+                  matrix.root->differentiate(tile, own.data(), values, nullptr);
+                });
+    }
+  });
 }
 
 }  // namespace kernelcore

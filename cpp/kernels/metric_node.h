@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/block_metrics.h"
+#include "kernels/row_slopes.h"
 #include "kernels/split.h"
 
 namespace kernelcore {
@@ -17,6 +18,10 @@ class AnyMetricNode : public Node<T> {
   // The same for the derivative of a squared distance, as feature k of each point moves.
   virtual void differentiate_motion(const Tile& tile, const double* weights,
                                     const DensePoints<double>& velocities, double* sums) const = 0;
+  // As add_row_slopes, for dense points in double. It comes after prepare_row_slopes.
+  virtual void differentiate_rows(const Tile& tile, const double* weights,
+                                  Matrix<double> out) const = 0;
+  virtual void prepare_row_slopes() const = 0;
 };
 
 // The sum over a tile of weights times terms. For each vector of columns, term(columns) returns the
@@ -171,6 +176,20 @@ class MetricNode final : public AnyMetricNode<T> {
         });
       });
     }
+  }
+
+  void differentiate_rows([[maybe_unused]] const Tile& tile, [[maybe_unused]] const double* weights,
+                          [[maybe_unused]] Matrix<double> out) const override {
+    if constexpr (kDense && std::is_same_v<T, double>) {
+      add_row_slopes<Metric>(tile, weights, sides_.x->rows(), sides_.y->by_feature(),
+                             scales_.data(), out);
+    } else {
+      throw std::logic_error("Only dense points in double have derivatives in their features.");
+    }
+  }
+
+  void prepare_row_slopes() const override {
+    if constexpr (kDense) sides_.y->by_feature();
   }
 
  private:

@@ -17,6 +17,7 @@ namespace kernelcore {
 //
 // `bound` is that of a kernel on the metric, and `power` that of the scale in a term. For sparse
 // points, factor(x, scale) shared(x, y) is the term of two values less that of each against zero.
+// The derivative of a term in x is scaled_slope(slope(x, y), scale), which is linear in the slope.
 
 // The sum of x y. Its scales are 1.
 struct DotProduct {
@@ -30,6 +31,11 @@ struct DotProduct {
     return y;
   }
   static double factor(double x, double /*scale*/) { return x; }
+  template <class V>
+  static V slope(V /*x*/, V y) {
+    return y;
+  }
+  static double scaled_slope(double slope, double /*scale*/) { return slope; }
 };
 
 // The sum of (scale (x - y))^2.
@@ -45,6 +51,11 @@ struct SquaredDistance {
     return y;
   }
   static double factor(double x, double scale) { return -2 * (x * scale) * scale; }
+  template <class V>
+  static V slope(V x, V y) {
+    return x - y;
+  }
+  static double scaled_slope(double slope, double scale) { return 2 * (slope * scale) * scale; }
 };
 
 // The sum of scale |x - y|.
@@ -60,6 +71,11 @@ struct ManhattanDistance {
     return abs(x - y) - abs(x) - abs(y);
   }
   static double factor(double /*x*/, double scale) { return scale; }
+  template <class V>
+  static V slope(V x, V y) {
+    return if_less(y, x, 1, 0) - if_less(x, y, 1, 0);
+  }
+  static double scaled_slope(double slope, double scale) { return slope * scale; }
 };
 
 // The sum of scale (x - y)^2 / (x + y) for x, y >= 0, where 0 / 0 is 0.
@@ -76,6 +92,13 @@ struct ChiSquared {
     return 0.5 * y / (0.5 * x + 0.5 * y);
   }
   static double factor(double x, double scale) { return -4 * (x * scale); }
+  // At x = 0 it is the slope towards positive x, which is 1 if y is 0 too.
+  template <class V>
+  static V slope(V x, V y) {
+    const V mean = 0.5 * x + 0.5 * y, ratio = if_less(0, mean, 0.5 * (x - y) / mean, 1);
+    return ratio * (2 - ratio);
+  }
+  static double scaled_slope(double slope, double scale) { return slope * scale; }
 };
 
 // A metric with its scales, as the micro-kernel calls it.

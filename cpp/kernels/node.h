@@ -134,16 +134,17 @@ class Node {
   // The points whose dot products are the entries, if that is all that the node computes.
   virtual std::optional<AnySides<T>> factors() const { return std::nullopt; }
 
-  // The rest are for symmetric matrices.
-
-  // The entries (i, i) for i in the tile's columns, as one row. It needs no preparation.
-  virtual void diagonal(const Tile& tile, T* out) const = 0;
-  // Evaluates the tile. To each of the node's slots in `sums`, it adds the derivative of the sum of
-  // the entries times the tile of `weights`.
+  // Evaluates the tile. To each of the node's slots, it adds the derivative of the sum of the
+  // entries times the tile of `weights`. Only a symmetric matrix has slots in `sums`.
   virtual void differentiate(const Tile& tile, const T* /*weights*/, T* out,
                              double* /*sums*/) const {
     evaluate(tile, out);
   }
+
+  // The rest are for symmetric matrices.
+
+  // The entries (i, i) for i in the tile's columns, as one row. It needs no preparation.
+  virtual void diagonal(const Tile& tile, T* out) const = 0;
   // The same formula on some of the points, without slots.
   virtual NodePtr<T> restricted(Subset& subset) const = 0;
 };

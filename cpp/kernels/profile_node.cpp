@@ -55,7 +55,10 @@ class ProfileNode : public Node<T> {
     needs.spare_tiles += needs.differentiated;
     return needs;
   }
-  void prepare() const override { metric_->prepare(); }
+  void prepare() const override {
+    metric_->prepare();
+    if (slots_.rows.data) metric_->prepare_row_slopes();
+  }
   void evaluate(const Tile& tile, T* out) const override {
     metric_->evaluate(tile, out);
     apply(tile, out);
@@ -83,6 +86,10 @@ class ProfileNode : public Node<T> {
     if constexpr (std::is_same_v<T, double>) {
       metric_->evaluate(tile, out);
       double* slopes = out + tile.size();
+      if (slots_.rows.data) {
+        weigh_slopes_in_metric(tile, weights, out, slopes);
+        return metric_->differentiate_rows(tile, slopes, slots_.rows);
+      }
       for (std::size_t i = 0; i < slots_.parameters.size(); ++i) {
         if (!slots_.parameters[i]) continue;
         Seeds seeds;
@@ -123,6 +130,20 @@ class ProfileNode : public Node<T> {
         return result.slope * V::load(weights + i);
       });
     }(std::make_index_sequence<kParameters>{});
+  }
+
+  // The same for the slope in the metric, where neither the sum nor the padding is needed.
+  void weigh_slopes_in_metric(const Tile& tile, const double* weights, double* metrics,
+                              double* slopes) const {
+    const auto weigh = [&](auto... parameter) {
+      tile.set(slopes, [=, this](Index i) {
+        const Dual result =
+            profile_(Dual(min(V::load(metrics + i), kLargestMetric), 1), Dual(parameter)...);
+        result.value.store(metrics + i);
+        return result.slope * V::load(weights + i);
+      });
+    };
+    std::apply(weigh, parameters_);
   }
 
   // The profile as a function of the metric alone.

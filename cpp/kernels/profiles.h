@@ -83,6 +83,25 @@ struct RationalQuadratic {
   }
 };
 
+// A period in the distance itself, as scikit-learn defines it. It has no limit at infinity.
+struct ExpSineSquared {
+  static constexpr auto name = "exp_sine_squared";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2, V length, V period) const {
+    return exp(-2 / (length * length) * squared_sin_pi(sqrt(min(r2, V(1e38))) / period));
+  }
+};
+
+struct Equal {
+  static constexpr auto name = "equal";
+  using Metric = ManhattanDistance;
+  template <class V>
+  V operator()(V distance) const {
+    return if_less(V(0), distance, V(0), V(1));
+  }
+};
+
 struct Chi2 {
   static constexpr auto name = "chi2";
   using Metric = ChiSquared;
@@ -139,7 +158,8 @@ struct Sigmoid {
   }
 };
 
-using Profiles = std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
-                            Chi2, AdditiveChi2, Laplacian, Linear, Polynomial, Sigmoid>;
+using Profiles =
+    std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
+               ExpSineSquared, Equal, Chi2, AdditiveChi2, Laplacian, Linear, Polynomial, Sigmoid>;
 
 }  // namespace kernelcore

@@ -4,6 +4,7 @@
 
 #include "kernels/formula.h"
 #include "kernels/metric_node.h"
+#include "tile/thin.h"
 
 namespace kernelcore {
 
@@ -12,17 +13,20 @@ class RatioNode : public Node<T> {
   using V = Vec<T>;
 
  public:
-  RatioNode(Ratio kind, const Sides<Points>& sides)
-      : kind_(kind), sides_(sides), dot_(sides, {T(1)}) {}
+  RatioNode(Ratio kind, const Sides<Points>& sides, Matrix<double> row_slopes = {})
+      : kind_(kind), sides_(sides), dot_(sides, {T(1)}), row_slopes_(row_slopes) {}
 
   Needs needs() const override {
     Needs needs = dot_.needs();
     needs.bound = 1;
+    needs.differentiated = row_slopes_.data;
+    needs.spare_tiles += needs.differentiated;
     return needs;
   }
 
   void prepare() const override {
     dot_.prepare();
+    if (row_slopes_.data) dot_.prepare_row_slopes();
     x_terms_.get([&] { return terms(*sides_.x); });
     y_terms_.get([&] { return terms(*sides_.y); });
   }
@@ -48,6 +52,38 @@ class RatioNode : public Node<T> {
   void diagonal(const Tile& tile, T* out) const override {
     const double* norms = &sides_.x->squared_norms()[tile.first_col];
     for (Index j = 0; j < tile.cols; ++j) out[j] = kind_ == Ratio::tanimoto || norms[j] > 0;
+  }
+
+  // The derivative of an entry in x is a multiple of y less a multiple of x.
+  void differentiate(const Tile& tile, [[maybe_unused]] const T* weights, T* out,
+                     double* /*sums*/) const override {
+    evaluate(tile, out);
+    if constexpr (std::is_same_v<Points, DensePoints<double>>) {
+      if (!row_slopes_.data) return;
+      double* of_y = out + tile.size();
+      const double* y_terms = y_terms_.peek()->data() + tile.first_col;
+      for (Index i = 0; i < tile.rows.count; ++i) {
+        const Index row = tile.rows[i];
+        const V x_term = (*x_terms_.peek())[row];
+        V of_x = 0;
+        for (Index j = 0, at = i * kBlock; j < tile.cols; j += V::size, at += V::size) {
+          const Index lanes = std::min(V::size, tile.cols - j);
+          const V weight = V::load(weights + at, lanes), value = V::load(out + at, lanes);
+          const V y_term = V::load(y_terms + j);
+          if (kind_ == Ratio::cosine) {
+            (weight * x_term * y_term).store(of_y + at);
+            of_x = fma(weight * value, x_term * x_term, of_x);
+          } else {
+            const V squares = x_term + y_term;
+            const V share = if_less(0, squares, weight * (1 + value) / squares, 0);
+            (share * (1 + value)).store(of_y + at);
+            of_x = fma(share, 2 * value, of_x);
+          }
+        }
+        add_multiple(-sum(of_x), sides_.x->rows().row(row), row_slopes_.cols, row_slopes_.row(row));
+      }
+      dot_.differentiate_rows(tile, of_y, row_slopes_);
+    }
   }
 
   NodePtr<T> restricted(Subset& subset) const override {
@@ -81,6 +117,7 @@ class RatioNode : public Node<T> {
   const Ratio kind_;
   const Sides<Points> sides_;
   const MetricNode<DotProduct, T, Points> dot_;
+  const Matrix<double> row_slopes_;
   Lazy<std::vector<T>> x_terms_, y_terms_;
 };
 

@@ -42,6 +42,17 @@ void copy_lower(Operand<T> from, Matrix<T> to) {
   });
 }
 
+// The lower triangle of to(i, j) = alpha factors[i] factors[j] from(i, j). They may be one matrix.
+inline void scale_lower(double alpha, const double* factors, Matrix<const double> from,
+                        Matrix<double> to) {
+  for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.rows / 2, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      const double own = alpha * factors[i];
+      for (Index j = 0; j <= i; ++j) to(i, j) = own * factors[j] * from(i, j);
+    }
+  });
+}
+
 template <class T>
 void zero_upper(Matrix<T> a) {
   for_ranges(a.rows, kStrip, kCopyWork * a.rows * a.rows, [&](Index first, Index count) {

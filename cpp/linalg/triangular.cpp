@@ -28,9 +28,24 @@ void substitute(Matrix<const T> l, T* panel) {
   }
 }
 
+// Up to this many right-hand sides, a block is read where it lies, once for each of them.
+constexpr Index kFewSides = 3;
+
+template <class T>
+void substitute_backwards(Matrix<const T> l, T* side) {
+  for (Index i = l.rows - 1; i >= 0; --i) {
+    const T solved = side[i] /= l(i, i), *row = l.row(i);
+    for (Index j = 0; j < i; ++j) side[j] -= solved * row[j];
+  }
+}
+
 // With its unknowns in reverse order, an upper-triangular system is a lower-triangular one.
 template <class T>
 void solve_block_transposed(Matrix<const T> l, Matrix<T> rows) {
+  if (rows.rows <= kFewSides) {
+    for (Index i = 0; i < rows.rows; ++i) substitute_backwards(l, rows.row(i));
+    return;
+  }
   const Index n = l.rows;
   const Buffer<T> memory(n * n);
   const Matrix<T> reversed{memory.data(), n, n, n};

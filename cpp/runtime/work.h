@@ -30,7 +30,7 @@ inline constexpr double kScanWork = 16, kIndexWork = 400;
 // One point at one level of the making of a tree, and the fixed part of one query of it.
 inline constexpr double kSplitWork = 200, kQueryWork = 2e4;
 
-// A sine and a cosine from the C library.
+// A sine and a cosine from the C library, or a fractional power.
 inline constexpr double kAngleWork = 600;
 
 // A multiply-add outside the micro-kernel, and what each vector adds to an entry of a product.

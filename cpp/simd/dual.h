@@ -42,6 +42,14 @@ struct Dual {
     const V t = tanh(a.value);
     return {t, (1 - t * t) * a.slope};
   }
+  friend Dual squared_sin_pi(Dual a) {
+    const V sine = cos_and_sin<double>((a.value - rint(a.value)) * (2 * std::numbers::pi)).second;
+    return {squared_sin_pi(a.value), std::numbers::pi * sine * a.slope};
+  }
+  friend Dual if_less(Dual a, Dual b, Dual yes, Dual no) {
+    return {if_less(a.value, b.value, yes.value, no.value),
+            if_less(a.value, b.value, yes.slope, no.slope)};
+  }
   friend Dual pow(Dual a, double n) {
     const V power = pow(a.value, n);
     const V lower = n < 1 ? if_less(0, abs(a.value), power / a.value, 0) : pow(a.value, n - 1);

@@ -68,8 +68,8 @@ KERNELCORE_INLINE Vec<T> power_of_two([[maybe_unused]] Vec<T> biased, [[maybe_un
 
 // 1 - x / (k (k + 1)) (1 - x / ((k + 2) (k + 3)) (...)), to this many terms after the first. At the
 // square of an angle it is Taylor's series of the cosine for k = 1, and of sinc for k = 2.
-template <int K, int Terms>
-KERNELCORE_INLINE Vec<double> alternating_series(Vec<double> x, double coefficient = 1) {
+template <int K, int Terms, class T>
+KERNELCORE_INLINE Vec<T> alternating_series(Vec<T> x, double coefficient = 1) {
   if constexpr (Terms == 0) {
     return coefficient;
   } else {
@@ -167,6 +167,14 @@ KERNELCORE_INLINE std::pair<Vec<double>, Vec<double>> cos_and_sin(Vec<double> x)
   const Vec<double> cosine = detail::alternating_series<1, terms>(square);
   const Vec<double> sine = half * detail::alternating_series<2, terms>(square);
   return {(cosine - sine) * (cosine + sine), 2 * sine * cosine};
+}
+
+// The square of sin(pi x) for a finite x, within 8 ULP.
+template <class T>
+KERNELCORE_INLINE Vec<T> squared_sin_pi(Vec<T> x) {
+  const Vec<T> angle = (x - rint(x)) * std::numbers::pi;
+  const Vec<T> sine = angle * detail::alternating_series<2, sizeof(T) == 8 ? 10 : 6>(angle * angle);
+  return sine * sine;
 }
 
 // Polynomials of kPieceTerms coefficients, from the highest down, for 0 <= x <= their number. Piece
