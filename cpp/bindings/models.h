@@ -5,6 +5,7 @@
 
 #include "bindings/qp.h"
 #include "models/fourier.h"
+#include "models/likelihood.h"
 #include "models/pairs.h"
 
 namespace kernelcore {
@@ -95,7 +96,25 @@ void bind_fourier(py::module_& module) {
              });
 }
 
+inline void bind_process(py::module_& module) {
+  module.def("process_likelihood",
+             [](const OwningMatrix<double>& matrix, Index slots, const py::array& noise,
+                double floor_units, const py::array& values, const py::array& array) -> py::object {
+               const Matrix<const double> targets = input<double>(values);
+               const Matrix<double> space = output<double>(array);
+               const double* variances = vector_of<double>(matrix.rows, noise);
+               require(matrix.symmetric && targets.cols == matrix.rows &&
+                       space.rows == matrix.rows && space.cols == matrix.rows);
+               const std::optional<ProcessLikelihood> found = released([&] {
+                 return process_likelihood(matrix, slots, variances, floor_units, targets, space);
+               });
+               if (!found) return py::none();
+               return py::make_tuple(found->value, array_of<double>(found->slopes));
+             });
+}
+
 inline void bind_models(py::module_& module) {
+  bind_process(module);
   bind_pair_fits(module);
   bind_votes(module);
   bind_fourier<float, DensePoints<float>>(module);

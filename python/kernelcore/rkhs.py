@@ -12,6 +12,7 @@ from ._runtime.types import FLOAT64, Array, DType, Samples
 from ._runtime.warn import quiet
 from .kernels._base import Kernel
 from .kernels._names import select
+from .kernels._row_gradients import expansion_gradient
 from .linalg._regularised import RegularisedSystem
 from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
@@ -45,7 +46,7 @@ class RKHSFunction(KeepsPoints):
             raise ValueError(
                 f"coef must have shape {centers.shape[:1]}, and its shape is {coef.shape}."
             )
-        self.kernel, self.centers = deepcopy(kernel), centers.copy()
+        self.kernel, self.centers = deepcopy(kernel)._without_noise(), centers.copy()
         self.coef = as_finite(coef, "coef")
         self.coef = self.coef.astype(common_type(self.centers, self.coef))
 
@@ -66,6 +67,11 @@ class RKHSFunction(KeepsPoints):
                 "Functions of different kernels lie in different spaces and do not combine: "
                 f"{self.kernel!r} and {other.kernel!r}."
             )
+        if other.kernel._known_names() != self.kernel._known_names():
+            raise ValueError(
+                "The centers of the functions must have the same columns in the same order: "
+                f"{self.kernel._known_names()} and {other.kernel._known_names()}."
+            )
         check_features(self.centers, other.centers, ("One function", "the other"))
 
     @quiet
@@ -73,6 +79,17 @@ class RKHSFunction(KeepsPoints):
         """The value at each sample."""
         samples = self._samples(X, "X")
         return self._values(samples, common_type(samples, self.coef))
+
+    @quiet
+    def gradient(self, X: Any) -> Array:
+        """The gradient at each sample, as a row. It is computed in float64.
+
+        At a kink, which the Laplacian and Matérn 1/2 kernels have at their centres, it is the mean
+        of the slopes on both sides. A kernel in Python has no gradient, and is a ValueError.
+        """
+        samples = self._samples(X, "X")
+        slopes = expansion_gradient(self.kernel._formula(), samples, self.centers, self.coef)
+        return finite(slopes.astype(common_type(samples, self.coef), copy=False))
 
     @quiet
     def inner(self, other: "RKHSFunction") -> float:

@@ -1,7 +1,9 @@
 """What estimators share: choosing the kernel and validating what they are fitted to."""
 
+from collections.abc import Mapping
 from copy import deepcopy
-from inspect import signature
+from functools import lru_cache
+from inspect import Parameter, signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,8 +17,10 @@ from .._input.targets import as_weights
 from .._runtime.types import Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
-from ..kernels._custom import CustomKernel, _Pairwise
+from ..kernels._custom import _Pairwise
 from ..kernels._names import by_name, parameter_names
+from ..kernels._tables import bound_to_frame
+from ..kernels._translated import _Translated
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
 from .gamma import gamma_by_rule
@@ -48,6 +52,13 @@ def _column_attributes(X: Any, samples: Samples) -> dict[str, Any]:
     return dict(vars(blank))
 
 
+@lru_cache(64)
+def _declared_arguments(cls: type) -> Mapping[str, Parameter]:
+    """Those of our own class, if this is a user's subclass of it."""
+    ours = next(base for base in cls.__mro__ if base.__module__.startswith("kernelcore."))
+    return signature(ours).parameters
+
+
 class KernelEstimator(KeepsPoints, BaseEstimator):
     """Fitting records the kernel in `_choice`, and drops what was derived before."""
 
@@ -69,16 +80,22 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             return self.kernel, {}
         if isinstance(self.kernel, str):
             names = parameter_names(self.kernel)
+            if self.kernel == "matern":  # No model has arguments of its own for this one.
+                return self.kernel, self._kernel_params()
             return self.kernel, {k: v for k in names if (v := getattr(self, k, None)) is not None}
         if isinstance(self.kernel, Kernel):
             return deepcopy(self.kernel), {}
         if isinstance(self.kernel, ProcessKernel):
-            return CustomKernel(deepcopy(self.kernel)), {}
+            # scikit-learn's other models call it with two arguments, which leaves out its noise.
+            return _Translated(deepcopy(self.kernel))._without_noise(), {}
         if not callable(self.kernel) or isinstance(self.kernel, type):
             raise TypeError(
                 f"kernel must be a name, a kernel such as RBF() or a function, not {self.kernel!r}."
             )
-        return self.kernel, deepcopy(dict(getattr(self, "kernel_params", None) or {}))
+        return self.kernel, self._kernel_params()
+
+    def _kernel_params(self) -> dict[str, Any]:
+        return deepcopy(dict(getattr(self, "kernel_params", None) or {}))
 
     def _arguments_for_names(self, kernel: Any) -> tuple[str, ...]:
         """Those that have no effect beside this kernel, which is an object or a function."""
@@ -88,8 +105,7 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
     def _warn_of_ignored_arguments(self, kernel: Any) -> None:
         if isinstance(kernel, str):  # A grid may give every name the same arguments.
             return
-        ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("kernelcore."))
-        declared = signature(ours).parameters
+        declared = _declared_arguments(type(self))  # type: ignore[arg-type]
         ignored = [
             f"{name}={value!r}"
             for name in self._arguments_for_names(kernel)
@@ -121,9 +137,12 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
     def _training_samples(
         self, choice: Choice, X: Any, sample_weight: Any = None
     ) -> tuple[Source, Samples]:
-        """As `_resolve`. A rule for gamma in `choice` is replaced by its number."""
+        """As `_resolve`. In `choice`, a rule for gamma and the names of columns are settled."""
         self._warn_of_ignored_arguments(choice[0])
         given = X
+        if isinstance(kernel := choice[0], Kernel) and may_be_frame(X):
+            kernel._runs_python()
+            vars(kernel).update(vars(bound_to_frame(kernel, X)))
         if has_gamma_rule(choice):
             given = as_numeric(X, "X")
             settle_gamma(choice, given, sample_weight)
@@ -135,10 +154,14 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
 
     def _record(self, choice: Choice, X: Any, samples: Samples) -> None:
         """Call once fitting has succeeded, so that a failed fit leaves the model as it was."""
+        self._record_columns(X, samples)
+        self._choice = choice
+
+    def _record_columns(self, X: Any, samples: Samples) -> None:
         columns = _column_attributes(X, samples)
         for name in _OF_COLUMNS:
             self.__dict__.pop(name, None)
-        self.__dict__.update(columns, _choice=choice)
+        self.__dict__.update(columns)
         self._reset_derived()
 
     def _test_samples(self, X: Any) -> tuple[Source, Samples]:

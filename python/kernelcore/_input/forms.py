@@ -1,4 +1,4 @@
-"""Tells apart the kinds of object that hold samples, without importing their libraries."""
+"""Tells apart the kinds of object that users pass, without importing their libraries."""
 
 import sys
 from typing import Any
@@ -21,6 +21,17 @@ def is_dask(value: Any) -> bool:
     import dask.array
 
     return isinstance(value, dask.array.Array)
+
+
+def is_plain_numbers(value: Any) -> bool:
+    """Whether it is an array of floats or a sparse matrix, which holds no names and no labels."""
+    return value.dtype.kind == "f" if isinstance(value, np.ndarray) else is_sparse(value)
+
+
+def is_process_kernel(value: Any) -> bool:
+    """Whether it is one of the kernels of scikit-learn's Gaussian processes."""
+    module = sys.modules.get("sklearn.gaussian_process.kernels")
+    return module is not None and isinstance(value, module.Kernel)
 
 
 def may_be_frame(value: Any) -> bool:

@@ -11,14 +11,14 @@ from .._runtime.types import Array
 from .validation import as_columns, as_finite, as_real
 
 
-def as_weights(sample_weight: Any, n: int) -> Array:
+def as_weights(sample_weight: Any, n: int, may_all_be_zero: bool = False) -> Array:
     weights = as_real(1 if sample_weight is None else sample_weight, "sample_weight")
     if weights.shape not in ((), (n,)):
         raise ValueError(f"sample_weight must have shape ({n},), and its shape is {weights.shape}.")
     weights = as_finite(np.full(n, weights, dtype=float), "sample_weight")
-    if weights.min() < 0:
+    if weights.min(initial=0) < 0:
         raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}.")
-    if not weights.any():
+    if not (may_all_be_zero or weights.any()):
         raise ValueError("sample_weight is zero for every row. At least one weight must be above.")
     return weights
 

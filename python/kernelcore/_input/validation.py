@@ -3,6 +3,7 @@
 Some messages keep phrases that scikit-learn's estimator checks look for.
 """
 
+import datetime
 import math
 import sys
 from numbers import Integral, Real
@@ -14,7 +15,8 @@ from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType
 from .forms import is_sparse, may_be_frame
 
-_NOT_NUMBERS = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+_NOT_NUMBERS = {"U": "text", "S": "text", "T": "text"}
+_DATES, _DURATIONS = (datetime.date, np.datetime64), (datetime.timedelta, np.timedelta64)
 _LARGEST_COUNT = sys.maxsize  # The core counts in signed machine words.
 
 
@@ -23,11 +25,27 @@ def float_type(*dtypes: Any) -> DType:
     return FLOAT32 if all(d.kind == "f" and d.itemsize == 4 for d in dtypes) else FLOAT64
 
 
-def _from_objects(array: Array, name: str) -> Array:
+def refuse_times(kinds: set[type], name: str, column: str | None) -> None:
+    """Given the types of some values. `column` is the code that takes them from a frame."""
+    has_dates = any(issubclass(kind, _DATES) for kind in kinds)
+    if not (has_dates or any(issubclass(kind, _DURATIONS) for kind in kinds)):
+        return
+    spans = f"({column or name} - start)" if has_dates else column or name
+    days = f"{spans}.dt.total_seconds() / 86400" if column else f'{spans} / np.timedelta64(1, "D")'
+    start = ", where start is one date for the training rows and for all later ones"
+    raise ValueError(
+        f"{name} holds {'dates' if has_dates else 'durations'}. Convert them to numbers, such as "
+        f"days: {days}{start if has_dates else ''}."
+    )
+
+
+def _from_objects(array: Array, name: str, column: str | None) -> Array:
     kinds = set(map(type, array.flat))
+    refuse_times(kinds, name, column)
     if any(issubclass(kind, str | bytes) for kind in kinds):
         example = next(item for item in array.flat if isinstance(item, str | bytes))
-        raise ValueError(f"{name} holds text, such as {example!r}. Encode it as numbers.")
+        hint = ", or give that column to Categorical() alone, with .on" if column else ""
+        raise ValueError(f"{name} holds text, such as {example!r}. Encode it as numbers{hint}.")
     if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
         return np.array([1j])
     try:
@@ -35,6 +53,11 @@ def _from_objects(array: Array, name: str) -> Array:
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} holds something that is not a float: {error}.") from None
+
+
+def column_terms(label: Any, name: str) -> tuple[str, str]:
+    """How an error speaks of a frame's column, and the code that takes it from the frame."""
+    return f"Column {label!r} of {name}", f"{name}[{label!r}]"
 
 
 def _as_array(value: Any, name: str) -> Array:
@@ -48,7 +71,7 @@ def _as_array(value: Any, name: str) -> Array:
             return frames.series_values(value)
         if frames.is_frame(value):
             value = frames.collected(value)
-            columns = [as_real(v, f"Column {k!r} of {name}") for k, v in frames.columns(value)]
+            columns = [as_real(v, *column_terms(k, name)) for k, v in frames.columns(value)]
             dtype = float_type(*(column.dtype for column in columns))
             return np.array(columns, dtype).reshape(len(columns), len(value)).T
     try:
@@ -57,7 +80,7 @@ def _as_array(value: Any, name: str) -> Array:
         raise ValueError(f"{name} is ragged: its rows must have one length.") from error
 
 
-def as_real(value: Any, name: str) -> Array:
+def as_real(value: Any, name: str, column: str | None = None) -> Array:
     """An array of real numbers of any shape, dtype and layout, not yet checked for NaN."""
     if is_sparse(value):
         raise TypeError(f"{name} is sparse, and dense data is required. Use {name}.toarray().")
@@ -65,10 +88,11 @@ def as_real(value: Any, name: str) -> Array:
         _refuse(np.ma.getmaskarray(value), name, "masked value")
     array = _as_array(value, name)
     if array.dtype.kind == "O":
-        array = _from_objects(array, name)
+        array = _from_objects(array, name, column)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must be real.")
     if array.dtype.kind not in "biuf":
+        refuse_times({array.dtype.type}, name, column)
         what = _NOT_NUMBERS.get(array.dtype.kind, "records")
         raise ValueError(f"{name} holds {what} ({array.dtype}). Encode it as numbers.")
     return array

@@ -1,19 +1,16 @@
-"""Constants, sums, products, and kernels on some of the columns."""
+"""Constants, sums, products and powers."""
 
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
-import numpy as np
-
-from .._input.forms import is_sparse
-from .._input.samples import as_sparse
 from .._input.validation import as_number
-from .._runtime.types import Array, Samples
-from ._base import Kernel, plain
-from ._formula import Formula, Level, Mapped, Product, Sum, Value
+from .._runtime.types import Array
+from ._base import Kernel, brief, plain
+from ._formula import Formula, Level, Power, Product, Sum, Value
 from ._parameters import Parameter, Role
-from ._points import PointMap, Points
 
 
 @dataclass(eq=False, repr=False)
@@ -33,6 +30,12 @@ class Constant(Kernel):
     def _formula(self, prefix: str = "") -> Formula:
         return Level(Value(prefix + "value", self._check()))
 
+    def _readers(self, positions: Array) -> Iterator[tuple[Kernel, Array]]:
+        yield from ()
+
+    def __str__(self) -> str:
+        return brief(self.value)
+
 
 @dataclass(eq=False, repr=False)
 class _Combination(Kernel):
@@ -40,7 +43,6 @@ class _Combination(Kernel):
 
     parts: tuple[Kernel, ...]
     _operation: ClassVar[type[Sum | Product]]
-    _is_composite = True
 
     @classmethod
     def _of(cls, *operands: Any) -> Any:
@@ -62,6 +64,24 @@ class _Combination(Kernel):
     def _arguments(self) -> dict[str, Any]:
         return {f"k{i}": part for i, part in enumerate(self.parts, 1)}
 
+    _parts = _arguments
+
+    def __getattr__(self, name: str) -> Kernel:
+        if name[:1] == "k" and name in (parts := self._parts()):
+            return parts[name]
+        raise AttributeError(f"This {self._operation.__name__.lower()} has no attribute {name!r}.")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[:1] == "k" and name[1:].isdigit():
+            self.set_params(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def _with_parts(self, change: Callable[[str, Kernel], Kernel]) -> Kernel:
+        twin = super()._with_parts(change)
+        vars(twin)["parts"] = tuple([change(*part) for part in self._parts().items()])
+        return twin
+
     def _with(self, arguments: dict[str, Any]) -> Kernel:
         return type(self)(tuple(arguments.values()))
 
@@ -73,52 +93,36 @@ class _Combination(Kernel):
         parts = self._arguments().items()
         return self._operation([part._formula(f"{prefix}{name}__") for name, part in parts])
 
+    @abstractmethod
+    def _shown(self, show: Callable[[Any], str]) -> str: ...
+
+    def __repr__(self) -> str:
+        return self._shown(repr)
+
+    def __str__(self) -> str:
+        return self._shown(str)
+
 
 class _Sum(_Combination):
     _operation = Sum
 
-    def __repr__(self) -> str:
-        return " + ".join(map(repr, self.parts))
+    def _shown(self, show: Callable[[Any], str]) -> str:
+        return " + ".join(map(show, self.parts))
 
 
 class _Product(_Combination):
     _operation = Product
 
-    def __repr__(self) -> str:
-        return " * ".join(f"({p!r})" if isinstance(p, _Sum) else repr(p) for p in self.parts)
-
-
-class _Columns(PointMap):
-    keeps_shifts = True
-
-    def __init__(self, columns: slice | Array) -> None:
-        self.columns, self.key = columns, (_Columns, repr(plain(columns)))
-
-    def apply(self, points: Points, name: str) -> Samples:
-        samples = points.samples
-        if samples.ndim != 2:
-            raise ValueError(f"{name} must be a table, for a kernel on some of its columns.")
-        count = samples.shape[1]
-        try:
-            positions = np.arange(count)[self.columns]
-        except (IndexError, TypeError):
-            positions = np.empty(0, int)
-        if positions.size == 0:
-            raise ValueError(
-                f"columns={plain(self.columns)!r} does not fit the {count} columns of {name}."
-            )
-        if is_sparse(samples):
-            return as_sparse(samples[:, positions], name)
-        return samples.take(positions, 1)
+    def _shown(self, show: Callable[[Any], str]) -> str:
+        return " * ".join(f"({show(p)})" if isinstance(p, _Sum) else show(p) for p in self.parts)
 
 
 @dataclass(eq=False, repr=False)
 class Wrapper(Kernel):
-    """A kernel on a map of the samples. A subclass adds the one argument of its `_method`."""
+    """A kernel made from another. A subclass adds the one argument of its `_method`."""
 
     kernel: Kernel
     _method: ClassVar[str]
-    _is_composite = True
 
     def _check(self) -> Any:
         if not isinstance(self.kernel, Kernel):
@@ -128,28 +132,44 @@ class Wrapper(Kernel):
     def _takes_objects(self) -> bool:
         return self.kernel._takes_objects
 
+    def _parts(self) -> dict[str, Kernel]:
+        return {"kernel": self.kernel}
+
+    def _with_parts(self, change: Callable[[str, Kernel], Kernel]) -> Kernel:
+        twin = super()._with_parts(change)
+        vars(twin)["kernel"] = change("kernel", self.kernel)
+        return twin
+
+    def _applied(self, argument: str) -> str:
+        return f".{self._method}({argument})"
+
+    def _shown(self, kernel: str, show: Callable[[Any], str]) -> str:
+        _, argument = self._arguments().values()
+        is_operation = isinstance(self.kernel, _Combination | _Power)
+        return (f"({kernel})" if is_operation else kernel) + self._applied(show(plain(argument)))
+
     def __repr__(self) -> str:
-        kernel, argument = self._arguments().values()
-        inner = f"({kernel!r})" if isinstance(kernel, _Combination) else repr(kernel)
-        return f"{inner}.{self._method}({plain(argument)!r})"
+        return self._shown(repr(self.kernel), repr)
+
+    def __str__(self) -> str:
+        return self._shown(str(self.kernel), brief)
 
 
 @dataclass(eq=False, repr=False)
-class _On(Wrapper):
-    columns: Any
-    _method = "on"
+class _Power(Wrapper):
+    exponent: int
 
-    def _check(self) -> slice | Array:
+    def _check(self) -> float:
         super()._check()
-        if isinstance(self.columns, slice):
-            return self.columns
-        columns = np.atleast_1d(self.columns)
-        if columns.ndim > 1 or columns.dtype.kind not in "biu":
-            raise TypeError(
-                f"columns must be positions, a slice or a Boolean mask, not {self.columns!r}. "
-                "For a data frame's names, pass frame.columns.get_indexer(names)."
+        if (exponent := as_number(self.exponent, "A kernel's exponent", 0)) % 1:
+            raise ValueError(
+                f"A kernel's exponent must be a whole number, not {exponent!r}: other powers "
+                "need not be positive semi-definite."
             )
-        return columns
+        return exponent
+
+    def _applied(self, argument: str) -> str:
+        return f" ** {argument}"
 
     def _formula(self, prefix: str = "") -> Formula:
-        return Mapped(_Columns(self._check()), self.kernel._formula(f"{prefix}kernel__"))
+        return Power(self.kernel._formula(f"{prefix}kernel__"), self._check())

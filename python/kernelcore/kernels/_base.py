@@ -1,12 +1,14 @@
 """The base of all kernels."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
@@ -14,6 +16,9 @@ from ._formula import Formula
 from ._lowering import evaluate, lower
 from ._parameters import Declared, Parameter
 from ._points import paired
+
+# Those of the columns that a kernel sees, if they have any.
+Names: TypeAlias = tuple[Any, ...] | None
 
 _TOO_DEEP = (
     "The kernel is nested too deeply for Python's recursion limit, whose default allows at least "
@@ -27,19 +32,24 @@ def _algebra() -> Any:
     return _algebra
 
 
+def _tables() -> Any:
+    from . import _tables
+
+    return _tables
+
+
 @dataclass(eq=False, repr=False)
 class Kernel(Stored, ABC):
     """The type of every kernel: a function k(x, y) of two samples. Not for subclassing.
 
-    Kernels add and multiply with each other and with numbers that are not negative. The parts of a
-    sum or a product are its parameters ``k1``, ``k2`` and so on.
+    Kernels add and multiply with each other and with numbers that are not negative, and have whole
+    powers. The parts of a sum or a product are its attributes and parameters ``k1``, ``k2`` and so
+    on. `print` shows a kernel in short, and `repr` with every digit.
     """
 
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
     # The fields that a search may tune. The formula gives each under the same name.
     _parameters: ClassVar[dict[str, Parameter]] = {}
-    # Whether its formula holds those of the kernels among its fields. A function's does not.
-    _is_composite: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self._check()
@@ -57,10 +67,58 @@ class Kernel(Stored, ABC):
             prefix + name: Declared(parameter, np.array(getattr(self, name), float, ndmin=1))
             for name, parameter in self._parameters.items()
         }
-        for name, part in self._arguments().items():
-            if self._is_composite and isinstance(part, Kernel):
-                declared |= part._declared(f"{prefix}{name}__")
+        for name, part in self._parts().items():
+            declared |= part._declared(f"{prefix}{name}__")
         return declared
+
+    def _parts(self) -> dict[str, "Kernel"]:
+        """The kernels whose formulas its own is made of, by their names as parameters."""
+        return {}
+
+    def _with_parts(self, change: Callable[[str, "Kernel"], "Kernel"]) -> "Kernel":
+        """An unchecked shallow copy, with ``change(name, part)`` for each part."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def _with_values(self, values: dict[str, Any], prefix: str = "") -> "Kernel":
+        """A copy with new values for some declared parameters. Its formula will check them."""
+        twin = self._with_parts(lambda name, part: part._with_values(values, f"{prefix}{name}__"))
+        for name in self._parameters:
+            if prefix + name in values:
+                setattr(twin, name, values[prefix + name])
+        return twin
+
+    def _without_noise(self) -> "Kernel":
+        """The same between two sets of samples, but with no white noise in the matrix of one."""
+        return self._with_parts(lambda _, part: part._without_noise())
+
+    # These five serve tables, as `_tables.py` explains.
+
+    def _uses_names(self) -> bool:
+        return any(part._uses_names() for part in self._parts().values())
+
+    def _reads_tables(self) -> bool:
+        return any(part._reads_tables() for part in self._parts().values())
+
+    def _bound(self, names: Names) -> "Kernel":
+        """A copy for samples whose columns have these names."""
+        return self._with_parts(lambda _, part: part._bound(names))
+
+    def _known_names(self) -> Names:
+        """Those that it is bound to."""
+        return next(filter(None, (part._known_names() for part in self._parts().values())), None)
+
+    def _readers(self, positions: Array) -> Iterator[tuple["Kernel", Array]]:
+        """Each innermost kernel, and which of these columns it reads."""
+        if not (parts := self._parts()):
+            yield self, positions
+        for part in parts.values():
+            yield from part._readers(positions)
+
+    def _length_scales(self) -> list[float | Array]:
+        """Of an innermost kernel. Each is one for all of its columns, or has one for each."""
+        return []
 
     @property
     def _takes_objects(self) -> bool:
@@ -74,14 +132,23 @@ class Kernel(Stored, ABC):
             raise ValueError(_TOO_DEEP) from None
 
     def _samples(self, X: Any, name: str) -> Samples:
+        if not is_plain_numbers(X) and self._reads_tables():
+            return _tables().read_table(self, X, name)
         return (as_anything if self._takes_objects else as_numeric)(X, name)
+
+    def _suited_to(self, X: Any, Y: Any) -> "Kernel":
+        """The kernel that a call with these arguments means."""
+        if Y is not X and not (may_be_frame(X) or may_be_frame(Y)):
+            return self
+        self._runs_python()
+        kernel = self._without_noise() if Y is X else self
+        return kernel if kernel._known_names() else _tables().bound_to_frame(kernel, X, Y)
 
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Samples, Samples, DType]:
         """Validated samples and the dtype to compute in. Without `Y`, both are one object."""
         symmetric, takes_objects = Y is None or Y is X, self._runs_python()
-        validate = as_anything if takes_objects else as_numeric
-        X = validate(X, name)
-        Y = X if symmetric else validate(Y, "Y")
+        X = self._samples(X, name)
+        Y = X if symmetric else self._samples(Y, "Y")
         check_features(X, Y)
         if X.dtype is Y.dtype and not takes_objects:
             return X, Y, X.dtype
@@ -90,20 +157,39 @@ class Kernel(Stored, ABC):
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """The matrix of k(X[i], Y[j]). Without `Y`, that of `X` against itself."""
-        X, Y, dtype = self._pair(X, Y)
-        return evaluate(self._formula(), X, Y, dtype)
+        kernel = self._suited_to(X, Y)
+        X, Y, dtype = kernel._pair(X, Y)
+        return evaluate(kernel._formula(), X, Y, dtype)
 
     def diag(self, X: Any) -> Array:
         """The vector of k(X[i], X[i])."""
-        X, _, dtype = self._pair(X, None)
+        kernel = self._suited_to(X, None)
+        X, _, dtype = kernel._pair(X, None)
         out = np.empty(X.shape[0], dtype)
         if out.size:
-            lower(self._formula(), *paired(X, X, dtype)).store_diagonal(out)
+            lower(kernel._formula(), *paired(X, X, dtype)).store_diagonal(out)
         return out
 
+    def length_scales(self, columns: Sequence[Any] | None = None) -> dict[Any, list[float]]:
+        """For each column, the length scales of the parts that read it, in the order of printing.
+
+        Under `rotated` and `on_sphere`, only a scale that holds in every direction is listed.
+
+        Args:
+            columns: The names of all columns, such as a model's `feature_names_in_`. A kernel that
+                picks columns by name needs none once it is fitted.
+        """
+        return _tables().length_scales(self, columns)
+
     def on(self, columns: Any) -> "Kernel":
-        """This kernel on some columns: a position, a list of them, a slice or a Boolean mask."""
-        return _algebra()._On(self, columns)
+        """This kernel on some columns: a name, a position, a list of either, a slice or a mask.
+
+        Names are looked up in the data frame that the kernel is called on, or fitted to. A fitted
+        kernel remembers their positions, and so takes arrays too.
+        """
+        from ._columns import _On
+
+        return _On(self, columns)
 
     def on_sphere(self, radius: float = 6371.0) -> "Kernel":
         """This kernel on two columns, longitude and then latitude, in degrees.
@@ -137,6 +223,9 @@ class Kernel(Stored, ABC):
 
     def __rmul__(self, other: Any) -> "Kernel":
         return _algebra()._Product._of(other, self)
+
+    def __pow__(self, exponent: int) -> "Kernel":
+        return _algebra()._Power(self, exponent)
 
     def _arguments(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -190,6 +279,27 @@ class Kernel(Stored, ABC):
         arguments = (f"{name}={plain(value)!r}" for name, value in self._arguments().items())
         return f"{type(self).__name__}({', '.join(arguments)})"
 
+    def _description(self) -> str:
+        """It changes whenever a parameter does."""
+        return repr(self)
+
+    def __str__(self) -> str:
+        arguments = [f"{name}={brief(value)}" for name, value in self._arguments().items()]
+        return f"{type(self).__name__}({', '.join(arguments).removeprefix('length_scale=')})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text(str(self))
+
 
 def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def brief(value: Any) -> str:
+    """Numbers to three digits, and a function by its name."""
+    if isinstance(value := plain(value), list | tuple):
+        return f"[{', '.join(map(brief, value))}]"
+    if isinstance(value, float):
+        return f"{float(f'{value:.3g}'):g}"
+    return getattr(value, "__name__", None) or repr(value)

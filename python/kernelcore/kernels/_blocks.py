@@ -9,11 +9,13 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._input.samples import protected
 from .._input.validation import as_finite, as_real
-from .._runtime.types import Array, DType, Samples
+from .._runtime.limits import require_memory
+from .._runtime.types import FLOAT64, Array, DType, Samples
 from .._runtime.warn import quiet
 
 _DIAGONAL_STEP = 16  # A block gives a diagonal at the price of its whole square.
 _SYMMETRY_TOLERANCE = 1e-4  # It allows a function that works in float32.
+_ROWS_THAT_FIT = 256  # Counting a kernel's parameters would take longer than a matrix of these.
 
 
 @dataclass
@@ -37,15 +39,58 @@ class Blocks:
         return np.concatenate([self._call(group, group).diagonal() for group in groups])
 
     def _call(self, X: Samples, Y: Samples) -> Array:
-        name, shape = "The kernel's block", (X.shape[0], Y.shape[0])
         result = self.function(protected(X), protected(Y))
-        block = as_real(result.toarray() if is_sparse(result) else result, name)
-        if block.shape != shape:
-            raise ValueError(
-                f"{name} has shape {block.shape}, and function(X, Y) must return one value for "
-                f"each pair of samples: here {shape}."
-            )
-        return as_finite(block, name, self.dtype)
+        return _checked(result, (X.shape[0], Y.shape[0]), self.dtype)
+
+
+class ProcessBlocks(Blocks):
+    """Of the symmetric matrix of one of scikit-learn's kernels. Only ``kernel(X)`` holds noise."""
+
+    function: Any
+
+    def block(self, rows: Array, cols: Array) -> Array:
+        if np.array_equal(rows, cols):
+            check_symmetric(values := self._alone(rows), _SYMMETRY_TOLERANCE)
+            return values
+        values = super().block(rows, cols)
+        i, j = np.nonzero(rows[:, None] == cols)
+        if i.size:
+            values = values.copy()
+            values[i, j] = self._alone(rows[i]).diagonal()
+        return values
+
+    def diagonal(self, rows: Array) -> Array:
+        name = "The kernel's diagonal"
+        return as_finite(as_real(self.function.diag(self.X[rows]), name), name, self.dtype)
+
+    def _alone(self, rows: Array) -> Array:
+        return _checked(self.function(self.X[rows]), (len(rows), len(rows)), self.dtype)
+
+
+def _checked(result: Any, shape: tuple[int, int], dtype: DType) -> Array:
+    name = "The kernel's block"
+    block = as_real(result.toarray() if is_sparse(result) else result, name)
+    if block.shape != shape:
+        raise ValueError(
+            f"{name} has shape {block.shape}, and function(X, Y) must return one value for "
+            f"each pair of samples: here {shape}."
+        )
+    return as_finite(block, name, dtype)
+
+
+def with_derivatives(kernel: Any, X: Samples) -> list[Array]:
+    """The matrix of one of scikit-learn's kernels, and then its derivative in each of `theta`."""
+    n, advice = X.shape[0], 'Give its parameters the bounds "fixed".'
+    if n > _ROWS_THAT_FIT:
+        what = f"The gradient of {type(kernel).__name__} on {n:,} rows"
+        require_memory(16 * n * n * (1 + kernel.n_dims), what, advice)
+    try:
+        values, slopes = kernel(protected(X), eval_gradient=True)
+        slopes = np.ascontiguousarray(np.reshape(slopes, (n, n, -1)).transpose(2, 0, 1), FLOAT64)
+    except (NotImplementedError, TypeError, ValueError) as error:
+        kernel(protected(X))  # If the fault is not the gradient's, it shows here as it is.
+        raise TypeError(f"{kernel!r} gives no gradient: {error!r}. {advice}") from error
+    return [_checked(values, (n, n), FLOAT64), *slopes]
 
 
 @quiet

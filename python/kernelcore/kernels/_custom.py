@@ -11,6 +11,7 @@ from .._runtime.types import Array, Samples
 from ._base import Kernel
 from ._formula import DOT_PRODUCT, Callback, Formula, Mapped
 from ._points import PointMap, Points
+from ._row_gradients import no_gradient_in_x
 
 
 def _check_callable(value: Any, name: str) -> None:
@@ -30,6 +31,9 @@ class _Features(PointMap):
                 f"phi({name}) has {features.shape[0]} rows for {samples.shape[0]} samples."
             )
         return cast(features, points.dtype).copy()  # phi may reuse its output.
+
+    def pull_back(self, samples: Array, slopes: Array) -> Array:
+        raise no_gradient_in_x(self.phi)
 
 
 @dataclass(eq=False, repr=False)

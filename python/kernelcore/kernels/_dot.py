@@ -8,7 +8,7 @@ import numpy as np
 from .._input.samples import divide_rows, largest_in_rows
 from .._input.validation import as_number
 from .._runtime.native import core
-from .._runtime.types import Samples
+from .._runtime.types import Array, Samples
 from ._base import Kernel
 from ._formula import DOT_PRODUCT, Formula, Mapped, Profile, Ratio, Value
 from ._parameters import Parameter
@@ -44,6 +44,12 @@ class _RescaleExtremeRows(PointMap):
         if not _has_extreme_rows(points, name):
             return points.samples
         return divide_rows(points.samples, largest_in_rows(points.samples))
+
+    def pull_back(self, samples: Array, slopes: Array) -> Array:
+        """The divisors count as constants, since a cosine does not depend on them."""
+        if not _has_extreme_rows(Points(samples, samples.dtype), "X"):
+            return slopes
+        return divide_rows(slopes, largest_in_rows(samples))
 
 
 class Cosine(Kernel):

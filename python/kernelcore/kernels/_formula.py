@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from .._runtime.native import core
@@ -17,6 +17,12 @@ class Value:
 
     name: str
     number: Any  # A float, or an array with one for each feature.
+    # Where the number is a function of the parameter, its derivative in that.
+    slope: float | None = field(default=None, kw_only=True)
+
+    def chained(self, derivative: Any) -> Any:
+        """The derivative in the parameter, given that in the number."""
+        return derivative if self.slope is None else self.slope * derivative
 
 
 @dataclass(slots=True)
@@ -56,10 +62,27 @@ class Level:
 
 
 @dataclass(slots=True)
+class White:
+    """Independent noise: a value on the diagonal of a symmetric matrix, and 0 in any other."""
+
+    value: Value
+
+
+@dataclass(slots=True)
 class Callback:
     """A Python function from two sets of samples to their block of values."""
 
     function: Callable[[Any, Any], Any]
+
+
+@dataclass(slots=True)
+class ProcessCallback(Callback):
+    """The function is one of scikit-learn's kernels, and is called as its processes call it.
+
+    So it gives its own symmetric matrix, which may hold noise, and its own derivatives in `theta`.
+    """
+
+    theta: str  # The name of that parameter.
 
 
 @dataclass(slots=True)
@@ -75,6 +98,12 @@ class Product:
         """The one part that is not a level, if there is just one."""
         factors = [part for part in self.parts if not isinstance(part, Level)]
         return factors[0] if len(factors) == 1 else None
+
+
+@dataclass(slots=True)
+class Power:
+    inner: "Formula"
+    exponent: float  # Not negative.
 
 
 @dataclass(slots=True)
@@ -99,7 +128,9 @@ class Differenced:
     is_relative: bool = True  # Whether the step is a share of the value, which is then positive.
 
 
-Formula: TypeAlias = Profile | Ratio | Level | Callback | Sum | Product | Mapped | Differenced
+Formula: TypeAlias = (
+    Profile | Ratio | Level | White | Callback | Sum | Product | Power | Mapped | Differenced
+)
 
 DOT_PRODUCT = Profile("linear")
 
@@ -108,10 +139,14 @@ def leaves(formula: Formula) -> Iterator[Formula]:
     if isinstance(formula, Sum | Product):
         for part in formula.parts:
             yield from leaves(part)
-    elif isinstance(formula, Mapped | Differenced):
+    elif isinstance(formula, Power | Mapped | Differenced):
         yield from leaves(formula.inner)
     else:
         yield formula
+
+
+def has_white(formula: Formula) -> bool:
+    return any(isinstance(leaf, White) for leaf in leaves(formula))
 
 
 def is_stationary(formula: Formula) -> bool:
@@ -120,12 +155,12 @@ def is_stationary(formula: Formula) -> bool:
         return all(map(is_stationary, formula.parts))
     if isinstance(formula, Mapped):
         return formula.map.keeps_shifts and is_stationary(formula.inner)
-    if isinstance(formula, Differenced):
+    if isinstance(formula, Power | Differenced):
         return is_stationary(formula.inner)
     return (
         isinstance(formula.scales, Lengths)
         if isinstance(formula, Profile)
-        else isinstance(formula, Level)
+        else isinstance(formula, Level | White)
     )
 
 
@@ -135,7 +170,7 @@ def stretch(formula: Formula) -> float:
         return max(map(stretch, formula.parts))
     if isinstance(formula, Mapped):
         return formula.map.stretch * stretch(formula.inner)
-    return stretch(formula.inner) if isinstance(formula, Differenced) else 1
+    return stretch(formula.inner) if isinstance(formula, Power | Differenced) else 1
 
 
 def decays(formula: Formula) -> bool:
@@ -143,8 +178,8 @@ def decays(formula: Formula) -> bool:
     if isinstance(formula, Profile):
         return formula.scales is not None
     if isinstance(formula, Sum):
-        varying = [part for part in formula.parts if not isinstance(part, Level)]
+        varying = [part for part in formula.parts if not isinstance(part, Level | White)]
         return bool(varying) and all(map(decays, varying))
     if isinstance(formula, Product):
         return any(map(decays, formula.parts))
-    return isinstance(formula, Mapped | Differenced) and decays(formula.inner)
+    return isinstance(formula, Power | Mapped | Differenced) and decays(formula.inner)

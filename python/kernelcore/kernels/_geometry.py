@@ -18,7 +18,20 @@ from .._input.forms import is_sparse
 from .._input.samples import divide_rows
 from .._runtime.native import core
 from .._runtime.types import Array, Samples
-from ._formula import Differenced, Formula, Level, Mapped, Product, Profile, Ratio, Sum, leaves
+from ._formula import (
+    Callback,
+    Differenced,
+    Formula,
+    Level,
+    Mapped,
+    Power,
+    Product,
+    Profile,
+    Ratio,
+    Sum,
+    White,
+    leaves,
+)
 from ._lowering import images, scale_factors
 from ._points import Points, spaced_rows, typical_row
 
@@ -27,6 +40,7 @@ from ._points import Points, spaced_rows, typical_row
 # roughly, and keeps wide sparse samples from becoming dense.
 _MOST_FEATURES = 128
 _MOST_TERMS = 3  # That offer a space of their own.
+_BETWEEN_CATEGORIES = 1e9  # Times their codes, it puts them further apart than any neighbours.
 _FARTHEST = 1e140  # No squared distance overflows between coordinates up to this.
 
 
@@ -115,6 +129,8 @@ def _leaf(formula: Profile | Ratio, X: Points, Y: Points) -> _Axes:
     scales = factors.take(features, mode="clip")  # One may stand for all.
     if formula.name in ("chi2", "additive_chi2"):
         return _Axes(X, Y, features, np.sqrt(scales), _roots)
+    if formula.name == "equal":
+        return _Axes(X, Y, features, _BETWEEN_CATEGORIES * scales)
     is_exact = formula.scales is not None and formula.name != "laplacian"
     return _Axes(X, Y, features, scales, is_exact=is_exact)
 
@@ -156,7 +172,12 @@ def _terms(formula: Formula, X: Points, Y: Points) -> list[_Term]:
         return _terms(formula.inner, *images(formula.map, X, Y))
     if isinstance(formula, Differenced):
         return _terms(formula.inner, X, Y)
-    if isinstance(formula, Level):
+    if isinstance(formula, White):
+        return []
+    if isinstance(formula, Power):
+        base = _blend(_terms(formula.inner, X, Y))
+        terms = [_Term(base.amplitude**formula.exponent, base.axes)]
+    elif isinstance(formula, Level):
         terms = [_Term(formula.value.number)]
     elif isinstance(formula, Sum):
         terms = [term for part in formula.parts for term in _terms(part, X, Y)]
@@ -190,7 +211,7 @@ def _space(all_axes: tuple[_Axes, ...], rows: int) -> Array:
 
 def is_native(formula: Formula) -> bool:
     """Whether the core computes all of it, as it must for the formula to have a geometry."""
-    return all(isinstance(leaf, Profile | Ratio | Level) for leaf in leaves(formula))
+    return not any(isinstance(leaf, Callback) for leaf in leaves(formula))
 
 
 @dataclass(frozen=True)

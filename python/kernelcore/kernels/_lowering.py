@@ -9,7 +9,7 @@ import numpy as np
 from .._input.output import gram_output
 from .._runtime.native import core
 from .._runtime.types import Array, DType, Samples
-from ._blocks import Blocks
+from ._blocks import Blocks, ProcessBlocks, with_derivatives
 from ._formula import (
     DOT_PRODUCT,
     Callback,
@@ -18,12 +18,15 @@ from ._formula import (
     Lengths,
     Level,
     Mapped,
+    Power,
+    ProcessCallback,
     Product,
     Profile,
     Rate,
     Ratio,
     Sum,
     Value,
+    White,
 )
 from ._points import PointMap, Points, paired
 from ._scales import reciprocals
@@ -45,17 +48,6 @@ def evaluate(formula: Formula, X: Samples, Y: Samples, dtype: DType, out: Any = 
     return result
 
 
-def differentiate(
-    formula: Formula, points: Points, weights: Array, names: Collection[str]
-) -> dict[str, Array]:
-    """The derivatives of ``Σ weights[i, j] k(x_i, x_j)`` in the named parameters, in one pass.
-
-    The points are float64. Only the lower triangle of the symmetric `weights` is read.
-    """
-    slotted = lower_with_slots(formula, points, names)
-    return slotted.read(slotted.matrix.gradient(weights, slotted.slots))
-
-
 @dataclass
 class Slotted:
     """A symmetric matrix whose nodes add their derivatives to so many slots."""
@@ -68,9 +60,16 @@ class Slotted:
         """The derivative in each parameter, from sums whose last axis has the slots."""
         return {name: reader(sums) for name, reader in self.readers.items()}
 
+    def gradient(self, weights: Array) -> dict[str, Array]:
+        """The derivatives of ``Σ weights[i, j] k(x_i, x_j)`` in the parameters, in one pass.
+
+        The points are float64. Only the lower triangle of the symmetric `weights` is read.
+        """
+        return self.read(self.matrix.gradient(weights, self.slots))
+
 
 def lower_with_slots(formula: Formula, points: Points, names: Collection[str]) -> Slotted:
-    lowering = _Lowering(names)
+    lowering = Lowering(names)
     matrix = lowering.lower(formula, points, points)
     return Slotted(matrix, lowering.slots, {name: lowering.readers[name] for name in names})
 
@@ -107,7 +106,7 @@ def images(map: PointMap, X: Points, Y: Points) -> tuple[Points, Points]:
     return image, image if Y is X else Y.mapped(map, "Y")
 
 
-def _numeric_cores(X: Points, Y: Points) -> tuple["core.Points", "core.Points", int]:
+def numeric_cores(X: Points, Y: Points) -> tuple["core.Points", "core.Points", int]:
     """Both sides for the core, and their features. They are sparse if either is."""
     if not (X.is_numeric and Y.is_numeric):
         X, Y = X.numeric("X"), Y.numeric("X" if Y is X else "Y")
@@ -129,7 +128,7 @@ def scale_factors(scales: Lengths | Rate | None, features: int, dtype: DType) ->
     return [factors] if isinstance(factors, float) else factors.repeat(scales.span).tolist()
 
 
-class _Lowering:
+class Lowering:
     """Walks a formula. For each wanted parameter it reserves slots in the core's gradient.
 
     Attributes:
@@ -149,16 +148,22 @@ class _Lowering:
                 return self._moving(formula, name, X)
             return self.lower(formula.inner, *images(formula.map, X, Y))
         if isinstance(formula, Sum):
-            return X.engine.sum([self.lower(part, X, Y) for part in formula.parts])
+            parts = [part for part in formula.parts if X is Y or not isinstance(part, White)]
+            return X.engine.sum([self.lower(part, X, Y) for part in parts or formula.parts])
         if isinstance(formula, Product):
             return X.engine.product([self.lower(part, X, Y) for part in formula.parts])
         if isinstance(formula, Level):
             return self._constant(formula.value.number, self._slot(formula.value), X, Y)
         if isinstance(formula, Ratio):
-            x, y, _ = _numeric_cores(X, Y)
-            return X.engine.ratio(x, y, formula.kind)
+            return self._ratio(formula, X, Y)
         if isinstance(formula, Differenced):
             return self._differenced(formula, X, Y)
+        if isinstance(formula, White):
+            return self._white(formula, X, Y)
+        if isinstance(formula, Power):
+            return X.engine.power(self.lower(formula.inner, X, Y), formula.exponent)
+        if isinstance(formula, ProcessCallback) and formula.theta in self.wanted:
+            return self._own_derivatives(formula, X)
         return self._callback(formula, X, Y)
 
     def _reserve(self, name: str, count: int, read: Callable[[Array], Array]) -> int:
@@ -168,16 +173,32 @@ class _Lowering:
         return first
 
     def _slot(self, value: Value) -> int | None:
-        return self._reserve(value.name, 1, np.copy) if value.name in self.wanted else None
+        if value.name not in self.wanted:
+            return None
+        return self._reserve(value.name, 1, value.chained)
 
     @staticmethod
     def _constant(value: float, slot: int | None, X: Points, Y: Points) -> "core.Matrix":
         return X.engine.constant(value, slot, X.samples.shape[0], Y.samples.shape[0], X is Y)
 
+    def _probe(self, slot: int, matrix: "core.Matrix", X: Points) -> "core.Matrix":
+        """The matrix times a coefficient of zero, whose derivative is the matrix's weighted sum."""
+        return X.engine.product([self._constant(0, slot, X, X), matrix])
+
+    def _white(self, white: White, X: Points, Y: Points) -> "core.Matrix":
+        if X is not Y:
+            return self._constant(0, None, X, Y)
+        level = self._constant(white.value.number, self._slot(white.value), X, X)
+        return X.engine.product([level, X.engine.identity(X.samples.shape[0])])
+
+    def _ratio(self, ratio: Ratio, X: Points, Y: Points) -> "core.Matrix":
+        x, y, features = numeric_cores(X, Y)
+        return X.engine.ratio(x, y, ratio.kind, self._slots(ratio, features, None))
+
     def _profile(
         self, profile: Profile, X: Points, Y: Points, motion: tuple[int, Points] | None = None
     ) -> "core.Matrix":
-        x, y, features = _numeric_cores(X, Y)
+        x, y, features = numeric_cores(X, Y)
         return X.engine.profile(
             x,
             y,
@@ -185,29 +206,31 @@ class _Lowering:
             scale_factors(profile.scales, features, X.dtype),
             [value.number for value in profile.parameters] if profile.parameters else (),
             profile.settings,
-            self._profile_slots(profile, features, motion) if self.wanted else None,
+            self._slots(profile, features, motion),
         )
 
-    def _profile_slots(
-        self, profile: Profile, features: int, motion: tuple[int, Points] | None
-    ) -> "core.ProfileSlots":
-        scales, first, per_feature = profile.scales, None, motion is not None
+    def _slots(
+        self, leaf: Profile | Ratio, features: int, motion: tuple[int, Points] | None
+    ) -> "core.ProfileSlots | None":
+        if not self.wanted or isinstance(leaf, Ratio):
+            return None
+        scales, first, per_feature = leaf.scales, None, motion is not None
         if scales is not None and scales.name in self.wanted:
             # The core differentiates in the logarithm of each factor.
-            slope = (-1 if isinstance(scales, Lengths) else 1) / np.atleast_1d(scales.number)
-            per_feature |= slope.size > 1
-            first = self._reserve(
-                scales.name,
-                features if per_feature else 1,
-                lambda sums: slope * sums.reshape(*sums.shape[:-1], slope.size, -1).sum(axis=-1),
-            )
-        return core.ProfileSlots(
-            scales=first,
-            per_feature=per_feature,
-            parameters=[self._slot(value) for value in profile.parameters],
-            motion=motion[0] if motion else None,
-            velocities=motion[1].dense_core() if motion else None,
-        )
+            slope = scales.chained((-1 if isinstance(scales, Lengths) else 1) / scales.number)
+            count = slope.size if isinstance(slope, np.ndarray) else 1
+            per_feature |= count > 1
+            slots = features if per_feature else 1
+
+            def read(sums: Array) -> Array:
+                if slots > count:
+                    sums = sums.reshape(*sums.shape[:-1], count, -1).sum(axis=-1)
+                return slope * sums
+
+            first = self._reserve(scales.name, slots, read)
+        parameters = [self._slot(value) for value in leaf.parameters]
+        moved, velocities = (motion[0], motion[1].dense_core()) if motion else (None, None)
+        return core.ProfileSlots(first, per_feature, parameters, moved, velocities)
 
     def _moving(self, formula: Mapped, name: str, points: Points) -> "core.Matrix":
         """A profile of the distances between images that move with a parameter of their map."""
@@ -221,23 +244,24 @@ class _Lowering:
         inner, value = self.lower(formula.inner, X, Y), formula.value
         if value.name not in self.wanted:
             return inner
-        # Each end joins the sum with a coefficient of zero. The derivative in that coefficient is
-        # the end's weighted sum.
-        step = _DIFFERENCE_STEP * (value.number if formula.is_relative else 1)
-        first, parts = (
-            self._reserve(value.name, 2, lambda sums: np.diff(sums) / (2 * step)),
-            [inner],
-        )
+        step, parts = _DIFFERENCE_STEP * (value.number if formula.is_relative else 1), [inner]
+        first = self._reserve(value.name, 2, lambda sums: np.diff(sums) / (2 * step))
         for slot, side in enumerate((-1, 1), first):
-            end = lower(formula.at(value.number + side * step), X, Y)
-            parts.append(X.engine.product([self._constant(0, slot, X, Y), end]))
+            parts.append(self._probe(slot, lower(formula.at(value.number + side * step), X, Y), X))
         return X.engine.sum(parts)
 
-    @staticmethod
-    def _callback(formula: Callback, X: Points, Y: Points) -> "core.Matrix":
+    def _own_derivatives(self, formula: ProcessCallback, X: Points) -> "core.Matrix":
+        matrices = with_derivatives(formula.function, X.anything("X").samples)
+        values, *derivatives = (X.engine.stored(matrix, True) for matrix in matrices)
+        first = self._reserve(formula.theta, len(derivatives), np.copy)
+        probes = [self._probe(slot, matrix, X) for slot, matrix in enumerate(derivatives, first)]
+        return X.engine.sum([values, *probes])
+
+    def _callback(self, formula: Callback, X: Points, Y: Points) -> "core.Matrix":
         x, y = X.anything("X").samples, Y.anything("Y").samples
-        blocks = Blocks(formula.function, x, y, X.dtype, symmetric=X is Y)
+        kind = ProcessBlocks if X is Y and isinstance(formula, ProcessCallback) else Blocks
+        blocks = kind(formula.function, x, y, X.dtype, symmetric=X is Y)
         return X.engine.supplied(blocks.block, blocks.diagonal, x.shape[0], y.shape[0], X is Y)
 
 
-_VALUES = _Lowering(wanted=())
+_VALUES = Lowering(wanted=())

@@ -1,4 +1,4 @@
-"""Kernels by their names in scikit-learn, with its parameters and defaults."""
+"""Kernels by name. Those that scikit-learn names have its parameters and defaults."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._input.forms import is_process_kernel
 from .._input.validation import as_number
 from .._runtime.types import DType, Samples
 from ._algebra import Constant
@@ -14,7 +15,8 @@ from ._base import Kernel
 from ._chi2 import Chi2, _AdditiveChi2
 from ._dot import Cosine, Linear, Polynomial, Sigmoid
 from ._formula import Formula
-from ._stationary import RBF, Laplacian
+from ._stationary import RBF, Laplacian, Matern
+from ._translated import _Translated
 
 
 def _gamma(gamma: Any, features: int) -> float:
@@ -41,6 +43,7 @@ _MAKERS: dict[str, Callable[..., Kernel]] = {
     "cosine": lambda features: Cosine(),
     "laplacian": _laplacian,
     "linear": lambda features: Linear(),
+    "matern": lambda features, length_scale=1.0, nu=1.5: Matern(length_scale, nu),
     "poly": _polynomial,
     "polynomial": _polynomial,
     "rbf": _rbf,
@@ -76,6 +79,8 @@ def select(
     if isinstance(kernel, str):
         X, Y, dtype = _NUMERIC._pair(X, Y, name)
         return by_name(kernel, X.shape[1], params), X, Y, dtype
+    if is_process_kernel(kernel):
+        kernel = _Translated(kernel)
     if not isinstance(kernel, Kernel):
         raise TypeError(
             f"kernel must be a name or a kernel such as RBF(), not {kernel!r}. "
@@ -85,6 +90,7 @@ def select(
         raise TypeError(
             f"Parameters ({', '.join(params)}) go with a kernel's name. {kernel!r} has its own."
         )
+    kernel = kernel._suited_to(X, Y)
     return kernel, *kernel._pair(X, Y, name)
 
 

@@ -60,13 +60,22 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Declared:
-    """A parameter with its present value, as a vector."""
+    """A parameter with its present value, as a vector.
+
+    Attributes:
+        limits: The kernel's own bounds, as a row of two coordinates for each entry of the value.
+        is_bounded_by_user: Whether those are not the defaults.
+    """
 
     parameter: Parameter
     value: Array
     frozen: bool = False
+    limits: Array | None = None
+    is_bounded_by_user: bool = False
 
     @property
     def movable(self) -> bool:
+        if self.limits is not None:
+            return True
         inside = (self.value > self.parameter.transform.above) & np.isfinite(self.value)
         return not self.frozen and bool(inside.all())

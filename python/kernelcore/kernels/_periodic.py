@@ -37,6 +37,11 @@ class Circle(PointMap):
         starts = 2 * samples.indptr.astype(np.intp)
         return type(samples)((pairs.ravel(), columns.ravel(), starts), shape)
 
+    def pull_back(self, samples: Array, slopes: Array) -> Array:
+        angles = 2 * np.pi * _turns(samples, self.period)
+        along = np.cos(angles) * slopes[:, 1::2] - np.sin(angles) * slopes[:, ::2]
+        return 2 * np.pi / self.period * along
+
     def phases(self, samples: Array) -> Array:
         """The share of a turn at which each feature stands, from 0 up to but not including 1."""
         # Just below 0, the first remainder rounds to 1.

@@ -1,6 +1,7 @@
 """Kernels on places: two columns that are turned by an angle, or that lie on a sphere."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ from .._input.forms import is_sparse
 from .._input.validation import as_number
 from .._runtime.types import Array, Samples
 from ._algebra import Wrapper
+from ._base import Kernel, Names
 from ._formula import Differenced, Formula, Mapped, Profile, Value, is_stationary, leaves
 from ._parameters import IDENTITY, Parameter
 from ._points import PointMap, Points, spaced_rows, typical_row
@@ -64,6 +66,10 @@ class _Turn(_OfPlaces):
         cos, sin = math.cos(self.number), math.sin(self.number)
         return _finite(np.column_stack([cos * x + sin * y, cos * y - sin * x]), points, name)
 
+    def pull_back(self, samples: Array, slopes: Array) -> Array:
+        (along, across), cos, sin = slopes.T, math.cos(self.number), math.sin(self.number)
+        return np.column_stack([cos * along - sin * across, sin * along + cos * across])
+
 
 def _unit_vectors(degrees: Array) -> Array:
     longitude, latitude = np.radians(np.fmod(degrees, 360)).T
@@ -90,6 +96,13 @@ class _ToSphere(_OfPlaces):
             vectors -= _unit_vectors(np.array([self.origin]))
         return _finite(self.number * vectors, points, name)
 
+    def pull_back(self, samples: Array, slopes: Array) -> Array:
+        (longitude, latitude), (x, y, z) = np.radians(np.fmod(samples, 360)).T, slopes.T
+        cos, sin = np.cos(longitude), np.sin(longitude)
+        east = np.cos(latitude) * (cos * y - sin * x)
+        north = np.cos(latitude) * z - np.sin(latitude) * (cos * x + sin * y)
+        return self.stretch * np.column_stack([east, north])
+
 
 def _finite(image: Array, points: Points, name: str) -> Array:
     image = image.astype(points.dtype, copy=False)
@@ -98,8 +111,23 @@ def _finite(image: Array, points: Points, name: str) -> Array:
     return image
 
 
+class _OnPlaces(Wrapper):
+    """Its kernel sees axes that are not columns, and so have no names."""
+
+    def _bound(self, names: Names) -> Kernel:
+        return super()._bound(None)
+
+    def _readers(self, positions: Array) -> Iterator[tuple[Kernel, Array]]:
+        yield self, positions
+
+    def _length_scales(self) -> list[float | Array]:
+        """Those that hold in every direction."""
+        values = (value for name, value in self.get_params().items() if name.endswith("_scale"))
+        return [float(np.squeeze(value)) for value in values if np.size(value) == 1]
+
+
 @dataclass(eq=False, repr=False)
-class _Rotated(Wrapper):
+class _Rotated(_OnPlaces):
     angle: float
     _method = "rotated"
     _parameters: ClassVar = {"angle": Parameter(transform=IDENTITY)}
@@ -119,7 +147,7 @@ class _Rotated(Wrapper):
 
 
 @dataclass(eq=False, repr=False)
-class _OnSphere(Wrapper):
+class _OnSphere(_OnPlaces):
     radius: float
     _method = "on_sphere"
 

@@ -48,6 +48,10 @@ class PointMap(ABC):
     def apply(self, points: "Points", name: str) -> Samples:
         """The image. A map that only checks the samples returns them. `name` is for errors."""
 
+    def pull_back(self, samples: Array, slopes: Array) -> Array:
+        """The gradient of a function at each dense sample, given that at the sample's image."""
+        return slopes
+
     def velocities(self, samples: Samples) -> Array:
         """The derivative of the image in the logarithm of `parameter`.
 

@@ -5,7 +5,7 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._input.samples import as_sparse, cast
 from .._runtime.types import Samples
-from ._algebra import _Columns
+from ._columns import Columns
 from ._formula import DOT_PRODUCT, Formula, Level, Mapped, Product, Profile, Sum
 from ._points import PointMap, Points
 
@@ -43,7 +43,7 @@ def split_linear(formula: Formula) -> tuple[Formula | None, Formula | None]:
     if isinstance(formula, Sum):
         linear, other = zip(*map(split_linear, formula.parts), strict=True)
         return _total(list(linear)), _total(list(other))
-    if isinstance(formula, Mapped) and isinstance(formula.map, _Columns):
+    if isinstance(formula, Mapped) and isinstance(formula.map, Columns):
         terms, rest = split_linear(formula.inner)
         return terms and Mapped(formula.map, terms), rest and Mapped(formula.map, rest)
     if isinstance(formula, Product) and (factor := formula.only_factor()):

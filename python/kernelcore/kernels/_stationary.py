@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,6 +29,9 @@ class Stationary(Kernel):
 
     def _check(self) -> float | Array:
         return as_scales(self.length_scale, "length_scale")
+
+    def _length_scales(self) -> list[float | Array]:
+        return [self._check()]
 
     def _lengths(self, prefix: str) -> Lengths:
         return Lengths(prefix + "length_scale", self._check())
@@ -63,6 +67,12 @@ class Laplacian(Stationary):
 _MATERN = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52", math.inf: "gaussian"}
 
 
+def matern_profile(lengths: Lengths, nu: float) -> Profile:
+    if nu in _MATERN:
+        return Profile(_MATERN[nu], lengths)
+    return Profile("matern", lengths, settings=matern_table(as_number(nu, "nu", 0, strict=True)))
+
+
 @dataclass(eq=False, repr=False)
 class Matern(Stationary):
     """Matérn kernel, ``2^(1-nu) s^nu K_nu(s) / Γ(nu)``, ``s = √(2 nu) ‖(x - y) / length_scale‖``.
@@ -85,13 +95,7 @@ class Matern(Stationary):
         return super()._check()
 
     def _formula(self, prefix: str = "") -> Formula:
-        lengths, nu = self._lengths(prefix), self._smoothness()
-
-        def at(nu: float) -> Formula:
-            if nu in _MATERN:
-                return Profile(_MATERN[nu], lengths)
-            return Profile("matern", lengths, settings=matern_table(nu))
-
+        at, nu = partial(matern_profile, self._lengths(prefix)), self._smoothness()
         return Differenced(at(nu), Value(prefix + "nu", nu), at)
 
 

@@ -10,7 +10,18 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._runtime.native import core
 from .._runtime.types import Array
-from ._formula import Differenced, Formula, Lengths, Level, Mapped, Product, Profile, Sum, leaves
+from ._formula import (
+    Differenced,
+    Formula,
+    Lengths,
+    Level,
+    Mapped,
+    Power,
+    Product,
+    Profile,
+    Sum,
+    leaves,
+)
 from ._lowering import images, scale_factors
 from ._periodic import Circle
 from ._points import Points, spaced_rows
@@ -30,6 +41,8 @@ def summands(formula: Formula) -> list[Formula]:
         return [Mapped(formula.map, term) for term in summands(formula.inner)]
     if isinstance(formula, Differenced):
         return summands(formula.inner)
+    if isinstance(formula, Power) and formula.exponent in range(1, _MOST_EXPANDED):
+        return summands(Product([formula.inner] * int(formula.exponent)))
     if isinstance(formula, Product):
         choices = [summands(part) for part in formula.parts]
         if formula.only_factor() or math.prod(map(len, choices)) <= _MOST_EXPANDED:

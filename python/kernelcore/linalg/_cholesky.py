@@ -58,10 +58,19 @@ class Cholesky(Stored):
         return 2 * float(np.log(self._factor.diagonal(), dtype=float).sum())
 
 
-def rounding_floors(lower: Array, shift: float | Array) -> Array:
-    """Where no shift lifts it, a pivot that should be zero comes out as noise below these."""
+def rounding_units(rows: int) -> float:
+    """The error of a pivot of a matrix with so many rows, in rounding units of its diagonal."""
+    return 8 + 2 * rows**0.5
+
+
+def rounding_floors(lower: Array, shift: float | Array, rows: int = 0) -> Array:
+    """Where no shift lifts it, a pivot that should be zero comes out as noise below these.
+
+    `lower` may be the last corner of a matrix with more `rows`.
+    """
     unit = np.finfo(lower.dtype).eps * np.abs(lower.diagonal())
-    return np.where(shift > unit, 0, (8 + 2 * len(lower) ** 0.5) * unit).astype(lower.dtype)
+    floors = rounding_units(max(rows, len(lower))) * unit
+    return np.where(shift > unit, 0, floors).astype(lower.dtype)
 
 
 def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = None) -> Cholesky:

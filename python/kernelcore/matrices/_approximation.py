@@ -13,7 +13,7 @@ from .._runtime import costs
 from .._runtime.limits import require_memory, room_for
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
-from ..kernels._formula import Formula, Level, leaves
+from ..kernels._formula import Formula, Level, White, has_white, leaves
 from ..kernels._geometry import is_native
 from ..kernels._points import Points, as_points
 from ..kernels._terms import StationaryTerm, amplitude, is_plain_product, summands
@@ -57,6 +57,8 @@ def _is_worth_a_look(K: Matrix, use: costs.Use) -> TypeGuard[ComputedMatrix]:
         return False
     all_pairs = use.passes * cost_of_all_pairs(K, use.vectors)
     if not (costs.tree_is_worth_trying(_count_points(K), 1, all_pairs) and is_native(K.formula)):
+        return False
+    if K.symmetric and has_white(K.formula):  # The rows that check a product would lack it.
         return False
     peaks = list(map(amplitude, _stationary_terms(K)))
     return bool(peaks) and math.isfinite(sum(peaks))
@@ -141,7 +143,8 @@ def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
 
 
 def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
-    formulas, (X, Y) = summands(K.formula), _sampled_sides(K)
+    formulas = [formula for formula in summands(K.formula) if not isinstance(formula, White)]
+    X, Y = _sampled_sides(K)
     terms = sum(map(_is_stationary, formulas))
     all_pairs = use.passes * cost_of_all_pairs(K, use.vectors)
     goal = _Goal(error / terms, use.vectors, all_pairs / terms, _count_points(K))

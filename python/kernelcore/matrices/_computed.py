@@ -14,7 +14,7 @@ from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
 from ..kernels._formula import Formula
 from ..kernels._geometry import is_native
-from ..kernels._lowering import Factors, differentiate, linear_factors, lower
+from ..kernels._lowering import Factors, linear_factors, lower, lower_with_slots
 from ..kernels._points import Points, as_points
 from ._dense import inner, row_exponents
 from ._neighbours import NeighbourIndex
@@ -58,10 +58,25 @@ class ComputedMatrix(TiledMatrix):
         return formula_matrix(self.formula, X, Y)
 
     def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        return differentiate(self.formula, self.X, weights, names) if names else {}
+        return lower_with_slots(self.formula, self.X, names).gradient(weights) if names else {}
 
     def neighbour_index(self) -> NeighbourIndex | None:
         return NeighbourIndex(self.formula, self.X) if is_native(self.formula) else None
+
+
+class DifferentiableMatrix(TiledMatrix):
+    """A symmetric float64 matrix whose one tree gives its entries and some of its derivatives."""
+
+    def __init__(self, formula: Formula, points: Points, names: Collection[str]) -> None:
+        self._slotted, n = lower_with_slots(formula, points, names), points.samples.shape[0]
+        super().__init__(self._slotted.matrix, (n, n), FLOAT64, symmetric=True)
+
+    def widened(self) -> Matrix:
+        return self
+
+    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
+        derivatives = self._slotted.gradient(weights)
+        return {name: derivatives[name] for name in names}
 
 
 class FactoredMatrix(ComputedMatrix):

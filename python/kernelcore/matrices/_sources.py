@@ -1,7 +1,7 @@
 """Where a model's matrices come from: a kernel on its samples, or the samples themselves."""
 
 from abc import ABC, abstractmethod
-from copy import copy
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
-from ..kernels._formula import Formula, decays, stretch
+from ..kernels._formula import Formula, decays, has_white, stretch
 from ..kernels._geometry import is_native
 from ..kernels._parameters import Declared
 from ..kernels._points import as_points
 from ..kernels._shift import about
-from ._computed import formula_matrix
+from ._computed import DifferentiableMatrix, formula_matrix
 from ._kept import KeptPoints, fitted_points
 from ._neighbours import NeighbourIndex
 from ._protocol import Matrix
@@ -77,6 +77,15 @@ class Source(ABC):
     @abstractmethod
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         """The matrix of the centres against `X`."""
+
+    def differentiable(self, samples: Samples, kept: KeptPoints, names: Collection[str]) -> Matrix:
+        """The float64 matrix of a training set, for a gradient in these parameters."""
+        return self.matrix(samples, FLOAT64, kept)
+
+    @property
+    def has_white(self) -> bool:
+        """Whether a native formula tells a sample apart from its copies, by white noise."""
+        return False
 
     @property
     def is_native(self) -> bool:
@@ -161,6 +170,17 @@ class KernelSource(Source):
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         return formula_matrix(self.formula, as_points(centres, dtype), as_points(X, dtype))
 
+    def differentiable(self, samples: Samples, kept: KeptPoints, names: Collection[str]) -> Matrix:
+        if not names:
+            return super().differentiable(samples, kept, names)
+        return DifferentiableMatrix(
+            self.formula, kept.of(samples, FLOAT64, samples.shape[0]), names
+        )
+
+    @property
+    def has_white(self) -> bool:
+        return has_white(self.formula)
+
     @property
     def is_native(self) -> bool:
         return is_native(self.formula)
@@ -172,14 +192,13 @@ class KernelSource(Source):
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         if self._runs_python:
             return NeighbourIndex(self.formula, fitted_points(centres, FLOAT64))
-        return kept.index(centres, self.formula, repr(self.kernel))
+        return kept.index(centres, self.formula, self.kernel._description())
 
     def parameters(self) -> dict[str, Declared]:
         return self.kernel._declared()
 
     def with_values(self, values: dict[str, Any]) -> Source:
-        # A deep copy would make each feature map a new one, with a new image of the points.
-        return KernelSource(copy(self.kernel).set_params(**values))
+        return KernelSource(self.kernel._with_values(values))
 
     def about(self, origin: Samples) -> Source:
         return KernelSource(self.kernel, about(self.formula, origin))

@@ -1,0 +1,235 @@
+"""The kernels of scikit-learn's Gaussian processes, as formulas.
+
+Only an object of exactly a built-in class is translated, since a subclass may change anything. Any
+other is a leaf that runs its own code, within native sums, products and powers. Parameters keep
+the names that scikit-learn gives them, and such a leaf has the one parameter ``theta``.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._input.validation import as_number
+from .._runtime.types import Array
+from ._base import Kernel
+from ._chi2 import Chi2, _AdditiveChi2
+from ._custom import CustomKernel
+from ._dot import Cosine, Linear, Polynomial, Sigmoid
+from ._formula import (
+    DOT_PRODUCT,
+    Callback,
+    Formula,
+    Lengths,
+    Level,
+    Power,
+    ProcessCallback,
+    Product,
+    Profile,
+    Sum,
+    Value,
+    White,
+)
+from ._parameters import IDENTITY, Declared, Parameter, Role
+from ._scales import as_scales
+from ._stationary import RationalQuadratic, matern_profile
+
+_MODULE = "sklearn.gaussian_process.kernels"
+_DEFAULT_BOUNDS = 1e-5, 1e5
+_ROLES = {
+    "constant_value": Role.AMPLITUDE,
+    "length_scale": Role.LENGTH,
+    "noise_level": Role.NOISE,
+    "periodicity": Role.PERIOD,
+}
+# The attributes that hold the parts of each composite.
+_PARTS = {"Sum": ("k1", "k2"), "Product": ("k1", "k2"), "Exponentiation": ("kernel",)}
+
+
+def _squeezed(value: Any) -> Any:
+    return value if isinstance(value, float) else np.squeeze(value)
+
+
+def _value(kernel: Any, name: str, prefix: str, *, strict: bool = False) -> Value:
+    return Value(prefix + name, as_number(_squeezed(getattr(kernel, name)), name, 0, strict=strict))
+
+
+def _lengths(kernel: Any, prefix: str) -> Lengths:
+    scales = as_scales(_squeezed(kernel.length_scale), "length_scale")
+    return Lengths(prefix + "length_scale", scales)
+
+
+def _exp_sine_squared(kernel: Any, prefix: str) -> Formula:
+    values = [_value(kernel, name, prefix, strict=True) for name in ("length_scale", "periodicity")]
+    return Profile("exp_sine_squared", parameters=values)
+
+
+def _dot_product(kernel: Any, prefix: str) -> Formula:
+    sigma = Level(Value(prefix + "sigma_0", abs(as_number(kernel.sigma_0, "sigma_0"))))
+    return Sum([DOT_PRODUCT, Power(sigma, 2)])
+
+
+def _of_gamma(profile: str, gamma: Value, factor: float, power: float) -> Formula:
+    """A profile whose length scale is ``(factor gamma) ** power``."""
+    length = (factor * gamma.number) ** power
+    return Profile(profile, Lengths(gamma.name, length, slope=power * length / gamma.number))
+
+
+def _ignoring(gamma: Value, kernel: Kernel) -> Formula:
+    return Product([Level(replace(gamma, number=1.0, slope=0)), kernel._formula()])
+
+
+def _pairwise(kernel: Any, prefix: str) -> Formula:
+    gamma, options = _value(kernel, "gamma", prefix), kernel.pairwise_kernels_kwargs or {}
+    degree, coef0 = options.get("degree", 3), options.get("coef0", 1)
+    match kernel.metric:
+        case "rbf":
+            return _of_gamma("gaussian", gamma, 2, -0.5)
+        case "laplacian":
+            return _of_gamma("laplacian", gamma, 1, -1)
+        case "poly" | "polynomial":
+            return Polynomial(degree, gamma.number, coef0)._formula(prefix)
+        case "sigmoid":
+            return Sigmoid(gamma.number, coef0)._formula(prefix)
+        case "chi2":
+            return Chi2(gamma.number)._formula(prefix)
+    return _ignoring(gamma, _WITHOUT_GAMMA[kernel.metric])
+
+
+_WITHOUT_GAMMA = {"linear": Linear(), "cosine": Cosine(), "additive_chi2": _AdditiveChi2()}
+_METRICS = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2", *_WITHOUT_GAMMA)
+
+_LEAVES: dict[str, Callable[[Any, str], Formula]] = {
+    "ConstantKernel": lambda k, prefix: Level(_value(k, "constant_value", prefix)),
+    "WhiteKernel": lambda k, prefix: White(_value(k, "noise_level", prefix)),
+    "RBF": lambda k, prefix: Profile("gaussian", _lengths(k, prefix)),
+    "Matern": lambda k, prefix: matern_profile(_lengths(k, prefix), k.nu),
+    "RationalQuadratic": lambda k, p: RationalQuadratic(k.length_scale, k.alpha)._formula(p),
+    "ExpSineSquared": _exp_sine_squared,
+    "DotProduct": _dot_product,
+    "PairwiseKernel": _pairwise,
+}
+
+
+def _native_kind(kernel: Any) -> str | None:
+    """The name of its class, if the core has its equal."""
+    kind = type(kernel).__name__
+    if type(kernel).__module__ != _MODULE:
+        return None
+    if kind == "Exponentiation":
+        return kind if kernel.exponent >= 0 else None
+    if kind == "ConstantKernel":
+        return kind if kernel.constant_value >= 0 else None
+    if kind == "PairwiseKernel":
+        return kind if kernel.metric in _METRICS and kernel.gamma else None
+    return kind if kind in _LEAVES or kind in _PARTS else None
+
+
+def _leaves(kernel: Any, prefix: str = "") -> Iterator[tuple[Any, str]]:
+    """Each with the prefix of its parameters, in the order of `theta`."""
+    if not (parts := _PARTS.get(_native_kind(kernel) or "")):
+        yield kernel, prefix
+    for part in parts or ():
+        yield from _leaves(getattr(kernel, part), f"{prefix}{part}__")
+
+
+def _translate(kernel: Any, prefix: str, noisy: bool) -> Formula:
+    kind = _native_kind(kernel)
+    if kind is None:
+        return ProcessCallback(kernel, prefix + "theta") if noisy else Callback(kernel)
+    if kind == "WhiteKernel" and not noisy:
+        return Level(Value(prefix + "noise_level", 0.0, slope=0))
+    if kind in _LEAVES:
+        return _LEAVES[kind](kernel, prefix)
+    parts = [_translate(getattr(kernel, k), f"{prefix}{k}__", noisy) for k in _PARTS[kind]]
+    if kind == "Exponentiation":
+        return Power(parts[0], as_number(kernel.exponent, "exponent"))
+    return Sum(parts) if kind == "Sum" else Product(parts)
+
+
+def _declarations(leaf: Any) -> Iterator[tuple[str, Declared]]:
+    if _native_kind(leaf) is None:
+        if (theta := np.asarray(leaf.theta, float)).size:
+            parameter, limits = Parameter(transform=IDENTITY), np.asarray(leaf.bounds, float)
+            yield "theta", Declared(parameter, theta, limits=limits, is_bounded_by_user=True)
+        return
+    for own in leaf.hyperparameters:
+        value, role = np.array(getattr(leaf, own.name), float).ravel(), _ROLES.get(own.name)
+        parameter = Parameter(role or Role.SHAPE, on_request=own.fixed)
+        if own.fixed:
+            yield own.name, Declared(parameter, value)
+        else:
+            limits, is_own = np.log(own.bounds), bool((own.bounds != _DEFAULT_BOUNDS).any())
+            yield own.name, Declared(parameter, value, limits=limits, is_bounded_by_user=is_own)
+
+
+def _with_values(kernel: Any, values: dict[str, Any], prefix: str) -> Any:
+    """scikit-learn's own way to set them takes longer than a small likelihood does."""
+    if (kind := _native_kind(kernel)) is None:
+        theta = values.get(prefix + "theta")
+        return kernel if theta is None else kernel.clone_with_theta(np.atleast_1d(theta))
+    twin = object.__new__(type(kernel))
+    vars(twin).update({name: values.get(prefix + name, old) for name, old in vars(kernel).items()})
+    for part in _PARTS.get(kind, ()):
+        setattr(twin, part, _with_values(getattr(kernel, part), values, f"{prefix}{part}__"))
+    return twin
+
+
+@dataclass(eq=False, repr=False)
+class _Translated(CustomKernel):
+    """Its `function` is scikit-learn's kernel, whose attributes and parameters it has as well."""
+
+    function: Any
+    _noisy = True
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "function" or name.startswith("_"):
+            raise AttributeError(f"This kernel has no attribute {name!r}.")
+        return getattr(self.function, name)
+
+    @property
+    def _takes_objects(self) -> bool:
+        kinds = {_native_kind(leaf) for leaf, _ in _leaves(self.function)}
+        return None in kinds or kinds <= {"ConstantKernel", "WhiteKernel"}
+
+    def _formula(self, prefix: str = "") -> Formula:
+        return _translate(self.function, prefix, self._noisy)
+
+    def _declared(self, prefix: str = "") -> dict[str, Declared]:
+        leaves = _leaves(self.function, prefix)
+        return {own + name: found for leaf, own in leaves for name, found in _declarations(leaf)}
+
+    def _with_values(self, values: dict[str, Any], prefix: str = "") -> Kernel:
+        twin = super()._with_values(values, prefix)
+        vars(twin)["function"] = _with_values(self.function, values, prefix)
+        return twin
+
+    def _without_noise(self) -> Kernel:
+        twin = super()._without_noise()
+        vars(twin)["_noisy"] = False
+        return twin
+
+    def _length_scales(self) -> list[float | Array]:
+        leaves = (leaf for leaf, _ in _leaves(self.function) if hasattr(leaf, "length_scale"))
+        return [_lengths(leaf, "").number for leaf in leaves]
+
+    def _description(self) -> str:
+        return repr([(type(leaf), vars(leaf)) for leaf, _ in _leaves(self.function)])
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params() | (self.function.get_params() if deep else {})
+
+    def set_params(self, **params: Any) -> Kernel:
+        from sklearn.base import clone
+
+        function = params.pop("function", self.function)
+        return super().set_params(
+            function=clone(function).set_params(**params) if params else function
+        )
+
+    def __repr__(self) -> str:
+        is_operation = _native_kind(self.function) in _PARTS
+        return f"({self.function!r})" if is_operation else repr(self.function)
+
+    __str__ = __repr__
