@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Any
 from ._runtime.config import __version__ as __version__
 from ._runtime.config import show_config
 from ._runtime.stored import _restore  # noqa: F401
-from .kernels._algebra import Constant, _On, _Product, _Sum  # noqa: F401
+from .kernels._algebra import Constant, _Power, _Product, _Sum  # noqa: F401
 from .kernels._base import Kernel
+from .kernels._categorical import Categorical
 from .kernels._chi2 import Chi2, _AdditiveChi2  # noqa: F401
+from .kernels._columns import _On  # noqa: F401
 from .kernels._custom import CustomKernel, FeatureMapKernel, _Pairwise  # noqa: F401
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._periodic import Periodic
 from .kernels._places import _OnSphere, _Rotated  # noqa: F401
 from .kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
+from .kernels._translated import _Translated  # noqa: F401
 from .linalg._cholesky import Cholesky, cholesky
 from .linalg._pivoted import pivoted_cholesky
 from .matrices._gram import gram
@@ -27,7 +30,9 @@ if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
     from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
+    from .models.gp._classifier import GaussianProcessClassifier
     from .models.gp._gaussian_process import GaussianProcess
+    from .models.gp._regressor import GaussianProcessRegressor
     from .models.machine._logistic import KernelLogisticRegression
     from .models.machine._machine import KernelMachine
     from .models.pca._pca import KernelPCA
@@ -42,6 +47,7 @@ __all__ = [
     "RBF",
     "SVC",
     "SVR",
+    "Categorical",
     "Chi2",
     "Cholesky",
     "Constant",
@@ -49,6 +55,8 @@ __all__ = [
     "CustomKernel",
     "FeatureMapKernel",
     "GaussianProcess",
+    "GaussianProcessClassifier",
+    "GaussianProcessRegressor",
     "Kernel",
     "KernelLogisticRegression",
     "KernelMachine",
@@ -90,6 +98,9 @@ for _former in ("_config", "kernels._gram", "kernels._psd"):
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
     "GaussianProcess": ".models.gp._gaussian_process",
+    "GaussianProcessClassifier": ".models.gp._classifier",
+    "GaussianProcessRegressor": ".models.gp._regressor",
+    "_BinaryClassifier": ".models.gp._binary",
     "KernelLogisticRegression": ".models.machine._logistic",
     "KernelMachine": ".models.machine._machine",
     "KernelPCA": ".models.pca._pca",

@@ -35,6 +35,9 @@ KEEPING_ROOM = 2.25
 # are poorly shared among threads.
 FACTORED_MARGIN = 2
 
+# A dense likelihood's curvature saves about two of three steps. So it may cost this many of them.
+INFORMATION_WORTH = 2
+
 # A hierarchy has to beat all pairs by this factor, since its tiles are small.
 HIERARCHY_MARGIN = 1.25
 # With fewer rows or columns than this, a tree costs about as much as it could save.

@@ -6,6 +6,7 @@ from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT64, Array
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._dense import inner
+from ...matrices._sources import KernelSource
 from ..ridge._solvers import solve_ridge
 from ._observations import Observations
 from ._prior import Prior
@@ -17,9 +18,14 @@ _TOLERANCE = 1e-10  # Of the relative residual, as in `KernelRidge`.
 def exact_mean(observations: Observations, prior: Prior, report: Report) -> tuple[Array, Estimate]:
     """The dual coefficients, with a row for each target, and the trend."""
     K, values = prior.source.matrix(observations.samples, FLOAT64), observations.values
+    noise = prior.noise.of_rows(K.shape[0])
+    if prior.source.has_white:  # The solver plans with the noise that it is told of.
+        smooth = KernelSource(prior.source.kernel._without_noise())
+        K, diagonal = smooth.matrix(observations.samples, FLOAT64), K.diagonal()
+        noise += diagonal - K.diagonal()
     # The weights must be finite. Noise below the rounding of the diagonal changes nothing.
     least = np.finfo(float).eps * np.abs(K.diagonal()) / 4 + 1e-300
-    noise = np.maximum(prior.noise.of_rows(K.shape[0]), least)
+    noise = np.maximum(noise, least)
     alpha = float(noise.min())
     system = RegularisedSystem(K, alpha, alpha / noise, values, fit_intercept=False)
     solved = solve_ridge(system, "auto", _TOLERANCE, report)[1].coef

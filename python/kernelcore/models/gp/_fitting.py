@@ -10,7 +10,8 @@ from ..._estimator.neighbours import warn_if_isolated
 from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import warn
-from ._dense import DenseSolver
+from ...linalg._bordered import BorderedFactor
+from ._dense import DenseSolver, Solution
 from ._exact_mean import exact_mean
 from ._observations import Observations
 from ._prior import Prior
@@ -27,9 +28,9 @@ class Settings:
     neighbours: int | None
     exact_mean: bool
     optimize: bool
-    restarts: int
-    most_steps: int
-    rng: Any
+    restarts: int = 0
+    most_steps: int = 0
+    rng: Any = None
 
 
 @dataclass
@@ -41,10 +42,17 @@ class Fit:
     centres: Samples  # Those that the spread of forecasts comes from.
     coef: Array | None = None  # Of the exact mean, with a row for each target.
     # From the dense solver: its Cholesky factor, and C⁻¹ F as rows.
-    factor: Array | None = None
+    factor: BorderedFactor | None = None
     design_coef: Array | None = None
     # For forecasts from neighbours: their count, and the centres' noise, residuals and design.
     near: dict[str, Any] | None = None
+
+    @classmethod
+    def dense(
+        cls, prior: Prior, steps: int, samples: Samples, solution: Solution, factor: BorderedFactor
+    ) -> "Fit":
+        found = solution.likelihood, steps, solution.estimate, samples, solution.coef
+        return cls(prior, *found, factor, solution.design_coef)
 
 
 def _is_whole(neighbours: int | None, n: int) -> bool:
@@ -84,7 +92,10 @@ def fit_process(
             "or written in Python. Use neighbors=None, or a FeatureMapKernel."
         )
     is_whole = _is_whole(count, samples.shape[0])
-    solver = DenseSolver(observations) if is_whole else VecchiaSolver(observations, count or 0)
+    merges = not prior.source.has_white
+    solver = (
+        DenseSolver(observations) if is_whole else VecchiaSolver(observations, count or 0, merges)
+    )
     tuned_share = 0.5 if settings.exact_mean and not is_whole else 1
     if settings.optimize and space.free:
         search = settings.restarts, settings.most_steps, settings.rng, _part(report, 0, tuned_share)
@@ -95,12 +106,13 @@ def fit_process(
         warn_if_isolated(prior.source, prior.source.matrix(samples, FLOAT64))
     likelihood, prior = _settle(solver, prior, samples)
 
-    fit, outputs = Fit(prior, likelihood, steps, solver.estimate, samples), len(solver.targets)
+    outputs = len(solver.targets)
     if isinstance(solver, DenseSolver):
-        fit.coef, fit.factor, fit.design_coef = solver.coef, solver.factor(), solver.design_coef
+        fit = Fit.dense(prior, steps, samples, solver.solution, solver.factor())
         noise, values = prior.noise.of_rows(samples.shape[0]), observations.values
     else:
-        fit.centres, noise, values = solver.samples, solver.merged.noise, solver.merged.values.T
+        fit = Fit(prior, likelihood, steps, solver.estimate, solver.samples)
+        noise, values = solver.merged.noise, solver.merged.values.T
     del solver
     if count is not None:
         known = np.vstack([fit.estimate.residuals(values), values[outputs:]])

@@ -1,32 +1,37 @@
 """Gaussian process regression."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 
 from ..._estimator.base import Choice
 from ..._input.blocks import blockwise
-from ..._input.forms import is_dask
-from ..._input.samples import cast, copied
+from ..._input.forms import is_dask, is_process_kernel
+from ..._input.samples import cast, concatenate, copied, is_numeric, shown_like
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._stationary import RBF
+from ...kernels._tables import label_columns
+from ...kernels._translated import _Translated
+from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import inner
 from ...matrices._kept import KeptPoints
 from ...matrices._sources import Source
 from .._expansion import Expansion
-from ._dense import DenseForecast
 from ._fitting import Fit, Settings, fit_process
+from ._forecast import DenseForecast, FittedTrend, mean_gradients, std_gradients
 from ._kriging import NeighbourForecast
 from ._observations import Observations
 from ._posterior import Posterior, trend_loadings
 from ._prior import Noise, Prior
 from ._search_space import Space
 from ._trend import Design, check_trend, reads_features
+from ._updating import Training, extend
 
 # A model with neighbours that was small enough to be dense draws at up to this many rows exactly.
 _MOST_DENSE_DRAWS = 2000
@@ -40,7 +45,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
     Args:
         kernel: The covariance of f, whose parameters are where the search starts. None means
-            ``1.0 * RBF(1.0)``. Also a name, ``"precomputed"``, or a function of two samples.
+            ``1.0 * RBF(1.0)``. Also one of scikit-learn's kernels, a name, ``"precomputed"``, or a
+            function of two samples.
         noise: The variance of the noise. Zero, or one for each row, stays fixed.
         optimize: Whether to maximise the likelihood over the kernel's parameters and the noise.
         normalize_y: Whether to model each target less its mean and over its standard deviation.
@@ -55,13 +61,13 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         bounds: ``(low, high)`` or ``"fixed"``, by name: ``"noise"``, or a name in the kernel's
             `get_params`. By default a parameter may go 1e5 times beyond its start, 1 and the
             data's scale. Matérn's `nu` moves only if it is bounded here. A degree, or a value
-            not above 0, never moves.
+            not above 0, never moves. scikit-learn's kernels bring their own default bounds.
         n_restarts: Further searches, from random points within a factor of 100 of the start.
         max_iter: The most steps of one search.
         gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
         degree: For the named polynomial kernel.
         coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function.
+        kernel_params: Keyword arguments for a kernel given as a function, or as ``"matern"``.
         random_state: Seeds the restarts.
         verbose: Show a progress bar.
 
@@ -84,6 +90,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     _centres: Samples = None  # If they are fewer than the rows of `X_fit_`.
     _design: dict[str, Any] | None = None
     _trend_factor: Any = None
+    _border: Array | None = None  # The rows that `update` has put below `_factor`.
+    _training: dict[str, Any] | None = None  # Formats 1 to 4 lack it.
 
     def __init__(
         self,
@@ -123,6 +131,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.verbose = verbose
 
     def _choose(self) -> Choice:
+        if is_process_kernel(self.kernel):
+            return _Translated(clone(self.kernel)), {}
         return (1.0 * RBF(), {}) if self.kernel is None else super()._choose()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -155,22 +165,64 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
         y, noise = as_targets(y, n), Noise.validated(self.noise, n)
-        rows = np.flatnonzero(weights := as_weights(sample_weight, n))
-        used = source.training_subset(samples, rows)
-        observations = Observations.of(used, y[rows], weights[rows], self.normalize_y, self.trend)
-        prior = Prior(source, noise.weighted(weights, rows))
+        weights = as_weights(sample_weight, n)
+        training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
+        observations, prior = _pose(source, samples, training, noise, self.trend)
         space = Space(prior, self.bounds, *observations.sizes(source.stretch))
         with progress(self.verbose, "GaussianProcess") as report:
             fit = fit_process(observations, space, settings, report)
 
-        state = _fitted_state(fit, observations, y, rows)
-        state["X_fit_"], state["noise_"] = source.retained(samples, X), fit.prior.noise.variance
-        if isinstance(noise.variance, np.ndarray):
-            state["noise_"] = noise.variance.copy()
-            state["noise_"][rows] = fit.prior.noise.variance
+        state = _fitted_state(fit, observations, training, noise)
+        state["X_fit_"], state["n_iter_"] = source.retained(samples, X), fit.steps + 1
         self._record((fit.prior.source.kernel, {}), X, samples)
+        self._adopt_state(state | {"kernel_": fit.prior.source.kernel})
+        return self
+
+    def _adopt_state(self, state: dict[str, Any]) -> None:
         self.__dict__.pop("dual_coef_", None)
         self.__dict__.update(state)
+        self._reset_derived()
+
+    def _training_data(self, source: Source, samples: Samples) -> Training:
+        if self._training is not None:
+            return Training(**self._training)
+        if self._near is not None or self._centres is not None:
+            raise ValueError(
+                "This model was stored by a release that did not keep its targets. Fit it again."
+            )
+        return Training.recovered(self, source, samples)
+
+    @quiet
+    def update(self, X: Any, y: Any, *, sample_weight: Any = None) -> "GaussianProcess":
+        """Add rows under the fitted kernel and noise. The result is that of a fit to all rows.
+
+        The dense factor gains a row in O(n²). With `neighbors`, all rows are conditioned again.
+        """
+        source, added = self._test_samples(X)
+        source.require_kernel("A precomputed X lacks the kernel among the new rows. Fit again.")
+        if np.ndim(self.noise_):
+            raise ValueError(
+                "update needs one noise for all rows, and this model has one for each. Fit with "
+                "sample_weight instead, or fit again."
+            )
+        m, old = added.shape[0], source.samples(self.X_fit_, "X_fit_")
+        if m == 0 and np.size(y) == 0:
+            return self
+        weights = as_weights(sample_weight, m, may_all_be_zero=True)
+        training = self._training_data(source, old).extended(as_targets(y, m), weights)
+        samples, noise = concatenate([old, added]), Noise(self.noise_)
+        trend = self._design and self._design["kind"]
+        observations, prior = _pose(source, samples, training, noise, trend)
+        fit = None
+        if self._near is None and weights.any():
+            with suppress(np.linalg.LinAlgError):  # A whole fit then finds the jitter, and warns.
+                fit = extend(self._dense_factor(), observations, prior)
+        if fit is None:
+            count = self._near and self._near["count"]
+            settings = Settings(count, training.exact_mean, optimize=False)
+            fit = fit_process(observations, Space(prior, None), settings, lambda *_: None)
+        state = _fitted_state(fit, observations, training, noise)
+        self._adopt_state(state | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self
 
     def _dual_terms(self) -> tuple[Samples, Array]:
@@ -191,6 +243,12 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         if self._centres is None:
             return self.X_fit_, self._kept
         return self._centres, self._derive("centres", KeptPoints)
+
+    def _dense_factor(self) -> BorderedFactor:
+        return BorderedFactor(self._factor, self._border)
+
+    def _from_factor(self, source: Source, samples: Samples) -> DenseForecast:
+        return DenseForecast(source, *self._spread_centres(), self._dense_factor(), samples)
 
     def _from_neighbours(
         self, source: Source, samples: Samples, correlated: bool = False
@@ -222,7 +280,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         if near is not None:
             design -= near.means[:, len(self._scales) :]
             return Posterior(near, trend_loadings(design, self._trend_factor), self._scales)
-        dense = DenseForecast(source, *self._spread_centres(), self._factor, samples)
+        dense = self._from_factor(source, samples)
         if design.size:
             design -= dense.expansions(self._design_coef)
         return Posterior(dense, trend_loadings(design, self._trend_factor), self._scales)
@@ -277,6 +335,33 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         return mean, np.multiply.outer(covariance, scales**2)
 
     @quiet
+    def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
+        """The gradient in `X` of the mean of f, and if asked that of its standard deviation.
+
+        Each has a row for each sample and a column for each feature, and then an axis for the
+        targets if `y` had one. Where the standard deviation is 0, so is its gradient. Kernels and
+        trends in Python have none, and with `neighbors` only an exact mean has.
+        """
+        source, samples = self._test_samples(X)
+        if not hasattr(self, "dual_coef_") or (return_std and self._factor is None):
+            raise ValueError(
+                "A forecast from neighbors jumps where they change, and has no gradient. Fit with "
+                "neighbors=None, or with exact_mean=True for the gradient of the mean."
+            )
+        means, trend = mean_gradients(source, self.X_fit_, samples, self._dual_terms()[1]), None
+        if self._design is not None and self._trend_coef.size:
+            design, wide = Design(**self._design), cast(samples, FLOAT64)
+            for i, coef in enumerate(self._trend_coef * self._scales[:, None]):
+                means[..., i] += design.gradient(wide, coef[None])
+            if return_std:
+                solved = cast(self._design_coef, FLOAT64)
+                trend = FittedTrend(design, solved, BorderedFactor(self._trend_factor))
+        if not return_std:
+            return self._shaped(means)
+        stds = std_gradients(self._from_factor(source, samples), trend)
+        return self._shaped(means), np.multiply.outer(stds, self._shaped(self._scales))
+
+    @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Draws of f at the rows of `X`, without noise: shaped like the mean, and then by draw."""
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
@@ -291,18 +376,37 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         return draws
 
 
-def _fitted_state(fit: Fit, observations: Observations, y: Array, rows: Array) -> dict[str, Any]:
-    """Attributes, as plain arrays. Only these rows of `y` have been fitted to."""
+def _pose(
+    source: Source, samples: Samples, training: Training, noise: Noise, trend: Any
+) -> tuple[Observations, Prior]:
+    """For the rows of positive weight."""
+    rows, labels = np.flatnonzero(training.weights), np.zeros(1, bool)
+    if reads_features(trend) and is_numeric(samples):
+        labels = label_columns(source.kernel, samples.shape[1])
+    data = source.training_subset(samples, rows), training.y[rows], training.weights[rows]
+    observations = Observations.of(*data, training.normalize, trend, labels)
+    return observations, Prior(source, noise.weighted(training.weights, rows))
+
+
+def _fitted_state(
+    fit: Fit, observations: Observations, training: Training, noise: Noise
+) -> dict[str, Any]:
+    """Attributes, as plain arrays. `noise` is as it was given, for the rows of no weight too."""
+    y, rows, variance = training.y, np.flatnonzero(training.weights), fit.prior.noise.variance
+    if isinstance(noise.variance, np.ndarray):
+        variance = noise.variance.copy()
+        variance[rows] = fit.prior.noise.variance
     scales, trend = observations.scales, observations.start + fit.estimate.coef
     public_trend = observations.design.public(trend).T * scales
     state = {
-        "kernel_": fit.prior.source.kernel,
+        "noise_": variance,
         "log_marginal_likelihood_": fit.likelihood,
-        "n_iter_": fit.steps + 1,
         "intercept_": observations.means if y.ndim == 2 else observations.means[0],
         "trend_coef_": public_trend if y.ndim == 2 else public_trend[:, 0],
         "_scales": scales,
-        "_factor": fit.factor,
+        "_training": vars(training),
+        "_factor": fit.factor and fit.factor.base,
+        "_border": fit.factor and fit.factor.border,
         "_near": fit.near,
         "_centres": copied(fit.centres) if fit.centres.shape[0] < len(y) else None,
         "_design": vars(observations.design) if observations.design.kind is not None else None,

@@ -13,6 +13,12 @@ from ._trend import Design
 _ROUNDING = 1e-14  # Of a least-squares fit, relative to the target.
 
 
+def widest_range(samples: Samples) -> float:
+    """Of a feature, or 1 if the samples have none."""
+    numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
+    return float(np.ptp(numbers, axis=0).max()) if numbers.size else 1.0
+
+
 @dataclass
 class Observations:
     """A target is ``mean + scale (values + start · design)``, with its own row of each."""
@@ -26,8 +32,15 @@ class Observations:
 
     @classmethod
     def of(
-        cls, samples: Samples, y: Array, weights: Array, normalize: bool, trend: Any
+        cls,
+        samples: Samples,
+        y: Array,
+        weights: Array,
+        normalize: bool,
+        trend: Any,
+        labels: Any = False,
     ) -> "Observations":
+        """`labels` marks the columns that hold the codes of categories."""
         samples, targets = cast(samples, FLOAT64), np.array(y.T, float, order="C", ndmin=2)
         means, scales = np.zeros(len(targets)), np.ones(len(targets))
         if normalize:
@@ -36,7 +49,7 @@ class Observations:
             spreads = lengths((targets - means[:, None]) * np.sqrt(shares)) / shares.sum() ** 0.5
             scales = np.where(varies, spreads, 1)
             targets = (targets - means[:, None]) / scales[:, None]
-        design = Design.fitted(trend, samples)
+        design = Design.fitted(trend, samples, labels)
         columns, start = design.columns(samples), np.empty((len(targets), 0))
         if columns.size:
             start = inner(targets, columns.T)
@@ -50,6 +63,10 @@ class Observations:
         return self.values[: len(self.means)]
 
     @property
+    def rows(self) -> int:
+        return self.values.shape[1]
+
+    @property
     def terms(self) -> int:
         return self.start.shape[1]
 
@@ -58,8 +75,7 @@ class Observations:
 
         One that is of no use is 1.
         """
-        numbers = entries(self.samples) if is_numeric(self.samples) else np.zeros(0)
-        span, targets = np.ptp(numbers, axis=0).max() if numbers.size else 1, self.targets
+        span, targets = widest_range(self.samples), self.targets
         # The variance of a constant may be a rounding error.
         varies = np.ptp(targets, axis=1).any()
         sizes = stretch * span, np.mean(targets**2), varies * targets.var(axis=1).mean()

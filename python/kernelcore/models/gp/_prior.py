@@ -25,12 +25,12 @@ class Noise:
     weights: float | Array = 1.0
 
     @classmethod
-    def validated(cls, noise: Any, n: int) -> "Noise":
+    def validated(cls, noise: Any, n: int, name: str = NOISE) -> "Noise":
         if np.ndim(noise) == 0:
-            return cls(as_number(noise, NOISE, 0))
-        variances = as_columns(noise, NOISE, n).astype(float)
+            return cls(as_number(noise, name, 0))
+        variances = as_columns(noise, name, n).astype(float)
         if variances.ndim != 1 or variances.min() < 0:
-            raise ValueError("noise must be a variance of at least 0, or one for each row.")
+            raise ValueError(f"{name} must be a variance of at least 0, or one for each row.")
         return cls(variances)
 
     def weighted(self, weights: Array, rows: Array) -> "Noise":
@@ -39,7 +39,7 @@ class Noise:
         return Noise(variance, weights[rows])
 
     def of_rows(self, n: int) -> Array:
-        return np.minimum(np.broadcast_to(self.variance / self.weights, n), _LARGEST_VARIANCE)
+        return np.minimum(self.variance / self.weights, _LARGEST_VARIANCE, out=np.empty(n))
 
     def declared(self) -> Declared:
         value = np.atleast_1d(self.variance)

@@ -49,10 +49,13 @@ class Repeats:
         firsts: The first row of each distinct sample, in rising order.
     """
 
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: Samples, merges: bool = True) -> None:
         n = samples.shape[0]
         self.firsts, self._repeated = np.arange(n), np.empty(0, np.intp)
-        if not is_numeric(samples) or np.diff(np.sort(hashes := _hashes(samples))).all():
+        if (
+            not (merges and is_numeric(samples))
+            or np.diff(np.sort(hashes := _hashes(samples))).all()
+        ):
             return
         _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
         leaders = firsts[groups]

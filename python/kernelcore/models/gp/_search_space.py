@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ _SHARES_OF_SPAN = np.geomspace(1e-3, 1, 7)
 # A period has a local optimum for each cycle by which the phase may slip across the span. A
 # cautious step slips by this share of a cycle, and changes the period by the second figure or more.
 _STRIDE_IN_CYCLES, _LEAST_STRIDE = 0.2, 2e-3
+_FOR_ZERO = -700  # The start of a logarithm whose value and lower bound are both zero.
+_REACH_OF_RESTARTS = math.log(100)
 
 
 def _as_interval(bound: Any, name: str, transform: Transform) -> Array:
@@ -52,6 +55,7 @@ class Space:
     Attributes:
         free: The parameters that move, by name.
         start: The coordinates of the prior, between `low` and `high`.
+        places: The coordinates of each of those.
         names: The parameter that each coordinate belongs to.
         asked: The names that the user has bounded.
     """
@@ -86,14 +90,23 @@ class Space:
                     raise ValueError(
                         f"To be bounded, {name} must start at a number above {transform.above:g}."
                     )
+            elif declared.limits is not None:
+                low, high = declared.limits.T
+                if declared.is_bounded_by_user:
+                    self.asked.add(name)
             elif declared.movable and not parameter.on_request:
                 low, high = parameter.default_bounds(declared.value, *typical[parameter.role])
             else:
                 continue
             self.free[name] = declared
-            start = np.clip(transform.to_coordinate(declared.value), low, high)
-            table.append(np.column_stack(np.broadcast_arrays(start, low, high)))
-        self.start, self.low, self.high = np.vstack(table).T
+            start = transform.to_coordinate(declared.value)
+            table.append(rows := np.empty((len(start), 3)))
+            rows[:, 0], rows[:, 1], rows[:, 2] = start, low, high
+        start, self.low, self.high = np.concatenate(table).T
+        self.start = np.where(np.isneginf(start), _FOR_ZERO, start).clip(self.low, self.high)
+        sizes = [free.value.size for free in self.free.values()]
+        ends = zip(self.free, sizes, accumulate(sizes), strict=True)
+        self.places = {name: slice(end - size, end) for name, size, end in ends}
         self.names = np.array([name for name, free in self.free.items() for _ in free.value])
 
     def with_jitter(self, jitter: float) -> "Space":
@@ -111,6 +124,11 @@ class Space:
         periods = self.have(Role.PERIOD)
         shifts = _STRIDE_IN_CYCLES * np.exp(coordinates * periods) / self.span
         return np.where(periods, np.clip(shifts, _LEAST_STRIDE, 1), 1)
+
+    def near_start(self) -> Array:
+        """The lower and the upper ends of the coordinates from which a search may restart."""
+        reach = np.array([[-_REACH_OF_RESTARTS], [_REACH_OF_RESTARTS]])
+        return np.clip(self.start + reach, self.low, self.high)
 
     def louder(self, coordinates: Array) -> Array:
         """With some 50 times the noise, as far as that may go."""
@@ -142,9 +160,12 @@ class Space:
         ]
         return finite(np.concatenate(parts, axis=-1))
 
+    def gradient(self, coordinates: Array, derivatives: dict[str, Array]) -> Array:
+        """The sum of those."""
+        return self.slopes(coordinates, derivatives).sum(axis=0) if self.free else np.empty(0)
+
     def _values(self, coordinates: Array) -> dict[str, Array]:
-        values, first = {}, 0
-        for name, declared in self.free.items():
-            own = coordinates[first : first + declared.value.size]
-            values[name], first = declared.parameter.transform.to_value(own), first + len(own)
-        return values
+        return {
+            name: declared.parameter.transform.to_value(coordinates[self.places[name]])
+            for name, declared in self.free.items()
+        }

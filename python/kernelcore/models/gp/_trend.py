@@ -1,6 +1,7 @@
 """A mean that is linear in some unknown coefficients, which generalised least squares estimates."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..._input.validation import as_real
 from ..._runtime.lapack import serial_blas
 from ..._runtime.limits import allocate
 from ..._runtime.types import FLOAT64, Array, Samples
+from ...kernels._row_gradients import no_gradient_in_x
 from ...linalg._cholesky import factor_in_place
 from ...matrices._dense import finite, inner, lengths
 
@@ -81,10 +83,13 @@ class Design:
     basis: Array  # A row for each combination, and a column for each term.
 
     @classmethod
-    def fitted(cls, kind: Any, samples: Samples) -> "Design":
+    def fitted(cls, kind: Any, samples: Samples, labels: Any = False) -> "Design":
+        """A named trend leaves out the columns that `labels` marks."""
         features = _features("constant" if callable(kind) else kind, samples)
         low, high = features.min(axis=0), features.max(axis=0)
         unit = np.where(high > low, high / 2 - low / 2, 1)
+        if unit.size:
+            unit = np.where(labels, np.inf, unit)
         design = cls(kind, low / 2 + high / 2, unit, np.empty((0, 0)))
         if kind is not None:
             design.basis = _orthonormal_basis(design._terms(samples))
@@ -105,6 +110,20 @@ class Design:
                 f"trend(X) has {terms.shape[1]} columns, and had {self.basis.shape[1]} in fit."
             )
         return finite(inner(terms, self.basis))
+
+    def gradient(self, samples: Samples, coef: Array) -> Array | float:
+        """Of the columns times `coef`, which has a row for each sample or one for all."""
+        if callable(self.kind):
+            raise no_gradient_in_x(self.kind)
+        if not (d := len(self.origin)):
+            return 0.0
+        terms = inner(coef, cast(self.basis, FLOAT64).T)
+        slopes = np.zeros((samples.shape[0], d)) + terms[:, 1 : 1 + d]
+        if self.kind == "quadratic":
+            features = (_features(self.kind, samples) - self.origin) / self.unit
+            for own, other in permutations(np.triu_indices(d)):
+                np.add.at(slopes.T, own, (terms[:, 1 + d :] * features[:, other]).T)
+        return slopes / self.unit
 
     def public(self, coef: Array) -> Array:
         """Rows of coefficients of the combinations, as those of the terms in the samples' units."""
@@ -153,5 +172,5 @@ class Estimate:
 
     def residuals(self, rows: Array) -> Array:
         """The targets less the trend, given rows: a linear map of each target, and then of F."""
-        targets, design = np.split(rows, [len(self.coef)])
+        targets, design = rows[: len(self.coef)], rows[len(self.coef) :]
         return targets - inner(self.coef, design.T) if len(design) else targets

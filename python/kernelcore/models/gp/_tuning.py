@@ -14,6 +14,7 @@ from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
 from ..._runtime.warn import warn
 from ...kernels._parameters import Role
+from ._objective import objective
 from ._prior import Prior
 from ._search_space import End, Space
 from ._solver import Solver
@@ -33,12 +34,12 @@ def climb_by_lbfgs(
     solver: Solver, space: Space, start: Array, most: int, report: Report
 ) -> End | None:
     """None if the likelihood does not exist at the start."""
-    size = solver.targets.size
+    size, likelihood = solver.targets.size, objective(solver, space)
 
     def evaluate(theta: Array) -> tuple[float, Array] | None:
         try:
-            value, derivatives = solver.differentiate(space.at(theta), space.free)
-            return -value / size, -space.slopes(theta, derivatives).sum(axis=0) / size
+            value, gradient = likelihood(theta)
+            return -value / size, gradient / -size
         except ValueError:  # Indefinite, or overflowing.
             return None
 
@@ -127,9 +128,8 @@ def tune(
                 return
         ends.append(end)
 
-    near = np.clip(space.start + np.log([[0.01], [100.0]]), space.low, space.high)
     for run in range(restarts + 1):
-        search(rng.uniform(*near) if run else space.start, run)
+        search(rng.uniform(*space.near_start()) if run else space.start, run)
     # A start of the wrong scale ends on a plateau, no likelier than a constant plus noise.
     plateau, price_of_constant = _plateau(targets)
     scalable = space.have(Role.LENGTH).any() or space.have(Role.AMPLITUDE).any()

@@ -32,10 +32,11 @@ class VecchiaSolver:
 
     merged: Merged
 
-    def __init__(self, observations: Observations, neighbours: int) -> None:
+    def __init__(self, observations: Observations, neighbours: int, merges: bool = True) -> None:
+        """It `merges` the rows of equal samples, which is right unless the kernel holds noise."""
         self.targets, self._count = observations.targets, neighbours
         self._values = np.ascontiguousarray(observations.values.T)
-        self._repeats, self.samples = Repeats(observations.samples), observations.samples
+        self._repeats, self.samples = Repeats(observations.samples, merges), observations.samples
         if len(self._repeats.firsts) < len(self._values):
             self.samples = self.samples[self._repeats.firsts]
         terms = observations.terms

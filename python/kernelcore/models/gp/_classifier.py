@@ -1,0 +1,206 @@
+"""scikit-learn's `GaussianProcessClassifier`."""
+
+from copy import deepcopy
+from itertools import combinations
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.gaussian_process.kernels import CompoundKernel
+from sklearn.utils.validation import check_is_fitted
+
+from ..._estimator.base import Choice
+from ..._input.blocks import blockwise
+from ..._input.targets import as_classes
+from ..._input.validation import as_count, as_real, check_choice
+from ..._runtime.limits import require_memory
+from ..._runtime.types import Array
+from ..._runtime.warn import quiet
+from ...kernels._base import Kernel
+from ._binary import _BinaryClassifier
+from ._face import Face
+from ._prior import Noise, Prior
+from ._search_space import Space
+from ._theta_search import Search
+
+
+class GaussianProcessClassifier(ClassifierMixin, Face):
+    """Gaussian process classification, with scikit-learn's arguments, attributes and results.
+
+    It uses Laplace's approximation under a logistic link, in float64. A fit needs two n x n
+    matrices, and keeps one for each binary problem.
+
+    Args:
+        kernel: One of scikit-learn's kernels, or of kernelcore's. None means ``1.0 * RBF(1.0)``,
+            with both parameters fixed.
+        optimizer: As in `GaussianProcessRegressor`.
+        n_restarts_optimizer: Further searches, from random points.
+        max_iter_predict: The most steps of Newton's method towards the posterior's mode.
+        warm_start: Has no effect. A search always seeks each mode from the one before.
+        copy_X_train: If False, the model may refer to the caller's samples.
+        random_state: Seeds the restarts.
+        multi_class: ``"one_vs_rest"``, or ``"one_vs_one"``, which gives no probabilities.
+        n_jobs: Has no effect. Each problem runs on all threads.
+
+    Attributes:
+        classes_: The labels.
+        n_classes_: Their number.
+        log_marginal_likelihood_value_: At `kernel_`: the mean over the binary problems.
+        base_estimator_: The binary model, with `X_train_`, `y_train_`, `pi_`, `W_sr_` and `L_`.
+            With more than two classes, its `estimators_` are such models.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        optimizer: Any = "fmin_l_bfgs_b",
+        n_restarts_optimizer: int = 0,
+        max_iter_predict: int = 100,
+        warm_start: bool = False,
+        copy_X_train: bool = True,
+        random_state: Any = None,
+        multi_class: str = "one_vs_rest",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.optimizer = optimizer
+        self.n_restarts_optimizer = n_restarts_optimizer
+        self.max_iter_predict = max_iter_predict
+        self.warm_start = warm_start
+        self.copy_X_train = copy_X_train
+        self.random_state = random_state
+        self.multi_class = multi_class
+        self.n_jobs = n_jobs
+
+    @quiet
+    def fit(self, X: Any, y: Any) -> "GaussianProcessClassifier":
+        """Fit, and tune the kernel for each binary problem."""
+        for name in ("warm_start", "copy_X_train"):
+            check_choice(getattr(self, name), name, False, True)
+        check_choice(self.multi_class, "multi_class", "one_vs_rest", "one_vs_one")
+        most_steps = as_count(self.max_iter_predict, "max_iter_predict")
+        # scikit-learn restarts its classifier from the exponentials of the thetas that it draws.
+        search, (source, samples) = Search.of(self, np.exp), self._start(X, "fixed")
+        classes, labels, _ = as_classes(y, np.ones(samples.shape[0]), None)
+        n, count, retained = len(labels), len(classes), self._retained(samples, X)
+
+        def fitted(label: int, rows: Array | None = None) -> _BinaryClassifier:
+            own, among = (retained, labels) if rows is None else (retained[rows], labels[rows])
+            model = _BinaryClassifier(self.kernel, most_steps)
+            return model._fit(
+                source, own, among == label, deepcopy(search) if count > 2 else search
+            )
+
+        in_pairs = count > 2 and self.multi_class == "one_vs_one"
+        base: Any
+        if count == 2:
+            base = fitted(1)
+            base.classes_ = classes
+        elif in_pairs:
+            pairs = combinations(range(count), 2)
+            models = [fitted(b, np.flatnonzero((labels == a) | (labels == b))) for a, b in pairs]
+            base = SimpleNamespace(estimators_=models)
+        else:
+            what = f"A classifier of {count} classes on {n:,} rows"
+            require_memory(8 * n * n * (count + 1), what, 'Pass multi_class="one_vs_one".')
+            base = SimpleNamespace(estimators_=[fitted(label) for label in range(count)])
+
+        self._record_columns(X, samples)
+        self.classes_, self.n_classes_, self.base_estimator_ = classes, count, base
+        self._in_pairs = in_pairs
+        values = [model.log_marginal_likelihood_value_ for model in self._models()]
+        self.log_marginal_likelihood_value_ = float(np.mean(values))
+        return self
+
+    def _models(self) -> list[_BinaryClassifier]:
+        return [self.base_estimator_] if self.n_classes_ == 2 else self.base_estimator_.estimators_
+
+    @property
+    def _choice(self) -> Choice:  # type: ignore[override]
+        """All the problems' kernels take the same samples."""
+        return self._models()[0]._choice
+
+    @property
+    def kernel_(self) -> Any:
+        """The fitted kernel. Several come as a `CompoundKernel`, or kernelcore's as a list."""
+        fitted = [model.kernel_ for model in self._models()]
+        if len(fitted) == 1:
+            return fitted[0]
+        return fitted if isinstance(fitted[0], Kernel) else CompoundKernel(fitted)
+
+    @quiet
+    def log_marginal_likelihood(
+        self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> Any:
+        """As in `GaussianProcessRegressor`. With several problems it is their mean.
+
+        Then `theta` is one for all, or those of all one after another, and there is no gradient.
+        """
+        check_is_fitted(self)
+        first, *others = models = self._models()
+        if not others:
+            return first.log_marginal_likelihood(theta, eval_gradient, clone_kernel)
+        if eval_gradient:
+            kind = ValueError if theta is None else NotImplementedError
+            raise kind("The gradient of the likelihood needs a theta, and just two classes.")
+        if theta is None:
+            return self.log_marginal_likelihood_value_
+        theta, source = as_real(theta, "theta"), self._resolve(self._choice, first.X_train_)[0]
+        size = len(Space(Prior(source, Noise(0.0)), None).start)
+        if theta.shape not in ((size,), (size * len(models),)):
+            raise ValueError(
+                f"Shape of theta must be either {size} or {size * len(models)}, not {theta.shape}."
+            )
+        each = zip(models, np.resize(theta, (len(models), size)), strict=True)
+        return float(np.mean([m.log_marginal_likelihood(t, False, clone_kernel) for m, t in each]))
+
+    def _second_classes(self, X: Any) -> Array:
+        """For each row and problem, the probability of the second of its two classes."""
+        samples = self._test_samples(X)[1]
+        return np.column_stack([model.predict_proba(samples)[:, 1] for model in self._models()])
+
+    def _votes(self, chances: Array) -> Array:
+        """The sum of the probabilities breaks a tie, and is worth less than half a vote."""
+        votes, sums = np.zeros((2, len(chances), self.n_classes_))
+        for chance, (a, b) in zip(chances.T, combinations(range(self.n_classes_), 2), strict=True):
+            votes[:, a] += chance <= 0.5
+            votes[:, b] += chance > 0.5
+            sums[:, a] -= chance
+            sums[:, b] += chance
+        return votes + sums / (2 * self.n_classes_)
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row, or that with the most votes."""
+        check_is_fitted(self)
+        if self.n_classes_ == 2:
+            return self.base_estimator_.predict(self._test_samples(X)[1])
+        chances = self._second_classes(X)
+        return self.classes_[(self._votes(chances) if self._in_pairs else chances).argmax(axis=1)]
+
+    @blockwise
+    def predict_proba(self, X: Any) -> Array:
+        """A column of probabilities for each of `classes_`."""
+        check_is_fitted(self)
+        if self._in_pairs:
+            raise ValueError(
+                "one_vs_one multi-class mode does not support predicting probability estimates. "
+                'Fit with multi_class="one_vs_rest".'
+            )
+        chances = self._second_classes(X)
+        if self.n_classes_ == 2:
+            return np.hstack([1 - chances, chances])
+        chances[~chances.any(axis=1)] = 1
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def latent_mean_and_variance(self, X: Any) -> tuple[Array, Array]:
+        """Those of the log-odds of the second class at each row, if there are two."""
+        check_is_fitted(self)
+        if self.n_classes_ > 2:
+            raise ValueError(
+                "The mean and variance of the latent function are only supported for binary "
+                f"classification, and there are {self.n_classes_} classes."
+            )
+        return self.base_estimator_.latent_mean_and_variance(self._test_samples(X)[1])

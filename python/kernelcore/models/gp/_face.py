@@ -1,0 +1,110 @@
+"""What the two processes with scikit-learn's interface share: their kernel and its `theta`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.gaussian_process import kernels
+
+from ..._estimator.base import Choice, KernelEstimator
+from ..._input.samples import as_numeric, copied, shown_like
+from ..._input.validation import as_real
+from ..._runtime.types import Array, Samples
+from ...kernels._base import Kernel
+from ...kernels._translated import _Translated
+from ...matrices._sources import Source
+from ._likelihood import Likelihood
+from ._search_space import Space
+from ._theta_search import Search
+
+_NEAR_BOUND = 0.01
+
+
+def check_kernel(kernel: Any) -> None:
+    if isinstance(kernel, kernels.CompoundKernel):
+        raise ValueError("kernel cannot be a CompoundKernel.")
+    if not (kernel is None or isinstance(kernel, Kernel | kernels.Kernel)):
+        raise TypeError(
+            f"kernel must be one of scikit-learn's kernels or of kernelcore's, not {kernel!r}."
+        )
+
+
+def as_choice(kernel: Any) -> Choice:
+    return kernel if isinstance(kernel, Kernel) else _Translated(kernel), {}
+
+
+def check_vectors(kernel: Any, samples: Samples) -> None:
+    """A kernel in Python would take anything, but scikit-learn's may ask for a table of numbers."""
+    if not isinstance(kernel, Kernel) and kernel.requires_vector_input:
+        as_numeric(samples, "X")
+
+
+class Face(KernelEstimator):
+    """Predictions read the fitted attributes anew, since scripts for scikit-learn edit them."""
+
+    kernel_: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "log_marginal_likelihood_value_")
+
+    @property
+    def _choice(self) -> Choice:  # type: ignore[override]
+        return as_choice(self.kernel_)
+
+    def _start(self, X: Any, default_bounds: Any) -> tuple[Source, Samples]:
+        """For a copy of the kernel. Without one, the default's parameters have these bounds."""
+        check_kernel(kernel := self.kernel)
+        if kernel is None:
+            kernel = kernels.ConstantKernel(1.0, default_bounds) * kernels.RBF(1.0, default_bounds)
+        source, samples = self._training_samples(as_choice(clone(kernel)), X)
+        check_vectors(kernel, samples)
+        return source, samples
+
+    def _retained(self, samples: Samples, given: Any) -> Samples:
+        return shown_like(copied(samples) if self.copy_X_train else samples, given)
+
+    def _likelihood_at(
+        self,
+        make: Callable[[Source, Samples], Likelihood],
+        theta: Any,
+        eval_gradient: bool,
+        clone_kernel: bool,
+    ) -> Any:
+        """What `log_marginal_likelihood` returns."""
+        if theta is None:
+            if eval_gradient:
+                raise ValueError("Gradient can only be evaluated for theta!=None. Pass a theta.")
+            return self.log_marginal_likelihood_value_
+        likelihood = make(*self._resolve(self._choice, self.X_train_))
+        theta = as_theta(theta, likelihood.space)
+        if not clone_kernel:
+            self.kernel_ = _as_given(self.kernel_, likelihood.space.at(theta).source.kernel)
+        return likelihood(theta, eval_gradient)
+
+
+def as_theta(theta: Any, space: Space) -> Array:
+    theta = as_real(theta, "theta").astype(float)
+    if theta.shape != space.start.shape or np.isnan(theta).any():
+        raise ValueError(
+            f"theta must hold a number for each of {space.names.tolist()}, and it is {theta}."
+        )
+    return theta
+
+
+def _as_given(given: Any, kernel: Any) -> Any:
+    """As the kind of object that the user has given."""
+    return kernel if isinstance(given, Kernel) else kernel.function
+
+
+def fitted_kernel(given: Any, likelihood: Likelihood, search: Search) -> Any:
+    """A tuned copy."""
+    space = likelihood.space
+    if search.optimizer is None or not space.free:
+        return _as_given(given, space.prior.source.kernel._with_values({}))
+    theta = search.run(likelihood)
+    kernel = _as_given(given, space.at(theta).source.kernel)
+    gaps = np.minimum(theta - space.low, space.high - theta)
+    if not isinstance(kernel, Kernel) and gaps.min() < _NEAR_BOUND:
+        kernel._check_bounds_params()  # Scripts filter these warnings by their text.
+    return kernel

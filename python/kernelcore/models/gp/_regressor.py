@@ -1,0 +1,232 @@
+"""scikit-learn's `GaussianProcessRegressor`, on the dense solver."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.gaussian_process import kernels
+
+from ..._estimator.neighbours import warn_if_isolated
+from ..._input.blocks import blockwise
+from ..._input.samples import cast
+from ..._input.targets import as_targets
+from ..._input.validation import as_count, check_choice
+from ..._runtime.interrupt import interruptible
+from ..._runtime.limits import require_memory
+from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.warn import quiet
+from ...linalg._bordered import BorderedFactor
+from ...matrices._approximation import predict
+from ...matrices._dense import finite
+from ...matrices._sources import Source
+from ._face import Face, as_choice, check_kernel, check_vectors, fitted_kernel
+from ._forecast import DenseForecast, mean_gradients, std_gradients
+from ._likelihood import Likelihood
+from ._observations import Observations
+from ._prior import Prior
+from ._regression import Regression
+from ._solver import PREDICT_ADVICE
+from ._theta_search import Search, random_generator
+
+_DEFAULT_BOUNDS = 1e-5, 1e5
+
+
+def _by_target(values: Array) -> Array:
+    """Given a last axis for the targets, which it keeps if there are several."""
+    return values[..., 0] if values.shape[-1] == 1 else values
+
+
+class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
+    """Gaussian process regression, with scikit-learn's arguments, attributes and results.
+
+    It computes in float64, in the memory of one n x n matrix. Before `fit`, it predicts and draws
+    from the prior. `GaussianProcess` adds trends, weights, updates and millions of rows.
+
+    Args:
+        kernel: One of scikit-learn's kernels, or of kernelcore's. None means
+            ``ConstantKernel() * RBF()``.
+        alpha: The variance of the noise, or one for each row. It is not tuned.
+        optimizer: ``"fmin_l_bfgs_b"``, None to keep the kernel as it is, or a function
+            ``optimizer(cost, theta, bounds)`` that returns the best theta and its cost.
+            ``cost(theta, eval_gradient=True)`` is minus the log marginal likelihood.
+        n_restarts_optimizer: Further searches, from random points within the bounds.
+        normalize_y: Whether to model each target less its mean and over its standard deviation.
+        copy_X_train: If False, the model may refer to the caller's samples.
+        n_targets: The number of targets, for predictions and draws from the prior.
+        random_state: Seeds the restarts.
+
+    Attributes:
+        kernel_: The fitted kernel, which is the same kind of object as `kernel`.
+        X_train_: The training samples.
+        y_train_: The targets, normalised if asked.
+        L_: The Cholesky factor of the training covariance, noise included.
+        alpha_: The coefficients of the kernels in the mean of `y_train_`.
+        log_marginal_likelihood_value_: At `kernel_`, summed over the targets.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        alpha: Any = 1e-10,
+        optimizer: Any = "fmin_l_bfgs_b",
+        n_restarts_optimizer: int = 0,
+        normalize_y: bool = False,
+        copy_X_train: bool = True,
+        n_targets: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.kernel = kernel
+        self.alpha = alpha
+        self.optimizer = optimizer
+        self.n_restarts_optimizer = n_restarts_optimizer
+        self.normalize_y = normalize_y
+        self.copy_X_train = copy_X_train
+        self.n_targets = n_targets
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+    def _count_targets(self) -> int | None:
+        return None if self.n_targets is None else as_count(self.n_targets, "n_targets")
+
+    @quiet
+    def fit(self, X: Any, y: Any) -> "GaussianProcessRegressor":
+        """Fit to one target, or to a column for each of several that share the kernel."""
+        for name in ("normalize_y", "copy_X_train"):
+            check_choice(getattr(self, name), name, False, True)
+        search, (source, samples) = Search.of(self), self._start(X, _DEFAULT_BOUNDS)
+        y = as_targets(y, samples.shape[0])
+        observations = Observations.of(samples, y, np.ones(len(y)), self.normalize_y, None)
+        if self._count_targets() not in (None, len(observations.targets)):
+            raise ValueError(
+                "The number of targets seen in `y` is different from the parameter `n_targets`: "
+                f"{len(observations.targets)} against {self.n_targets}."
+            )
+        likelihood = Regression(source, observations, self.alpha)
+        kernel = fitted_kernel(self.kernel, likelihood, search)
+        source = self._resolve(as_choice(kernel), samples)[0]
+        try:
+            value = likelihood.condition(Prior(source, likelihood.space.prior.noise))
+        except np.linalg.LinAlgError:
+            raise np.linalg.LinAlgError(
+                f"The kernel, {kernel}, is not returning a positive definite matrix. Raise alpha."
+            ) from None
+        if self.optimizer is None:
+            warn_if_isolated(source, source.matrix(samples, FLOAT64))
+
+        self._record_columns(X, samples)
+        self.kernel_, self.X_train_ = kernel, self._retained(samples, X)
+        self.y_train_ = observations.targets.T.reshape(y.shape)
+        self.alpha_ = likelihood.solver.solution.coef.T.reshape(y.shape)
+        self.L_, self.log_marginal_likelihood_value_ = likelihood.solver.factor().base, value
+        # Scripts for scikit-learn read these two, although they are private there as well.
+        shape = y.shape[1:] if self.normalize_y else -1
+        self._y_train_mean = observations.means.reshape(shape)[()]
+        self._y_train_std = observations.scales.reshape(shape)[()]
+        return self
+
+    @quiet
+    def log_marginal_likelihood(
+        self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> Any:
+        """The log marginal likelihood of the training data, and if asked its gradient in `theta`.
+
+        Args:
+            theta: The logarithms of the free parameters, or None for those of `kernel_`. With
+                kernelcore's kernels they come in the order of printing, and an angle is as it is.
+            eval_gradient: Also return the gradient.
+            clone_kernel: If False, `kernel_` takes on `theta`.
+        """
+
+        def make(source: Source, samples: Samples) -> Likelihood:
+            data = Observations.of(samples, self.y_train_, np.ones(samples.shape[0]), False, None)
+            return Regression(source, data, self.alpha)
+
+        return self._likelihood_at(make, theta, eval_gradient, clone_kernel)
+
+    def _coef(self) -> Array:
+        """A row for each target."""
+        return cast(np.atleast_2d(self.alpha_.T), FLOAT64)
+
+    def _forecast(self, source: Source, samples: Samples) -> DenseForecast:
+        return DenseForecast(source, self.X_train_, self._kept, BorderedFactor(self.L_), samples)
+
+    def _in_units(self, means: Array) -> Array:
+        return _by_target(finite(means) * self._y_train_std + self._y_train_mean)
+
+    @blockwise
+    def _mean(self, X: Any) -> Array:
+        source, samples = self._test_samples(X)
+        matrix = source.cross(samples, self.X_train_, FLOAT64, self._kept)
+        return self._in_units(predict(matrix, self._coef()).T)
+
+    def _prior(self, X: Any, return_std: bool, return_cov: bool) -> Any:
+        check_kernel(self.kernel)
+        kernel = kernels.RBF() if self.kernel is None else self.kernel
+        source, samples = self._resolve((as_choice(kernel)[0]._suited_to(X, None), {}), X)
+        check_vectors(kernel, samples)
+        each, matrix = np.ones(self._count_targets() or 1), source.matrix(samples, FLOAT64)
+        mean = np.zeros((samples.shape[0], len(each))).squeeze()
+        if not (return_std or return_cov):
+            return mean
+        spread = matrix.dense(PREDICT_ADVICE) if return_cov else np.sqrt(matrix.diagonal())
+        return mean, _by_target(np.multiply.outer(spread, each))
+
+    @quiet
+    def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
+        """The mean at each row, and if asked its standard deviations or covariance matrix.
+
+        The spread includes a `WhiteKernel`'s noise, and not `alpha`. With several targets, each
+        result has a last axis for them.
+        """
+        if return_std and return_cov:
+            raise RuntimeError("At most one of return_std or return_cov can be requested.")
+        if not self.__sklearn_is_fitted__():
+            return self._prior(X, return_std, return_cov)
+        if not (return_std or return_cov):
+            return self._mean(X)
+        forecast, scales = self._forecast(*self._test_samples(X)), np.ravel(self._y_train_std)
+        if return_std:
+            means, variances = forecast.moments(self._coef())
+            return self._in_units(means), _by_target(np.multiply.outer(np.sqrt(variances), scales))
+        m = forecast.samples.shape[0]
+        size = 8 * m * (forecast.width + (1 + len(scales)) * m)
+        require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)
+        covariances = np.multiply.outer(forecast.covariance(), scales**2)
+        return self._in_units(forecast.expansions(self._coef())), _by_target(covariances)
+
+    @quiet
+    def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
+        """The gradient in `X` of the mean, and if asked that of the standard deviation.
+
+        As in `GaussianProcess.predict_gradient`.
+        """
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("predict_gradient needs a fitted model. Call fit first.")
+        (source, samples), scales = self._test_samples(X), np.ravel(self._y_train_std)
+        means = _by_target(mean_gradients(source, self.X_train_, samples, self._coef()) * scales)
+        if not return_std:
+            return means
+        stds = std_gradients(self._forecast(source, samples))
+        return means, _by_target(np.multiply.outer(stds, scales))
+
+    @quiet
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
+        """Draws at the rows of `X`: shaped like the mean, and then by draw."""
+        count, rng = as_count(n_samples, "n_samples"), random_generator(random_state)
+        mean, covariance = self.predict(X, return_cov=True)
+        m, advice = len(covariance), "Draw at fewer rows, or use GaussianProcess with neighbors."
+        require_memory(8 * m * (6 * m + 2 * count), f"Drawing at {m:,} rows", advice)
+        means, covariances = np.reshape(mean, (m, -1)).T, np.atleast_3d(covariance)
+        # NumPy's way to draw is slow, but a seed then gives what it gives in scikit-learn.
+        draws = [
+            interruptible(partial(rng.multivariate_normal, own, covariances[..., i], count)).T
+            for i, own in enumerate(means)
+        ]
+        return np.stack(draws, axis=1) if len(draws) > 1 else draws[0]

@@ -1,0 +1,60 @@
+"""Conditions a fitted dense process on more rows, in time that is quadratic in all of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._runtime.types import FLOAT64, Array, Samples
+from ...linalg._bordered import BorderedFactor
+from ...linalg._cholesky import rounding_floors
+from ...matrices._dense import row_dots
+from ...matrices._kept import KeptPoints
+from ...matrices._sources import Source
+from ._dense import Solution
+from ._fitting import Fit
+from ._observations import Observations
+from ._prior import Prior
+
+_ADVICE = "Add fewer rows at once."
+_ROUNDING = 1e-12  # Of a row's noise as the factor gives it, relative to the row's variance.
+
+
+@dataclass
+class Training:
+    """What a model was fitted to beside its samples, and the arguments that a refit would need."""
+
+    y: Array
+    weights: Array
+    normalize: bool
+    exact_mean: bool
+
+    def extended(self, y: Array, weights: Array) -> "Training":
+        if y.shape[1:] != self.y.shape[1:]:
+            expected = (len(y), *self.y.shape[1:])
+            raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
+        joined = np.concatenate([self.y, y]), np.concatenate([self.weights, weights])
+        return Training(*joined, self.normalize, self.exact_mean)
+
+    @classmethod
+    def recovered(cls, model: Any, source: Source, samples: Samples) -> "Training":
+        """Of a dense model from formats 1 to 4, whose factor and coefficients imply the rest."""
+        variances = row_dots(model._factor, model._factor)
+        noise = variances - source.matrix(samples, FLOAT64).diagonal()
+        noise = np.where(abs(noise - model.noise_) > _ROUNDING * variances, noise, model.noise_)
+        y = model._mean_at(source, samples) + (noise * model.dual_coef_.T).T
+        weights = np.divide(model.noise_, noise, np.ones_like(noise), where=noise > 0)
+        return cls(y, weights, model.normalize_y, exact_mean=False)
+
+
+def extend(factor: BorderedFactor, observations: Observations, prior: Prior) -> Fit:
+    """The factor is that of the first rows. It is a LinAlgError if the others make it singular."""
+    samples, n = observations.samples, len(factor)
+    noise = prior.noise.of_rows(samples.shape[0])[n:]
+    cross = prior.source.cross(samples[n:], samples[:n], FLOAT64, KeptPoints()).dense(_ADVICE)
+    corner = prior.source.matrix(samples[n:], FLOAT64).dense(_ADVICE)
+    floors = rounding_floors(corner, noise, samples.shape[0])
+    np.einsum("ii->i", corner)[:] += noise
+    factor, halfway = factor.extended(cross, corner, floors, observations.values)
+    solution = Solution.of(observations, factor.backward(halfway), factor.logdet())
+    return Fit.dense(prior, 0, samples, solution, factor)
