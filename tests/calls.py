@@ -6,6 +6,7 @@ The tests of hard inputs and of threads run over all of them. Each uses the RBF 
 import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier
+from sklearn.gaussian_process import kernels
 
 import kernelcore as kc
 
@@ -30,6 +31,10 @@ MODELS = {
     "GaussianProcess neighbors": kc.GaussianProcess(
         KERNEL, 0.1, False, neighbors=6, trend="constant"
     ),
+    "GaussianProcessRegressor": kc.GaussianProcessRegressor(
+        kernels.RBF(2.0) + kernels.WhiteKernel(0.1), alpha=0.05, optimizer=None, normalize_y=True
+    ),
+    "GaussianProcessClassifier": kc.GaussianProcessClassifier(KERNEL, optimizer=None),
     "KernelPCA": kc.KernelPCA(3, kernel=KERNEL),
     "Nystroem": kc.Nystroem(KERNEL, n_components=20, centers="pivoted", random_state=0),
     "RandomFourierFeatures": kc.RandomFourierFeatures(KERNEL, random_state=0),
@@ -42,8 +47,8 @@ def fit(model, X, y, **options):
 
 def output(model, X):
     """The most informative thing that a fitted model says about `X`."""
-    name = next(m for m in ("decision_function", "predict", "transform") if hasattr(model, m))
-    return getattr(model, name)(X)
+    methods = "decision_function", "predict_proba", "predict", "transform"
+    return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
 
 
 CALLS = {
@@ -57,6 +62,7 @@ CALLS = {
         kc.GaussianProcess(KERNEL, bounds=NOISE_ALONE).fit(X, y).noise_
     ),
     "variances": lambda X, y: fit(MODELS["GaussianProcess"], X, y).predict(X, return_std=True)[1],
+    "gradient": lambda X, y: kc.RKHSFunction(KERNEL, X, y).gradient(X),
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},
 }

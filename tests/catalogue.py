@@ -48,6 +48,8 @@ def catalogue(d):
         "columns": kc.RBF([1, 2]).on([3, 0]) * (matern + kc.Periodic().on(-1)).on(slice(1, 4)),
         "rotated": (kc.Matern([1, 2]) + kc.Linear().on(0)).rotated(0.4).on([1, 3]),
         "on a sphere": kc.Matern(0.02).on_sphere(1.5).on([2, 0]),
+        "power": (0.5 * rbf + kc.Polynomial(1, 0.3 / d, 0.1)) ** 3,
+        "categories": kc.Categorical().on([0, 2]) * matern + kc.Categorical(),
         "custom in a sum": 0.1 * kc.CustomKernel(shared_mass).on([1, 2]) + rbf,
     }
 

@@ -82,6 +82,10 @@ def exact(kernel, X, Y=None):
             return sum(exact(part, X, Y) for part in kernel.parts)
         case kc._Product():
             return math.prod(exact(part, X, Y) for part in kernel.parts)
+        case kc._Power():
+            return exact(kernel.kernel, X, Y) ** kernel.exponent
+        case kc.Categorical():
+            return (x == y).all(-1).astype(WIDE)
         case kc._On():
             columns = np.atleast_1d(np.arange(X.shape[1])[kernel.columns])
             return exact(kernel.kernel, X[:, columns], Y[:, columns])

@@ -67,3 +67,14 @@ def run_python(code, timeout=300, **environment):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
+
+
+def differences(function, point, step=1e-4):
+    """The gradient along the last axis of `point`, to fourth order. That axis comes last."""
+    point = np.asarray(point, float)
+
+    def slope(move):
+        near, far = (function(point + k * move) - function(point - k * move) for k in (1, 2))
+        return (8 * near - far) / (12 * step)
+
+    return np.moveaxis(np.array([slope(move) for move in step * np.eye(point.shape[-1])]), 0, -1)

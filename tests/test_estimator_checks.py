@@ -20,6 +20,9 @@ ESTIMATORS = [
     kc.KernelRidgeCV(kernel=["linear", kc.RBF(3.0)], fit_intercept=True),
     kc.GaussianProcess(),
     kc.GaussianProcess(kc.Matern(3.0), 0.1, False, neighbors=8, exact_mean=True, trend="constant"),
+    kc.GaussianProcessRegressor(),
+    kc.GaussianProcessClassifier(),
+    kc.GaussianProcessClassifier(kc.RBF(), optimizer=None),
     kc.KernelPCA(),
     kc.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
     kc.KernelMachine(),
@@ -56,7 +59,9 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings(
     "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled)"
 )
-@pytest.mark.filterwarnings("ignore:.*(sees no neighbours|margin is too narrow)")
+@pytest.mark.filterwarnings(
+    "ignore:.*(close to the specified|lbfgs failed|sees no neighbours|margin is too narrow)"
+)
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
     check(estimator)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.linalg import LinAlgWarning
@@ -7,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import kernelcore as kc
-from kernelcore.models.gp._dense import DenseSolver
+from kernelcore.models.gp import _tuning
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(120, 3)
@@ -82,14 +84,14 @@ def test_a_small_fixed_noise(noise, frequency):
 
 
 def test_indefinite_steps_and_starts_do_not_end_the_fit(monkeypatch):
-    outcomes, value = [], DenseSolver.condition
+    outcomes, make = [], _tuning.objective
 
-    def spy(*arguments):
+    def spy(likelihood, theta):
         outcomes.append(False)
-        result, outcomes[-1] = value(*arguments), True
+        result, outcomes[-1] = likelihood(theta), True
         return result
 
-    monkeypatch.setattr(DenseSolver, "condition", spy)
+    monkeypatch.setattr(_tuning, "objective", lambda *arguments: partial(spy, make(*arguments)))
     kernel = kc.Sigmoid(0.3, 0.1) + kc.RBF()
     model = kc.GaussianProcess(kernel, 1e-3).fit(X, y)
     assert not outcomes[0]

@@ -75,7 +75,8 @@ def test_a_parameter_may_cross_zero():
 
 @every_kernel
 def test_every_continuous_parameter_is_declared(name):
-    kernel, discrete = catalogue(5)[name], ("degree", "columns", "phi", "function", "radius")
+    kernel = catalogue(5)[name]
+    discrete = "degree", "exponent", "columns", "phi", "function", "radius"
     params = {k for k, v in kernel.get_params().items() if not isinstance(v, kc.Kernel)}
     assert set(kernel._declared()) == {k for k in params if not k.endswith(discrete)}
     assert set(kernel._parameters) <= {field.name for field in fields(kernel)}

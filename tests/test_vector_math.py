@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.gaussian_process.kernels import ExpSineSquared
 
 import kernelcore as kc
 from oracle import WIDE, matern
@@ -76,6 +77,15 @@ def test_the_matern_table_over_its_whole_range(nu):
     assert np.abs(values - expected).max() < 3e-14
     assert np.abs(values / expected - 1).max() < 1e-11
     assert not kc.Matern(1.0, nu)([[0]], np.geomspace(40 + 600 / nu**0.5, 1e300)[:, None]).any()
+
+
+@both_dtypes
+def test_the_squared_sine_is_within_its_stated_error(dtype):
+    """The kernel is exp(-2 sin²(π r)), whose error is at most that of the sine, and its own."""
+    r = (np.arange(4097) / 512).astype(dtype)  # Their squares and roots are exact.
+    values = kc.gram(r[:1, None], r[:, None], ExpSineSquared())[0]
+    expected = np.exp(-2 * np.sin(np.arccos(np.longdouble(-1)) * r) ** 2)
+    assert np.abs(values / expected - 1).max() <= (2 * 8 + 2) * np.finfo(dtype).eps
 
 
 @pytest.mark.parametrize("nu", [1e14, 1e300])

@@ -7,12 +7,13 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 
 import kernelcore as kc
-from calls import GENERAL, MODELS, every_model, fit, output
+from calls import GENERAL, MODELS, fit, output
 from support import assert_close, regression
 
 X, y = regression(60)
 CANCER = load_breast_cancer(return_X_y=True)
 NOT_NYSTROEM = {name: model for name, model in MODELS.items() if name != "Nystroem"}
+TAKE_NAMES = {name: model for name, model in MODELS.items() if "gamma" in model.get_params()}
 
 
 @pytest.mark.parametrize("model", NOT_NYSTROEM.values(), ids=NOT_NYSTROEM)
@@ -58,7 +59,7 @@ def test_the_default_gamma_on_unscaled_features_and_the_way_out():
     assert kc.KernelLogisticRegression(gamma="scale").fit(*CANCER).score(*CANCER) > 0.9
 
 
-@every_model
+@pytest.mark.parametrize("model", TAKE_NAMES.values(), ids=TAKE_NAMES)
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 def test_gamma_follows_a_rule_in_every_model(model, form):
     samples = 7 * X * (X > -1)
