@@ -27,7 +27,7 @@ class Blocks:
     symmetric: bool
 
     def block(self, rows: Array, cols: Array) -> Array:
-        values = self._call(self.X[rows], self.Y[cols])
+        values = self.call(self.X[rows], self.Y[cols])
         # Only half of a symmetric matrix is computed, which would hide this mistake.
         if self.symmetric and np.array_equal(rows, cols):
             check_symmetric(values, _SYMMETRY_TOLERANCE)
@@ -36,9 +36,9 @@ class Blocks:
     def diagonal(self, rows: Array) -> Array:
         starts = range(0, len(rows), _DIAGONAL_STEP)
         groups = (self.X[rows[start : start + _DIAGONAL_STEP]] for start in starts)
-        return np.concatenate([self._call(group, group).diagonal() for group in groups])
+        return np.concatenate([self.call(group, group).diagonal() for group in groups])
 
-    def _call(self, X: Samples, Y: Samples) -> Array:
+    def call(self, X: Samples, Y: Samples) -> Array:
         result = self.function(protected(X), protected(Y))
         return _checked(result, (X.shape[0], Y.shape[0]), self.dtype)
 

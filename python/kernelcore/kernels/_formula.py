@@ -82,6 +82,7 @@ class ProcessCallback(Callback):
     So it gives its own symmetric matrix, which may hold noise, and its own derivatives in `theta`.
     """
 
+    function: Any
     theta: str  # The name of that parameter.
 
 

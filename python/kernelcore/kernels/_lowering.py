@@ -136,8 +136,8 @@ class Lowering:
         readers: For each parameter, the function from that gradient to its derivative.
     """
 
-    def __init__(self, wanted: Collection[str]) -> None:
-        self.wanted, self.slots = frozenset(wanted), 0
+    def __init__(self, wanted: Collection[str], first_slot: int = 0) -> None:
+        self.wanted, self.slots = frozenset(wanted), first_slot
         self.readers: dict[str, Callable[[Array], Array]] = {}
 
     def lower(self, formula: Formula, X: Points, Y: Points) -> "core.Matrix":

@@ -1,4 +1,4 @@
-"""A formula that is walked once, and then gives its matrix at one `theta` after another.
+"""A formula that is walked once, and then gives its matrix for one set of parameters after another.
 
 On a few dozen rows, making a kernel, its formula and its lowering takes longer than the whole
 likelihood. A template calls nothing but the constructors of the nodes that change.
@@ -6,6 +6,7 @@ likelihood. A template calls nothing but the constructors of the nodes that chan
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,20 +14,20 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.types import Array
 from ._formula import (
-    Callback,
     Differenced,
     Formula,
     Lengths,
     Level,
     Mapped,
     Power,
+    ProcessCallback,
     Product,
     Profile,
     Sum,
     Value,
     White,
 )
-from ._lowering import images, lower, numeric_cores, scale_factors
+from ._lowering import Lowering, images, lower, numeric_cores, scale_factors
 from ._points import Points
 
 # From the values of the parameters, one after another.
@@ -34,27 +35,27 @@ _Builder: TypeAlias = Callable[[list[float]], "core.Matrix"]
 
 
 class _Unsuited(Exception):
-    """A parameter is more than a number in a node, or the formula runs Python."""
+    """A parameter is more than a number in a node."""
 
 
 class Template:
-    """The slots of its matrices are the places of `theta`, the logarithms of the parameters."""
+    """The slots of its matrices are the places of the parameters in one vector of values."""
 
     def __init__(self, formula: Formula, points: Points, places: dict[str, slice]) -> None:
         self._places, self.slots = places, max((place.stop for place in places.values()), default=0)
-        self._of_scales = np.zeros(self.slots)  # The sign of a scale's slope, and else 0.
+        self._signs = np.zeros(self.slots)  # Of a scale's logarithm in its factor's, and else 0.
         self.matrix = self._builder(formula, points)
 
     @classmethod
     def of(cls, formula: Formula, points: Points, places: dict[str, slice]) -> "Template | None":
-        """For float64 points, given each parameter's place in `theta`."""
+        """For float64 points, given each parameter's place among the values."""
         with suppress(_Unsuited):
             return cls(formula, points, places)
         return None
 
-    def gradient(self, values: Array, sums: Array) -> Array:
-        """In `theta`, from the sums in the slots."""
-        return sums * np.where(self._of_scales, self._of_scales, values)
+    def derivatives(self, values: Array, sums: Array) -> Array:
+        """In the values, from the sums in the slots."""
+        return sums * np.where(self._signs, self._signs / values, 1)
 
     def _place(self, value: Value) -> slice | None:
         if (place := self._places.get(value.name)) and value.slope is not None:
@@ -84,10 +85,23 @@ class Template:
             return self._builder(formula.inner, images(formula.map, X, X)[0])
         if isinstance(formula, Differenced) and formula.value.name not in self._places:
             return self._builder(formula.inner, X)
-        if isinstance(formula, Mapped | Differenced | Callback):
+        if isinstance(formula, ProcessCallback) and formula.theta in self._places:
+            return self._in_python(formula, X)
+        if isinstance(formula, Mapped | Differenced):
             raise _Unsuited
         matrix = lower(formula, X, X)
         return lambda values: matrix
+
+    def _in_python(self, formula: ProcessCallback, X: Points) -> _Builder:
+        from sklearn.base import clone
+
+        own, place = replace(formula, function=clone(formula.function)), self._places[formula.theta]
+
+        def build(values: list[float]) -> "core.Matrix":
+            own.function.theta = np.array(values[place])
+            return Lowering([own.theta], place.start).lower(own, X, X)
+
+        return build
 
     def _profile(self, profile: Profile, X: Points) -> _Builder:
         x, _, features = numeric_cores(X, X)
@@ -97,7 +111,7 @@ class Template:
         if place:
             if place.stop - place.start != len(fixed):
                 raise _Unsuited
-            self._of_scales[place] = -1 if divides else 1
+            self._signs[place] = -1 if divides else 1
         own = [self._slot(value) for value in profile.parameters]
         slots = core.ProfileSlots(place.start if place else None, len(fixed) > 1, own, None, None)
         given = list(zip(own, profile.parameters, strict=True))

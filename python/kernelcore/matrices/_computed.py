@@ -12,7 +12,8 @@ from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._base import Kernel
-from ..kernels._formula import Formula
+from ..kernels._blocks import ProcessBlocks
+from ..kernels._formula import Formula, ProcessCallback
 from ..kernels._geometry import is_native
 from ..kernels._lowering import Factors, linear_factors, lower, lower_with_slots
 from ..kernels._points import Points, as_points
@@ -23,12 +24,16 @@ from ._stored import StoredMatrix
 from ._tiled import TiledMatrix
 
 _VECTORS_AT_ONCE = 32  # In SciPy's sparse products, which cannot be interrupted.
+_ENTRIES_AT_ONCE = 1 << 16  # In a kernel in Python, whose temporaries should stay in cache.
+_WIDE_COLUMNS = 512  # Beyond these, fewer rows would make it prepare the columns too often.
 
 
 def formula_matrix(formula: Formula, X: Points, Y: Points) -> Matrix:
     """The implementation that suits the formula. It is symmetric if `X` and `Y` are one object."""
     if not (X.samples.shape[0] and Y.samples.shape[0]):  # No map or function sees empty samples.
         return StoredMatrix(np.empty((X.samples.shape[0], Y.samples.shape[0]), X.dtype), X is Y)
+    if isinstance(formula, ProcessCallback):
+        return ProcessMatrix(formula, X, Y)
     factors = linear_factors(formula, X, Y)
     return FactoredMatrix(formula, X, Y, factors) if factors else ComputedMatrix(formula, X, Y)
 
@@ -62,6 +67,29 @@ class ComputedMatrix(TiledMatrix):
 
     def neighbour_index(self) -> NeighbourIndex | None:
         return NeighbourIndex(self.formula, self.X) if is_native(self.formula) else None
+
+
+class ProcessMatrix(ComputedMatrix):
+    """Of one of scikit-learn's kernels in Python.
+
+    An optimiser asks for many rows against a few centres. Tiles would then be so narrow that the
+    calls took longer than the entries.
+    """
+
+    def __init__(self, formula: ProcessCallback, X: Points, Y: Points) -> None:
+        super().__init__(formula, X, Y)
+        sides = X.anything("X").samples, Y.anything("Y").samples
+        self._blocks = ProcessBlocks(formula.function, *sides, self.dtype, self.symmetric)
+
+    def store(self, out: Array, *, mirror: bool = True) -> None:
+        if self.symmetric:
+            return super().store(out, mirror=mirror)
+        step = -(-_ENTRIES_AT_ONCE // min(self.shape[1], _WIDE_COLUMNS))
+        for rows in (slice(start, start + step) for start in range(0, len(out), step)):
+            out[rows] = self._blocks.call(self._blocks.X[rows], self._blocks.Y)
+
+    def diagonal(self) -> Array:
+        return self._blocks.diagonal(np.arange(self.shape[0])).copy()
 
 
 class DifferentiableMatrix(TiledMatrix):

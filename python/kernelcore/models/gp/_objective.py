@@ -37,11 +37,13 @@ def objective(solver: Solver, space: Space) -> Objective:
     n, noise, slots = solver.observations.rows, space.prior.noise, template.slots
     matrix_space, floor_units = np.empty((n, n)), solver.refuses_rounding * rounding_units(n)
     fixed = None if NOISE in space.free else noise.of_rows(n)
+    transforms = [space.free[name].parameter.transform for name in space.names]
+    is_logarithm = np.array([transform is LOGARITHM for transform in transforms])  # Or the value.
 
     def by_template(theta: Array) -> tuple[float, Array]:
         if max(map(abs, theta.tolist())) > _LARGEST_COORDINATE:
             return by_solver(theta)
-        values = np.exp(theta)
+        values = np.where(is_logarithm, np.exp(theta), theta)
         variances = Noise(values[-1], noise.weights).of_rows(n) if fixed is None else fixed
         found = core.process_likelihood(
             template.matrix(values.tolist()),
@@ -53,10 +55,10 @@ def objective(solver: Solver, space: Space) -> Objective:
         )
         if found is None or not math.isfinite(found[0]):
             return by_solver(theta)  # It names the cause.
-        gradient = template.gradient(values[:slots], found[1])
+        slopes = template.derivatives(values[:slots], found[1])
         if fixed is None:
-            gradient = np.append(gradient, values[-1] * noise.gradient(matrix_space.diagonal()))
-        return found[0], finite(gradient)
+            slopes = np.append(slopes, noise.gradient(matrix_space.diagonal()))
+        return found[0], finite(np.where(is_logarithm, slopes * values, slopes))
 
     return by_template
 
@@ -65,8 +67,6 @@ def _template(solver: DenseSolver, space: Space) -> Template | None:
     source, observations = space.prior.source, solver.observations
     is_small = observations.rows <= _MOST_ROWS_FOR_TEMPLATE and not observations.terms
     if not (is_small and isinstance(source, KernelSource) and space.free):
-        return None
-    if any(free.parameter.transform is not LOGARITHM for free in space.free.values()):
         return None
     places = {name: place for name, place in space.places.items() if name != NOISE}
     return Template.of(

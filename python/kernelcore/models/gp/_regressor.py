@@ -1,6 +1,5 @@
 """scikit-learn's `GaussianProcessRegressor`, on the dense solver."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ from ._solver import PREDICT_ADVICE
 from ._theta_search import Search, random_generator
 
 _DEFAULT_BOUNDS = 1e-5, 1e5
+_MANY_DRAWN_ROWS = 500  # Fewer are done before anyone could ask to stop.
 
 
 def _by_target(values: Array) -> Array:
@@ -224,9 +224,11 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         m, advice = len(covariance), "Draw at fewer rows, or use GaussianProcess with neighbors."
         require_memory(8 * m * (6 * m + 2 * count), f"Drawing at {m:,} rows", advice)
         means, covariances = np.reshape(mean, (m, -1)).T, np.atleast_3d(covariance)
-        # NumPy's way to draw is slow, but a seed then gives what it gives in scikit-learn.
-        draws = [
-            interruptible(partial(rng.multivariate_normal, own, covariances[..., i], count)).T
-            for i, own in enumerate(means)
-        ]
+
+        def draw() -> list[Array]:
+            """NumPy's way is slow, but a seed then gives what it gives in scikit-learn."""
+            each = zip(means, np.moveaxis(covariances, -1, 0), strict=True)
+            return [rng.multivariate_normal(*moments, count).T for moments in each]
+
+        draws = interruptible(draw) if m >= _MANY_DRAWN_ROWS else draw()
         return np.stack(draws, axis=1) if len(draws) > 1 else draws[0]
