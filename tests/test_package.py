@@ -48,6 +48,13 @@ def test_the_serve_suite_times_each_model_on_one_row_and_on_many(tmp_path):
     assert [result["peer"] for result in results] == ["scikit-learn"] * 16 + ["FMA peak"] * 2
 
 
+def test_the_process_suite_agrees_with_its_peers(tmp_path):
+    small_benchmark("--suite=process", f"--json={tmp_path}/b.json")
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert len(results) == 6
+    assert max(result["error"] or 0 for result in results) < 1e-6
+
+
 def test_the_gp_suite_reads_its_folder(tmp_path):
     X, y = regression(3000, 2)
     for name in ("sim", "sat"):

@@ -22,7 +22,10 @@ from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
 def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
     """Rows drawn from the kernel's Fourier transform."""
     if not isinstance(kernel, RBF | Matern | Laplacian | RationalQuadratic):
-        raise ValueError(f"kernel must be RBF, Matern, Laplacian or RationalQuadratic: {kernel!r}.")
+        raise ValueError(
+            "kernel must be RBF, Matern, Laplacian or RationalQuadratic, from kernelcore, "
+            f"not {kernel!r}."
+        )
     scaling = reciprocals(kernel._check(), "length_scale", features, FLOAT64)
     if isinstance(kernel, Laplacian):
         return rng.standard_cauchy((count, features)) * scaling

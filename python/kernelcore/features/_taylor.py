@@ -80,7 +80,9 @@ class TaylorFeatures(KernelTransformer):
         if isinstance(kernel, Linear):
             return 1, 1
         if not isinstance(kernel, Polynomial):
-            raise ValueError(f"kernel must be RBF, Polynomial or Linear, not {kernel!r}.")
+            raise ValueError(
+                f"kernel must be RBF, Polynomial or Linear, from kernelcore, not {kernel!r}."
+            )
         if kernel.degree % 1 or kernel.coef0 < 0:
             raise ValueError(
                 f"{kernel!r} has real features only with a whole degree and coef0 >= 0."

@@ -75,9 +75,20 @@ def _as_numbers(values: Array, uses: Uses, i: int, terms: tuple[str, str | None]
         return None
 
 
+def _converts_whole(kernel: Kernel, frame: Any, count: int) -> bool:
+    """That is far quicker for a wide frame of numbers, and keeps a sparse one sparse."""
+    from .._input import frames
+
+    if frames.plain_dtypes(frame):  # But labels may have more digits than a float.
+        return not Uses.of(kernel, count).as_labels.any()
+    return frames.sparse_form(frame) is not None
+
+
 def read_table(kernel: Kernel, X: Any, name: str) -> Samples:
     """The samples in `X`, which is neither an array of floats nor sparse."""
     given, wanted = _names_of(X), kernel._known_names()
+    if given and wanted in (None, given) and _converts_whole(kernel, X, len(given)):
+        return as_numeric(X, name)
     if isinstance(X, np.ma.MaskedArray):
         as_real(np.ma.masked_array(np.zeros(X.shape), X.mask), name)  # Refuses masked entries.
     columns = _columns_of(X, given, name)
