@@ -4,7 +4,9 @@ import pickle
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
+from sklearn.gaussian_process import kernels
 
 import kernelcore as kc
 from calls import MODELS, fit, output
@@ -25,6 +27,7 @@ def everything():
     y, labels = np.arange(12) % 2 + X[:, 0] / 9, np.arange(12) % 3
     models = {name: deepcopy(model) for name, model in MODELS.items()}
     models["Nystroem"].n_components = models["RandomFourierFeatures"].n_components = 6
+    noisy = kernels.DotProduct() ** 2 * kernels.ExpSineSquared(9, 30) + kernels.WhiteKernel()
     on_points = {
         **catalogue(5),
         **{f"fitted {name}": fit(model, X, y) for name, model in models.items()},
@@ -41,6 +44,12 @@ def everything():
         "far from zero": kc.SVR(kernel=kc.Linear() + kc.RBF()).fit(X + 100, y),
         "multinomial": kc.KernelLogisticRegression().fit(X, labels),
         "sparse": kc.SVR().fit(csr_array(X), y),
+        "updated": kc.GaussianProcess(optimize=False).fit(X[:10], y[:10]).update(X[10:], y[10:]),
+        "translated": kc.GaussianProcess(noisy, optimize=False).fit(X, y),
+        "translated ridge": kc.KernelRidge(kernel=noisy).fit(X, y),
+        "regressor": kc.GaussianProcessRegressor(2.0 * kc.RBF(), optimizer=None).fit(X, y),
+        "process classes": kc.GaussianProcessClassifier().fit(X, labels),
+        "by name": kc.RKHSFunction(kc.RBF().on(["d", "a"]), pd.DataFrame(X, columns=[*"abcde"]), y),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
     }
     on_matrix = {
@@ -49,11 +58,16 @@ def everything():
         "operator with tol": kc.KernelOperator(X, tol=1e-6),
         "precomputed": kc.SVR(kernel="precomputed").fit(K, y),
     }
-    return {k: (v, X) for k, v in on_points.items()} | {k: (v, K) for k, v in on_matrix.items()}
+    words = np.array([[word] for word in "abc" * 4])
+    return {
+        **{name: (thing, X) for name, thing in on_points.items()},
+        **{name: (thing, K) for name, thing in on_matrix.items()},
+        "text": (kc.KernelRidge(kernel=kc.Categorical()).fit(words, y), words),
+    }
 
 
 def use(thing, X):
-    if isinstance(thing, kc.GaussianProcess):
+    if isinstance(thing, kc.GaussianProcess | kc.GaussianProcessRegressor):
         return np.array(thing.predict(X, return_std=True))
     if getattr(thing, "fit_inverse_transform", False):
         return thing.inverse_transform(thing.transform(X))

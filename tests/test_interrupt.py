@@ -71,6 +71,16 @@ def variances():
     return lambda: model.predict(X, return_std=True)
 
 
+def slopes():
+    f, X = kc.RKHSFunction(kc.Matern(), *regression(50_000)), normal(200_000, 4)
+    return lambda: f.gradient(X)
+
+
+def classify_by_process():
+    X, y = regression(5000)
+    return lambda: kc.GaussianProcessClassifier(1.0 * kc.RBF()).fit(X, y > 0.5)
+
+
 def neighbours():
     X, y = regression(300_000, 12)
     return lambda: kc.GaussianProcess(neighbors=30).fit(X, y)
@@ -114,6 +124,7 @@ FITS = [
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
+CALLS += [slopes, classify_by_process]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

@@ -100,7 +100,9 @@ def test_our_kernels_have_a_theta_too(name):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_search_ends_where_scikit_learns_does(kernel, restarts):
     options = {"alpha": 0.01, "normalize_y": True, "n_restarts_optimizer": restarts}
-    ours, theirs = (m.fit(X, y) for m in both(kernel, random_state=3, **options))
+    ours, theirs = both(kernel, random_state=3, **options)
+    ours.fit(X, y)
+    theirs.set_params(kernel=kernel or C() * sk.RBF()).fit(X, y)  # Older releases fix the default.
     assert type(ours.kernel_) is type(theirs.kernel_)
     assert_close(ours.kernel_.theta, theirs.kernel_.theta, 1e-4)
     assert_same_forecasts(ours, theirs, NEW, 1e-4)
