@@ -10,6 +10,8 @@ nav:
       - sums.md
       - svm.md
       - choosing.md
+      - frames.md
+      - optimisation.md
       - kriging.md
       - large-regression.md
   - Reference:
