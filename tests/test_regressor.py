@@ -192,6 +192,43 @@ def test_a_kernel_on_text():
     assert_same_forecasts(ours, theirs, ["kennel", "press"], 1e-6)
 
 
+@pytest.mark.parametrize(
+    "tasks", [np.arange(60)[:, None] % 3, [i % 3 for i in range(60)]], ids=type
+)
+def test_a_kernel_that_looks_up_whole_numbers(tasks):
+    class Lookup(sk.GenericKernelMixin, sk.DotProduct):
+        def __call__(self, X, Y=None):
+            return (np.eye(3) + 1)[np.ix_(X.ravel(), (X if Y is None else Y).ravel())]
+
+        def diag(self, X):
+            return self(X).diagonal()
+
+    ours, theirs = (m.fit(tasks, y) for m in both(Lookup() * 2.0, alpha=0.1, optimizer=None))
+    assert_same_forecasts(ours, theirs, tasks[:4], 1e-10)
+
+
+def test_what_subclasses_override_is_used():
+    class Hasty:
+        def _constrained_optimization(self, cost, theta, limits):
+            return super()._constrained_optimization(cost, theta, np.c_[theta - 0.1, theta + 0.1])
+
+    class Penalised:
+        def log_marginal_likelihood(self, theta=None, eval_gradient=False, clone_kernel=True):
+            value, slope = super().log_marginal_likelihood(theta, True, clone_kernel)
+            return value - 9 * theta @ theta, slope - 18 * theta
+
+    for mixin in (Hasty, Penalised):
+        ours, theirs = (type("Own", (mixin, type(m)), {})(KERNEL).fit(X, y) for m in both())
+        assert_close(ours.kernel_.theta, theirs.kernel_.theta, 1e-5)
+
+
+def test_a_model_may_be_put_together_from_attributes():
+    ours, theirs = both(KERNEL, normalize_y=True, optimizer=None)
+    for name in ("kernel_", "X_train_", "alpha_", "L_", "_y_train_mean", "_y_train_std"):
+        setattr(ours, name, getattr(theirs.fit(X, y), name))
+    assert_same_forecasts(ours, theirs, NEW, 1e-11)
+
+
 def test_a_fit_holds_one_matrix():
     A, b = regression(900)
     model = kc.GaussianProcessRegressor(1.0 * sk.RBF([1.0] * 4) + WHITE())

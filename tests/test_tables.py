@@ -127,6 +127,22 @@ def test_a_fitted_kernel_takes_arrays_and_other_frames():
         model.function_ + again.function_
 
 
+def test_fitted_kernels_from_different_frames_combine():
+    def fitted(name):
+        return kc.GaussianProcess(kc.RBF().on(name), optimize=False).fit(FRAME[[name]], y).kernel_
+
+    expected = kc.RBF()(A[:, None]) + kc.RBF()(B[:, None])
+    for kernel in (fitted("a") + fitted("b"), fitted("a") + kc.RBF().on("b")):
+        assert_close(kernel(FRAME), expected, 1e-15)
+        assert_close(kc.RKHSFunction(kernel, FRAME, y)(FRAME[["a", "b"]]), expected @ y, 1e-14)
+
+
+def test_a_gradient_has_the_columns_of_its_frame():
+    f = kc.RKHSFunction(kc.RBF([1, 2]).on(["a", "b"]), FRAME[["a", "b"]], y)
+    by_a, by_b = f.gradient(NUMBERS[:, :2]).T
+    assert np.array_equal(f.gradient(FRAME[["b", "town", "a"]]), np.c_[by_b, 0 * A, by_a])
+
+
 def test_trends_and_gradients_pass_over_labels():
     model = kc.GaussianProcess(NAMED, 0.1, optimize=False, trend="linear").fit(FRAME, y)
     assert (model.trend_coef_ != 0).tolist() == [True, False, True, False, True, False]
@@ -204,6 +220,7 @@ def test_a_date_is_named_with_a_conversion_that_works(X, kernel):
             pl.DataFrame(COLUMNS | {"town": [None, *TOWNS[1:].tolist()]}),
             "'town' of X has 1 NaN",
         ),
+        (kc.Categorical(), np.array([[pd.NA], ["a"]], object), "1 NaN"),
         (kc.Categorical(), ["a", "b"], "must be 2-D"),
         (kc.Categorical(), np.ma.masked_equal([[1], [2]], 2), "masked"),
         (kc.RBF(), pd.DataFrame({"when": DAYS}), "Column 'when' of X holds dates"),

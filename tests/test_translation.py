@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from sklearn.base import clone
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 from sklearn.kernel_ridge import KernelRidge
@@ -40,8 +41,20 @@ def test_built_in_kernels_never_run_their_python(kernel, monkeypatch):
     kc.GaussianProcess(kernel, 9.0, optimize=False).fit(X, y).predict(NEW, return_std=True)
 
 
-def test_white_noise_is_not_dropped():
-    model = kc.GaussianProcess(sk.RBF(1.0) + WHITE(1.0), noise=1e-6, optimize=False)
+@pytest.mark.parametrize(
+    "kernel",
+    [sk.RBF() + WHITE(), kc.RBF() + WHITE(), kc.CustomKernel(sk.RBF() + WHITE()).on(0)],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "model",
+    [
+        kc.GaussianProcess(None, 1e-6, False),
+        kc.GaussianProcessRegressor(alpha=1e-6, optimizer=None),
+    ],
+)
+def test_white_noise_is_not_dropped(model, kernel):
+    model = clone(model).set_params(kernel=kernel)
     near = np.exp(-0.5)
     expected = (1 - near) / (2 + 1e-6 - near) * np.array([1, -1])
     assert_close(model.fit([[0], [1]], [1, -1]).predict([[0], [1]]), expected, 1e-14)
@@ -79,6 +92,19 @@ def test_the_fitted_kernel_is_one_of_ours():
     assert fitted.length_scales("abc")["c"] == [pytest.approx(0.6)]
     assert_close((2 * fitted).on([0, 1])(X), 2 * fitted.function(X[:, :2]), 1e-13)
     assert fitted.set_params(k1__length_scale=2.0).function.k1 == sk.RBF(2.0)
+    fitted.k2 = WHITE(3.0)
+    assert fitted.diag(X[:1]) == 4
+
+
+def test_the_two_libraries_combine_if_ours_comes_first():
+    mixed, theirs = kc.Constant() * sk.Matern() + WHITE(), 1.0 * sk.Matern() + WHITE()
+    values = [
+        kc.GaussianProcessRegressor(k).fit(X, y).log_marginal_likelihood() for k in (mixed, theirs)
+    ]
+    assert values[0] == pytest.approx(values[1], 1e-7)
+    assert_close(*(kc.KernelRidge(kernel=k).fit(X, y).predict(NEW) for k in (mixed, theirs)), 1e-13)
+    with pytest.raises(TypeError, match="put kernelcore's first"):
+        kc.GaussianProcess(C() * kc.RBF()).fit(X, y)
 
 
 @pytest.mark.parametrize("exact_mean", [False, True])

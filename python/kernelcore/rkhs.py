@@ -13,6 +13,7 @@ from ._runtime.warn import quiet
 from .kernels._base import Kernel
 from .kernels._names import select
 from .kernels._row_gradients import expansion_gradient
+from .kernels._tables import in_order_of
 from .linalg._regularised import RegularisedSystem
 from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
@@ -89,7 +90,8 @@ class RKHSFunction(KeepsPoints):
         """
         samples = self._samples(X, "X")
         slopes = expansion_gradient(self.kernel._formula(), samples, self.centers, self.coef)
-        return finite(slopes.astype(common_type(samples, self.coef), copy=False))
+        slopes = finite(slopes.astype(common_type(samples, self.coef), copy=False))
+        return in_order_of(X, self.kernel, slopes)
 
     @quiet
     def inner(self, other: "RKHSFunction") -> float:

@@ -83,16 +83,19 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             if self.kernel == "matern":  # No model has arguments of its own for this one.
                 return self.kernel, self._kernel_params()
             return self.kernel, {k: v for k in names if (v := getattr(self, k, None)) is not None}
-        if isinstance(self.kernel, Kernel):
-            return deepcopy(self.kernel), {}
-        if isinstance(self.kernel, ProcessKernel):
-            # scikit-learn's other models call it with two arguments, which leaves out its noise.
-            return _Translated(deepcopy(self.kernel))._without_noise(), {}
+        if isinstance(self.kernel, Kernel | ProcessKernel):
+            return self._own_copy(self.kernel), {}
         if not callable(self.kernel) or isinstance(self.kernel, type):
             raise TypeError(
                 f"kernel must be a name, a kernel such as RBF() or a function, not {self.kernel!r}."
             )
         return self.kernel, self._kernel_params()
+
+    def _own_copy(self, kernel: Any) -> Kernel:
+        """scikit-learn's models, but for its processes, leave out a kernel's white noise."""
+        ours = kernel if isinstance(kernel, Kernel) else _Translated(kernel)
+        ours._runs_python()  # It refuses a kernel that is nested too deeply.
+        return deepcopy(ours)._without_noise()
 
     def _kernel_params(self) -> dict[str, Any]:
         return deepcopy(dict(getattr(self, "kernel_params", None) or {}))
@@ -141,7 +144,6 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
         self._warn_of_ignored_arguments(choice[0])
         given = X
         if isinstance(kernel := choice[0], Kernel) and may_be_frame(X):
-            kernel._runs_python()
             vars(kernel).update(vars(bound_to_frame(kernel, X)))
         if has_gamma_rule(choice):
             given = as_numeric(X, "X")

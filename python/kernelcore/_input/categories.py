@@ -19,7 +19,7 @@ _BITS = 53  # Those of a float64, which holds every whole number of so many.
 
 def _code(label: Any) -> float:
     """A number stands for itself. Anything else gets a hash of its text, between 0 and 1."""
-    if label is None:
+    if label is None or type(label).__name__ == "NAType":  # The second is pandas' own.
         return math.nan
     if isinstance(label, Integral) and abs(int(label)) > 2**_BITS:
         text = b"#%d" % int(label)

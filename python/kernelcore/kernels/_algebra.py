@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
+from .._input.forms import is_process_kernel
 from .._input.validation import as_number
 from .._runtime.types import Array
 from ._base import Kernel, brief, plain
@@ -50,6 +51,10 @@ class _Combination(Kernel):
         for operand in operands:
             if isinstance(operand, Real):
                 operand = Constant(plain(operand))
+            elif is_process_kernel(operand):
+                from ._translated import _Translated  # Not at the top, since it uses this module.
+
+                operand = _Translated(operand)
             if not isinstance(operand, Kernel):
                 return NotImplemented
             parts += operand.parts if isinstance(operand, cls) else [operand]

@@ -93,7 +93,7 @@ class Kernel(Stored, ABC):
         """The same between two sets of samples, but with no white noise in the matrix of one."""
         return self._with_parts(lambda _, part: part._without_noise())
 
-    # These five serve tables, as `_tables.py` explains.
+    # These six serve tables, as `_tables.py` explains.
 
     def _uses_names(self) -> bool:
         return any(part._uses_names() for part in self._parts().values())
@@ -105,9 +105,13 @@ class Kernel(Stored, ABC):
         """A copy for samples whose columns have these names."""
         return self._with_parts(lambda _, part: part._bound(names))
 
+    def _bindings(self) -> set[Names]:
+        """What its outermost choices of columns are bound to. They may come from several fits."""
+        return {names for part in self._parts().values() for names in part._bindings()}
+
     def _known_names(self) -> Names:
-        """Those that it is bound to."""
-        return next(filter(None, (part._known_names() for part in self._parts().values())), None)
+        """Those that all of it is bound to."""
+        return bindings.pop() if len(bindings := self._bindings()) == 1 else None
 
     def _readers(self, positions: Array) -> Iterator[tuple["Kernel", Array]]:
         """Each innermost kernel, and which of these columns it reads."""

@@ -98,7 +98,7 @@ class _On(Wrapper):
         return np.array([position_of(label, names, "X") for label in columns])
 
     def _uses_names(self) -> bool:
-        return self._has_names() or self.kernel._uses_names()
+        return self._names is not None or self._has_names() or self.kernel._uses_names()
 
     def _reads_tables(self) -> bool:
         return self._names is not None or self._has_names() or self.kernel._reads_tables()
@@ -109,8 +109,8 @@ class _On(Wrapper):
         vars(twin)["_names"] = names
         return twin
 
-    def _known_names(self) -> Names:
-        return self._names
+    def _bindings(self) -> set[Names]:
+        return {self._names}
 
     def _readers(self, positions: Array) -> Iterator[tuple[Kernel, Array]]:
         chosen = _positions(self._chosen(self._names), len(positions), "X")

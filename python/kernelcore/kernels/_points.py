@@ -97,7 +97,11 @@ class Points:
 
     def anything(self, name: str) -> "Points":
         """As a kernel in Python takes them: some columns of a table of objects may be numbers."""
-        return self if self.is_numeric else self.mapped(_AS_ANYTHING, name)
+        return (
+            self
+            if self.is_numeric or self.samples.dtype.kind in "iu"
+            else self.mapped(_AS_ANYTHING, name)
+        )
 
     def dense_core(self) -> "core.Points":
         if self._dense is None:

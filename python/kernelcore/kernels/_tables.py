@@ -117,6 +117,15 @@ def read_table(kernel: Kernel, X: Any, name: str) -> Samples:
     return as_anything(table, name)
 
 
+def in_order_of(X: Any, kernel: Kernel, by_column: Array) -> Array:
+    """Given values for the columns that the kernel is bound to, those for the columns of `X`."""
+    given, known = _names_of(X), kernel._known_names()
+    if not (given and known) or given == known:
+        return by_column
+    places = [known.index(label) if label in known else len(known) for label in given]
+    return np.pad(by_column, [(0, 0), (0, 1)])[:, places]
+
+
 def label_columns(kernel: Kernel, count: int) -> Array:
     """Which of so many columns it reads as labels alone."""
     uses = Uses.of(kernel, count)

@@ -6,13 +6,15 @@ the names that scikit-learn gives them, and such a leaf has the one parameter ``
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._input.forms import is_plain_numbers, is_process_kernel
 from .._input.validation import as_number
-from .._runtime.types import Array
+from .._runtime.types import Array, Samples
 from ._base import Kernel
 from ._chi2 import Chi2, _AdditiveChi2
 from ._custom import CustomKernel
@@ -120,6 +122,11 @@ def _native_kind(kernel: Any) -> str | None:
     if kind == "Exponentiation":
         return kind if kernel.exponent >= 0 else None
     if kind == "ConstantKernel":
+        if isinstance(kernel.constant_value, Kernel):
+            raise TypeError(
+                f"scikit-learn has taken {kernel.constant_value!r} for a constant. To combine the "
+                "two libraries' kernels, put kernelcore's first, as in kc.RBF() + WhiteKernel()."
+            )
         return kind if kernel.constant_value >= 0 else None
     if kind == "PairwiseKernel":
         return kind if kernel.metric in _METRICS and kernel.gamma else None
@@ -182,11 +189,26 @@ class _Translated(CustomKernel):
 
     function: Any
     _noisy = True
+    _keeps_integers = False  # For a kernel in Python, which may use them as indices.
 
     def __getattr__(self, name: str) -> Any:
         if name == "function" or name.startswith("_"):
             raise AttributeError(f"This kernel has no attribute {name!r}.")
         return getattr(self.function, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "function" or name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            setattr(self.function, name, value)
+
+    def _samples(self, X: Any, name: str) -> Samples:
+        samples = super()._samples(X, name)
+        if self._keeps_integers and not is_plain_numbers(X) and self._takes_objects:
+            with suppress(ValueError):  # Samples of many shapes are no array of numbers.
+                if (given := np.asarray(X)).dtype.kind in "iu":
+                    return given
+        return samples
 
     @property
     def _takes_objects(self) -> bool:
@@ -233,3 +255,17 @@ class _Translated(CustomKernel):
         return f"({self.function!r})" if is_operation else repr(self.function)
 
     __str__ = __repr__
+
+
+def for_process(kernel: Any) -> Kernel:
+    """Of either library. scikit-learn's kernels are translated even within a `CustomKernel`."""
+
+    def translated(_: str, part: Kernel) -> Kernel:
+        if type(part) is CustomKernel and is_process_kernel(part.function):
+            return _Translated(part.function)
+        return part._with_parts(translated)
+
+    if not isinstance(kernel, Kernel):
+        return _Translated(kernel)
+    kernel._runs_python()  # It refuses a kernel that is nested too deeply.
+    return translated("", kernel)

@@ -55,7 +55,7 @@ class _BinaryClassifier(Face):
             warn_if_isolated(source, source.matrix(clean, FLOAT64))
         self.X_train_, self.y_train_, self.classes_ = samples, labels, np.arange(2)
         self.pi_, self.W_sr_ = laplace.mode.probabilities, laplace.mode.roots
-        self.L_, self.log_marginal_likelihood_value_ = laplace.mode.factor.L, value
+        self.L_, self.log_marginal_likelihood_value_ = laplace.mode.factor.L, np.float64(value)
         return self
 
     @quiet

@@ -111,8 +111,11 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
         self.classes_, self.n_classes_, self.base_estimator_ = classes, count, base
         self._in_pairs = in_pairs
         values = [model.log_marginal_likelihood_value_ for model in self._models()]
-        self.log_marginal_likelihood_value_ = float(np.mean(values))
+        self.log_marginal_likelihood_value_ = np.mean(values)
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "base_estimator_")
 
     def _models(self) -> list[_BinaryClassifier]:
         return [self.base_estimator_] if self.n_classes_ == 2 else self.base_estimator_.estimators_

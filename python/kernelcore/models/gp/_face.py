@@ -12,7 +12,7 @@ from ..._input.samples import as_numeric, copied, shown_like
 from ..._input.validation import as_real
 from ..._runtime.types import Array, Samples
 from ...kernels._base import Kernel
-from ...kernels._translated import _Translated
+from ...kernels._translated import _Translated, for_process
 from ...matrices._sources import Source
 from ._likelihood import Likelihood
 from ._search_space import Space
@@ -31,7 +31,10 @@ def check_kernel(kernel: Any) -> None:
 
 
 def as_choice(kernel: Any) -> Choice:
-    return kernel if isinstance(kernel, Kernel) else _Translated(kernel), {}
+    ours = for_process(kernel)
+    if isinstance(ours, _Translated):
+        ours._keeps_integers = True
+    return ours, {}
 
 
 def check_vectors(kernel: Any, samples: Samples) -> None:
@@ -46,7 +49,7 @@ class Face(KernelEstimator):
     kernel_: Any
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "log_marginal_likelihood_value_")
+        return hasattr(self, "X_train_")
 
     @property
     def _choice(self) -> Choice:  # type: ignore[override]
@@ -79,7 +82,7 @@ class Face(KernelEstimator):
         likelihood = make(*self._resolve(self._choice, self.X_train_))
         theta = as_theta(theta, likelihood.space)
         if not clone_kernel:
-            self.kernel_ = _as_given(self.kernel_, likelihood.space.at(theta).source.kernel)
+            self.kernel_ = as_given(self.kernel_, likelihood.space.at(theta).source.kernel)
         return likelihood(theta, eval_gradient)
 
 
@@ -92,7 +95,7 @@ def as_theta(theta: Any, space: Space) -> Array:
     return theta
 
 
-def _as_given(given: Any, kernel: Any) -> Any:
+def as_given(given: Any, kernel: Any) -> Any:
     """As the kind of object that the user has given."""
     return kernel if isinstance(given, Kernel) else kernel.function
 
@@ -101,9 +104,9 @@ def fitted_kernel(given: Any, likelihood: Likelihood, search: Search) -> Any:
     """A tuned copy."""
     space = likelihood.space
     if search.optimizer is None or not space.free:
-        return _as_given(given, space.prior.source.kernel._with_values({}))
+        return as_given(given, space.prior.source.kernel._with_values({}))
     theta = search.run(likelihood)
-    kernel = _as_given(given, space.at(theta).source.kernel)
+    kernel = as_given(given, space.at(theta).source.kernel)
     gaps = np.minimum(theta - space.low, space.high - theta)
     if not isinstance(kernel, Kernel) and gaps.min() < _NEAR_BOUND:
         kernel._check_bounds_params()  # Scripts filter these warnings by their text.

@@ -8,30 +8,30 @@ from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 
 from ..._estimator.base import Choice
 from ..._input.blocks import blockwise
-from ..._input.forms import is_dask, is_process_kernel
-from ..._input.samples import cast, concatenate, copied, is_numeric, shown_like
+from ..._input.forms import is_dask
+from ..._input.samples import cast, concatenate, shown_like
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
+from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
-from ...kernels._tables import label_columns
-from ...kernels._translated import _Translated
+from ...kernels._translated import for_process
 from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import inner
 from ...matrices._kept import KeptPoints
 from ...matrices._sources import Source
 from .._expansion import Expansion
-from ._fitting import Fit, Settings, fit_process
+from ._fitting import Settings, fit_process
 from ._forecast import DenseForecast, FittedTrend, mean_gradients, std_gradients
 from ._kriging import NeighbourForecast
-from ._observations import Observations
 from ._posterior import Posterior, trend_loadings
-from ._prior import Noise, Prior
+from ._prior import Noise
 from ._search_space import Space
+from ._state import Training, fitted_state, pose
 from ._trend import Design, check_trend, reads_features
-from ._updating import Training, extend
+from ._updating import extend, recovered_training
 
 # A model with neighbours that was small enough to be dense draws at up to this many rows exactly.
 _MOST_DENSE_DRAWS = 2000
@@ -85,7 +85,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         n_iter_: The number of points on the path of the best search.
     """
 
-    # What `_fitted_state` adds. The defaults are those of a dense model without a trend.
+    # What `fitted_state` adds. The defaults are those of a dense model without a trend.
     _near: Any = None
     _centres: Samples = None  # If they are fewer than the rows of `X_fit_`.
     _design: dict[str, Any] | None = None
@@ -131,9 +131,10 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.verbose = verbose
 
     def _choose(self) -> Choice:
-        if is_process_kernel(self.kernel):
-            return _Translated(clone(self.kernel)), {}
         return (1.0 * RBF(), {}) if self.kernel is None else super()._choose()
+
+    def _own_copy(self, kernel: Any) -> Kernel:
+        return for_process(clone(kernel))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"neighbors": None, "exact_mean": False, "trend": None, **state})
@@ -167,12 +168,12 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         y, noise = as_targets(y, n), Noise.validated(self.noise, n)
         weights = as_weights(sample_weight, n)
         training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
-        observations, prior = _pose(source, samples, training, noise, self.trend)
+        observations, prior = pose(source, samples, training, noise, self.trend)
         space = Space(prior, self.bounds, *observations.sizes(source.stretch))
         with progress(self.verbose, "GaussianProcess") as report:
             fit = fit_process(observations, space, settings, report)
 
-        state = _fitted_state(fit, observations, training, noise)
+        state = fitted_state(fit, observations, training, noise)
         state["X_fit_"], state["n_iter_"] = source.retained(samples, X), fit.steps + 1
         self._record((fit.prior.source.kernel, {}), X, samples)
         self._adopt_state(state | {"kernel_": fit.prior.source.kernel})
@@ -190,7 +191,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             raise ValueError(
                 "This model was stored by a release that did not keep its targets. Fit it again."
             )
-        return Training.recovered(self, source, samples)
+        return recovered_training(self, source, samples)
 
     @quiet
     def update(self, X: Any, y: Any, *, sample_weight: Any = None) -> "GaussianProcess":
@@ -212,7 +213,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         training = self._training_data(source, old).extended(as_targets(y, m), weights)
         samples, noise = concatenate([old, added]), Noise(self.noise_)
         trend = self._design and self._design["kind"]
-        observations, prior = _pose(source, samples, training, noise, trend)
+        observations, prior = pose(source, samples, training, noise, trend)
         fit = None
         if self._near is None and weights.any():
             with suppress(np.linalg.LinAlgError):  # A whole fit then finds the jitter, and warns.
@@ -221,7 +222,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             count = self._near and self._near["count"]
             settings = Settings(count, training.exact_mean, optimize=False)
             fit = fit_process(observations, Space(prior, None), settings, lambda *_: None)
-        state = _fitted_state(fit, observations, training, noise)
+        state = fitted_state(fit, observations, training, noise)
         self._adopt_state(state | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self
 
@@ -374,48 +375,3 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         draws = draws.reshape(*mean.shape, count)
         draws += mean[..., None]
         return draws
-
-
-def _pose(
-    source: Source, samples: Samples, training: Training, noise: Noise, trend: Any
-) -> tuple[Observations, Prior]:
-    """For the rows of positive weight."""
-    rows, labels = np.flatnonzero(training.weights), np.zeros(1, bool)
-    if reads_features(trend) and is_numeric(samples):
-        labels = label_columns(source.kernel, samples.shape[1])
-    data = source.training_subset(samples, rows), training.y[rows], training.weights[rows]
-    observations = Observations.of(*data, training.normalize, trend, labels)
-    return observations, Prior(source, noise.weighted(training.weights, rows))
-
-
-def _fitted_state(
-    fit: Fit, observations: Observations, training: Training, noise: Noise
-) -> dict[str, Any]:
-    """Attributes, as plain arrays. `noise` is as it was given, for the rows of no weight too."""
-    y, rows, variance = training.y, np.flatnonzero(training.weights), fit.prior.noise.variance
-    if isinstance(noise.variance, np.ndarray):
-        variance = noise.variance.copy()
-        variance[rows] = fit.prior.noise.variance
-    scales, trend = observations.scales, observations.start + fit.estimate.coef
-    public_trend = observations.design.public(trend).T * scales
-    state = {
-        "noise_": variance,
-        "log_marginal_likelihood_": fit.likelihood,
-        "intercept_": observations.means if y.ndim == 2 else observations.means[0],
-        "trend_coef_": public_trend if y.ndim == 2 else public_trend[:, 0],
-        "_scales": scales,
-        "_training": vars(training),
-        "_factor": fit.factor and fit.factor.base,
-        "_border": fit.factor and fit.factor.border,
-        "_near": fit.near,
-        "_centres": copied(fit.centres) if fit.centres.shape[0] < len(y) else None,
-        "_design": vars(observations.design) if observations.design.kind is not None else None,
-        "_trend_coef": trend,
-        "_trend_factor": fit.estimate.factor,
-        "_design_coef": None if fit.design_coef is None else fit.design_coef.copy(),
-    }
-    if fit.coef is not None:
-        coef = np.zeros((len(scales), len(y)))
-        coef[:, rows] = fit.coef * scales[:, None]
-        state["dual_coef_"] = coef.T.reshape(y.shape)
-    return state

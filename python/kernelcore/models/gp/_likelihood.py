@@ -51,7 +51,7 @@ class Likelihood(ABC):
     def __call__(self, theta: Array, eval_gradient: bool = True) -> Any:
         """Minus infinity where the matrix is not positive definite, or a step makes it overflow."""
         try:
-            result = (
+            result: Any = (
                 self.differentiate(theta) if eval_gradient else self.condition(self.space.at(theta))
             )
         except ValueError as error:
@@ -59,7 +59,7 @@ class Likelihood(ABC):
                 raise
             return (-np.inf, np.zeros_like(theta)) if eval_gradient else -np.inf
         self._has_existed = True
-        return result
+        return (np.float64(result[0]), result[1]) if eval_gradient else np.float64(result)
 
     def cost(self, theta: Array, eval_gradient: bool = True) -> Any:
         """What an optimiser minimises."""

@@ -46,3 +46,15 @@ class Regression(Likelihood):
 
     def whitened(self, rows: Array) -> Array:
         return self.solver.factor().forward(rows)
+
+
+class OverriddenRegression(Regression):
+    """The search sees a subclass's own `log_marginal_likelihood`, which may add a prior."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, theta: Array, eval_gradient: bool = True) -> Any:
+        return self.function(theta, eval_gradient=eval_gradient, clone_kernel=False)
+
+    def is_worth_informing(self) -> bool:
+        return False

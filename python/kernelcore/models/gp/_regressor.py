@@ -1,5 +1,6 @@
 """scikit-learn's `GaussianProcessRegressor`, on the dense solver."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,14 @@ from ...linalg._bordered import BorderedFactor
 from ...matrices._approximation import predict
 from ...matrices._dense import finite
 from ...matrices._sources import Source
-from ._face import Face, as_choice, check_kernel, check_vectors, fitted_kernel
+from ._face import Face, as_choice, as_given, check_kernel, check_vectors, fitted_kernel
 from ._forecast import DenseForecast, mean_gradients, std_gradients
 from ._likelihood import Likelihood
 from ._observations import Observations
 from ._prior import Prior
-from ._regression import Regression
+from ._regression import OverriddenRegression, Regression
 from ._solver import PREDICT_ADVICE
-from ._theta_search import Search, random_generator
+from ._theta_search import Search, lbfgs, outcome, random_generator
 
 _DEFAULT_BOUNDS = 1e-5, 1e5
 _MANY_DRAWN_ROWS = 500  # Fewer are done before anyone could ask to stop.
@@ -95,6 +96,24 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
     def _count_targets(self) -> int | None:
         return None if self.n_targets is None else as_count(self.n_targets, "n_targets")
 
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(GaussianProcessRegressor, method)
+
+    def _constrained_optimization(self, obj_func: Any, initial_theta: Array, bounds: Array) -> Any:
+        """scikit-learn's name, which subclasses override to set the optimiser's options."""
+        if callable(self.optimizer):
+            return self.optimizer(obj_func, initial_theta, bounds=bounds)
+        return outcome(lbfgs(obj_func, initial_theta, bounds))
+
+    def _likelihood(self, source: Source, observations: Observations, y: Array) -> Regression:
+        if not self._overrides("log_marginal_likelihood"):
+            return Regression(source, observations, self.alpha)
+        likelihood, draft = OverriddenRegression(source, observations, self.alpha), copy(self)
+        draft.kernel_ = as_given(self.kernel, source.kernel)
+        draft.X_train_, draft.y_train_ = observations.samples, y
+        likelihood.function = draft.log_marginal_likelihood
+        return likelihood
+
     @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcessRegressor":
         """Fit to one target, or to a column for each of several that share the kernel."""
@@ -108,7 +127,12 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
                 "The number of targets seen in `y` is different from the parameter `n_targets`: "
                 f"{len(observations.targets)} against {self.n_targets}."
             )
-        likelihood = Regression(source, observations, self.alpha)
+        y_train = observations.targets.T.reshape(y.shape)
+        likelihood = self._likelihood(source, observations, y_train)
+        if search.optimizer is not None and self._overrides("_constrained_optimization"):
+            search.optimizer = lambda cost, theta, bounds: self._constrained_optimization(
+                cost, theta, bounds
+            )
         kernel = fitted_kernel(self.kernel, likelihood, search)
         source = self._resolve(as_choice(kernel), samples)[0]
         try:
@@ -122,9 +146,12 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
 
         self._record_columns(X, samples)
         self.kernel_, self.X_train_ = kernel, self._retained(samples, X)
-        self.y_train_ = observations.targets.T.reshape(y.shape)
+        self.y_train_ = y_train
         self.alpha_ = likelihood.solver.solution.coef.T.reshape(y.shape)
-        self.L_, self.log_marginal_likelihood_value_ = likelihood.solver.factor().base, value
+        self.L_, self.log_marginal_likelihood_value_ = (
+            likelihood.solver.factor().base,
+            np.float64(value),
+        )
         # Scripts for scikit-learn read these two, although they are private there as well.
         shape = y.shape[1:] if self.normalize_y else -1
         self._y_train_mean = observations.means.reshape(shape)[()]

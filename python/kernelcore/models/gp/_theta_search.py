@@ -74,7 +74,8 @@ class Search:
         return np.asarray(min(ends, key=lambda end: end[1])[0], float)
 
 
-def _lbfgs(likelihood: Likelihood, start: Array, bounds: Array, least_gain: float = 0) -> Any:
+def lbfgs(cost: Any, start: Array, bounds: Array, least_gain: float = 0, **options: Any) -> Any:
+    """SciPy's result. It ends early at a step that gains less than `least_gain`."""
     last_cost = math.inf
 
     def stop_when_slow(intermediate_result: Any) -> None:
@@ -84,26 +85,33 @@ def _lbfgs(likelihood: Likelihood, start: Array, bounds: Array, least_gain: floa
         last_cost = intermediate_result.fun
 
     return minimize(
-        likelihood.cost,
+        cost,
         start,
         method="L-BFGS-B",
         jac=True,
-        bounds=bounds.tolist(),
+        bounds=np.asarray(bounds).tolist(),
         callback=stop_when_slow if least_gain else None,
-        options={"maxcor": _LONG_MEMORY} if likelihood.rows >= _MANY_ROWS else None,
+        options=options,
     )
 
 
 def _minimise(likelihood: Likelihood, start: Array, bounds: Array) -> tuple[Array, float]:
-    if likelihood.rows >= _MANY_ROWS and likelihood.is_worth_informing():
-        start = _lbfgs(likelihood, start, bounds, _GAIN_ON_HILL * likelihood.rows).x
+    if likelihood.rows < _MANY_ROWS:
+        return outcome(lbfgs(likelihood.cost, start, bounds))
+    if likelihood.is_worth_informing():
+        least_gain = _GAIN_ON_HILL * likelihood.rows
+        start = lbfgs(likelihood.cost, start, bounds, least_gain, maxcor=_LONG_MEMORY).x
         if point := likelihood.informed(start):
             ascent = Ascent(likelihood.informed, likelihood.space, _MOST_ASCENT_STEPS)
             point, converged = ascent.climb(point, _LEAST_GAIN)
             if converged:
                 return point.theta, -point.value
             start = point.theta
-    end = _lbfgs(likelihood, start, bounds)
+    return outcome(lbfgs(likelihood.cost, start, bounds, maxcor=_LONG_MEMORY))
+
+
+def outcome(end: Any) -> tuple[Array, float]:
+    """The theta and the cost in SciPy's result, with a warning if it has not converged."""
     if end.status:
         warn(
             f"lbfgs failed to converge after {end.nit} steps: {end.message} Scale the data, or "

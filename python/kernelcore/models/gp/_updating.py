@@ -1,11 +1,10 @@
 """Conditions a fitted dense process on more rows, in time that is quadratic in all of them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.types import FLOAT64, Samples
 from ...linalg._bordered import BorderedFactor
 from ...linalg._cholesky import rounding_floors
 from ...matrices._dense import row_dots
@@ -15,36 +14,20 @@ from ._dense import Solution
 from ._fitting import Fit
 from ._observations import Observations
 from ._prior import Prior
+from ._state import Training
 
 _ADVICE = "Add fewer rows at once."
 _ROUNDING = 1e-12  # Of a row's noise as the factor gives it, relative to the row's variance.
 
 
-@dataclass
-class Training:
-    """What a model was fitted to beside its samples, and the arguments that a refit would need."""
-
-    y: Array
-    weights: Array
-    normalize: bool
-    exact_mean: bool
-
-    def extended(self, y: Array, weights: Array) -> "Training":
-        if y.shape[1:] != self.y.shape[1:]:
-            expected = (len(y), *self.y.shape[1:])
-            raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
-        joined = np.concatenate([self.y, y]), np.concatenate([self.weights, weights])
-        return Training(*joined, self.normalize, self.exact_mean)
-
-    @classmethod
-    def recovered(cls, model: Any, source: Source, samples: Samples) -> "Training":
-        """Of a dense model from formats 1 to 4, whose factor and coefficients imply the rest."""
-        variances = row_dots(model._factor, model._factor)
-        noise = variances - source.matrix(samples, FLOAT64).diagonal()
-        noise = np.where(abs(noise - model.noise_) > _ROUNDING * variances, noise, model.noise_)
-        y = model._mean_at(source, samples) + (noise * model.dual_coef_.T).T
-        weights = np.divide(model.noise_, noise, np.ones_like(noise), where=noise > 0)
-        return cls(y, weights, model.normalize_y, exact_mean=False)
+def recovered_training(model: Any, source: Source, samples: Samples) -> Training:
+    """Of a dense model from formats 1 to 4, whose factor and coefficients imply the rest."""
+    variances = row_dots(model._factor, model._factor)
+    noise = variances - source.matrix(samples, FLOAT64).diagonal()
+    noise = np.where(abs(noise - model.noise_) > _ROUNDING * variances, noise, model.noise_)
+    y = model._mean_at(source, samples) + (noise * model.dual_coef_.T).T
+    weights = np.divide(model.noise_, noise, np.ones_like(noise), where=noise > 0)
+    return Training(y, weights, model.normalize_y, exact_mean=False)
 
 
 def extend(factor: BorderedFactor, observations: Observations, prior: Prior) -> Fit:

@@ -1,0 +1,77 @@
+"""From what `GaussianProcess` is given to a solver's problem, and from its fit to attributes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._input.samples import copied, is_numeric
+from ..._runtime.types import Array, Samples
+from ...kernels._tables import label_columns
+from ...matrices._sources import Source
+from ._fitting import Fit
+from ._observations import Observations
+from ._prior import Noise, Prior
+from ._trend import reads_features
+
+
+@dataclass
+class Training:
+    """What a model was fitted to beside its samples, and the arguments that a refit would need."""
+
+    y: Array
+    weights: Array
+    normalize: bool
+    exact_mean: bool
+
+    def extended(self, y: Array, weights: Array) -> "Training":
+        if y.shape[1:] != self.y.shape[1:]:
+            expected = (len(y), *self.y.shape[1:])
+            raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
+        joined = np.concatenate([self.y, y]), np.concatenate([self.weights, weights])
+        return Training(*joined, self.normalize, self.exact_mean)
+
+
+def pose(
+    source: Source, samples: Samples, training: Training, noise: Noise, trend: Any
+) -> tuple[Observations, Prior]:
+    """For the rows of positive weight."""
+    rows, labels = np.flatnonzero(training.weights), np.zeros(1, bool)
+    if reads_features(trend) and is_numeric(samples):
+        labels = label_columns(source.kernel, samples.shape[1])
+    data = source.training_subset(samples, rows), training.y[rows], training.weights[rows]
+    observations = Observations.of(*data, training.normalize, trend, labels)
+    return observations, Prior(source, noise.weighted(training.weights, rows))
+
+
+def fitted_state(
+    fit: Fit, observations: Observations, training: Training, noise: Noise
+) -> dict[str, Any]:
+    """Attributes, as plain arrays. `noise` is as it was given, for the rows of no weight too."""
+    y, rows, variance = training.y, np.flatnonzero(training.weights), fit.prior.noise.variance
+    if isinstance(noise.variance, np.ndarray):
+        variance = noise.variance.copy()
+        variance[rows] = fit.prior.noise.variance
+    scales, trend = observations.scales, observations.start + fit.estimate.coef
+    public_trend = observations.design.public(trend).T * scales
+    state = {
+        "noise_": variance,
+        "log_marginal_likelihood_": fit.likelihood,
+        "intercept_": observations.means if y.ndim == 2 else observations.means[0],
+        "trend_coef_": public_trend if y.ndim == 2 else public_trend[:, 0],
+        "_scales": scales,
+        "_training": vars(training),
+        "_factor": fit.factor and fit.factor.base,
+        "_border": fit.factor and fit.factor.border,
+        "_near": fit.near,
+        "_centres": copied(fit.centres) if fit.centres.shape[0] < len(y) else None,
+        "_design": vars(observations.design) if observations.design.kind is not None else None,
+        "_trend_coef": trend,
+        "_trend_factor": fit.estimate.factor,
+        "_design_coef": None if fit.design_coef is None else fit.design_coef.copy(),
+    }
+    if fit.coef is not None:
+        coef = np.zeros((len(scales), len(y)))
+        coef[:, rows] = fit.coef * scales[:, None]
+        state["dual_coef_"] = coef.T.reshape(y.shape)
+    return state
