@@ -47,7 +47,9 @@ def everything():
         "updated": kc.GaussianProcess(optimize=False).fit(X[:10], y[:10]).update(X[10:], y[10:]),
         "translated": kc.GaussianProcess(noisy, optimize=False).fit(X, y),
         "translated ridge": kc.KernelRidge(kernel=noisy).fit(X, y),
-        "regressor": kc.GaussianProcessRegressor(2.0 * kc.RBF(), optimizer=None).fit(X, y),
+        "regressor": kc.GaussianProcessRegressor(2.0 * kc.RBF(), alpha=0.1, optimizer=None).fit(
+            X, y
+        ),
         "process classes": kc.GaussianProcessClassifier().fit(X, labels),
         "by name": kc.RKHSFunction(kc.RBF().on(["d", "a"]), pd.DataFrame(X, columns=[*"abcde"]), y),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
@@ -69,6 +71,9 @@ def everything():
 def use(thing, X):
     if isinstance(thing, kc.GaussianProcess | kc.GaussianProcessRegressor):
         return np.array(thing.predict(X, return_std=True))
+    if isinstance(thing, kc.GaussianProcessClassifier):  # Its probabilities have fewer digits.
+        models = getattr(thing.base_estimator_, "estimators_", [thing])
+        return np.array([model.latent_mean_and_variance(X) for model in models])
     if getattr(thing, "fit_inverse_transform", False):
         return thing.inverse_transform(thing.transform(X))
     if getattr(thing, "probability", False):

@@ -9,7 +9,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import points
-from kernelcore.models.gp import _laplace
+from kernelcore.models.gp import _laplace, _theta_search
 from process_kernels import Doubled, every_process_kernel
 from support import assert_close, differences, normal, peak_bytes
 
@@ -59,6 +59,15 @@ def test_the_search_ends_where_scikit_learns_does(kernel, least_rows_for_reuse, 
     ours, theirs = both(TWO, kernel, n_restarts_optimizer=1, random_state=0)
     assert ours.log_marginal_likelihood() == pytest.approx(theirs.log_marginal_likelihood(), 1e-6)
     assert_close(ours.kernel_.theta, theirs.kernel_.theta, 5e-3)
+
+
+def test_the_climb_for_many_rows_reaches_the_same_optimum(monkeypatch):
+    monkeypatch.setattr(_theta_search, "_MANY_ROWS", 0)
+    monkeypatch.setattr(_laplace.Laplace, "is_worth_informing", lambda self: True)
+    ours, theirs = both(TWO, KERNEL)
+    assert ours.log_marginal_likelihood() == pytest.approx(
+        theirs.log_marginal_likelihood(), abs=0.01
+    )
 
 
 def test_our_kernels():

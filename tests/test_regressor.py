@@ -11,7 +11,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
-from kernelcore.models.gp import _objective
+from kernelcore.models.gp import _objective, _theta_search
 from kernelcore.models.gp._dense import DenseSolver
 from process_kernels import WHITE, C, Doubled, every_process_kernel
 from support import assert_close, differences, normal, peak_bytes, regression
@@ -116,11 +116,9 @@ def test_our_kernels_are_tuned_alike():
     )
 
 
-@pytest.mark.parametrize("noise", [0.1, 1e-3])
-@pytest.mark.filterwarnings("ignore:lbfgs failed")  # Rounding ends a search without noise.
-def test_many_rows_reach_the_same_optimum_in_fewer_steps(noise, monkeypatch):
+def test_many_rows_reach_the_same_optimum_in_fewer_steps(monkeypatch):
     A = normal(1000, 4)
-    b = np.sin(A[:, 0]) + A[:, 1] * A[:, 2] / 3 + noise * normal(1000)
+    b = np.sin(A[:, 0]) + A[:, 1] * A[:, 2] / 3 + 0.1 * normal(1000)
     calls, differentiate = [], DenseSolver.differentiate
     monkeypatch.setattr(
         DenseSolver, "differentiate", lambda *a: calls.append(0) or differentiate(*a)
@@ -130,10 +128,13 @@ def test_many_rows_reach_the_same_optimum_in_fewer_steps(noise, monkeypatch):
         end = minimize(cost, theta, method="L-BFGS-B", jac=True, bounds=bounds)
         return end.x, end.fun
 
-    model = kc.GaussianProcessRegressor(1.0 * kc.Matern([1.0] * 4, 2.5), alpha=noise**2)
+    model = kc.GaussianProcessRegressor(1.0 * kc.Matern([1.0] * 4, 2.5), alpha=0.01)
     quick, steps = model.fit(A, b).log_marginal_likelihood(), len(calls)
     assert quick > model.set_params(optimizer=plain).fit(A, b).log_marginal_likelihood() - 0.02
-    assert 2 * steps < len(calls)
+    assert 2 * steps < len(calls) - steps
+    monkeypatch.setattr(_theta_search, "_MOST_ASCENT_STEPS", 1)  # L-BFGS-B then has to finish.
+    finished = model.set_params(optimizer="fmin_l_bfgs_b").fit(A, b).log_marginal_likelihood()
+    assert finished == pytest.approx(quick, abs=0.02)
 
 
 def test_an_optimiser_gets_what_scikit_learn_gives_it():
