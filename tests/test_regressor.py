@@ -116,6 +116,7 @@ def test_our_kernels_are_tuned_alike():
     )
 
 
+@pytest.mark.filterwarnings("ignore:lbfgs failed")  # Rounding may end its last line search.
 def test_many_rows_reach_the_same_optimum_in_fewer_steps(monkeypatch):
     A = normal(1000, 4)
     b = np.sin(A[:, 0]) + A[:, 1] * A[:, 2] / 3 + 0.1 * normal(1000)
