@@ -137,6 +137,11 @@ def test_fitted_kernels_from_different_frames_combine():
         assert_close(kc.RKHSFunction(kernel, FRAME, y)(FRAME[["a", "b"]]), expected @ y, 1e-14)
 
 
+def test_a_choice_of_turned_axes_is_no_choice_of_columns():
+    f = kc.RKHSFunction(kc.RBF().on(0).rotated(0.3) + kc.RBF().on("b"), FRAME[["a", "b"]], y)
+    assert np.array_equal(f(FRAME[["b", "a"]]), f(NUMBERS[:, :2]))
+
+
 def test_a_gradient_has_the_columns_of_its_frame():
     f = kc.RKHSFunction(kc.RBF([1, 2]).on(["a", "b"]), FRAME[["a", "b"]], y)
     by_a, by_b = f.gradient(NUMBERS[:, :2]).T

@@ -117,6 +117,9 @@ class _OnPlaces(Wrapper):
     def _bound(self, names: Names) -> Kernel:
         return super()._bound(None)
 
+    def _bindings(self) -> set[Names]:
+        return set()
+
     def _readers(self, positions: Array) -> Iterator[tuple[Kernel, Array]]:
         yield self, positions
 
