@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from .._estimator.neighbours import warn_if_isolated
+from .._estimator.seeds import generator_like_sklearn
 from .._input.samples import check_features
 from .._input.validation import as_count, check_choice
 from .._runtime.types import FLOAT64, Array, Samples
@@ -50,9 +50,8 @@ def choose_centres(
         return source.matrix(source.alone(samples, rows), FLOAT64)
 
     check_choice(model.centers, "centers", "uniform", "pivoted")
-    count, rng = as_count(model.n_components, "n_components"), model.random_state
-    if not isinstance(rng, np.random.Generator):
-        rng = check_random_state(rng)  # A seed then draws the centres that scikit-learn draws.
+    count = as_count(model.n_components, "n_components")
+    rng = generator_like_sklearn(model.random_state)
     size = count * (_POOL if model.centers == "pivoted" else 1)
     rows = _draw(n, size, rng) if eligible is None else eligible[_draw(len(eligible), size, rng)]
     samples = take(rows)

@@ -60,13 +60,6 @@ class Slotted:
         """The derivative in each parameter, from sums whose last axis has the slots."""
         return {name: reader(sums) for name, reader in self.readers.items()}
 
-    def gradient(self, weights: Array) -> dict[str, Array]:
-        """The derivatives of ``Σ weights[i, j] k(x_i, x_j)`` in the parameters, in one pass.
-
-        The points are float64. Only the lower triangle of the symmetric `weights` is read.
-        """
-        return self.read(self.matrix.gradient(weights, self.slots))
-
 
 def lower_with_slots(formula: Formula, points: Points, names: Collection[str]) -> Slotted:
     lowering = Lowering(names)

@@ -38,7 +38,7 @@ from ._scales import as_scales
 from ._stationary import RationalQuadratic, matern_profile
 
 _MODULE = "sklearn.gaussian_process.kernels"
-_DEFAULT_BOUNDS = 1e-5, 1e5
+DEFAULT_BOUNDS = 1e-5, 1e5  # Of each of scikit-learn's parameters.
 _ROLES = {
     "constant_value": Role.AMPLITUDE,
     "length_scale": Role.LENGTH,
@@ -167,7 +167,7 @@ def _declarations(leaf: Any) -> Iterator[tuple[str, Declared]]:
         if own.fixed:
             yield own.name, Declared(parameter, value)
         else:
-            limits, is_own = np.log(own.bounds), bool((own.bounds != _DEFAULT_BOUNDS).any())
+            limits, is_own = np.log(own.bounds), bool((own.bounds != DEFAULT_BOUNDS).any())
             yield own.name, Declared(parameter, value, limits=limits, is_bounded_by_user=is_own)
 
 

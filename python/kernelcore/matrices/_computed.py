@@ -63,7 +63,11 @@ class ComputedMatrix(TiledMatrix):
         return formula_matrix(self.formula, X, Y)
 
     def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        return lower_with_slots(self.formula, self.X, names).gradient(weights) if names else {}
+        return (
+            DifferentiableMatrix(self.formula, self.X, names).gradient(weights, names)
+            if names
+            else {}
+        )
 
     def neighbour_index(self) -> NeighbourIndex | None:
         return NeighbourIndex(self.formula, self.X) if is_native(self.formula) else None
@@ -103,7 +107,7 @@ class DifferentiableMatrix(TiledMatrix):
         return self
 
     def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        derivatives = self._slotted.gradient(weights)
+        derivatives = self._slotted.read(self._native.gradient(weights, self._slotted.slots))
         return {name: derivatives[name] for name in names}
 
 

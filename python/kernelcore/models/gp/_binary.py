@@ -14,10 +14,9 @@ from ...linalg._bordered import BorderedFactor
 from ...matrices._approximation import predict
 from ...matrices._dense import finite
 from ...matrices._sources import Source
-from ._face import Face, as_choice, fitted_kernel
+from ._face import Face, as_given, tuned_prior
 from ._forecast import DenseForecast
 from ._laplace import Laplace
-from ._prior import Prior
 from ._theta_search import Search
 
 # The logistic function is about the sum of these shares of (1 + erf(slope x)) / 2, whose means
@@ -40,10 +39,10 @@ class _BinaryClassifier(Face):
         labels, clean = labels.astype(int), source.samples(samples, "X")
         laplace = Laplace(source, clean, labels, self.max_iter_predict)
         laplace.is_searching = True
-        self.kernel_ = fitted_kernel(self.kernel, laplace, search)
-        source, laplace.is_searching = self._resolve(as_choice(self.kernel_), clean)[0], False
+        prior = tuned_prior(self.kernel, laplace, search)
+        self.kernel_, laplace.is_searching = as_given(self.kernel, prior.source.kernel), False
         try:
-            value = laplace.condition(Prior(source, laplace.space.prior.noise))
+            value = laplace.condition(prior)
         except np.linalg.LinAlgError:
             raise np.linalg.LinAlgError(
                 f"The kernel, {self.kernel_}, is not positive definite on X. See check_psd."
@@ -52,7 +51,7 @@ class _BinaryClassifier(Face):
             message = "The posterior's mode was not reached. Raise max_iter_predict."
             warn(message, ConvergenceWarning)
         if search.optimizer is None or not laplace.space.free:
-            warn_if_isolated(source, source.matrix(clean, FLOAT64))
+            warn_if_isolated(prior.source, laplace.matrix(prior))
         self.X_train_, self.y_train_, self.classes_ = samples, labels, np.arange(2)
         self.pi_, self.W_sr_ = laplace.mode.probabilities, laplace.mode.roots
         self.L_, self.log_marginal_likelihood_value_ = laplace.mode.factor.L, np.float64(value)

@@ -15,6 +15,7 @@ from ...kernels._base import Kernel
 from ...kernels._translated import _Translated, for_process
 from ...matrices._sources import Source
 from ._likelihood import Likelihood
+from ._prior import Prior
 from ._search_space import Space
 from ._theta_search import Search
 
@@ -100,14 +101,14 @@ def as_given(given: Any, kernel: Any) -> Any:
     return kernel if isinstance(given, Kernel) else kernel.function
 
 
-def fitted_kernel(given: Any, likelihood: Likelihood, search: Search) -> Any:
-    """A tuned copy."""
+def tuned_prior(given: Any, likelihood: Likelihood, search: Search) -> Prior:
+    """Its kernel is a copy of its own."""
     space = likelihood.space
     if search.optimizer is None or not space.free:
-        return as_given(given, space.prior.source.kernel._with_values({}))
-    theta = search.run(likelihood)
-    kernel = as_given(given, space.at(theta).source.kernel)
+        return space.prior.with_values({})
+    prior = space.at(theta := search.run(likelihood))
     gaps = np.minimum(theta - space.low, space.high - theta)
-    if not isinstance(kernel, Kernel) and gaps.min() < _NEAR_BOUND:
-        kernel._check_bounds_params()  # Scripts filter these warnings by their text.
-    return kernel
+    if not isinstance(given, Kernel) and gaps.min() < _NEAR_BOUND:
+        # Scripts filter these warnings by their text.
+        prior.source.kernel.function._check_bounds_params()
+    return prior

@@ -10,7 +10,7 @@ from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
 from ._dense import DenseSolver
 from ._likelihood import Likelihood
-from ._objective import objective
+from ._objective import Objective, objective
 from ._observations import Observations
 from ._prior import NOISE, Noise, Prior
 from ._search_space import Space
@@ -23,7 +23,7 @@ class Regression(Likelihood):
         self.space = Space(prior, {NOISE: "fixed"}, *observations.sizes(source.stretch))
         # Scripts rely on any positive pivot being accepted.
         self.solver = DenseSolver(observations, refuses_rounding=False)
-        self._objective = objective(self.solver, self.space)
+        self._objective: Objective | None = None  # Only a gradient needs it.
 
     def condition(self, prior: Prior) -> float:
         return self.solver.condition(prior)
@@ -35,6 +35,7 @@ class Regression(Likelihood):
         self, theta: Array, meanwhile: Callable[[], None] | None = None
     ) -> tuple[float, Array]:
         if meanwhile is None:
+            self._objective = self._objective or objective(self.solver, self.space)
             return self._objective(theta)
         value, derivatives = self.solver.differentiate(
             self.space.at(theta), self.space.free, meanwhile

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import kernels
 
 from ..._estimator.neighbours import warn_if_isolated
+from ..._estimator.seeds import generator_like_sklearn
 from ..._input.blocks import blockwise
 from ..._input.samples import cast
 from ..._input.targets import as_targets
@@ -17,20 +18,20 @@ from ..._runtime.interrupt import interruptible
 from ..._runtime.limits import require_memory
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
+from ...kernels._translated import DEFAULT_BOUNDS
 from ...linalg._bordered import BorderedFactor
 from ...matrices._approximation import predict
 from ...matrices._dense import finite
 from ...matrices._sources import Source
-from ._face import Face, as_choice, as_given, check_kernel, check_vectors, fitted_kernel
+from ._face import Face, as_choice, as_given, check_kernel, check_vectors, tuned_prior
 from ._forecast import DenseForecast, mean_gradients, std_gradients
 from ._likelihood import Likelihood
 from ._observations import Observations
-from ._prior import Prior
+from ._posterior import Posterior
 from ._regression import OverriddenRegression, Regression
 from ._solver import PREDICT_ADVICE
-from ._theta_search import Search, lbfgs, outcome, random_generator
+from ._theta_search import Search, lbfgs, outcome
 
-_DEFAULT_BOUNDS = 1e-5, 1e5
 _MANY_DRAWN_ROWS = 500  # Fewer are done before anyone could ask to stop.
 
 
@@ -119,7 +120,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         """Fit to one target, or to a column for each of several that share the kernel."""
         for name in ("normalize_y", "copy_X_train"):
             check_choice(getattr(self, name), name, False, True)
-        search, (source, samples) = Search.of(self), self._start(X, _DEFAULT_BOUNDS)
+        search, (source, samples) = Search.of(self), self._start(X, DEFAULT_BOUNDS)
         y = as_targets(y, samples.shape[0])
         observations = Observations.of(samples, y, np.ones(len(y)), self.normalize_y, None)
         if self._count_targets() not in (None, len(observations.targets)):
@@ -133,16 +134,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
             search.optimizer = lambda cost, theta, bounds: self._constrained_optimization(
                 cost, theta, bounds
             )
-        kernel = fitted_kernel(self.kernel, likelihood, search)
-        source = self._resolve(as_choice(kernel), samples)[0]
+        prior = tuned_prior(self.kernel, likelihood, search)
+        kernel = as_given(self.kernel, prior.source.kernel)
         try:
-            value = likelihood.condition(Prior(source, likelihood.space.prior.noise))
+            value = likelihood.condition(prior)
         except np.linalg.LinAlgError:
             raise np.linalg.LinAlgError(
                 f"The kernel, {kernel}, is not returning a positive definite matrix. Raise alpha."
             ) from None
         if self.optimizer is None:
-            warn_if_isolated(source, source.matrix(samples, FLOAT64))
+            warn_if_isolated(prior.source, likelihood.matrix(prior))
 
         self._record_columns(X, samples)
         self.kernel_, self.X_train_ = kernel, self._retained(samples, X)
@@ -222,10 +223,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         if return_std:
             means, variances = forecast.moments(self._coef())
             return self._in_units(means), _by_target(np.multiply.outer(np.sqrt(variances), scales))
-        m = forecast.samples.shape[0]
-        size = 8 * m * (forecast.width + (1 + len(scales)) * m)
-        require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)
-        covariances = np.multiply.outer(forecast.covariance(), scales**2)
+        without_trend = Posterior(forecast, np.empty((forecast.samples.shape[0], 0)), scales)
+        covariances = np.multiply.outer(without_trend.covariance(), scales**2)
         return self._in_units(forecast.expansions(self._coef())), _by_target(covariances)
 
     @quiet
@@ -246,7 +245,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
     @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Draws at the rows of `X`: shaped like the mean, and then by draw."""
-        count, rng = as_count(n_samples, "n_samples"), random_generator(random_state)
+        count, rng = as_count(n_samples, "n_samples"), generator_like_sklearn(random_state)
         mean, covariance = self.predict(X, return_cov=True)
         m, advice = len(covariance), "Draw at fewer rows, or use GaussianProcess with neighbors."
         require_memory(8 * m * (6 * m + 2 * count), f"Drawing at {m:,} rows", advice)

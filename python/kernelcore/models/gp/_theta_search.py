@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
+from ..._estimator.seeds import generator_like_sklearn
 from ..._input.validation import as_count, check_choice
 from ..._runtime.lapack import serial_blas
 from ..._runtime.types import Array
@@ -29,12 +29,6 @@ _MANY_ROWS = 1000
 _LONG_MEMORY = 50  # In steps. It starts to differ from SciPy's default after the first 10.
 _GAIN_ON_HILL = 3e-3  # For each row: a step that gains less than this has chosen its hill.
 _LEAST_GAIN, _MOST_ASCENT_STEPS = 1e-3, 100
-
-
-def random_generator(random_state: Any) -> Any:
-    """A seed gives the numbers that it gives in scikit-learn."""
-    is_generator = isinstance(random_state, np.random.Generator)
-    return random_state if is_generator else check_random_state(random_state)
 
 
 @dataclass
@@ -55,7 +49,7 @@ class Search:
     def _restarts(self, space: Space) -> list[Array]:
         if not self.restarts:
             return []
-        rng, shape = random_generator(self.random_state), (self.restarts, len(space.start))
+        rng, shape = generator_like_sklearn(self.random_state), (self.restarts, len(space.start))
         if not isinstance(space.prior.source.kernel, _Translated):
             return list(rng.uniform(*space.near_start(), shape))
         if not np.isfinite([space.low, space.high]).all():
