@@ -43,7 +43,7 @@ endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # On x86 GCC interleaves independent chains of instructions only when asked.
-  set_source_files_properties(cpp/kernels/profile_node.cpp PROPERTIES
+  set_source_files_properties(cpp/kernels/profile_node.cpp cpp/stats/mixture.cpp PROPERTIES
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure;--param=inline-unit-growth=200")
 endif()
 
@@ -60,7 +60,7 @@ install(TARGETS _cpu DESTINATION kernelcore)
 # One module for each instruction set. In a single library the linker would merge templates that
 # were compiled with different flags, and a wide instruction could reach a CPU that lacks it.
 file(GLOB sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/kernels/*.cpp cpp/linalg/*.cpp
-  cpp/neighbours/*.cpp cpp/hierarchy/*.cpp cpp/qp/*.cpp cpp/models/*.cpp)
+  cpp/neighbours/*.cpp cpp/hierarchy/*.cpp cpp/stats/*.cpp cpp/qp/*.cpp cpp/models/*.cpp)
 foreach(isa IN LISTS KERNELCORE_ISAS)
   set(module _core_${isa})
   pybind11_add_module(${module} NO_EXTRAS cpp/bindings/core.cpp ${sources})

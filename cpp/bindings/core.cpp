@@ -8,6 +8,7 @@
 #include "bindings/neighbours.h"
 #include "bindings/points.h"
 #include "bindings/qp.h"
+#include "bindings/stats.h"
 #include "tile/peak.h"
 
 namespace kernelcore {
@@ -67,6 +68,7 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_tree(module);
   kernelcore::bind_vecchia(module);
   kernelcore::bind_hierarchy(module);
+  kernelcore::bind_stats(module);
   kernelcore::bind_qp(module);
   kernelcore::bind_models(module);
 }

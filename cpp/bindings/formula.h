@@ -74,6 +74,11 @@ void bind_nodes(py::module_& module) {
       return Nodes<T>::profile(term, sides, own);
     });
   });
+  module.def("squared_distance", [](const py::object& x, const py::object& y, double scale) {
+    return on_points<T>(x, y, py::none(), [&](const auto& sides, const ProfileSlots&) {
+      return Nodes<T>::squared_distance(sides, scale, Summation::fastest);
+    });
+  });
   module.def("ratio",
              [](const py::object& x, const py::object& y, Ratio kind, const py::object& slots) {
                return on_points<T>(x, y, slots, [&](const auto& sides, const ProfileSlots& own) {

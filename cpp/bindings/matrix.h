@@ -53,6 +53,26 @@ void bind_matrix(py::module_& module) {
     released([&] { multiply(self, v, out); });
   });
   if constexpr (std::is_same_v<T, double>) {
+    type.def("pair_sums", [](const Self& self, const py::array& array) {
+      const Matrix<const T> vectors = input<T>(array);
+      require(self.symmetric && self.rows > 0 && vectors.rows > 0 && vectors.cols == self.cols);
+      py::array_t<T> sums(vectors.rows);
+      released([&, out = sums.mutable_data()] { pair_sums(self, vectors, out); });
+      return sums;
+    });
+    type.def("permuted_pair_sums", [](const Self& self, const py::array& offsets_array,
+                                      const Self& other, const py::array& orders_array) {
+      const Index n = self.rows;
+      require(self.symmetric && other.symmetric && other.rows == n && n > 0);
+      const T* offsets = vector_of<T>(n, offsets_array);
+      const std::span<const Index> flat = indices_of(orders_array, n);
+      const Matrix<const Index> orders{flat.data(), std::ssize(flat) / n, n, n};
+      py::array_t<T> sums(orders.rows);
+      released([&, out = sums.mutable_data()] {
+        permuted_pair_sums(self, offsets, other, orders, out);
+      });
+      return sums;
+    });
     type.def("gradient", [](const Self& self, const py::array& array, Index slots) {
       const Matrix<const T> weights = input<T>(array);
       require(self.symmetric && weights.rows == self.rows && weights.cols == self.cols);

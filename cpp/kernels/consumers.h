@@ -32,6 +32,15 @@ void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weight
 // Writes each row of K[rows] to a place of its own.
 void scatter(const KernelMatrix<double>& matrix, Rows rows, double* const* places);
 
+// For each row v of `vectors`, the sum of v(i) K(i, j) v(j) over i != j. K is symmetric.
+void pair_sums(const KernelMatrix<double>& matrix, Matrix<const double> vectors, double* out);
+
+// For each row p of `orders`, the sum of (K(i, j) - offsets(i) - offsets(j)) L(p(i), p(j)) over
+// i != j, where K is `fixed` and L is `permuted`. Both are symmetric.
+void permuted_pair_sums(const KernelMatrix<double>& fixed, const double* offsets,
+                        const KernelMatrix<double>& permuted, Matrix<const Index> orders,
+                        double* out);
+
 // The derivatives of the sum of W K over all entries, in the slots that K's nodes name. Both are
 // symmetric, and only the lower triangle of W is read.
 std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,

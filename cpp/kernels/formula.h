@@ -42,6 +42,10 @@ struct ProfileSlots {
   }
 };
 
+// How squared distances between dense points are summed. By differences they are exact on a grid of
+// whole numbers, which matters to a kernel with a sharp edge.
+enum class Summation { fastest, by_differences };
+
 // Dot products over a function of the two points' norms.
 enum class Ratio { cosine, tanimoto };
 
@@ -57,6 +61,8 @@ template <class T>
 struct Nodes {
   static NodePtr<T> profile(const ProfileTerm& term, const AnySides<T>& sides,
                             const ProfileSlots& slots);
+  // The metric alone, with one scale for all features. Its entries may be infinite.
+  static NodePtr<T> squared_distance(const AnySides<T>& sides, double scale, Summation summation);
   static NodePtr<T> ratio(Ratio kind, const AnySides<T>& sides, Matrix<double> row_slopes);
   static NodePtr<T> constant(double value, Slot slot);
   static NodePtr<T> identity();

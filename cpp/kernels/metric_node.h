@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/block_metrics.h"
+#include "kernels/formula.h"
 #include "kernels/row_slopes.h"
 #include "kernels/split.h"
 
@@ -65,8 +66,9 @@ class MetricNode final : public AnyMetricNode<T> {
 
  public:
   // There is one scale for all features, or one for each.
-  MetricNode(const Sides<Points>& sides, std::vector<T> scales)
-      : sides_(sides), scales_(std::move(scales)) {
+  MetricNode(const Sides<Points>& sides, std::vector<T> scales,
+             Summation summation = Summation::fastest)
+      : sides_(sides), scales_(std::move(scales)), summation_(summation) {
     if (kDense) scales_.resize(sides.x->features(), T(scales_[0]));
   }
 
@@ -113,7 +115,7 @@ class MetricNode final : public AnyMetricNode<T> {
   }
 
   NodePtr<T> restricted(Subset& subset) const override {
-    return std::make_shared<MetricNode>(subset.of(sides_), scales_);
+    return std::make_shared<MetricNode>(subset.of(sides_), scales_, summation_);
   }
 
   void differentiate_scales([[maybe_unused]] const Tile& tile,
@@ -210,7 +212,9 @@ class MetricNode final : public AnyMetricNode<T> {
   std::unique_ptr<const MetricTiles<T>> choose_tiles() const {
     if constexpr (kDense) {
       if constexpr (std::is_same_v<Metric, SquaredDistance>) {
-        if (auto expanded = ExpandedTiles<T>::make(sides_, scales_)) return expanded;
+        if (summation_ == Summation::fastest) {
+          if (auto expanded = ExpandedTiles<T>::make(sides_, scales_)) return expanded;
+        }
       }
       return std::make_unique<DirectTiles<Metric, T>>(sides_, scales_);
     } else {
@@ -223,6 +227,7 @@ class MetricNode final : public AnyMetricNode<T> {
 
   const Sides<Points> sides_;
   std::vector<T> scales_;
+  const Summation summation_;
   Lazy<std::unique_ptr<const MetricTiles<T>>> tiles_;
 };
 

@@ -165,11 +165,12 @@ class ProfileNode : public Node<T> {
 
 template <class Metric, class T>
 std::shared_ptr<const AnyMetricNode<T>> make_metric(const AnySides<T>& sides,
-                                                    const std::vector<double>& scales) {
+                                                    const std::vector<double>& scales,
+                                                    Summation summation = Summation::fastest) {
   return std::visit(
       [&]<class Points>(const Sides<Points>& pair) -> std::shared_ptr<const AnyMetricNode<T>> {
         return std::make_shared<MetricNode<Metric, T, Points>>(
-            pair, std::vector<T>(scales.begin(), scales.end()));
+            pair, std::vector<T>(scales.begin(), scales.end()), summation);
       },
       sides);
 }
@@ -196,6 +197,14 @@ NodePtr<T> Nodes<T>::profile(const ProfileTerm& term, const AnySides<T>& sides,
   return find_profile<T>(term, sides, slots);
 }
 
+template <class T>
+NodePtr<T> Nodes<T>::squared_distance(const AnySides<T>& sides, double scale, Summation summation) {
+  return make_metric<SquaredDistance, T>(sides, {scale}, summation);
+}
+
+template NodePtr<float> Nodes<float>::squared_distance(const AnySides<float>&, double, Summation);
+template NodePtr<double> Nodes<double>::squared_distance(const AnySides<double>&, double,
+                                                         Summation);
 template NodePtr<float> Nodes<float>::profile(const ProfileTerm&, const AnySides<float>&,
                                               const ProfileSlots&);
 template NodePtr<double> Nodes<double>::profile(const ProfileTerm&, const AnySides<double>&,

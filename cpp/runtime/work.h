@@ -30,6 +30,10 @@ inline constexpr double kScanWork = 16, kIndexWork = 400;
 // One point at one level of the making of a tree, and the fixed part of one query of it.
 inline constexpr double kSplitWork = 200, kQueryWork = 2e4;
 
+// Bounding the windows of a density over a node for one query: a fixed part, and one for each
+// feature.
+inline constexpr double kBoundWork = 150, kBoundFeatureWork = 12;
+
 // A sine and a cosine from the C library, or a fractional power.
 inline constexpr double kAngleWork = 600;
 

@@ -169,11 +169,17 @@ KERNELCORE_INLINE std::pair<Vec<double>, Vec<double>> cos_and_sin(Vec<double> x)
   return {(cosine - sine) * (cosine + sine), 2 * sine * cosine};
 }
 
+// sin(pi x) for |x| <= 1/2, within 4 ULP.
+template <class T>
+KERNELCORE_INLINE Vec<T> sin_pi(Vec<T> x) {
+  const Vec<T> angle = x * std::numbers::pi;
+  return angle * detail::alternating_series<2, sizeof(T) == 8 ? 10 : 6>(angle * angle);
+}
+
 // The square of sin(pi x) for a finite x, within 8 ULP.
 template <class T>
 KERNELCORE_INLINE Vec<T> squared_sin_pi(Vec<T> x) {
-  const Vec<T> angle = (x - rint(x)) * std::numbers::pi;
-  const Vec<T> sine = angle * detail::alternating_series<2, sizeof(T) == 8 ? 10 : 6>(angle * angle);
+  const Vec<T> sine = sin_pi(x - rint(x));
   return sine * sine;
 }
 

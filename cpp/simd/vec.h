@@ -91,6 +91,7 @@ struct Vec {
   friend bool any_not_positive(Vec a) { return packet::predux_any(packet::pcmp_le(a.p, Vec(0).p)); }
   friend T sum(Vec a) { return packet::predux(a.p); }
   friend T smallest(Vec a) { return packet::predux_min(a.p); }
+  friend T largest(Vec a) { return packet::predux_max(a.p); }
 };
 
 // Transposes one square of Vec<T>::size rows.
