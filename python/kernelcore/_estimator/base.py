@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._input.forms import is_sparse, may_be_frame
 from .._input.samples import as_numeric
 from .._input.targets import as_weights
+from .._runtime.derived import Derives
 from .._runtime.types import Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
@@ -59,7 +60,50 @@ def _declared_arguments(cls: type) -> Mapping[str, Parameter]:
     return signature(ours).parameters
 
 
-class KernelEstimator(KeepsPoints, BaseEstimator):
+class Estimator(Derives, BaseEstimator):
+    """It takes sparse samples, and holds later samples to the columns that it was fitted to.
+
+    Each of scikit-learn's checks takes longer than a small prediction. They are called wherever
+    they could have something to say.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        raise NotImplementedError
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    @staticmethod
+    def _check_names(X: Any, samples: Samples) -> None:
+        """Refuse what `_record_columns` would refuse, before the work of a fit."""
+        _column_attributes(X, samples)
+
+    def _record_columns(self, X: Any, samples: Samples) -> None:
+        columns = _column_attributes(X, samples)
+        for name in _OF_COLUMNS:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(columns)
+        self._reset_derived()
+
+    def _check_columns(self, X: Any) -> None:
+        if not self._matches_without_names(X):
+            validate_data(self, _header(X), skip_check_array=True, reset=False)
+
+    def _matches_without_names(self, X: Any) -> bool:
+        return (
+            (isinstance(X, np.ndarray) or is_sparse(X))
+            and not hasattr(self, "feature_names_in_")
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+        )
+
+
+class KernelEstimator(KeepsPoints, Estimator):
     """Fitting records the kernel in `_choice`, and drops what was derived before."""
 
     kernel: Any
@@ -67,7 +111,6 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         return tags
 
@@ -149,9 +192,9 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
             given = as_numeric(X, "X")
             settle_gamma(choice, given, sample_weight)
         source, samples = self._resolve(choice, given)
-        _require_rows(samples)
+        require_rows(samples)
         source.check_training(samples)
-        _column_attributes(X, samples)  # Any refusal comes before the work.
+        self._check_names(X, samples)
         return source, samples
 
     def _record(self, choice: Choice, X: Any, samples: Samples) -> None:
@@ -159,32 +202,15 @@ class KernelEstimator(KeepsPoints, BaseEstimator):
         self._record_columns(X, samples)
         self._choice = choice
 
-    def _record_columns(self, X: Any, samples: Samples) -> None:
-        columns = _column_attributes(X, samples)
-        for name in _OF_COLUMNS:
-            self.__dict__.pop(name, None)
-        self.__dict__.update(columns)
-        self._reset_derived()
-
     def _test_samples(self, X: Any) -> tuple[Source, Samples]:
-        # Each of scikit-learn's checks takes longer than a small prediction. They are called
-        # wherever they could have something to say.
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        self._require_fit()
         source, samples = self._resolve(self._choice, X)
-        if samples.ndim == 2 and not self._matches_without_names(X):
-            validate_data(self, _header(X), skip_check_array=True, reset=False)
+        if samples.ndim == 2:
+            self._check_columns(X)
         return source, samples
 
-    def _matches_without_names(self, X: Any) -> bool:
-        return (
-            (isinstance(X, np.ndarray) or is_sparse(X))
-            and not hasattr(self, "feature_names_in_")
-            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
-        )
 
-
-def _require_rows(samples: Samples) -> None:
+def require_rows(samples: Samples) -> None:
     if samples.shape[0] == 0:
         raise ValueError(f"X has 0 samples (shape={samples.shape}), and fit needs at least 1.")
 
@@ -196,7 +222,7 @@ def has_gamma_rule(choice: Choice) -> bool:
 
 def settle_gamma(choice: Choice, samples: Samples, sample_weight: Any) -> None:
     """Put the number for the rows of positive weight in place of the rule."""
-    _require_rows(samples)
+    require_rows(samples)
     if sample_weight is not None:
         weights = as_weights(sample_weight, samples.shape[0])
         samples = samples if weights.all() else samples[np.flatnonzero(weights)]

@@ -72,6 +72,18 @@ _NUMERIC = Linear()  # Every named kernel takes the samples that this one takes.
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, type(None)})
 
 
+def as_kernel(kernel: Any, name: str) -> Kernel:
+    """Of an argument that is not the name of a kernel."""
+    if is_process_kernel(kernel):
+        return _Translated(kernel)
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            f"{name} must be a name or a kernel such as RBF(), not {kernel!r}. "
+            "Wrap a function in CustomKernel."
+        )
+    return kernel
+
+
 def select(
     X: Any, Y: Any, kernel: Any, params: dict[str, Any], name: str = "X"
 ) -> tuple[Kernel, Samples, Samples, DType]:
@@ -79,13 +91,7 @@ def select(
     if isinstance(kernel, str):
         X, Y, dtype = _NUMERIC._pair(X, Y, name)
         return by_name(kernel, X.shape[1], params), X, Y, dtype
-    if is_process_kernel(kernel):
-        kernel = _Translated(kernel)
-    if not isinstance(kernel, Kernel):
-        raise TypeError(
-            f"kernel must be a name or a kernel such as RBF(), not {kernel!r}. "
-            "Wrap a function in CustomKernel."
-        )
+    kernel = as_kernel(kernel, "kernel")
     if params:
         raise TypeError(
             f"Parameters ({', '.join(params)}) go with a kernel's name. {kernel!r} has its own."

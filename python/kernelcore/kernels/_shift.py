@@ -4,10 +4,23 @@ import numpy as np
 
 from .._input.forms import is_sparse
 from .._input.samples import as_sparse, cast
-from .._runtime.types import Samples
+from .._runtime.types import FLOAT64, Samples
 from ._columns import Columns
 from ._formula import DOT_PRODUCT, Formula, Level, Mapped, Product, Profile, Sum
 from ._points import PointMap, Points
+
+
+def origin_of(samples: Samples) -> Samples | None:
+    """The first sample: if sparse, in the columns that hold no zero, and None without any."""
+    origin = cast(samples[:1], FLOAT64).copy()
+    if not is_sparse(samples):
+        return origin
+    _, counts = np.unique(
+        samples.indices[np.isin(samples.indices, origin.indices)], return_counts=True
+    )
+    origin.data[counts < samples.shape[0]] = 0
+    origin.eliminate_zeros()
+    return origin if origin.nnz else None
 
 
 def shifted(samples: Samples, origin: Samples) -> Samples:

@@ -19,7 +19,7 @@ from .._input.samples import cast, is_numeric
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._dot import Linear
 from ..kernels._points import Points
-from ..kernels._shift import shifted, split_linear
+from ..kernels._shift import origin_of, shifted, split_linear
 from ..matrices._computed import formula_matrix
 from ..matrices._dense import inner
 from ..matrices._sources import KernelSource, Source
@@ -27,19 +27,6 @@ from ._expansion import Reduction
 
 _SELECTION = 64  # The samples that show how far the data spread.
 _FAR = 8  # At this many times that spread from zero, dot products lose two digits.
-
-
-def _origin_of(samples: Samples) -> Samples | None:
-    """The first sample: if sparse, in the columns that hold no zero, and None without any."""
-    origin = cast(samples[:1], FLOAT64).copy()
-    if not is_sparse(samples):
-        return origin
-    _, counts = np.unique(
-        samples.indices[np.isin(samples.indices, origin.indices)], return_counts=True
-    )
-    origin.data[counts < samples.shape[0]] = 0
-    origin.eliminate_zeros()
-    return origin if origin.nnz else None
 
 
 def _is_far(origin: Samples, samples: Samples) -> bool:
@@ -71,7 +58,7 @@ class Centring:
         self.has_weights = may_use_weights and isinstance(source.kernel, Linear)
         if sums_to_zero and isinstance(source, KernelSource) and is_numeric(samples):
             self._terms, _ = split_linear(source.formula)
-            origin = _origin_of(samples) if self._terms else None
+            origin = origin_of(samples) if self._terms else None
             # Without weights each prediction has to move its samples too, which must be worth it.
             self._is_far = origin is not None and _is_far(origin, samples)
             if origin is not None and (self.has_weights or self._is_far):
