@@ -66,6 +66,12 @@ inline std::span<const Index> indices_of(const py::array& array, Index end) {
   return indices;
 }
 
+// Orders of n rows, which follow each other in a 1-D array.
+inline Matrix<const Index> orders_of(const py::array& array, Index n) {
+  require(n > 0 && array.size() % n == 0);
+  return {indices_of(array, n).data(), array.size() / n, n, n};
+}
+
 template <class T>
 py::array_t<T> array_of(std::span<const T> values) {
   return py::array_t<T>(values.size(), values.data());

@@ -63,10 +63,9 @@ void bind_matrix(py::module_& module) {
     type.def("permuted_pair_sums", [](const Self& self, const py::array& offsets_array,
                                       const Self& other, const py::array& orders_array) {
       const Index n = self.rows;
-      require(self.symmetric && other.symmetric && other.rows == n && n > 0);
+      require(self.symmetric && other.symmetric && other.rows == n);
       const T* offsets = vector_of<T>(n, offsets_array);
-      const std::span<const Index> flat = indices_of(orders_array, n);
-      const Matrix<const Index> orders{flat.data(), std::ssize(flat) / n, n, n};
+      const Matrix<const Index> orders = orders_of(orders_array, n);
       py::array_t<T> sums(orders.rows);
       released([&, out = sums.mutable_data()] {
         permuted_pair_sums(self, offsets, other, orders, out);

@@ -1,7 +1,8 @@
-// Bindings for the sums behind a density.
+// Bindings for the sums behind densities and tests.
 #pragma once
 
 #include "bindings/neighbours.h"
+#include "stats/cross_norms.h"
 #include "stats/mixture.h"
 
 namespace kernelcore {
@@ -46,6 +47,17 @@ inline void bind_stats(py::module_& module) {
            py::keep_alive<1, 2>());
   type.def("log_sums", log_sums_at<DensePoints<double>>);
   type.def("log_sums", log_sums_at<SparsePoints<double>>);
+
+  module.def("permuted_cross_norms", [](const py::array& fixed_array, const py::array& moving_array,
+                                        const py::array& flat_orders) {
+    const Matrix<const double> fixed = input<double>(fixed_array),
+                               moving = input<double>(moving_array);
+    require(fixed.rows == moving.rows);
+    const Matrix<const Index> orders = orders_of(flat_orders, fixed.rows);
+    py::array_t<double> norms(orders.rows);
+    released([&, out = norms.mutable_data()] { permuted_cross_norms(fixed, moving, orders, out); });
+    return norms;
+  });
 }
 
 }  // namespace kernelcore

@@ -22,6 +22,12 @@ KEEPING_ENTRY = 2 * WRITE
 # What each vector adds to an entry of a product. A few vectors run at half the micro-kernel's rate.
 VECTOR_ENTRY = 2
 
+# The same in a sum over pairs, whose vectors always run on the micro-kernel.
+PAIR_VECTOR_ENTRY = 1.1
+
+# One number that NumPy picks by its index, or takes through a product of three.
+GATHER = 30
+
 # One stored value of a sparse matrix times one vector, in SciPy's scalar loop.
 SPARSE_VALUE = 50
 
@@ -52,7 +58,7 @@ HIERARCHY_PATIENCE = 0.03
 class Use:
     """How a solver will use a symmetric matrix."""
 
-    passes: int  # About how many times it needs each entry.
+    passes: float  # About how many times it needs each entry.
     by_products: bool  # Otherwise it reads rows and blocks.
     vectors: int = 0  # In each product, if so many that they matter.
 
@@ -90,6 +96,12 @@ GLANCE_PRODUCTS, NEIGHBOUR_PROBE_SHARE = 0.5, 0.25
 
 # Up to this many rows a matrix stays in cache, and is quicker to read than any kernel to compute.
 SMALL_MATRIX_ROWS = 400
+
+# Up to this many rows a matrix stays in the last cache, where a reordered entry costs this much.
+GATHERED_MATRIX_ROWS, _GATHERED_ENTRY = 2000, 14
+# The calls from Python that sum over one subset of a matrix, and those that find a pivoted factor.
+_SUBSET_CALLS, PIVOTING_CALLS = 5e5, 1e7
+_HALF_TILE = 96
 
 # Lanczos beats a whole eigendecomposition from this many rows, plus the second figure for each pair
 # that it follows. Where the user asks for it, it runs from the third figure on, below which its
@@ -134,8 +146,27 @@ _PLANNED_POINT, _PLANNED_COORDINATE = 3000, 300
 _PLAN_SHARE_WITH_GRID, _PLAN_SHARE = 0.08, 0.03
 
 
+def of_work(work: float) -> float:
+    return _ENTRY_PER_WORK * work
+
+
 def computed_entry(work: float) -> float:
-    return _ENTRY_PER_WORK * work + _ENTRY_OVERHEAD
+    return of_work(work) + _ENTRY_OVERHEAD
+
+
+def subset_pair_sum(rows: int, entry: float) -> float:
+    """Of adding up a subset of a matrix. Its tiles on the diagonal are computed whole."""
+    return _SUBSET_CALLS + rows * min(rows, rows / 2 + _HALF_TILE) * entry
+
+
+def reordered_pair_sum(n: int, entry: float) -> float:
+    """Of adding up a reordered matrix against another."""
+    return n * n / 2 * (_GATHERED_ENTRY if n <= GATHERED_MATRIX_ROWS else entry)
+
+
+def cross_product(n: int, fixed_rank: int, moving_rank: int) -> float:
+    """Of two factors, when the rows of the second are reordered."""
+    return n * (GATHER + moving_rank * (READ + PAIR_VECTOR_ENTRY * fixed_rank))
 
 
 def factorisation(n: int, itemsize: int) -> float:

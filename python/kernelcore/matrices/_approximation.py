@@ -4,6 +4,7 @@ Every function here returns the matrix that it was given, unless it has one with
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -31,6 +32,7 @@ from ._protocol import Matrix
 # In a prediction, the error of an entry over the kernel's peak, by the bytes of the dtype. It
 # leaves room for rounding within what docs/accuracy.md promises.
 _PREDICTION_ERROR = {4: 1e-7, 8: 1e-13}
+LEAST_ENTRY_ERROR = _PREDICTION_ERROR[8]
 _ROWS_FOR_NORM, _SAMPLED_POINTS, _SAMPLED_ENTRIES = 24, 128, 512
 # What a tree takes for each point, beside a copy of its coordinates.
 _BYTES_OF_POINT = 64
@@ -180,13 +182,21 @@ def within_norm_error(K: Matrix, tol: float, use: costs.Use) -> Matrix:
     return _with_parts(K, tol * norm / math.sqrt(K.shape[0] * K.shape[1]), use)
 
 
-def predict(K: Matrix, coef: Array) -> Array:
-    """``K.multiply(coef)``, in the cheapest way that keeps the promised accuracy of the entries."""
-    use = costs.Use(passes=1, by_products=True, vectors=len(coef))
+def as_accurate(K: Matrix, use: costs.Use) -> Matrix:
+    """A product's matrix keeps the promised accuracy of the entries."""
     if not _is_worth_a_look(K, use):
-        return K.multiply(coef)
+        return K
     peak = sum(map(amplitude, _stationary_terms(K)))
     try:
-        return _with_parts(K, _PREDICTION_ERROR[K.dtype.itemsize] * peak, use).multiply(coef)
+        return _with_parts(K, _PREDICTION_ERROR[K.dtype.itemsize] * peak, use)
     except MemoryError:  # All pairs need next to none.
-        return K.multiply(coef)
+        return K
+
+
+def predict(K: Matrix, coef: Array) -> Array:
+    """``K.multiply(coef)``, in the cheapest way that keeps the promised accuracy of the entries."""
+    cheapest = as_accurate(K, costs.Use(passes=1, by_products=True, vectors=len(coef)))
+    if cheapest is not K:
+        with suppress(MemoryError):
+            return cheapest.multiply(coef)
+    return K.multiply(coef)

@@ -17,7 +17,7 @@ from ..kernels._formula import Formula, ProcessCallback
 from ..kernels._geometry import is_native
 from ..kernels._lowering import Factors, linear_factors, lower, lower_with_slots
 from ..kernels._points import Points, as_points
-from ._dense import inner, row_exponents
+from ._dense import inner, row_dots, row_exponents, weighted_squares
 from ._neighbours import NeighbourIndex
 from ._protocol import Matrix
 from ._stored import StoredMatrix
@@ -155,6 +155,19 @@ class FactoredMatrix(ComputedMatrix):
         scale, power = math.frexp(self._scale)
         # Callers check the result.
         return np.ldexp(_times_transpose(scale * between, self._A), exponents + power)
+
+    def pair_sums_cost(self, vectors: int) -> float:
+        on_diagonal = self.shape[0] * vectors * costs.GATHER
+        return min(
+            self._cost_by_factors(vectors) / 2 + on_diagonal, super().pair_sums_cost(vectors)
+        )
+
+    def pair_sums(self, vectors: Array) -> Array:
+        if self.pair_sums_cost(len(vectors)) == super().pair_sums_cost(len(vectors)):
+            return super().pair_sums(vectors)
+        between = _times_transpose(contiguous(vectors, self.dtype), self._B.T)
+        # Callers check the result.
+        return self._scale * row_dots(between, between) - weighted_squares(vectors, self.diagonal())
 
 
 def _times_transpose(vectors: Array, factor: Samples) -> Array:

@@ -23,6 +23,10 @@ def row_dots(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->i", a, b)
 
 
+def weighted_squares(rows: Array, weights: Array) -> Array:
+    return np.einsum("ij,ij,j->i", rows, rows, weights)
+
+
 def row_norms(a: Array) -> Array:
     return np.sqrt(row_dots(a, a))
 

@@ -15,10 +15,11 @@ from .._runtime.limits import require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
 from ._computed import ComputedMatrix
-from ._dense import row_exponents
+from ._dense import row_dots, row_exponents, weighted_squares
 from ._protocol import Matrix
 
 ADVICE = "Use fewer rows. A KernelOperator with tol=0 needs next to no memory."
+_ENTRIES_AT_ONCE, _LEAST_VECTORS_AT_ONCE = 1 << 22, 8
 
 
 class Part(Protocol):
@@ -93,3 +94,15 @@ class HierarchicalMatrix(ComputedMatrix):
             total += part.multiply(scaled)
         # Callers check the result.
         return np.ldexp(total, exponents, out=total).astype(self.dtype, copy=False)
+
+    def pair_sums_cost(self, vectors: int) -> float:
+        return min(self.product_cost(vectors), self.exact.pair_sums_cost(vectors))
+
+    def pair_sums(self, vectors: Array) -> Array:
+        if self.exact.pair_sums_cost(len(vectors)) <= self.product_cost(len(vectors)):
+            return self.exact.pair_sums(vectors)
+        # A hierarchy needs several times the memory of its vectors.
+        step = max(_LEAST_VECTORS_AT_ONCE, _ENTRIES_AT_ONCE // self.shape[0])
+        groups = (vectors[start : start + step] for start in range(0, len(vectors), step))
+        sums = np.concatenate([row_dots(group, self.multiply(group)) for group in groups])
+        return sums - weighted_squares(vectors, self.diagonal())

@@ -87,6 +87,20 @@ class Matrix(ABC):
         """Some rows, and the same columns."""
 
     @abstractmethod
+    def pair_sums(self, vectors: Array) -> Array:
+        """``Σ v[i] K[i, j] v[j]`` over i ≠ j, for each row v of `vectors`. All is in float64."""
+
+    def pair_sums_cost(self, vectors: int) -> float:
+        return self.shape[0] ** 2 / 2 * (self.entry_cost + costs.PAIR_VECTOR_ENTRY * vectors)
+
+    @abstractmethod
+    def permuted_pair_sums(self, offsets: Array, other: "Matrix", orders: Array) -> Array:
+        """``Σ (K[i, j] - offsets[i] - offsets[j]) other[p[i], p[j]]`` over i ≠ j, for each row p.
+
+        All is in float64.
+        """
+
+    @abstractmethod
     def store_narrow(self, scale: float, out: Array) -> None:
         """Write the lower triangle of ``scale K`` to a float32 array."""
 

@@ -46,6 +46,14 @@ class TiledMatrix(Matrix):
             return self
         return _Subset(self, np.ascontiguousarray(indices, np.intp))
 
+    def pair_sums(self, vectors: Array) -> Array:
+        return self._native.pair_sums(contiguous(vectors, FLOAT64))
+
+    def permuted_pair_sums(self, offsets: Array, other: Matrix, orders: Array) -> Array:
+        assert isinstance(other, TiledMatrix)
+        flat_orders = contiguous(orders, np.intp).ravel()
+        return self._native.permuted_pair_sums(offsets, other._native, flat_orders)
+
     def store_narrow(self, scale: float, out: Array) -> None:
         self._native.store_narrow(scale, out)
 

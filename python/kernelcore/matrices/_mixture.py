@@ -1,0 +1,120 @@
+"""Sums of windows over weighted samples, as logarithms, each within a tolerance of its own.
+
+The core descends a tree of the samples for each query, as ``cpp/stats/descent.h`` explains. That
+takes time in proportion to the samples within reach. A hierarchical product does not, but its error
+is absolute. So it serves the queries whose sums are large enough, and the descent serves the rest.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._input.forms import is_sparse
+from .._runtime import costs
+from .._runtime.native import core
+from .._runtime.types import FLOAT64, Array, Samples
+from ..kernels._formula import Lengths, Profile
+from ..kernels._points import Points
+from ._approximation import LEAST_ENTRY_ERROR, within_entry_error
+from ._computed import formula_matrix
+
+LEAST_BANDWIDTH, GREATEST_BANDWIDTH = 1e-300, 1e300
+
+# The windows that a hierarchy can take, and their names as profiles.
+_PROFILES = {"gaussian": "gaussian", "exponential": "matern12"}
+# A hierarchy's error is measured and not proved, so it is asked for this many times less.
+_ERROR_MARGIN = 4
+_PILOT_QUERIES = 48
+# A descent is quick where a sum is below the mean weight of this many samples.
+_FEW_SAMPLES = 100
+# The square of a smaller share of the bandwidth is zero, so such a distance is that of a copy.
+_SHARE_OF_COPY = 1e-150
+_DENSE_ENTRIES_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class WindowSum:
+    """What to add up. Each sum may be off by `relative` times itself, plus an absolute error."""
+
+    window: str
+    bandwidth: float
+    relative: float = 0.0
+    log_absolute: float = -math.inf
+    without_copies: bool = False  # Whether to leave out the samples that equal the query.
+
+    def allowed_error(self, sums: Array | float) -> Array:
+        return np.exp(self.log_absolute) + self.relative * sums
+
+
+class Mixture:
+    """Of float64 samples that do not change, with positive weights that add up to 1."""
+
+    def __init__(self, samples: Samples, weights: Array) -> None:
+        self.samples, self.weights = samples, weights
+        self._points = Points(samples, FLOAT64)
+        self._native = core.Mixture(self._core_points(self._points), weights)
+
+    def _core_points(self, points: Points) -> "core.Points":
+        return points.sparse_core("X") if is_sparse(self.samples) else points.dense_core()
+
+    def log_sums(self, queries: Samples, task: WindowSum) -> Array:
+        """For each float64 query, the logarithm of ``Σ weights[i] window(query - samples[i])``."""
+        if is_sparse(queries) and not is_sparse(self.samples):
+            step = -(-_DENSE_ENTRIES_AT_ONCE // queries.shape[1])
+            starts = range(0, max(1, queries.shape[0]), step)
+            blocks = (queries[start : start + step].toarray() for start in starts)
+            return np.concatenate([self.log_sums(block, task) for block in blocks])
+        logs = self._by_hierarchy(queries, task)
+        if logs is None:
+            return self._descend(queries, task)[0]
+        rest = np.flatnonzero(np.isnan(logs))
+        logs[rest] = self._descend(queries[rest], task)[0]
+        return logs
+
+    def _descend(self, queries: Samples, task: WindowSum) -> tuple[Array, float]:
+        """The logarithms, and what they cost."""
+        options = core.SumOptions(**{**vars(task), "window": getattr(core.Window, task.window)})
+        logs = np.empty(queries.shape[0])
+        work = self._native.log_sums(self._core_points(Points(queries, FLOAT64)), options, logs)
+        return logs, costs.of_work(work)
+
+    def _may_suit_hierarchy(self, queries: Samples, task: WindowSum) -> bool:
+        return (
+            task.window in _PROFILES
+            and (task.relative > 0 or task.log_absolute > -math.inf)
+            and not is_sparse(self.samples)
+            and queries.shape[1] <= core.MOST_GRID_AXES
+            and min(len(queries), len(self.samples)) >= costs.HIERARCHY_LEAST_SIDE
+        )
+
+    def _pilot(self, queries: Array, task: WindowSum) -> tuple[float, float]:
+        """From a few queries: the error to allow a product, and the cost that it would save."""
+        pilots = queries[np.random.default_rng(0).integers(len(queries), size=_PILOT_QUERIES)]
+        sums = np.exp(self._descend(pilots, task)[0])
+        least_sum = min(sums.min(), _FEW_SAMPLES / len(self.samples))
+        error = max(float(task.allowed_error(least_sum)), _ERROR_MARGIN * LEAST_ENTRY_ERROR)
+        _, cost = self._descend(pilots[task.allowed_error(sums) >= error], task)
+        return min(error, 1), cost * len(queries) / _PILOT_QUERIES
+
+    def _by_hierarchy(self, queries: Samples, task: WindowSum) -> Array | None:
+        """The logarithms, with NaN for those that it cannot give. None if a descent is cheaper."""
+        if not self._may_suit_hierarchy(queries, task):
+            return None
+        error, saving = self._pilot(queries, task)
+        rows = self._points if queries is self.samples else Points(queries, FLOAT64)
+        profile = Profile(_PROFILES[task.window], Lengths("bandwidth", task.bandwidth))
+        exact = formula_matrix(profile, rows, self._points)
+        use = costs.Use(passes=saving / exact.product_cost(1), by_products=True, vectors=1)
+        try:
+            K = within_entry_error(exact, error / _ERROR_MARGIN, use)
+            if K is exact or K.product_cost(1) > saving:
+                return None
+            sums = K.multiply(self.weights[None])[0]
+        except MemoryError:  # A descent needs next to none.
+            return None
+        if task.without_copies:
+            reach = max(task.bandwidth * _SHARE_OF_COPY, LEAST_BANDWIDTH)
+            sums -= np.exp(self._descend(queries, WindowSum("tophat", reach))[0])
+        is_close = (sums > 0) & (error <= task.allowed_error(np.maximum(sums - error, 0)))
+        return np.log(sums, where=is_close, out=np.full(len(sums), np.nan))
