@@ -51,6 +51,10 @@ def output(model, X):
     return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
 
 
+def outcome(result):
+    return np.array([result.statistic, result.pvalue])
+
+
 CALLS = {
     "gram": lambda X, y: kc.gram(X, kernel=KERNEL),
     "composite": lambda X, y: (2 * KERNEL * kc.Matern(nu=1) + KERNEL.on(0))(X),
@@ -63,6 +67,9 @@ CALLS = {
     ),
     "variances": lambda X, y: fit(MODELS["GaussianProcess"], X, y).predict(X, return_std=True)[1],
     "gradient": lambda X, y: kc.RKHSFunction(KERNEL, X, y).gradient(X),
+    "KernelDensity": lambda X, y: kc.KernelDensity().fit(X).score_samples(X),
+    "mmd_test": lambda X, y: outcome(kc.mmd_test(X, X, KERNEL, n_permutations=9, random_state=0)),
+    "hsic_test": lambda X, y: outcome(kc.hsic_test(X, y, n_permutations=9, random_state=0)),
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},
 }

@@ -25,6 +25,8 @@ ESTIMATORS = [
     kc.GaussianProcessClassifier(kc.RBF(), optimizer=None),
     kc.KernelPCA(),
     kc.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
+    kc.KernelDensity(),
+    kc.KernelDensity(bandwidth="loo", kernel="exponential", rtol=1e-12),
     kc.KernelMachine(),
     kc.KernelLogisticRegression(),
     kc.SVC(),

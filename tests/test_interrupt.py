@@ -101,6 +101,21 @@ def pairs():
     return lambda: kc.SVC(C=100, probability=True).fit(X, np.arange(60_000) % 4)
 
 
+def density():
+    model, X = kc.KernelDensity().fit(normal(200_000, 3)), normal(200_000, 3)
+    return lambda: model.score_samples(X)
+
+
+def two_samples():
+    X, Y = normal(30_000, 10), normal(30_001, 10)
+    return lambda: kc.mmd_test(X, Y, n_permutations=199)
+
+
+def independence():
+    X, Y = normal(20_000, 10), normal(20_000, 9)
+    return lambda: kc.hsic_test(X, Y)
+
+
 def fitting(name, rows, **params):
     def prepare():
         model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
@@ -115,6 +130,7 @@ FITS = [
     fitting("NystroemRidge", 10**6),
     fitting("GaussianProcess", 4000),
     fitting("KernelPCA", 60_000, n_components=5, kernel="rbf"),
+    fitting("KernelDensity", 50_000, bandwidth="loo"),
     fitting("SVC", 100_000),
     fitting("NuSVR", 1000, C=1e9, gamma=0.001),
     fitting("OneClassSVM", 200_000),
@@ -124,7 +140,7 @@ FITS = [
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
-CALLS += [slopes, classify_by_process]
+CALLS += [slopes, classify_by_process, density, two_samples, independence]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

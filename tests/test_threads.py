@@ -12,7 +12,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
-from calls import CALLS, every_call
+from calls import CALLS, every_call, outcome
 from kernelcore._runtime import limits
 from kernelcore._runtime.native import core
 from support import linux_only, normal, regression, run_python
@@ -55,6 +55,21 @@ def test_so_are_products_that_divide_their_columns(columns, vectors):
     for threads in (1, 2, 3, 8):
         with threadpool_limits(threads, "openmp"):
             results.add((K @ normal(K.shape[1], vectors)).tobytes())
+    assert len(results) == 1
+
+
+def test_so_are_densities_and_tests_that_fill_every_thread():
+    X, Y, results = normal(15_000, 2), normal(2100, 9), set()
+    for threads in (1, 2, 3, 8):
+        with threadpool_limits(threads, "openmp"):
+            models = (kc.KernelDensity(bandwidth=0.1, rtol=rtol).fit(X) for rtol in (0, 1e-6))
+            tests = (
+                kc.mmd_test(Y[:900], Y[900:], n_permutations=30, random_state=0),
+                kc.mmd_test(X[:900], X[900:], n_permutations=30, random_state=0),
+                kc.hsic_test(Y[:, :4], Y[:, 4:], n_permutations=3, random_state=0),
+            )
+            densities = [model.score_samples(X) for model in models]
+            results.add(np.concatenate([*densities, *map(outcome, tests)]).tobytes())
     assert len(results) == 1
 
 

@@ -25,6 +25,8 @@ from .matrices._gram import gram
 from .matrices._operator import KernelOperator
 from .matrices._psd import PSDResult, check_psd
 from .rkhs import RKHSFunction
+from .stats._hsic import HSICResult, hsic_test
+from .stats._mmd import MMDResult, mmd_test
 
 if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from .models.svm._one_class import OneClassSVM
     from .models.svm._svc import SVC, NuSVC
     from .models.svm._svr import SVR, NuSVR
+    from .stats._density import KernelDensity
 
 __all__ = [
     "RBF",
@@ -57,7 +60,9 @@ __all__ = [
     "GaussianProcess",
     "GaussianProcessClassifier",
     "GaussianProcessRegressor",
+    "HSICResult",
     "Kernel",
+    "KernelDensity",
     "KernelLogisticRegression",
     "KernelMachine",
     "KernelOperator",
@@ -66,6 +71,7 @@ __all__ = [
     "KernelRidgeCV",
     "Laplacian",
     "Linear",
+    "MMDResult",
     "Matern",
     "NuSVC",
     "NuSVR",
@@ -84,13 +90,15 @@ __all__ = [
     "check_psd",
     "cholesky",
     "gram",
+    "hsic_test",
+    "mmd_test",
     "pivoted_cholesky",
     "show_config",
 ]
 
 # A stored model may hold one of these functions, as its kernel for example. They pickle under the
 # package's name. Format 1 named the modules that they were in, so those names lead here.
-for _function in (check_psd, cholesky, gram, pivoted_cholesky, show_config):
+for _function in (check_psd, cholesky, gram, hsic_test, mmd_test, pivoted_cholesky, show_config):
     _function.__module__ = __name__
 for _former in ("_config", "kernels._gram", "kernels._psd"):
     sys.modules[f"{__name__}.{_former}"] = sys.modules[__name__]
@@ -101,6 +109,7 @@ _ESTIMATORS = {
     "GaussianProcessClassifier": ".models.gp._classifier",
     "GaussianProcessRegressor": ".models.gp._regressor",
     "_BinaryClassifier": ".models.gp._binary",
+    "KernelDensity": ".stats._density",
     "KernelLogisticRegression": ".models.machine._logistic",
     "KernelMachine": ".models.machine._machine",
     "KernelPCA": ".models.pca._pca",

@@ -1,0 +1,1 @@
+"""Densities, and tests that compare distributions."""

@@ -1,0 +1,111 @@
+"""Rules and a search for the bandwidth of a density estimate."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from .._input.samples import entries
+from .._runtime.types import Array
+from ..matrices._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture, WindowSum
+from ._windows import WINDOWS
+
+RULES = ("scott", "silverman", "loo")
+
+# Of each density in a search. The likelihood is so flat at its top that its error must be small.
+_RELATIVE_ERROR = 1e-8
+# A likelihood that is this far below the best needs only the second accuracy.
+_CLEARLY_WORSE, _ROUGH_ERROR = 0.02, 0.01
+_LOG_BANDWIDTH_TOLERANCE = 1e-4
+# The share of the largest feature that is as good as no distance, and leaves all squares finite.
+_VANISHING_SHARE = 1e-100
+# A grid has between so many steps for each doubling: as many as its pairs of samples allow. Under a
+# compact window the likelihood has a kink or a jump at the distance of every pair.
+_SMOOTH_STEPS, _COMPACT_STEPS = (1, 4), (2, 128)
+_SMOOTH_PAIRS, _COMPACT_PAIRS = 1e7, 1e8
+_PEAKS_CLIMBED = 3
+
+
+def bandwidth_by_rule(rule: str, mixture: Mixture, window: str) -> float:
+    n, d = mixture.samples.shape
+    if rule == "scott":
+        return n ** (-1 / (d + 4))
+    if rule == "silverman":
+        return (n * (d + 2) / 4) ** (-1 / (d + 4))
+    return _LeaveOneOut(mixture, window).maximise()
+
+
+def _nearest_distances(mixture: Mixture) -> Array:
+    """From each sample to one that differs. Under a vanishing bandwidth only that one counts."""
+    largest = float(np.abs(entries(mixture.samples)).max(initial=0))
+    bandwidth = max(_VANISHING_SHARE * largest, LEAST_BANDWIDTH)
+    task = WindowSum("exponential", bandwidth, without_copies=True)
+    return -bandwidth * mixture.log_sums(mixture.samples, task)
+
+
+class _LeaveOneOut:
+    """The weighted mean, over the samples, of the log-density that the other samples give each.
+
+    A sample's copies are left out with it. Otherwise they would reward a bandwidth of zero, and a
+    weight of 2 would differ from a repeated row. Terms without the bandwidth are left out too.
+    """
+
+    def __init__(self, mixture: Mixture, window: str) -> None:
+        self._mixture, self._window = mixture, window
+        self._rows, self._features = mixture.samples.shape
+        self._values: dict[float, float] = {}  # By the logarithm of the bandwidth.
+
+    def _likelihood(self, log_bandwidth: float, error: float) -> float:
+        mixture = self._mixture
+        task = WindowSum(self._window, math.exp(log_bandwidth), error, without_copies=True)
+        mean = float(np.sum(mixture.weights * mixture.log_sums(mixture.samples, task)))
+        return mean - self._features * log_bandwidth
+
+    def _at(self, log_bandwidth: float) -> float:
+        """The likelihood of a candidate, which is recorded."""
+        self._values[log_bandwidth] = self._likelihood(log_bandwidth, _RELATIVE_ERROR)
+        return self._values[log_bandwidth]
+
+    def _start(self) -> float:
+        gaps = _nearest_distances(self._mixture)
+        if np.isinf(gaps).all():
+            raise ValueError(
+                'bandwidth="loo" needs at least 2 different rows of positive weight, and X has '
+                "only 1 sample, or copies of it. Give the bandwidth as a number."
+            )
+        window = WINDOWS[self._window]
+        least = window.least_likely_bandwidth(gaps, self._mixture.weights, self._features)
+        if not LEAST_BANDWIDTH < least < GREATEST_BANDWIDTH / 1e10:
+            raise ValueError('The rows of X are too close or too far for bandwidth="loo". Scale X.')
+        return math.log(least)
+
+    def _step(self) -> float:
+        is_compact = WINDOWS[self._window].is_compact
+        least, most = _COMPACT_STEPS if is_compact else _SMOOTH_STEPS
+        affordable = (_COMPACT_PAIRS if is_compact else _SMOOTH_PAIRS) / self._rows**2
+        return math.log(2) / min(max(affordable, least), most)
+
+    def _scan(self) -> tuple[list[float], list[float]]:
+        """A grid of logarithms of bandwidths that holds the maximum, and the likelihood on it."""
+        grid, step = [self._start()], self._step()
+        values = [self._at(grid[0])]
+        # No sum of windows exceeds 1, which bounds the likelihood of all wider bandwidths.
+        while grid[-1] < min(-max(values) / self._features, math.log(GREATEST_BANDWIDTH / 4)):
+            grid.append(grid[-1] + step)
+            # Wide bandwidths cost the most, and a rough value can show that they have no chance.
+            bar = max(values) - _CLEARLY_WORSE
+            rough = self._likelihood(grid[-1], _ROUGH_ERROR) if values[-1] < bar else bar
+            values.append(rough if rough < bar else self._at(grid[-1]))
+        return grid, values
+
+    def maximise(self) -> float:
+        grid, values = self._scan()
+        peaks = [i for i, value in enumerate(values) if value >= max(values[max(i - 1, 0) : i + 2])]
+        for i in sorted(peaks, key=values.__getitem__)[-_PEAKS_CLIMBED:]:
+            minimize_scalar(
+                lambda log_bandwidth: -self._at(log_bandwidth),
+                bounds=(grid[max(i - 1, 0)], grid[min(i + 1, len(grid) - 1)]),
+                method="bounded",
+                options={"xatol": _LOG_BANDWIDTH_TOLERANCE},
+            )
+        return math.exp(max(self._values, key=self._values.__getitem__))

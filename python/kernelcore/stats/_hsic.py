@@ -1,0 +1,132 @@
+"""The test of independence by the Hilbert-Schmidt criterion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._input.forms import is_sparse, may_be_frame
+from .._input.validation import as_count, as_generator
+from .._runtime.stored import Stored
+from .._runtime.types import FLOAT64, Array, Samples
+from .._runtime.warn import quiet
+from ..kernels._base import Kernel
+from ..kernels._names import select
+from ..matrices._computed import kernel_matrix
+from ..matrices._dense import finite, row_dots
+from ..rkhs import RKHSFunction
+from ._choice import given_or_numeric, median_kernel
+from ._hsic_sums import Side, permuted_sums
+from ._matrices import matrix_of, typical_entry
+from ._permutations import p_value
+
+_LEAST_ROWS = 4
+_WITNESS_ENTRIES_AT_ONCE = 1 << 20
+
+
+def _as_column(Y: Any, kernel: str | Kernel) -> Any:
+    """A target or a label may be 1-D, unless the kernel takes a sequence of objects."""
+    if is_sparse(Y) or (isinstance(kernel, Kernel) and kernel._runs_python()):
+        return Y
+    if may_be_frame(Y):
+        from .._input import frames
+
+        if frames.is_series(Y):
+            return frames.series_values(Y)[:, None]
+    if isinstance(Y, list | tuple):
+        return Y if any(map(np.ndim, Y)) else [[value] for value in Y]
+    return np.asanyarray(Y)[:, None] if getattr(Y, "ndim", None) == 1 else Y
+
+
+def _require_pairs(X: Samples, Y: Samples) -> int:
+    if X.shape[0] != Y.shape[0]:
+        raise ValueError(
+            f"X has {X.shape[0]:,} samples and Y has {Y.shape[0]:,}. Their rows must be paired."
+        )
+    return X.shape[0]
+
+
+@dataclass(eq=False)
+class HSICResult(Stored):
+    """What `hsic_test` found.
+
+    Attributes:
+        statistic: The unbiased estimate of the criterion. It can be negative.
+        pvalue: ``(1 + hits) / (1 + n_permutations)``, where a hit is a permutation whose statistic
+            is at least as large.
+    """
+
+    statistic: float
+    pvalue: float
+    # The mean of k(x, ·) over X, and that of l(y, ·) over Y.
+    _means: tuple[RKHSFunction, RKHSFunction] = field(init=False, repr=False)
+
+    @quiet
+    def witness(self, X: Any, Y: Any) -> Array:
+        """For each pair of rows x and y, the covariance of ``k(x, ·)`` and ``l(y, ·)`` in the data.
+
+        It is positive where such pairs are more common than independence would make them.
+        """
+        of_x, of_y = self._means
+        X, Y = of_x._samples(X, "X"), of_y._samples(_as_column(Y, of_y.kernel), "Y")
+        values, n = np.empty(_require_pairs(X, Y)), len(of_x.coef)
+        K = kernel_matrix(of_x.kernel, FLOAT64, X, of_x.centers)
+        L = kernel_matrix(of_y.kernel, FLOAT64, Y, of_y.centers)
+        step = -(-_WITNESS_ENTRIES_AT_ONCE // n)
+        for start in range(0, len(values), step):
+            rows = np.arange(start, min(start + step, len(values)))
+            centred = (
+                block - block.mean(axis=1, keepdims=True) for block in (K.rows(rows), L.rows(rows))
+            )
+            values[rows] = row_dots(*centred) / n
+        return finite(values)
+
+
+@quiet
+def hsic_test(
+    X: Any,
+    Y: Any,
+    kernel_x: str | Kernel | None = None,
+    kernel_y: str | Kernel | None = None,
+    *,
+    n_permutations: int = 999,
+    random_state: Any = None,
+) -> HSICResult:
+    """Test whether paired samples are independent, by the Hilbert-Schmidt independence criterion.
+
+    That is the squared size of their covariance in the kernels' Hilbert spaces. A small p-value
+    says that they depend on each other in some way, linear or not. All arithmetic is in float64.
+
+    Args:
+        X: At least 4 rows or objects.
+        Y: A partner for each. The pairs are independent of each other. A 1-D Y is one column.
+        kernel_x: A kernel or its name. The default is `RBF`, with the median distance between the
+            rows as its length scale. Of more than 1,000 rows, a subsample gives the median.
+        kernel_y: The same for Y. `Categorical` suits class labels.
+        n_permutations: How many times the rows are paired again at random.
+        random_state: A seed, a NumPy generator, or None.
+
+    Returns:
+        The statistic and the p-value, and a witness of the dependence.
+    """
+    count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
+    of_x, of_y = given_or_numeric(kernel_x, "kernel_x"), given_or_numeric(kernel_y, "kernel_y")
+    of_x, X, _, _ = select(X, None, of_x, {})
+    of_y, Y, _, _ = select(_as_column(Y, of_y), None, of_y, {}, "Y")
+    if (n := _require_pairs(X, Y)) < _LEAST_ROWS:
+        raise ValueError(f"X and Y have {n} sample(s), and the test needs at least {_LEAST_ROWS}.")
+    of_x = median_kernel(X) if kernel_x is None else of_x
+    of_y = median_kernel(Y) if kernel_y is None else of_y
+    x, y = Side(X, matrix_of(of_x, X)), Side(Y, matrix_of(of_y, Y))
+
+    def orders() -> Iterator[Array]:
+        yield np.arange(n)
+        for _ in range(count):
+            yield rng.permutation(n)
+
+    statistics = permuted_sums(x, y, orders(), count + 1) / (n * (n - 3))
+    pvalue = p_value(statistics, typical_entry(x.matrix) * typical_entry(y.matrix))
+    result, shares = HSICResult(float(statistics[0]), pvalue), np.full(n, 1 / n)
+    result._means = RKHSFunction(of_x, X, shares), RKHSFunction(of_y, Y, shares)
+    return result

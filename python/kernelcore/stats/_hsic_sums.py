@@ -1,0 +1,130 @@
+"""The sum behind the test of independence, for many pairings of the rows.
+
+With K and L the matrices of the two sides, it is that of ``(K[i, j] - f[i] - f[j]) L[i, j]`` over
+i ≠ j. The offsets f make each row of the first factor add up to zero off the diagonal. The sides
+can change places. A permutation reorders one of them, here called L, and leaves the other fixed.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._input.samples import entries, is_numeric
+from .._runtime import costs
+from .._runtime.limits import allocate
+from .._runtime.native import core
+from .._runtime.types import FLOAT64, Array, Samples
+from ..matrices._dense import row_dots
+from ..matrices._protocol import Matrix
+from ..matrices._stored import keep, kept_if_cheaper
+from ._matrices import centred_factor, cheapest_form, row_sums
+from ._permutations import batch_size, batches, use_by_vectors
+
+# An order is held in a list, in an array, and in the core or as the values that it picks.
+_COPIES_OF_ORDER = 3
+# A reordered matrix has a copy of its points, and their panels, under each of a few maps.
+_COPIES_OF_POINTS = 4
+
+
+@dataclass(eq=False)
+class Side:
+    samples: Samples
+    matrix: Matrix
+
+
+@dataclass
+class _Way:
+    cost: float
+    moving: Side
+    run: Callable[[Iterator[Array]], Array]  # From the orders of that side to their sums.
+
+
+def _offsets(sums_of_rows: Array) -> Array:
+    n = len(sums_of_rows)
+    return (sums_of_rows - sums_of_rows.sum() / (2 * (n - 1))) / (n - 2)
+
+
+def _reordered_dots(fixed: Array, moving: Array, orders: Array) -> Array:
+    return np.einsum("ij,j->i", moving.take(orders), fixed)
+
+
+def _by_entries(fixed: Side, moving: Side, count: int, orders: Iterator[Array]) -> Array:
+    L, n = moving.matrix, moving.matrix.shape[0]
+    use = costs.Use(passes=count, by_products=False)
+    L = keep(L) if n <= costs.GATHERED_MATRIX_ROWS else kept_if_cheaper(L, use)
+    has_points = L is moving.matrix and is_numeric(moving.samples)
+    in_points = _COPIES_OF_POINTS * entries(moving.samples).size if has_points else 0
+    size = batch_size(count, 8 * (_COPIES_OF_ORDER * n + in_points))
+    # The fixed side gives half of its entries to the offsets, and all of them to each batch.
+    K = kept_if_cheaper(fixed.matrix, costs.Use(passes=1 + 2 * count / size, by_products=False))
+    offsets = _offsets(row_sums(K))
+    sums = [K.permuted_pair_sums(offsets, L, np.array(batch)) for batch in batches(orders, size)]
+    return np.concatenate(sums)
+
+
+def _by_one_factor(K: Matrix, G: Array, vectors_at_once: int, orders: Iterator[Array]) -> Array:
+    """Where L is ``G Gᵀ``, each reordered column of G is one vector against K.
+
+    The columns add up to zero. So off the diagonal, a row of L adds up to minus its diagonal entry.
+    """
+    (n, rank), columns = G.shape, np.ascontiguousarray(G.T)
+    offsets, diagonal = _offsets(row_sums(K)), row_dots(G, G)
+    space = allocate(vectors_at_once, n, FLOAT64, "batch of permutations", "Use fewer rows.")
+    sums = []
+    for batch in batches(orders, vectors_at_once // rank):
+        vectors = space[: len(batch) * rank]
+        for order, rows in zip(batch, vectors.reshape(-1, rank, n), strict=True):
+            columns.take(order, axis=1, out=rows, mode="clip")
+        by_entries = K.pair_sums(vectors).reshape(-1, rank).sum(axis=1)
+        sums.append(by_entries + 2 * _reordered_dots(offsets, diagonal, np.array(batch)))
+    return np.concatenate(sums)
+
+
+def _by_two_factors(F: Array, G: Array, count: int, orders: Iterator[Array]) -> Array:
+    """Where K is ``F Fᵀ`` too, the sum of ``K[i, j] L[i, j]`` over all i and j is ``‖Fᵀ G‖²``."""
+    of_K, of_L = row_dots(F, F), row_dots(G, G)
+    corrections = 2 * _offsets(-of_K) - of_K
+    sums = []
+    for batch in map(np.array, batches(orders, batch_size(count, 8 * _COPIES_OF_ORDER * len(F)))):
+        norms = core.permuted_cross_norms(F, G, batch.astype(np.intp, copy=False).ravel())
+        sums.append(norms + _reordered_dots(corrections, of_L, batch))
+    return np.concatenate(sums)
+
+
+def _way_by_entries(fixed: Side, moving: Side, count: int) -> _Way:
+    cost = count * costs.reordered_pair_sum(moving.matrix.shape[0], moving.matrix.entry_cost)
+    return _Way(cost, moving, partial(_by_entries, fixed, moving, count))
+
+
+def _way_by_one_factor(fixed: Side, moving: Side, G: Array, count: int) -> _Way:
+    use = use_by_vectors(count, len(G), vectors_each=G.shape[1])
+    K = cheapest_form(fixed.matrix, use)
+    cost = use.passes * K.pair_sums_cost(use.vectors) + count * G.size * costs.GATHER
+    return _Way(cost, moving, partial(_by_one_factor, K, G, use.vectors))
+
+
+def _cheapest_way(x: Side, y: Side, count: int) -> _Way:
+    ways = [_way_by_entries(x, y, count), _way_by_entries(y, x, count)]
+    F, G = (centred_factor(side.matrix, min(way.cost for way in ways)) for side in (x, y))
+    if F is not None and G is not None:
+        cost = count * costs.cross_product(len(F), F.shape[1], G.shape[1])
+        ways.append(_Way(cost, y, partial(_by_two_factors, F, G, count)))
+    elif G is not None:
+        ways.append(_way_by_one_factor(x, y, G, count))
+    elif F is not None:
+        ways.append(_way_by_one_factor(y, x, F, count))
+    return min(ways, key=lambda way: way.cost)
+
+
+def _inverse(order: Array) -> Array:
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
+def permuted_sums(x: Side, y: Side, orders: Iterator[Array], count: int) -> Array:
+    """For each of `count` orders of the rows of y. Moving x by its inverse makes the same pairs."""
+    way = _cheapest_way(x, y, count)
+    return way.run(orders if way.moving is y else map(_inverse, orders))

@@ -1,0 +1,107 @@
+"""The matrix of a test, and cheaper forms of it.
+
+An unbiased statistic sums over pairs of distinct rows. It stays the same if ``g(x) + g(y)`` is
+added to the kernel, for any g. So linear terms and factors may be centred, which saves digits.
+"""
+
+import math
+
+import numpy as np
+
+from .._input.samples import copied, is_numeric
+from .._runtime import costs
+from .._runtime.limits import room_for
+from .._runtime.types import FLOAT64, Array, Samples
+from ..kernels._base import Kernel
+from ..kernels._geometry import is_native
+from ..kernels._points import as_points
+from ..kernels._shift import about, origin_of, split_linear
+from ..linalg._pivoted import PivotedFactor
+from ..matrices._approximation import as_accurate, predict
+from ..matrices._computed import ComputedMatrix, formula_matrix
+from ..matrices._dense import inner, row_dots
+from ..matrices._protocol import Matrix
+from ..matrices._stored import kept_if_cheaper
+
+_SAMPLED_ROWS, _CHECKED_ROWS = 48, 16
+# A factor is complete when this share of each diagonal entry is left. Rounding may add to that.
+_FACTOR_ERROR, _CHECKED_ERROR = 1e-12, 4e-12
+_MOST_RANK = 512
+# A factor, its candidate rows and its copies together take this many times its size.
+_FACTOR_ROOM = 6
+
+
+def matrix_of(kernel: Kernel, samples: Samples) -> Matrix:
+    """The symmetric matrix in float64."""
+    formula, points = kernel._without_noise()._formula(), as_points(samples, FLOAT64)
+    if is_numeric(samples) and split_linear(formula)[0]:
+        origin = origin_of(samples)
+        formula = formula if origin is None else about(formula, origin)
+    return formula_matrix(formula, points, points)
+
+
+def _spaced(n: int, count: int) -> Array:
+    return np.arange(0, n, -(-n // count))
+
+
+def typical_entry(K: Matrix) -> float:
+    """The mean size of some entries off the diagonal."""
+    block = K.subset(_spaced(K.shape[0], _SAMPLED_ROWS)).dense("")
+    return float(np.mean(np.abs(block[np.tri(len(block), k=-1, dtype=bool)])))
+
+
+def row_sums(K: Matrix) -> Array:
+    """Without the diagonal."""
+    return predict(K, np.ones((1, K.shape[0])))[0] - K.diagonal()
+
+
+def _affordable_rank(K: Matrix, budget: float, most_bytes: float) -> int:
+    n = K.shape[0]
+    rank = int(min(_MOST_RANK, n // 4, most_bytes / (8 * n)))
+    rank = int(min(rank, room_for(_FACTOR_ROOM * 8 * n * rank) / (_FACTOR_ROOM * 8 * n)))
+    while rank and costs.PIVOTING_CALLS + costs.pivoted_factor(n, rank, K.entry_cost) > budget:
+        rank //= 2
+    return rank
+
+
+def _reproduces(K: Matrix, factor: PivotedFactor) -> bool:
+    """An indefinite matrix can differ from a factor that has used up its diagonal."""
+    rows, allowed = _spaced(K.shape[0], _CHECKED_ROWS), _CHECKED_ERROR * factor.diagonal.max()
+    on_diagonal = row_dots(factor.rows.T, factor.rows.T) - factor.diagonal
+    in_rows = inner(np.ascontiguousarray(factor.rows.T[rows]), factor.rows.T) - K.rows(rows)
+    return bool(max(np.abs(on_diagonal).max(), np.abs(in_rows).max()) <= allowed)
+
+
+def _pivoted_rows(K: Matrix, most_rank: int) -> Array | None:
+    factor = PivotedFactor(K, most_rank, np.random.default_rng(0))
+    trace = factor.rest.sum()
+    while not factor.finished:
+        factor.grow()
+        # The digits come ever more slowly, so a factor that is behind this pace would not finish.
+        if factor.rest.sum() > trace * _FACTOR_ERROR ** (factor.rank / most_rank):
+            return None
+    return factor.rows if _reproduces(K, factor) else None
+
+
+def centred_factor(K: Matrix, cost_without: float, most_bytes: float = math.inf) -> Array | None:
+    """Columns F of mean 0 whose ``F Fᵀ`` can stand for K, if a share of that cost finds them."""
+    most_rank = _affordable_rank(K, costs.PROBE_SHARE * cost_without, most_bytes)
+    if not (most_rank and isinstance(K, ComputedMatrix) and is_native(K.formula)):
+        return None
+    try:
+        is_at_hand = (K.factor_rank() or math.inf) <= most_rank
+        rows = K.factor() if is_at_hand else _pivoted_rows(K, most_rank)
+    except MemoryError:  # The matrix itself needs next to none.
+        return None
+    if rows is None:
+        return None
+    rows -= rows.mean(axis=1, keepdims=True)
+    return copied(rows.T) if len(rows) else np.zeros((K.shape[0], 1))
+
+
+def cheapest_form(K: Matrix, use: costs.Use) -> Matrix:
+    """For sums over pairs: by a hierarchy, from memory, or as it is."""
+    hierarchical = as_accurate(K, use)
+    if hierarchical.pair_sums_cost(use.vectors) < K.pair_sums_cost(use.vectors):
+        return hierarchical
+    return kept_if_cheaper(K, use)

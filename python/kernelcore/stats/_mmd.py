@@ -1,0 +1,172 @@
+"""The two-sample test by the maximum mean discrepancy.
+
+The samples are pooled, and a permutation chooses which rows form the smaller one. With S, L and B
+the sums of the kernel over distinct pairs within the smaller sample, within the larger one and
+between them, the statistic is ``S / (n (n - 1)) + L / (m (m - 1)) - 2 B / (n m)``.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.forms import may_be_frame
+from .._input.samples import concatenate
+from .._input.validation import as_count, as_generator
+from .._runtime import costs
+from .._runtime.limits import allocate
+from .._runtime.stored import Stored
+from .._runtime.types import FLOAT64, Array
+from .._runtime.warn import quiet
+from ..kernels._base import Kernel
+from ..kernels._dot import Linear
+from ..kernels._names import select
+from ..matrices._approximation import as_accurate
+from ..matrices._computed import kernel_matrix
+from ..matrices._protocol import Matrix
+from ..rkhs import RKHSFunction
+from ._choice import given_or_numeric, median_kernel
+from ._matrices import centred_factor, cheapest_form, matrix_of, row_sums, typical_entry
+from ._permutations import batches, p_value, use_by_vectors
+
+# Where a kernel has a low rank a hierarchy serves nearly as well, so a factor may take little room.
+_MOST_FACTOR_BYTES = 1 << 28
+
+
+@dataclass(eq=False)
+class MMDResult(Stored):
+    """What `mmd_test` found.
+
+    Attributes:
+        statistic: The unbiased estimate of the squared discrepancy. It can be negative.
+        pvalue: ``(1 + hits) / (1 + n_permutations)``, where a hit is a permutation whose statistic
+            is at least as large.
+        witness: The mean of ``k(x, ·)`` over X less that over Y. It is positive where X has the
+            greater density. Its attribute `kernel` is the kernel of the test.
+    """
+
+    statistic: float
+    pvalue: float
+    witness: RKHSFunction
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The sizes of the two samples, and what the statistic multiplies each kind of pair by."""
+
+    smaller: int
+    larger: int
+
+    @property
+    def pair_weights(self) -> tuple[float, float, float]:
+        """Within the smaller sample, within the larger one, and the negative of that between."""
+        n, m = self.smaller, self.larger
+        return 1 / (n * (n - 1)), 1 / (m * (m - 1)), 1 / (n * m)
+
+
+def _by_vectors(K: Matrix, split: _Split, draws: Iterator[Array], size: int) -> Array:
+    """Each permutation is one vector c, whose ``c[i] c[j]`` is a pair's weight plus a constant."""
+    small, large, between = split.pair_weights
+    root = math.sqrt(small + large + 2 * between)
+    in_smaller, in_larger = (small + between) / root, -(large + between) / root
+    constant = (between**2 - small * large) / root**2
+    space = allocate(size + 1, K.shape[0], FLOAT64, "batch of permutations", "Use fewer rows.")
+    statistics = []
+    for batch in batches(draws, size):
+        vectors = space[: len(batch) + 1]
+        vectors[0], vectors[1:] = 1, in_larger
+        for vector, chosen in zip(vectors[1:], batch, strict=True):
+            vector[chosen] = in_smaller
+        sums = K.pair_sums(vectors)
+        statistics.append(sums[1:] - constant * sums[0])
+    return np.concatenate(statistics)
+
+
+def _by_subsets(K: Matrix, split: _Split, draws: Iterator[Array]) -> Array:
+    """Given the sum of each row, a permutation needs only the pairs within the smaller sample."""
+    small, large, between = split.pair_weights
+    sums, ones = row_sums(K), np.ones((1, split.smaller))
+    total = sums.sum()
+
+    def statistic(chosen: Array) -> float:
+        within = K.subset(chosen).pair_sums(ones)[0]
+        across = sums[chosen].sum() - within
+        return small * within + large * (total - within - 2 * across) - 2 * between * across
+
+    return np.fromiter(map(statistic, draws), float)
+
+
+def _statistics(K: Matrix, split: _Split, draws: Iterator[Array], count: int) -> Array:
+    rows = K.shape[0]
+    use = use_by_vectors(count, rows, vectors_each=1)
+
+    def cost_by_vectors(K: Matrix) -> float:
+        return use.passes * K.pair_sums_cost(use.vectors) + count * rows * costs.WRITE
+
+    by_subsets = count * costs.subset_pair_sum(split.smaller, K.entry_cost)
+    if by_subsets < cost_by_vectors(K):  # Only then is it worth pricing the sums of the rows.
+        by_subsets += as_accurate(K, costs.OPERATOR).product_cost(1)
+    factor = centred_factor(K, min(cost_by_vectors(K), by_subsets), _MOST_FACTOR_BYTES)
+    form = cheapest_form(K, use) if factor is None else kernel_matrix(Linear(), FLOAT64, factor)
+    if by_subsets < cost_by_vectors(form):
+        return _by_subsets(K, split, draws)
+    return _by_vectors(min(K, form, key=cost_by_vectors), split, draws, use.vectors)
+
+
+def _in_order_of(X: Any, Y: Any) -> Any:
+    """`Y`, with its columns in the order of those of `X` if both are frames with the same names."""
+    if not (may_be_frame(X) and may_be_frame(Y)):
+        return Y
+    from .._input import frames
+
+    return frames.in_order_of(X, Y)
+
+
+@quiet
+def mmd_test(
+    X: Any,
+    Y: Any,
+    kernel: str | Kernel | None = None,
+    *,
+    n_permutations: int = 999,
+    random_state: Any = None,
+) -> MMDResult:
+    """Test whether two samples come from one distribution, by their maximum mean discrepancy.
+
+    That is the distance between the samples' means in the kernel's Hilbert space. A small p-value
+    says that the distributions differ, and the witness shows where. All arithmetic is in float64.
+
+    Args:
+        X: One sample, of at least 2 independent rows or objects.
+        Y: The other. It may have another number of rows.
+        kernel: A kernel or its name. The default is `RBF`, with the median distance between the
+            pooled rows as its length scale. Of more than 1,000 rows, a subsample gives the median.
+        n_permutations: How many times the pooled rows are dealt out again at random.
+        random_state: A seed, a NumPy generator, or None.
+
+    Returns:
+        The statistic, the p-value and the witness.
+    """
+    count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
+    if Y is None:
+        raise TypeError("Y must hold samples, not None.")
+    chosen, X, Y, _ = select(X, _in_order_of(X, Y), given_or_numeric(kernel, "kernel"), {})
+    n, m = X.shape[0], Y.shape[0]
+    for name, rows in (("X", n), ("Y", m)):
+        if rows < 2:
+            raise ValueError(f"{name} has {rows} sample(s), and the test needs at least 2.")
+    pooled = concatenate([X, Y])
+    chosen = median_kernel(pooled) if kernel is None else chosen
+    K, split = matrix_of(chosen, pooled), _Split(min(n, m), max(n, m))
+
+    def draws() -> Iterator[Array]:
+        yield np.arange(n) if n <= m else np.arange(n, n + m)
+        for _ in range(count):
+            yield rng.choice(n + m, split.smaller, replace=False)
+
+    statistics = _statistics(K, split, draws(), count + 1)
+    pvalue = p_value(statistics, typical_entry(K))
+    witness = RKHSFunction(chosen, pooled, np.repeat([1 / n, -1 / m], [n, m]))
+    return MMDResult(float(statistics[0]), pvalue, witness)
