@@ -15,6 +15,7 @@ def test_matrices_need_numpy_alone():
     code = """
         import sys, kernelcore as kc
         kc.cholesky(kc.gram([[1, 2], [3, 4]])).solve([1, 2])
+        kc.mmd_test([[1], [2]], [[3], [5]])
         print(sorted({"scipy", "sklearn", "pandas", "narwhals", "tqdm"} & set(sys.modules)))
     """
     assert run_python(code) == "[]"
@@ -74,6 +75,13 @@ def test_the_sums_suite_measures_its_errors(tmp_path):
     results = json.loads((tmp_path / "b.json").read_text())["results"]
     assert sum(row["peer"] == "all pairs" for row in results) == 6
     assert 0 < max(row["error"] or 0 for row in results) < 1e-6
+
+
+def test_the_stats_suite_agrees_with_its_peers(tmp_path):
+    small_benchmark("--suite=stats", f"--json={tmp_path}/b.json")
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert len(results) == 8
+    assert max(row["error"] or 0 for row in results if row["peer"] != "scikit-learn") < 1e-6
 
 
 def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):

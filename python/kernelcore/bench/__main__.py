@@ -12,7 +12,7 @@ from ._report import HEADER, row, write_json, write_plot
 
 _SUITES = (
     *("gram", "solve", "kernels", "large", "svm", "choose"),
-    *("gp", "process", "sums", "serve", "everyday", "scale"),
+    *("gp", "process", "sums", "stats", "serve", "everyday", "scale"),
 )
 _DEFAULT = ("gram", "solve")
 
