@@ -14,6 +14,7 @@ nav:
       - optimisation.md
       - kriging.md
       - large-regression.md
+      - distributions.md
   - Reference:
       - api.md
       - migrating.md
