@@ -1,4 +1,4 @@
-"""A map of the density of some events, under a rule of thumb and under a bandwidth from the data."""
+"""A map of the density of some events, under a rule of thumb and under a fitted bandwidth."""
 
 import matplotlib.pyplot as plt
 import numpy as np

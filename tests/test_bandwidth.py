@@ -66,6 +66,14 @@ def test_it_follows_the_unit_and_not_the_origin_or_the_form(unit):
     assert chosen(sparse.csr_array(X)) == expected
 
 
+def test_numbers_of_very_different_sizes_do_not_mislead_it():
+    X = normal(60, 2)
+    expected = pytest.approx(chosen(np.c_[X, np.ones(60)]), 1e-3)
+    assert chosen(np.c_[X, np.full(60, 1e200)]) == expected
+    assert chosen(np.c_[X, np.full(60, 1e-200)]) == expected
+    assert chosen(np.c_[np.r_[X, X], np.repeat([0, 1e200], 60)]) == expected
+
+
 @pytest.mark.parametrize("X", [[[1.0, 2.0]], np.ones((500, 2)), sparse.csr_array((9, 3))])
 def test_it_needs_two_different_rows(X):
     with pytest.raises(ValueError, match="at least 2 different rows"):

@@ -108,6 +108,16 @@ def test_a_sample_at_exactly_the_bandwidth_does_not_count(window, d, h):
         assert_same_logs(actual, alone + np.log(inside.mean(axis=1)).astype(float), 1e-12)
 
 
+@pytest.mark.native
+@pytest.mark.parametrize("d", [2, 20])
+def test_sparse_and_dense_samples_round_alike_at_the_edge(d):
+    X = 0.1 * np.random.default_rng(0).integers(100 // d, size=(400, d))
+    dense, other = (
+        fitted(form(X), kernel="tophat", bandwidth=0.5) for form in (np.array, sparse.csr_array)
+    )
+    assert_same_logs(other.score_samples(X), dense.score_samples(X), 1e-13)
+
+
 def clustered(n, d):
     """Clumps of very different widths, some repeated rows, and queries in and around them."""
     rng = np.random.default_rng(n)
@@ -232,7 +242,7 @@ def test_a_seed_draws_the_rows_of_scikit_learn(window, weights):
     X = normal(50, 3)
     theirs = neighbors.KernelDensity(kernel=window, bandwidth=0.4).fit(X, sample_weight=weights)
     ours = fitted(X, weights, kernel=window, bandwidth=0.4)
-    np.testing.assert_allclose(ours.sample(200, 5), theirs.sample(200, 5), atol=1e-14)
+    np.testing.assert_allclose(ours.sample(30_000, 5), theirs.sample(30_000, 5), atol=1e-14)
     assert ours.sample().shape == (1, 3)
 
 

@@ -96,7 +96,8 @@ def test_every_way_gives_the_statistics_of_all_pairs(X, Y, kernel_x, kernel_y, w
     rng, K, L = np.random.default_rng(0), kernel_x(X), kernel_y(Y)
     last = [rng.permutation(n) for _ in range(count)][-1]
     expected = [statistic(K, L), statistic(K, reordered(L, last))]
-    np.testing.assert_allclose(seen["sums"][[0, -1]] / (n * (n - 3)), expected, rtol=0, atol=1e-14)
+    actual = np.concatenate(seen["sums"].values)[[0, -1]] / (n * (n - 3))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-14)
 
 
 def test_batches_do_not_change_the_result(monkeypatch):
@@ -171,6 +172,41 @@ def test_a_tie_counts_as_a_hit(n):
     assert kc.hsic_test(x[:, None], y, random_state=3).pvalue == np.mean(exact >= exact[0])
 
 
+@pytest.mark.parametrize("n", [100, 1000])
+@pytest.mark.parametrize("d", [1, 8])
+@pytest.mark.parametrize("kernel", [None, "linear", kc.Polynomial(2, 1, 0)])
+def test_under_one_rare_event_every_pairing_ties(n, d, kernel):
+    """Its kernel is g(y) + g(y') off the diagonal, so every statistic is exactly 0."""
+    event = 0.7 * (np.arange(n)[:, None] == 5)
+    for other, its_kernel in [(normal(n, d), None), (event, kernel)]:
+        for sides in [(other, event, its_kernel, kernel), (event, other, kernel, its_kernel)]:
+            assert kc.hsic_test(*sides, n_permutations=199, random_state=0).pvalue == 1
+
+
+@pytest.mark.parametrize("n", [40, 600])
+def test_a_wide_kernel_keeps_a_faint_signal(n):
+    x = 1e-4 * normal(n, 1)
+    result = kc.hsic_test(x, x + 3e-5 * normal(n, 1, seed=1), "rbf", "rbf", random_state=0)
+    assert result.pvalue == 0.001
+
+
+@pytest.mark.parametrize("Y", [normal(300, 1), normal(300, 9), LABELS[:300]])
+def test_a_narrow_kernel_is_not_lost_beside_its_diagonal(Y):
+    X, kernel = normal(300, 100), kc.RBF()
+    expected = statistic(kernel(X), kernel(Y))
+    assert 0 < abs(expected) < 1e-20
+    assert kc.hsic_test(X, Y, kernel, kernel).statistic == pytest.approx(expected, 1e-8, 0)
+
+
+def test_frames_are_read_by_name():
+    X, y = pd.DataFrame(normal(30, 2), columns=["a", "b"]), pd.Series(normal(30), name="c")
+    result = kc.hsic_test(X, y, kernel_y=kc.RBF().on("c"))
+    plain = kc.hsic_test(X.to_numpy(), y.to_numpy(), kernel_y=kc.RBF())
+    assert result.statistic == plain.statistic
+    assert np.array_equal(result.witness(X[["b", "a"]], y), plain.witness(X, y))
+    assert kc.hsic_test(X, range(30)).statistic == kc.hsic_test(X, np.arange(30)).statistic
+
+
 def test_p_values_are_uniform_under_the_null():
     pairs = ((normal(25, 2, seed=seed), np.exp(normal(25, 1, seed=seed))) for seed in range(500))
     rng = np.random.default_rng(0)
@@ -198,6 +234,7 @@ def test_it_has_power(depend):
         ({"Y": None}, "Y must be 2-D"),
         ({"Y": [0, 1, 2, 3, 4, np.inf]}, "Y has 1 infinite value"),
         ({"Y": [[0], [1, 2], 3, 4, 5, 6]}, "Y is ragged"),
+        ({"Y": [[1, [2]]] * 6}, "Y is ragged"),
         ({"Y": np.ma.masked_less(np.arange(6), 1)}, "Y has 1 masked value"),
         ({"Y": list("abcabc")}, "Y holds text"),
         ({"kernel_y": np.dot}, "kernel_y must be a name or a kernel"),

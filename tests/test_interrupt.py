@@ -106,6 +106,11 @@ def density():
     return lambda: model.score_samples(X)
 
 
+def draws():
+    model = kc.KernelDensity(kernel="tophat").fit(normal(1000, 3))
+    return lambda: model.sample(10**7)
+
+
 def two_samples():
     X, Y = normal(30_000, 10), normal(30_001, 10)
     return lambda: kc.mmd_test(X, Y, n_permutations=199)
@@ -140,7 +145,7 @@ FITS = [
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
-CALLS += [slopes, classify_by_process, density, two_samples, independence]
+CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

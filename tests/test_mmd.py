@@ -76,7 +76,7 @@ def test_it_takes_objects():
         (kc.Matern(nu=0.5), 6000, 6100, 1, "_by_vectors HierarchicalMatrix"),
         (kc.Sigmoid(0.1), 1500, 1400, 1, "_by_vectors ComputedMatrix"),
         (kc.RBF(3), 2500, 30, 9, "_by_subsets ComputedMatrix"),
-        (kc.RBF(), 20, 20_000, 1, "_by_subsets ComputedMatrix"),
+        (kc.RBF(), 20, 20_000, 1, "_by_subsets HierarchicalMatrix"),
     ],
 )
 def test_every_way_gives_the_statistics_of_all_pairs(kernel, n, m, d, way, monkeypatch):
@@ -187,13 +187,39 @@ def test_a_tie_counts_as_a_hit(n, m):
     assert kc.mmd_test(pooled[:n], pooled[n:], random_state=3).pvalue == np.mean(exact >= exact[0])
 
 
-def test_a_narrow_kernel_is_not_lost_beside_its_diagonal():
-    pooled, kernel = normal(40, 30), kc.RBF(0.4)
-    expected = statistic(kernel(pooled), np.arange(40) < 20)
+@pytest.mark.parametrize(("n", "m"), [(20, 20), (10, 1500)])
+def test_a_narrow_kernel_is_not_lost_beside_its_diagonal(n, m):
+    pooled, kernel = normal(n + m, 120), kc.RBF()
+    expected = statistic(kernel(pooled), np.arange(n + m) < n)
     assert 0 < abs(expected) < 1e-20
-    assert kc.mmd_test(pooled[:20], pooled[20:], kernel).statistic == pytest.approx(
-        expected, 1e-9, 0
-    )
+    result = kc.mmd_test(pooled[:n], pooled[n:], kernel)
+    assert result.statistic == pytest.approx(expected, 1e-9, 0)
+
+
+def test_nor_is_it_dropped_by_a_hierarchy():
+    """Only neighbours on the line count, and all but one pair of them are in one sample."""
+    n, m, line = 12_000, 13_000, np.arange(25_000.0)[:, None]
+    result = kc.mmd_test(line[:n], line[n:], kc.RBF(0.1), n_permutations=19)
+    expected = np.exp(-50) * (2 / n + 2 / m - 2 / (n * m))
+    assert (result.statistic, result.pvalue) == (pytest.approx(expected, 1e-9, 0), 0.05)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n", [30, 3000])
+def test_orthogonal_rows_and_a_single_event_tie_under_a_linear_kernel(form, n):
+    event = 0.7 * (np.arange(n + 20)[:, None] == 5)
+    for pooled in (event, np.diag(np.abs(normal(n + 20)))[:, :200]):
+        result = kc.mmd_test(form(pooled[:20]), form(pooled[20:]), "linear", random_state=0)
+        assert result.pvalue == 1
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_an_outlier_in_the_first_row_is_no_origin(form):
+    pooled = np.r_[[[1e12]], normal(39, 1)]
+    expected = statistic(pooled @ pooled.T, np.arange(40) < 20)
+    kernel = kc.Linear() + kc.Constant(0)  # As a sum it has no factors, which would cancel.
+    result = kc.mmd_test(form(pooled[:20]), form(pooled[20:]), kernel)
+    assert result.statistic == pytest.approx(expected, 1e-12)
 
 
 def test_the_p_value_is_near_that_of_every_permutation():
@@ -238,7 +264,18 @@ def test_the_columns_of_two_frames_are_matched_by_name(library):
         X, Y = (library.DataFrame(side)[names] for side in sides)
         expected, result = (kc.mmd_test(X, Z, kernel, random_state=0) for Z in (Y, Y[names[::-1]]))
         assert (result.statistic, result.pvalue) == (expected.statistic, expected.pvalue)
+        assert np.array_equal(result.witness(Y[names[::-1]]), expected.witness(Y))
     assert_close(result.witness(Y), mixed(Y, X).mean(axis=1) - mixed(Y, Y).mean(axis=1), 1e-13)
+
+
+def test_frames_of_other_names_are_matched_by_position_unless_a_name_has_moved():
+    X, Y = (pd.DataFrame(normal(n, 2), columns=["a", "b"]) for n in (9, 12))
+    expected = kc.mmd_test(X.to_numpy(), Y.to_numpy())
+    for names in (["a", "z"], ["x", "y"]):
+        result = kc.mmd_test(X, renamed := Y.set_axis(names, axis=1))
+        assert np.array_equal(result.witness(renamed), expected.witness(Y))
+    with pytest.raises(ValueError, match=r"X has the columns \['a', 'b'\] and Y has \['b', 'z'\]"):
+        kc.mmd_test(X, Y.set_axis(["b", "z"], axis=1))
 
 
 def test_a_legacy_generator_serves_too():
@@ -259,6 +296,7 @@ def test_a_legacy_generator_serves_too():
         ({"kernel": "precomputed"}, "kernel 'precomputed' is unknown"),
         ({"kernel": np.dot}, "Wrap a function in CustomKernel"),
         ({"kernel": kc.Linear(), "X": 1e200 * normal(900, 2)}, "overflows"),
+        ({"X": 1e300 * normal(9, 2)}, "median distance between the samples is"),
         ({"n_permutations": 0}, "n_permutations must be at least 1"),
         ({"n_permutations": 9.5}, "n_permutations must be a whole number"),
         ({"random_state": "x"}, "random_state must be"),

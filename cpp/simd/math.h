@@ -134,7 +134,7 @@ KERNELCORE_INLINE Vec<T> quotient(Vec<T> a, Vec<T> b) {
   return a / b;
 }
 
-// The natural logarithm of a positive number, within 2 ULP. This is Eigen's.
+// The natural logarithm within 2 ULP, and minus infinity at 0. This is Eigen's.
 template <class T>
 KERNELCORE_INLINE Vec<T> log(Vec<T> x) {
   return packet::plog(x.p);

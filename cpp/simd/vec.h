@@ -20,6 +20,8 @@ namespace kernelcore {
 
 namespace packet = Eigen::internal;
 
+static_assert(!EIGEN_FAST_MATH, "Its fast square root of infinity is NaN.");
+
 #if defined(__AVX512F__) || defined(__aarch64__)
 inline constexpr int kRegisters = 32;
 #else

@@ -47,7 +47,7 @@ class Descent {
 
   // Learns a lower bound on one query's sum from a node near it, and adds nothing.
   void glance_at(Index id, Index query) {
-    if (buckets_.is_measured(id)) raise_floors(id, query / V::size * V::size);
+    if (buckets_.is_measured(id)) bound_node(id, query / V::size * V::size);
   }
 
   // Calls take_tile(leaf, queries) for each bucket, with the queries that need its every point.
@@ -67,10 +67,10 @@ class Descent {
   // For each query, 1 if a node is still to be added to its sum, and else 0.
   using Open = std::array<double, kBlock>;
 
-  // On the mean of the window over a node, as multiples of exp(log_unit).
+  // On the mean of the window over a node. The two bounds are multiples of exp(log_unit).
   struct Bounds {
-    V log_unit, lower, upper, log_lower;
-    V holds;  // 0 where the node may have both copies of the query and other points.
+    V lower, upper, log_lower, log_unit = 0;
+    V holds = 1;  // Or 0, where the node may have both copies of the query and other points.
   };
 
   // Where the mean lies between the extremes, from 0 to 1. If that is unknown, 0 is safe.
@@ -82,33 +82,43 @@ class Descent {
   KERNELCORE_INLINE Bounds bound_window(const Buckets::Distances& r2) const {
     if constexpr (windows::Compact<W>) {
       const V nearest = window_.value(r2.least), furthest = window_.value(r2.greatest);
-      if constexpr (W::bend == windows::Bend::step) return {0, furthest, nearest, log(furthest), 1};
+      if constexpr (W::bend == windows::Bend::step) {
+        return {.lower = furthest, .upper = nearest, .log_lower = log(furthest)};
+      }
       const V lower = window_.value(r2.mean);
       V upper = fma(place_of_mean(r2), furthest - nearest, nearest);
       if constexpr (W::bend == windows::Bend::straight_inside) {
         upper = if_less(0, furthest, lower, upper);
       }
-      return {0, lower, upper, log(lower), 1};
+      return {.lower = lower, .upper = upper, .log_lower = log(lower)};
     } else {
       const V log_unit = max(window_.logarithm(r2.least), kLowestLog);
       const V log_lower = window_.logarithm(r2.mean);
       const V nearest = if_less(r2.least, kUnbounded, 1, 0);
       const V furthest = exp(window_.logarithm(r2.greatest) - log_unit);
       const V upper = fma(place_of_mean(r2), furthest - nearest, nearest);
-      return {log_unit, exp(min(log_lower - log_unit, 0)), upper, log_lower, 1};
+      return {.lower = exp(min(log_lower - log_unit, 0)),
+              .upper = upper,
+              .log_lower = log_lower,
+              .log_unit = log_unit};
     }
   }
 
-  // Returns the bounds by which it did so.
-  KERNELCORE_INLINE Bounds raise_floors(Index id, Index first) {
+  // A node of nothing but copies of the query adds zero, and one that may hold some has no bounds.
+  static KERNELCORE_INLINE Bounds leaving_out_copies(Bounds all, const Buckets::Distances& r2) {
+    const auto if_no_copy = [&](V yes, V no) { return if_less(0, r2.least, yes, no); };
+    return {.lower = if_no_copy(all.lower, 0),
+            .upper = if_no_copy(all.upper, 0),
+            .log_lower = if_no_copy(all.log_lower, kLowestLog),
+            .log_unit = if_no_copy(all.log_unit, kLowestLog),
+            .holds = if_no_copy(1, if_less(0, r2.greatest, 0, 1))};
+  }
+
+  // Bounds the node for the queries from `first` on, and raises the floors under their sums.
+  KERNELCORE_INLINE Bounds bound_node(Index id, Index first) {
     const Buckets::Distances r2 = buckets_.distances(id, &features_[first], lanes_, scale_);
     Bounds bounds = bound_window(r2);
-    if (without_copies_) {
-      const V counts = if_less(0, r2.least, 1, 0), only_copies = if_less(0, r2.greatest, 0, 1);
-      bounds = {if_less(0, counts, bounds.log_unit, kLowestLog), counts * bounds.lower,
-                counts * bounds.upper, if_less(0, counts, bounds.log_lower, kLowestLog),
-                counts + only_copies};
-    }
+    if (without_copies_) bounds = leaving_out_copies(bounds, r2);
     double* floors = &log_floors_[first];
     max(V::load(floors), bounds.log_lower + buckets_.log_weight(id)).store(floors);
     bounds_computed_ += V::size;
@@ -117,7 +127,7 @@ class Descent {
 
   // Adds the node for those of the open queries that its bounds can settle, and returns the rest.
   V settle(Index id, Index first, V open) {
-    const Bounds bounds = raise_floors(id, first);
+    const Bounds bounds = bound_node(id, first);
     const V log_floor = max(V::load(&log_floors_[first]), sums_.logarithms(first));
     const V log_allowed = max(log_floor + log_share_, log_absolute_);
     const V allowed = share_ * bounds.lower + exp(min(log_allowed - bounds.log_unit, 0));

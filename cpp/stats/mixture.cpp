@@ -1,6 +1,7 @@
 #include "stats/mixture.h"
 
 #include "kernels/formula.h"
+#include "kernels/metrics.h"
 #include "kernels/tile_loop.h"
 #include "stats/descent.h"
 
@@ -34,20 +35,40 @@ Route by_leaf(const Buckets& buckets, Matrix<const double> queries) {
   return route;
 }
 
+// Sparse distances come from norms and dot products, whose rounding can carry a point across the
+// edge of a window. Those of this row that lie near the edge are summed again, as dense ones are.
+void settle_edge(const Sides<SparsePoints<double>>& sides, Index query, Index first_col,
+                 Bandwidth bandwidth, std::span<double> distances) {
+  constexpr double kNear = 1e-10;
+  for (Index j = 0; j < std::ssize(distances); ++j) {
+    if (std::abs(distances[j] - bandwidth.edge) > kNear) continue;
+    Vec<double> total = 0;
+    merge_rows(sides.x->rows(), query, sides.y->rows(), first_col + j,
+               [&](Index, double x, double y) {
+                 total = SquaredDistance::step<Vec<double>>(total, x, y, bandwidth.scale);
+               });
+    distances[j] = smallest(total);
+  }
+}
+
+Matrix<const double> dense_queries(const AnySides<double>& sides) {
+  return std::get<Sides<DensePoints<double>>>(sides).x->rows();
+}
+
 // One call of Mixture::log_sums, under one window. A task is a packet of queries.
 template <class W>
 class Summing {
  public:
   // Without buckets, every query takes every tile.
   Summing(W window, const KernelMatrix<double>& distances, const Buckets* buckets,
-          Matrix<const double> queries, TileWeights weights, const SumOptions& options)
+          const AnySides<double>& sides, TileWeights weights, const SumOptions& options)
       : window_(window),
         distances_(distances),
         buckets_(buckets),
-        queries_(queries),
+        sides_(sides),
         weights_(weights),
         options_(options),
-        route_(buckets ? by_leaf(*buckets, queries) : as_given(distances.rows)) {}
+        route_(buckets ? by_leaf(*buckets, dense_queries(sides)) : as_given(distances.rows)) {}
 
   double run(double* out) const {
     const Index m = distances_.rows;
@@ -65,6 +86,8 @@ class Summing {
   template <class Walk>
   double sum_packet(Rows packet, const Walk& walk, double* out) const {
     const double entry_work = distances_.root->needs().work + kProfileWork;
+    const Bandwidth bandwidth(options_.bandwidth);
+    const auto* sparse = std::get_if<Sides<SparsePoints<double>>>(&sides_);
     double work = 0;
     RunningSums<W> sums(window_, packet.count, options_.without_copies);
     const auto take_tile = [&](Index block, std::span<const Index> members) {
@@ -75,21 +98,25 @@ class Summing {
       walk(Rows{0, std::ssize(members), rows}, left, right,
            [&](Index top, Index, Matrix<double> tile) {
              for (Index i = 0; i < tile.rows; ++i) {
+               if (windows::Compact<W> && sparse) {
+                 settle_edge(*sparse, rows[top + i], left, bandwidth,
+                             std::span(tile.row(i), tile.cols));
+               }
                sums.add_row(members[top + i], tile.row(i), tile.cols, weights);
              }
            });
       work += entry_work * std::ssize(members) * (right - left);
     };
     if (buckets_) {
-      Descent<W> descent(*buckets_, queries_, packet, Bandwidth(options_.bandwidth), options_,
-                         sums);
+      const Matrix<const double> queries = dense_queries(sides_);
+      Descent<W> descent(*buckets_, queries, packet, bandwidth, options_, sums);
       for (Index i = 0; i < packet.count; ++i) {
         const Index leaf = route_.leaves[packet[i]];
         const bool is_new = i % Vec<double>::size == 0 || leaf != route_.leaves[packet[i - 1]];
         if (is_new) descent.glance_at(leaf, i);
       }
       const double bounds = descent.run(take_tile);
-      work += bounds * (kBoundWork + kBoundFeatureWork * queries_.cols);
+      work += bounds * (kBoundWork + kBoundFeatureWork * queries.cols);
     } else {
       Index all[kBlock];
       std::iota(all, all + packet.count, 0);
@@ -107,7 +134,7 @@ class Summing {
   const W window_;
   const KernelMatrix<double>& distances_;
   const Buckets* const buckets_;
-  const Matrix<const double> queries_;
+  const AnySides<double>& sides_;
   const TileWeights weights_;
   const SumOptions options_;
   const Route route_;
@@ -158,8 +185,6 @@ double Mixture::sum_windows(const AnySides<double>& sides, const SumOptions& opt
   if (shape.first == 0) return 0;
   // One bucket is taken sooner than its bounds are worked out.
   const Buckets* buckets = buckets_ && buckets_->leaves() > 1 ? &*buckets_ : nullptr;
-  const auto* dense = std::get_if<Sides<DensePoints<double>>>(&sides);
-  const Matrix<const double> queries = dense ? dense->x->rows() : Matrix<const double>{};
   const Bandwidth bandwidth(options.bandwidth);
   return windows::with_window(options.window, bandwidth, [&]<class W>(W window) {
     const Summation summation =
@@ -168,7 +193,7 @@ double Mixture::sum_windows(const AnySides<double>& sides, const SumOptions& opt
         Nodes<double>::squared_distance(sides, bandwidth.scale, summation), shape.first,
         shape.second};
     const TileWeights weights{weights_.data(), log_weights_.data()};
-    return Summing<W>(window, distances, buckets, queries, weights, options).run(out);
+    return Summing<W>(window, distances, buckets, sides, weights, options).run(out);
   });
 }
 

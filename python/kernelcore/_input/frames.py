@@ -54,18 +54,8 @@ def column_names(frame: Any) -> list[Any]:
     return list((frame if is_pandas_dataframe(frame) else _wrapped(frame)).columns)
 
 
-def in_order_of(other: Any, frame: Any) -> Any:
-    """`frame`, with its columns reordered if `other` is a frame of the same names."""
-    if not (is_frame(other) and is_frame(frame)):
-        return frame
-    wanted, given = column_names(header(other)), column_names(header(frame))
-    if (
-        wanted == given
-        or set(wanted) != set(given)
-        or not len(set(given)) == len(given) == len(wanted)
-    ):
-        return frame
-    return _wrapped(collected(frame))[:, [given.index(name) for name in wanted]].to_native()
+def with_columns(frame: Any, positions: list[int]) -> Any:
+    return _wrapped(collected(frame))[:, positions].to_native()
 
 
 def _values(column: Any) -> Array:

@@ -10,7 +10,7 @@ from .._runtime.types import Array, DType
 
 # Within these, the reciprocal of a length scale is a normal number, and a difference so large that
 # it overflows, or so small that it underflows, gives the kernel's limit.
-_LONGEST = {4: 1e30, 8: 1e290}
+LONGEST = {4: 1e30, 8: 1e290}
 
 
 def as_scales(value: Any, name: str) -> float | Array:
@@ -24,7 +24,7 @@ def as_scales(value: Any, name: str) -> float | Array:
 
 def reciprocals(scales: float | Array, name: str, features: int, dtype: DType) -> float | Array:
     """In float64, once it is checked that the scales suit these features and this dtype."""
-    longest = _LONGEST[dtype.itemsize]
+    longest = LONGEST[dtype.itemsize]
     if isinstance(scales, float):
         if 1 / longest <= scales <= longest:
             return 1 / scales

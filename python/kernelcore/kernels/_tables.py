@@ -21,7 +21,7 @@ from ._categorical import Categorical
 from ._columns import position_of
 
 
-def _names_of(X: Any) -> Names:
+def names_of(X: Any) -> Names:
     if not may_be_frame(X):
         return None
     from .._input import frames
@@ -31,7 +31,7 @@ def _names_of(X: Any) -> Names:
 
 def bound_to_frame(kernel: Kernel, *samples: Any) -> Kernel:
     """To the first of these that is a frame. Without one, or without names, it stays as it is."""
-    names = next(filter(None, map(_names_of, samples)), None) if kernel._uses_names() else None
+    names = next(filter(None, map(names_of, samples)), None) if kernel._uses_names() else None
     return kernel._bound(names) if names else kernel
 
 
@@ -86,7 +86,7 @@ def _converts_whole(kernel: Kernel, frame: Any, count: int) -> bool:
 
 def read_table(kernel: Kernel, X: Any, name: str) -> Samples:
     """The samples in `X`, which is neither an array of floats nor sparse."""
-    given, wanted = _names_of(X), kernel._known_names()
+    given, wanted = names_of(X), kernel._known_names()
     if given and wanted in (None, given) and _converts_whole(kernel, X, len(given)):
         return as_numeric(X, name)
     if isinstance(X, np.ma.MaskedArray):
@@ -119,7 +119,7 @@ def read_table(kernel: Kernel, X: Any, name: str) -> Samples:
 
 def in_order_of(X: Any, kernel: Kernel, by_column: Array) -> Array:
     """Given values for the columns that the kernel is bound to, those for the columns of `X`."""
-    given, known = _names_of(X), kernel._known_names()
+    given, known = names_of(X), kernel._known_names()
     if not (given and known) or given == known:
         return by_column
     places = [known.index(label) if label in known else len(known) for label in given]

@@ -114,6 +114,8 @@ class DifferentiableMatrix(TiledMatrix):
 class FactoredMatrix(ComputedMatrix):
     """A multiple of ``A Bᵀ``, as of a linear kernel. On tall data a product is ``A (Bᵀ v)``."""
 
+    subtracts_diagonal = True
+
     def __init__(self, formula: Formula, X: Points, Y: Points, factors: Factors) -> None:
         super().__init__(formula, X, Y)
         self._A, self._B, self._scale = factors.A, factors.B, factors.scale
@@ -155,6 +157,9 @@ class FactoredMatrix(ComputedMatrix):
         scale, power = math.frexp(self._scale)
         # Callers check the result.
         return np.ldexp(_times_transpose(scale * between, self._A), exponents + power)
+
+    def row_sums(self) -> Array:
+        return self.multiply(np.ones((1, self.shape[0])))[0] - self.diagonal()
 
     def pair_sums_cost(self, vectors: int) -> float:
         on_diagonal = self.shape[0] * vectors * costs.GATHER

@@ -68,6 +68,8 @@ def cost_of_all_pairs(K: Matrix, vectors: int) -> float:
 class HierarchicalMatrix(ComputedMatrix):
     """In its products each entry may be off by `error`. All else is as in `exact`."""
 
+    subtracts_diagonal = True
+
     def __init__(self, exact: ComputedMatrix, error: float, parts: list[Part]) -> None:
         super().__init__(exact.formula, exact.X, exact.Y)
         self.exact, self.error, self._parts = exact, error, parts
@@ -94,6 +96,9 @@ class HierarchicalMatrix(ComputedMatrix):
             total += part.multiply(scaled)
         # Callers check the result.
         return np.ldexp(total, exponents, out=total).astype(self.dtype, copy=False)
+
+    def row_sums(self) -> Array:
+        return self.multiply(np.ones((1, self.shape[0])))[0] - self.diagonal()
 
     def pair_sums_cost(self, vectors: int) -> float:
         return min(self.product_cost(vectors), self.exact.pair_sums_cost(vectors))

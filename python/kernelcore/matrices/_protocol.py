@@ -43,6 +43,8 @@ class Matrix(ABC):
     shape: tuple[int, int]
     dtype: DType
     symmetric: bool
+    # Whether sums without the diagonal may include it and take it away, which rounds small entries.
+    subtracts_diagonal = False
 
     @property
     @abstractmethod
@@ -89,6 +91,10 @@ class Matrix(ABC):
     @abstractmethod
     def pair_sums(self, vectors: Array) -> Array:
         """``Σ v[i] K[i, j] v[j]`` over i ≠ j, for each row v of `vectors`. All is in float64."""
+
+    @abstractmethod
+    def row_sums(self) -> Array:
+        """Without the diagonal, in float64."""
 
     def pair_sums_cost(self, vectors: int) -> float:
         return self.shape[0] ** 2 / 2 * (self.entry_cost + costs.PAIR_VECTOR_ENTRY * vectors)

@@ -7,7 +7,7 @@ import numpy as np
 from .._input.validation import contiguous
 from .._runtime import costs
 from .._runtime.limits import allocate
-from .._runtime.native import core
+from .._runtime.native import ENGINES, core
 from .._runtime.types import FLOAT64, Array, DType
 from ._protocol import Matrix, PairProgrammes, QuadraticProgramme
 
@@ -49,8 +49,16 @@ class TiledMatrix(Matrix):
     def pair_sums(self, vectors: Array) -> Array:
         return self._native.pair_sums(contiguous(vectors, FLOAT64))
 
+    def row_sums(self) -> Array:
+        engine, n = ENGINES[FLOAT64.itemsize], self.shape[0]
+        one, minus_one = (engine.constant(value, None, n, n, True) for value in (1, -1))
+        off_diagonal = engine.sum([one, engine.product([minus_one, engine.identity(n)])])
+        out = np.zeros(n)
+        engine.product([self._native, off_diagonal]).multiply(np.ones(n), out)
+        return out
+
     def permuted_pair_sums(self, offsets: Array, other: Matrix, orders: Array) -> Array:
-        assert isinstance(other, TiledMatrix)
+        assert isinstance(other, TiledMatrix)  # As every implementation is.
         flat_orders = contiguous(orders, np.intp).ravel()
         return self._native.permuted_pair_sums(offsets, other._native, flat_orders)
 

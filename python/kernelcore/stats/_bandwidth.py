@@ -17,8 +17,9 @@ _RELATIVE_ERROR = 1e-8
 # A likelihood that is this far below the best needs only the second accuracy.
 _CLEARLY_WORSE, _ROUGH_ERROR = 0.02, 0.01
 _LOG_BANDWIDTH_TOLERANCE = 1e-4
-# The share of the largest feature that is as good as no distance, and leaves all squares finite.
-_VANISHING_SHARE = 1e-100
+# This share of the least number in X is far below any distance. Distances whose squares overflow in
+# that unit are sought again, in one that is longer by the second figure.
+_VANISHING_SHARE, _WIDENING = 1e-36, 1e130
 # A grid has between so many steps for each doubling: as many as its pairs of samples allow. Under a
 # compact window the likelihood has a kink or a jump at the distance of every pair.
 _SMOOTH_STEPS, _COMPACT_STEPS = (1, 4), (2, 128)
@@ -37,10 +38,15 @@ def bandwidth_by_rule(rule: str, mixture: Mixture, window: str) -> float:
 
 def _nearest_distances(mixture: Mixture) -> Array:
     """From each sample to one that differs. Under a vanishing bandwidth only that one counts."""
-    largest = float(np.abs(entries(mixture.samples)).max(initial=0))
-    bandwidth = max(_VANISHING_SHARE * largest, LEAST_BANDWIDTH)
-    task = WindowSum("exponential", bandwidth, without_copies=True)
-    return -bandwidth * mixture.log_sums(mixture.samples, task)
+    samples, sizes = mixture.samples, np.abs(entries(mixture.samples))
+    least_size = float(sizes.min(where=sizes > 0, initial=GREATEST_BANDWIDTH))
+    bandwidth = max(_VANISHING_SHARE * least_size, LEAST_BANDWIDTH)
+    gaps = np.full(samples.shape[0], np.inf)
+    while len(unknown := np.flatnonzero(np.isinf(gaps))) and bandwidth <= GREATEST_BANDWIDTH:
+        task = WindowSum("exponential", bandwidth, without_copies=True)
+        gaps[unknown] = -bandwidth * mixture.log_sums(samples[unknown], task)
+        bandwidth *= _WIDENING
+    return gaps
 
 
 class _LeaveOneOut:
@@ -74,7 +80,7 @@ class _LeaveOneOut:
                 "only 1 sample, or copies of it. Give the bandwidth as a number."
             )
         window = WINDOWS[self._window]
-        least = window.least_likely_bandwidth(gaps, self._mixture.weights, self._features)
+        least = window.least_bandwidth(gaps, self._mixture.weights, self._features)
         if not LEAST_BANDWIDTH < least < GREATEST_BANDWIDTH / 1e10:
             raise ValueError('The rows of X are too close or too far for bandwidth="loo". Scale X.')
         return math.log(least)
@@ -94,8 +100,10 @@ class _LeaveOneOut:
             grid.append(grid[-1] + step)
             # Wide bandwidths cost the most, and a rough value can show that they have no chance.
             bar = max(values) - _CLEARLY_WORSE
-            rough = self._likelihood(grid[-1], _ROUGH_ERROR) if values[-1] < bar else bar
-            values.append(rough if rough < bar else self._at(grid[-1]))
+            if values[-1] < bar and (rough := self._likelihood(grid[-1], _ROUGH_ERROR)) < bar:
+                values.append(rough)
+            else:
+                values.append(self._at(grid[-1]))
         return grid, values
 
     def maximise(self) -> float:

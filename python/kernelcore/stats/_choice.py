@@ -10,6 +10,7 @@ from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._base import Kernel
 from ..kernels._names import as_kernel
 from ..kernels._points import typical_row
+from ..kernels._scales import LONGEST
 from ..kernels._shift import shifted
 from ..kernels._stationary import RBF
 from ..matrices._distances import pair_distances
@@ -40,6 +41,9 @@ def median_kernel(samples: Samples) -> Kernel:
     median = _positive_median(pair_distances(some, _positive_median(spread)))
     if median == 0:  # The few rows that differ, if any do, were not among those chosen.
         median = _positive_median(largest_in_rows(shifted(samples, some[:1])))
-    if not np.isfinite(median):
-        raise ValueError("The distances between the samples overflow float64. Scale the features.")
+    if median and not 1 / LONGEST[8] <= median <= LONGEST[8]:
+        raise ValueError(
+            f"The median distance between the samples is {median:g}, which is out of the range of "
+            "a length scale. Scale the features."
+        )
     return RBF(median or 1.0)

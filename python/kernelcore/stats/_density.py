@@ -12,7 +12,7 @@ from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied
 from .._input.targets import as_weights
 from .._input.validation import as_count, as_number, check_choice
-from .._runtime.limits import require_memory
+from .._runtime.limits import allocate
 from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
 from ..matrices._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture, WindowSum
@@ -27,6 +27,7 @@ _EUCLIDEAN: dict[str, dict[str, int]] = {
     "p": {"p": 2},
 }
 _TREES = {"auto": "KDTree", "kd_tree": "KDTree", "ball_tree": "BallTree"}
+_NUMBERS_AT_ONCE = 1 << 16  # In a draw, so that Ctrl-C is heard between blocks.
 
 
 def _as_bandwidth(value: Any, name: str) -> float:
@@ -46,18 +47,18 @@ def _shares(weights: Array) -> Array:
 
 def _mixture_of(samples: Samples, weights: Array) -> Mixture:
     shares = _shares(weights)
-    counts = shares >= np.finfo(float).tiny
+    matters = shares >= np.finfo(float).tiny
     samples = cast(samples, FLOAT64)
-    if counts.all():
+    if matters.all():
         return Mixture(samples, shares)
-    return Mixture(samples[np.flatnonzero(counts)], shares[counts])
+    return Mixture(samples[np.flatnonzero(matters)], shares[matters])
 
 
 class KernelDensity(DensityMixin, Estimator):
     """A smooth estimate of a probability density: the mean of a bump on each sample.
 
     It takes the arguments of scikit-learn's class. All arithmetic is in float64, and a log-density
-    is right however far a query lies from the samples.
+    keeps its digits where the density itself is far below the smallest float.
 
     Args:
         bandwidth: The width of a bump, in the unit of X, or a rule for it. "scott" and "silverman"
@@ -180,11 +181,12 @@ class KernelDensity(DensityMixin, Estimator):
         count, features = as_count(n_samples, "n_samples", 0), self._samples.shape[1]
         bandwidth = _as_bandwidth(self.bandwidth_, "bandwidth_")
         rng = generator_like_sklearn(random_state)
-        require_memory(8 * count * (2 * features + 4), f"A sample of {count:,} rows", "Draw fewer.")
-        centres = self._rows_at(rng.uniform(size=count))
-        draws = self._window().draw(rng, count, features)
-        draws *= bandwidth
-        draws += centres
+        draws = allocate(count, features, FLOAT64, "sample", "Draw fewer rows.")
+        window, quantiles = self._window(), rng.uniform(size=count)
+        step = -(-_NUMBERS_AT_ONCE // features)
+        for rows in (slice(start, start + step) for start in range(0, count, step)):
+            centres = self._rows_at(quantiles[rows])
+            draws[rows] = centres + bandwidth * window.draw(rng, len(centres), features)
         return draws
 
     def _rows_at(self, quantiles: Array) -> Array:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .._input.forms import is_sparse, may_be_frame
 from .._input.validation import as_count, as_generator
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array, Samples
@@ -17,26 +16,12 @@ from ..matrices._computed import kernel_matrix
 from ..matrices._dense import finite, row_dots
 from ..rkhs import RKHSFunction
 from ._choice import given_or_numeric, median_kernel
-from ._hsic_sums import Side, permuted_sums
-from ._matrices import matrix_of, typical_entry
-from ._permutations import p_value
+from ._frames import as_column, remembering_names
+from ._hsic_sums import Side, permuted_statistics
+from ._matrices import matrix_of
 
 _LEAST_ROWS = 4
 _WITNESS_ENTRIES_AT_ONCE = 1 << 20
-
-
-def _as_column(Y: Any, kernel: str | Kernel) -> Any:
-    """A target or a label may be 1-D, unless the kernel takes a sequence of objects."""
-    if is_sparse(Y) or (isinstance(kernel, Kernel) and kernel._runs_python()):
-        return Y
-    if may_be_frame(Y):
-        from .._input import frames
-
-        if frames.is_series(Y):
-            return frames.series_values(Y)[:, None]
-    if isinstance(Y, list | tuple):
-        return Y if any(map(np.ndim, Y)) else [[value] for value in Y]
-    return np.asanyarray(Y)[:, None] if getattr(Y, "ndim", None) == 1 else Y
 
 
 def _require_pairs(X: Samples, Y: Samples) -> int:
@@ -69,7 +54,7 @@ class HSICResult(Stored):
         It is positive where such pairs are more common than independence would make them.
         """
         of_x, of_y = self._means
-        X, Y = of_x._samples(X, "X"), of_y._samples(_as_column(Y, of_y.kernel), "Y")
+        X, Y = of_x._samples(X, "X"), of_y._samples(as_column(Y, of_y.kernel), "Y")
         values, n = np.empty(_require_pairs(X, Y)), len(of_x.coef)
         K = kernel_matrix(of_x.kernel, FLOAT64, X, of_x.centers)
         L = kernel_matrix(of_y.kernel, FLOAT64, Y, of_y.centers)
@@ -100,7 +85,8 @@ def hsic_test(
 
     Args:
         X: At least 4 rows or objects.
-        Y: A partner for each. The pairs are independent of each other. A 1-D Y is one column.
+        Y: A partner for each. The pairs are independent of each other. A 1-D Y is one column,
+            but a kernel in Python gets it as it is.
         kernel_x: A kernel or its name. The default is `RBF`, with the median distance between the
             rows as its length scale. Of more than 1,000 rows, a subsample gives the median.
         kernel_y: The same for Y. `Categorical` suits class labels.
@@ -112,21 +98,26 @@ def hsic_test(
     """
     count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
     of_x, of_y = given_or_numeric(kernel_x, "kernel_x"), given_or_numeric(kernel_y, "kernel_y")
-    of_x, X, _, _ = select(X, None, of_x, {})
-    of_y, Y, _, _ = select(_as_column(Y, of_y), None, of_y, {}, "Y")
-    if (n := _require_pairs(X, Y)) < _LEAST_ROWS:
+    of_x, x, _, _ = select(X, None, of_x, {})
+    of_y, y, _, _ = select(as_column(Y, of_y), None, of_y, {}, "Y")
+    if (n := _require_pairs(x, y)) < _LEAST_ROWS:
         raise ValueError(f"X and Y have {n} sample(s), and the test needs at least {_LEAST_ROWS}.")
-    of_x = median_kernel(X) if kernel_x is None else of_x
-    of_y = median_kernel(Y) if kernel_y is None else of_y
-    x, y = Side(X, matrix_of(of_x, X)), Side(Y, matrix_of(of_y, Y))
+    of_x = median_kernel(x) if kernel_x is None else of_x
+    of_y = median_kernel(y) if kernel_y is None else of_y
 
     def orders() -> Iterator[Array]:
         yield np.arange(n)
         for _ in range(count):
             yield rng.permutation(n)
 
-    statistics = permuted_sums(x, y, orders(), count + 1) / (n * (n - 3))
-    pvalue = p_value(statistics, typical_entry(x.matrix) * typical_entry(y.matrix))
-    result, shares = HSICResult(float(statistics[0]), pvalue), np.full(n, 1 / n)
-    result._means = RKHSFunction(of_x, X, shares), RKHSFunction(of_y, Y, shares)
+    sides = Side(x, matrix_of(of_x, x)), Side(y, matrix_of(of_y, y))
+    statistics = permuted_statistics(*sides, orders(), count + 1)
+    result, shares = (
+        HSICResult(float(statistics.values[0]), statistics.p_value()),
+        np.full(n, 1 / n),
+    )
+    result._means = (
+        RKHSFunction(remembering_names(of_x, X), x, shares),
+        RKHSFunction(remembering_names(of_y, Y), y, shares),
+    )
     return result

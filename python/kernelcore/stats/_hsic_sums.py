@@ -1,13 +1,14 @@
-"""The sum behind the test of independence, for many pairings of the rows.
+"""The statistic of the test of independence, for many pairings of the rows.
 
-With K and L the matrices of the two sides, it is that of ``(K[i, j] - f[i] - f[j]) L[i, j]`` over
-i ≠ j. The offsets f make each row of the first factor add up to zero off the diagonal. The sides
-can change places. A permutation reorders one of them, here called L, and leaves the other fixed.
+With K and L the matrices of the two sides, it is the sum of ``(K[i, j] - f[i] - f[j]) L[i, j]``
+over i ≠ j, divided by ``n (n - 3)``. The offsets f make each row of the first factor add up to zero
+off the diagonal. The sides can change places. A permutation reorders one of them, here called L.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from .._runtime.types import FLOAT64, Array, Samples
 from ..matrices._dense import row_dots
 from ..matrices._protocol import Matrix
 from ..matrices._stored import keep, kept_if_cheaper
-from ._matrices import centred_factor, cheapest_form, row_sums
+from ._matrices import centred_factor, cheapest_form
 from ._permutations import batch_size, batches, use_by_vectors
+from ._rounding import Magnitude, Statistics
 
 # An order is held in a list, in an array, and in the core or as the values that it picks.
 _COPIES_OF_ORDER = 3
@@ -33,12 +35,21 @@ class Side:
     samples: Samples
     matrix: Matrix
 
+    def magnitude(self) -> Magnitude:
+        return Magnitude.sampled(self.matrix)
+
+
+class _Sums(NamedTuple):
+    values: list[Array]  # For each batch.
+    of_fixed: Magnitude
+    of_moving: Magnitude
+
 
 @dataclass
 class _Way:
     cost: float
     moving: Side
-    run: Callable[[Iterator[Array]], Array]  # From the orders of that side to their sums.
+    run: Callable[[Iterator[Array]], _Sums]  # Given the orders of that side.
 
 
 def _offsets(sums_of_rows: Array) -> Array:
@@ -50,7 +61,7 @@ def _reordered_dots(fixed: Array, moving: Array, orders: Array) -> Array:
     return np.einsum("ij,j->i", moving.take(orders), fixed)
 
 
-def _by_entries(fixed: Side, moving: Side, count: int, orders: Iterator[Array]) -> Array:
+def _by_entries(fixed: Side, moving: Side, count: int, orders: Iterator[Array]) -> _Sums:
     L, n = moving.matrix, moving.matrix.shape[0]
     use = costs.Use(passes=count, by_products=False)
     L = keep(L) if n <= costs.GATHERED_MATRIX_ROWS else kept_if_cheaper(L, use)
@@ -59,18 +70,25 @@ def _by_entries(fixed: Side, moving: Side, count: int, orders: Iterator[Array]) 
     size = batch_size(count, 8 * (_COPIES_OF_ORDER * n + in_points))
     # The fixed side gives half of its entries to the offsets, and all of them to each batch.
     K = kept_if_cheaper(fixed.matrix, costs.Use(passes=1 + 2 * count / size, by_products=False))
-    offsets = _offsets(row_sums(K))
-    sums = [K.permuted_pair_sums(offsets, L, np.array(batch)) for batch in batches(orders, size)]
-    return np.concatenate(sums)
+    sums_of_rows = K.row_sums()
+    offsets = _offsets(sums_of_rows)
+    return _Sums(
+        [K.permuted_pair_sums(offsets, L, np.array(batch)) for batch in batches(orders, size)],
+        fixed.magnitude().with_row_sums(sums_of_rows).as_summed_by(K),
+        moving.magnitude().with_row_sums(L.row_sums()),
+    )
 
 
-def _by_one_factor(K: Matrix, G: Array, vectors_at_once: int, orders: Iterator[Array]) -> Array:
+def _by_one_factor(
+    fixed: Side, moving: Side, K: Matrix, G: Array, vectors_at_once: int, orders: Iterator[Array]
+) -> _Sums:
     """Where L is ``G Gᵀ``, each reordered column of G is one vector against K.
 
     The columns add up to zero. So off the diagonal, a row of L adds up to minus its diagonal entry.
     """
     (n, rank), columns = G.shape, np.ascontiguousarray(G.T)
-    offsets, diagonal = _offsets(row_sums(K)), row_dots(G, G)
+    sums_of_rows, diagonal = K.row_sums(), row_dots(G, G)
+    offsets = _offsets(sums_of_rows)
     space = allocate(vectors_at_once, n, FLOAT64, "batch of permutations", "Use fewer rows.")
     sums = []
     for batch in batches(orders, vectors_at_once // rank):
@@ -79,10 +97,13 @@ def _by_one_factor(K: Matrix, G: Array, vectors_at_once: int, orders: Iterator[A
             columns.take(order, axis=1, out=rows, mode="clip")
         by_entries = K.pair_sums(vectors).reshape(-1, rank).sum(axis=1)
         sums.append(by_entries + 2 * _reordered_dots(offsets, diagonal, np.array(batch)))
-    return np.concatenate(sums)
+    of_fixed = fixed.magnitude().with_row_sums(sums_of_rows).as_summed_by(K)
+    return _Sums(sums, of_fixed, moving.magnitude().with_diagonal(diagonal))
 
 
-def _by_two_factors(F: Array, G: Array, count: int, orders: Iterator[Array]) -> Array:
+def _by_two_factors(
+    fixed: Side, moving: Side, F: Array, G: Array, count: int, orders: Iterator[Array]
+) -> _Sums:
     """Where K is ``F Fᵀ`` too, the sum of ``K[i, j] L[i, j]`` over all i and j is ``‖Fᵀ G‖²``."""
     of_K, of_L = row_dots(F, F), row_dots(G, G)
     corrections = 2 * _offsets(-of_K) - of_K
@@ -90,7 +111,9 @@ def _by_two_factors(F: Array, G: Array, count: int, orders: Iterator[Array]) -> 
     for batch in map(np.array, batches(orders, batch_size(count, 8 * _COPIES_OF_ORDER * len(F)))):
         norms = core.permuted_cross_norms(F, G, batch.astype(np.intp, copy=False).ravel())
         sums.append(norms + _reordered_dots(corrections, of_L, batch))
-    return np.concatenate(sums)
+    return _Sums(
+        sums, fixed.magnitude().with_diagonal(of_K), moving.magnitude().with_diagonal(of_L)
+    )
 
 
 def _way_by_entries(fixed: Side, moving: Side, count: int) -> _Way:
@@ -102,7 +125,7 @@ def _way_by_one_factor(fixed: Side, moving: Side, G: Array, count: int) -> _Way:
     use = use_by_vectors(count, len(G), vectors_each=G.shape[1])
     K = cheapest_form(fixed.matrix, use)
     cost = use.passes * K.pair_sums_cost(use.vectors) + count * G.size * costs.GATHER
-    return _Way(cost, moving, partial(_by_one_factor, K, G, use.vectors))
+    return _Way(cost, moving, partial(_by_one_factor, fixed, moving, K, G, use.vectors))
 
 
 def _cheapest_way(x: Side, y: Side, count: int) -> _Way:
@@ -110,7 +133,7 @@ def _cheapest_way(x: Side, y: Side, count: int) -> _Way:
     F, G = (centred_factor(side.matrix, min(way.cost for way in ways)) for side in (x, y))
     if F is not None and G is not None:
         cost = count * costs.cross_product(len(F), F.shape[1], G.shape[1])
-        ways.append(_Way(cost, y, partial(_by_two_factors, F, G, count)))
+        ways.append(_Way(cost, y, partial(_by_two_factors, x, y, F, G, count)))
     elif G is not None:
         ways.append(_way_by_one_factor(x, y, G, count))
     elif F is not None:
@@ -124,7 +147,9 @@ def _inverse(order: Array) -> Array:
     return inverse
 
 
-def permuted_sums(x: Side, y: Side, orders: Iterator[Array], count: int) -> Array:
+def permuted_statistics(x: Side, y: Side, orders: Iterator[Array], count: int) -> Statistics:
     """For each of `count` orders of the rows of y. Moving x by its inverse makes the same pairs."""
-    way = _cheapest_way(x, y, count)
-    return way.run(orders if way.moving is y else map(_inverse, orders))
+    way, n = _cheapest_way(x, y, count), x.matrix.shape[0]
+    sums = way.run(orders if way.moving is y else map(_inverse, orders))
+    terms = sums.of_fixed.of_products(sums.of_moving, n)
+    return Statistics(np.concatenate(sums.values) / (n * (n - 3)), terms)

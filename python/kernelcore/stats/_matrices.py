@@ -8,22 +8,26 @@ import math
 
 import numpy as np
 
-from .._input.samples import copied, is_numeric
+from .._input.forms import is_sparse
+from .._input.samples import cast, copied, is_numeric
 from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._base import Kernel
 from ..kernels._geometry import is_native
-from ..kernels._points import as_points
+from ..kernels._points import as_points, spaced_rows, typical_row
 from ..kernels._shift import about, origin_of, split_linear
 from ..linalg._pivoted import PivotedFactor
-from ..matrices._approximation import as_accurate, predict
+from ..matrices._approximation import as_accurate
 from ..matrices._computed import ComputedMatrix, formula_matrix
 from ..matrices._dense import inner, row_dots
 from ..matrices._protocol import Matrix
 from ..matrices._stored import kept_if_cheaper
 
-_SAMPLED_ROWS, _CHECKED_ROWS = 48, 16
+_CHECKED_ROWS = 16
+# A hierarchy drops entries that are tiny beside the diagonal. That serves only if the other entries
+# of a row add up to this share of it.
+_LEAST_ROW_SUM = 1e-3
 # A factor is complete when this share of each diagonal entry is left. Rounding may add to that.
 _FACTOR_ERROR, _CHECKED_ERROR = 1e-12, 4e-12
 _MOST_RANK = 512
@@ -31,28 +35,28 @@ _MOST_RANK = 512
 _FACTOR_ROOM = 6
 
 
+def _typical_origin(samples: Samples) -> Samples | None:
+    """As `origin_of`, but safe from an outlier in the first row."""
+    some = cast(spaced_rows(samples), FLOAT64)
+    if not is_sparse(samples):
+        return typical_row(some)[None]
+    if (origin := origin_of(samples)) is not None:
+        origin.data = typical_row(some[:, origin.indices].toarray())
+    return origin
+
+
 def matrix_of(kernel: Kernel, samples: Samples) -> Matrix:
     """The symmetric matrix in float64."""
     formula, points = kernel._without_noise()._formula(), as_points(samples, FLOAT64)
     if is_numeric(samples) and split_linear(formula)[0]:
-        origin = origin_of(samples)
+        origin = _typical_origin(samples)
         formula = formula if origin is None else about(formula, origin)
     return formula_matrix(formula, points, points)
 
 
-def _spaced(n: int, count: int) -> Array:
+def spaced(n: int, count: int) -> Array:
+    """At most `count` of n rows, from all over."""
     return np.arange(0, n, -(-n // count))
-
-
-def typical_entry(K: Matrix) -> float:
-    """The mean size of some entries off the diagonal."""
-    block = K.subset(_spaced(K.shape[0], _SAMPLED_ROWS)).dense("")
-    return float(np.mean(np.abs(block[np.tri(len(block), k=-1, dtype=bool)])))
-
-
-def row_sums(K: Matrix) -> Array:
-    """Without the diagonal."""
-    return predict(K, np.ones((1, K.shape[0])))[0] - K.diagonal()
 
 
 def _affordable_rank(K: Matrix, budget: float, most_bytes: float) -> int:
@@ -66,7 +70,7 @@ def _affordable_rank(K: Matrix, budget: float, most_bytes: float) -> int:
 
 def _reproduces(K: Matrix, factor: PivotedFactor) -> bool:
     """An indefinite matrix can differ from a factor that has used up its diagonal."""
-    rows, allowed = _spaced(K.shape[0], _CHECKED_ROWS), _CHECKED_ERROR * factor.diagonal.max()
+    rows, allowed = spaced(K.shape[0], _CHECKED_ROWS), _CHECKED_ERROR * factor.diagonal.max()
     on_diagonal = row_dots(factor.rows.T, factor.rows.T) - factor.diagonal
     in_rows = inner(np.ascontiguousarray(factor.rows.T[rows]), factor.rows.T) - K.rows(rows)
     return bool(max(np.abs(on_diagonal).max(), np.abs(in_rows).max()) <= allowed)
@@ -99,9 +103,21 @@ def centred_factor(K: Matrix, cost_without: float, most_bytes: float = math.inf)
     return copied(rows.T) if len(rows) else np.zeros((K.shape[0], 1))
 
 
+def hierarchical_form(K: Matrix, use: costs.Use) -> Matrix:
+    """K itself, unless a hierarchy is cheaper and keeps the entries that matter."""
+    form = as_accurate(K, use)
+    if form is K:
+        return K
+    assert isinstance(K, ComputedMatrix)
+    rows = spaced(K.shape[0], _CHECKED_ROWS)
+    diagonal = K.subset(rows).diagonal().sum()
+    others = K.of_rows(rows).multiply(np.ones((1, K.shape[0]))).sum() - diagonal
+    return form if abs(others) >= _LEAST_ROW_SUM * diagonal else K
+
+
 def cheapest_form(K: Matrix, use: costs.Use) -> Matrix:
     """For sums over pairs: by a hierarchy, from memory, or as it is."""
-    hierarchical = as_accurate(K, use)
+    hierarchical = hierarchical_form(K, use)
     if hierarchical.pair_sums_cost(use.vectors) < K.pair_sums_cost(use.vectors):
         return hierarchical
     return kept_if_cheaper(K, use)

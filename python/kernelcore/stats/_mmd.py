@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from .._input.forms import may_be_frame
 from .._input.samples import concatenate
 from .._input.validation import as_count, as_generator
 from .._runtime import costs
@@ -23,13 +22,14 @@ from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._dot import Linear
 from ..kernels._names import select
-from ..matrices._approximation import as_accurate
 from ..matrices._computed import kernel_matrix
 from ..matrices._protocol import Matrix
 from ..rkhs import RKHSFunction
 from ._choice import given_or_numeric, median_kernel
-from ._matrices import centred_factor, cheapest_form, matrix_of, row_sums, typical_entry
-from ._permutations import batches, p_value, use_by_vectors
+from ._frames import in_order_of, remembering_names
+from ._matrices import centred_factor, cheapest_form, hierarchical_form, matrix_of
+from ._permutations import batches, use_by_vectors
+from ._rounding import Magnitude, Statistics
 
 # Where a kernel has a low rank a hierarchy serves nearly as well, so a factor may take little room.
 _MOST_FACTOR_BYTES = 1 << 28
@@ -87,7 +87,7 @@ def _by_vectors(K: Matrix, split: _Split, draws: Iterator[Array], size: int) -> 
 def _by_subsets(K: Matrix, split: _Split, draws: Iterator[Array]) -> Array:
     """Given the sum of each row, a permutation needs only the pairs within the smaller sample."""
     small, large, between = split.pair_weights
-    sums, ones = row_sums(K), np.ones((1, split.smaller))
+    sums, ones = K.row_sums(), np.ones((1, split.smaller))
     total = sums.sum()
 
     def statistic(chosen: Array) -> float:
@@ -98,30 +98,26 @@ def _by_subsets(K: Matrix, split: _Split, draws: Iterator[Array]) -> Array:
     return np.fromiter(map(statistic, draws), float)
 
 
-def _statistics(K: Matrix, split: _Split, draws: Iterator[Array], count: int) -> Array:
+def _statistics(K: Matrix, split: _Split, draws: Iterator[Array], count: int) -> Statistics:
     rows = K.shape[0]
     use = use_by_vectors(count, rows, vectors_each=1)
 
     def cost_by_vectors(K: Matrix) -> float:
         return use.passes * K.pair_sums_cost(use.vectors) + count * rows * costs.WRITE
 
-    by_subsets = count * costs.subset_pair_sum(split.smaller, K.entry_cost)
+    by_subsets, for_row_sums = count * costs.subset_pair_sum(split.smaller, K.entry_cost), K
     if by_subsets < cost_by_vectors(K):  # Only then is it worth pricing the sums of the rows.
-        by_subsets += as_accurate(K, costs.OPERATOR).product_cost(1)
+        for_row_sums = hierarchical_form(K, costs.OPERATOR)
+        by_subsets += for_row_sums.product_cost(1)
     factor = centred_factor(K, min(cost_by_vectors(K), by_subsets), _MOST_FACTOR_BYTES)
     form = cheapest_form(K, use) if factor is None else kernel_matrix(Linear(), FLOAT64, factor)
+    form = min(K, form, key=cost_by_vectors)
     if by_subsets < cost_by_vectors(form):
-        return _by_subsets(K, split, draws)
-    return _by_vectors(min(K, form, key=cost_by_vectors), split, draws, use.vectors)
-
-
-def _in_order_of(X: Any, Y: Any) -> Any:
-    """`Y`, with its columns in the order of those of `X` if both are frames with the same names."""
-    if not (may_be_frame(X) and may_be_frame(Y)):
-        return Y
-    from .._input import frames
-
-    return frames.in_order_of(X, Y)
+        form, values = for_row_sums, _by_subsets(for_row_sums, split, draws)
+    else:
+        values = _by_vectors(form, split, draws, use.vectors)
+    magnitude = Magnitude.sampled(K).as_summed_by(form)
+    return Statistics(values, magnitude.size + magnitude.peak / split.smaller**2)
 
 
 @quiet
@@ -152,21 +148,22 @@ def mmd_test(
     count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
     if Y is None:
         raise TypeError("Y must hold samples, not None.")
-    chosen, X, Y, _ = select(X, _in_order_of(X, Y), given_or_numeric(kernel, "kernel"), {})
-    n, m = X.shape[0], Y.shape[0]
+    given = given_or_numeric(kernel, "kernel")
+    chosen, first, second, _ = select(X, in_order_of(X, Y, given), given, {})
+    n, m = first.shape[0], second.shape[0]
     for name, rows in (("X", n), ("Y", m)):
         if rows < 2:
             raise ValueError(f"{name} has {rows} sample(s), and the test needs at least 2.")
-    pooled = concatenate([X, Y])
+    pooled = concatenate([first, second])
     chosen = median_kernel(pooled) if kernel is None else chosen
-    K, split = matrix_of(chosen, pooled), _Split(min(n, m), max(n, m))
+    split = _Split(min(n, m), max(n, m))
 
     def draws() -> Iterator[Array]:
         yield np.arange(n) if n <= m else np.arange(n, n + m)
         for _ in range(count):
             yield rng.choice(n + m, split.smaller, replace=False)
 
-    statistics = _statistics(K, split, draws(), count + 1)
-    pvalue = p_value(statistics, typical_entry(K))
-    witness = RKHSFunction(chosen, pooled, np.repeat([1 / n, -1 / m], [n, m]))
-    return MMDResult(float(statistics[0]), pvalue, witness)
+    statistics = _statistics(matrix_of(chosen, pooled), split, draws(), count + 1)
+    pvalue, coef = statistics.p_value(), np.repeat([1 / n, -1 / m], [n, m])
+    witness = RKHSFunction(remembering_names(chosen, X, Y), pooled, coef)
+    return MMDResult(float(statistics.values[0]), pvalue, witness)

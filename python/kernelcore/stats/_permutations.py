@@ -1,20 +1,15 @@
-"""What permutation tests share: their batches and their p-value."""
+"""How many permutations a test takes at once."""
 
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
-
 from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.types import Array
-from ..matrices._dense import finite
 
 # Of the arrays of one batch. The core may copy them, and a product may need as much again.
 _BATCH_BYTES, _BATCH_ROOM = 1 << 28, 6
 _MOST_VECTORS = 1024
-# Statistics that differ by less than this share of their terms' size are equal but for rounding.
-_TIE = 2.0**-44
 
 
 def batch_size(count: int, bytes_each: float, vectors_each: int = 1) -> int:
@@ -33,9 +28,3 @@ def use_by_vectors(count: int, rows: int, vectors_each: int) -> costs.Use:
 def batches(draws: Iterator[Array], size: int) -> Iterator[list[Array]]:
     while batch := list(islice(draws, size)):
         yield batch
-
-
-def p_value(statistics: Array, typical_term: float) -> float:
-    """The share of the statistics that reach the first, which is that of the samples as given."""
-    tolerance = _TIE * max(typical_term, float(np.abs(finite(statistics)).max()))
-    return float(np.mean(statistics >= statistics[0] - tolerance))

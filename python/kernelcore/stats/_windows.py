@@ -36,8 +36,8 @@ class Window(ABC):
     def draw(self, rng: Any, count: int, d: int) -> Array:
         """Random points under the window of bandwidth 1 at the origin."""
 
-    def least_likely_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
-        """The leave-one-out likelihood is lower below it. `gaps` are the nearest distances."""
+    def least_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
+        """That can maximise the leave-one-out likelihood, given each sample's nearest distance."""
         return float(gaps.max()) * _BEYOND_EDGE
 
 
@@ -66,7 +66,7 @@ class _Gaussian(Window):
     def draw(self, rng: Any, count: int, d: int) -> Array:
         return rng.standard_normal((count, d))
 
-    def least_likely_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
+    def least_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
         # At a maximum, d h² is a mean of squared distances to other samples.
         return float(gaps.max() * np.sqrt(np.sum(weights * (gaps / gaps.max()) ** 2) / d))
 
@@ -82,7 +82,7 @@ class _Exponential(_ByRadius):
     def _radii(self, rng: Any, squared_norms: Array, d: int) -> Array:
         return rng.gamma(d, size=len(squared_norms))
 
-    def least_likely_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
+    def least_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
         # At a maximum, d h is a mean of distances to other samples.
         return float(np.sum(weights * gaps) / d)
 
