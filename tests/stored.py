@@ -52,6 +52,10 @@ def everything():
         ),
         "process classes": kc.GaussianProcessClassifier().fit(X, labels),
         "by name": kc.RKHSFunction(kc.RBF().on(["d", "a"]), pd.DataFrame(X, columns=[*"abcde"]), y),
+        "density": kc.KernelDensity(bandwidth="loo").fit(X, sample_weight=np.arange(12)),
+        "compact density": kc.KernelDensity(bandwidth=9, kernel="cosine").fit(csr_array(X)),
+        "two samples": kc.mmd_test(X[:5], X[5:], random_state=0),
+        "independence": kc.hsic_test(X, y, kernel_y=kc.Matern(), random_state=0),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
     }
     on_matrix = {
@@ -78,6 +82,11 @@ def use(thing, X):
         return thing.inverse_transform(thing.transform(X))
     if getattr(thing, "probability", False):
         return thing.predict_proba(X)
+    if isinstance(thing, kc.KernelDensity):
+        return np.c_[thing.score_samples(X), thing.sample(len(X), random_state=0)]
+    if isinstance(thing, kc.MMDResult | kc.HSICResult):
+        samples = (X,) if isinstance(thing, kc.MMDResult) else (X, X[:, 0] / 9)
+        return np.r_[thing.statistic, thing.pvalue, thing.witness(*samples)]
     if isinstance(thing, kc.Cholesky):
         return thing.solve(X) + thing.L
     if isinstance(thing, kc.KernelOperator):

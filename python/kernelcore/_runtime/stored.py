@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, SupportsIndex
 
 # Raise this when stored attributes change, and convert older states in `__setstate__`.
-FORMAT = 5
+FORMAT = 6
 
 _PACKAGE = "kernelcore"
 
