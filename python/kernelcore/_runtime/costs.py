@@ -46,6 +46,8 @@ INFORMATION_WORTH = 2
 
 # A hierarchy has to beat all pairs by this factor, since its tiles are small.
 HIERARCHY_MARGIN = 1.25
+# With the hundreds of vectors of a sum over pairs, it takes 1.5 to 3 times its price.
+HIERARCHY_PAIR_SUMS_SLOWDOWN = 2
 # With fewer rows or columns than this, a tree costs about as much as it could save.
 HIERARCHY_LEAST_SIDE = 1000
 # With many vectors, all pairs run on the micro-kernel and each costs this share of VECTOR_ENTRY.

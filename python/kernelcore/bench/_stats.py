@@ -9,6 +9,7 @@ import numpy as np
 import sklearn.neighbors
 from scipy.stats import gaussian_kde
 
+from .._runtime.native import core
 from .._runtime.types import Array
 from ..stats._density import KernelDensity
 from ..stats._hsic import hsic_test
@@ -75,9 +76,10 @@ def _density_within_tolerance(options: Options) -> Result:
 
 
 def _hyppo_seconds(test: Any, X: Array, Y: Array) -> float:
-    """Of all permutations, from the time of a few. The first call compiles its code."""
-    test.test(X[:20], Y[:20], reps=2, auto=False)
-    seconds, _ = timed(lambda: test.test(X, Y, reps=_PEER_PERMUTATIONS, auto=False))
+    """Of all permutations, from the time of a few. The first call starts its workers."""
+    options = {"reps": _PEER_PERMUTATIONS, "auto": False, "workers": core.max_threads()}
+    test.test(X, Y, **options)
+    seconds, _ = timed(lambda: test.test(X, Y, **options))
     return seconds * (_PERMUTATIONS + 1) / (_PEER_PERMUTATIONS + 1)
 
 

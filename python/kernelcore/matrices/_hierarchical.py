@@ -101,10 +101,11 @@ class HierarchicalMatrix(ComputedMatrix):
         return self.multiply(np.ones((1, self.shape[0])))[0] - self.diagonal()
 
     def pair_sums_cost(self, vectors: int) -> float:
-        return min(self.product_cost(vectors), self.exact.pair_sums_cost(vectors))
+        by_parts = costs.HIERARCHY_PAIR_SUMS_SLOWDOWN * self.product_cost(vectors)
+        return min(by_parts, self.exact.pair_sums_cost(vectors))
 
     def pair_sums(self, vectors: Array) -> Array:
-        if self.exact.pair_sums_cost(len(vectors)) <= self.product_cost(len(vectors)):
+        if self.pair_sums_cost(len(vectors)) == self.exact.pair_sums_cost(len(vectors)):
             return self.exact.pair_sums(vectors)
         # A hierarchy needs several times the memory of its vectors.
         step = max(_LEAST_VECTORS_AT_ONCE, _ENTRIES_AT_ONCE // self.shape[0])
