@@ -57,8 +57,8 @@ class ThinProduct {
   std::vector<T> partial_;
 };
 
-// With many, the vectors and the sums lie in panels, one set for each kBlock of their entries, and
-// a tile of K is the left operand of the micro-kernel.
+// With many, the vectors and the sums lie in panels, and a tile of K is the left operand of the
+// micro-kernel.
 template <class T>
 class WideProduct {
  public:
@@ -68,22 +68,17 @@ class WideProduct {
       : out_(out),
         parts_(parts),
         height_(round_up(out.cols, kBlock)),
-        packed_(size(round_up(vectors.cols, kBlock))),
-        sums_(size(parts * height_)) {
-    for_ranges(vectors.cols, kBlock, kCopyWork * size(vectors.cols), [&](Index left, Index count) {
-      for (Index k = 0; k < out.rows; k += kPanelCols<T>) {
-        pack_panel<T>({vectors.block(k, left, kPanelCols<T>, count)}, packed(left, count).of(k));
-      }
-    });
-    for_ranges(parts * height_, kBlock, kCopyWork * size(parts * height_),
-               [&](Index top, Index count) { std::fill_n(&sums_[size(top)], size(count), 0); });
+        packed_(vectors),
+        sums_(out.rows, parts * height_) {
+    for_ranges(parts * height_, kBlock, kCopyWork * sums_.size(parts * height_),
+               [&](Index top, Index) { sums_.clear_block(top); });
   }
 
   void add(Index part, Index top, Index left, Matrix<const T> tile) {
-    add_tile_product(tile, packed(left, tile.cols), sums(part, top, tile.rows));
+    add_tile_product(tile, packed_.entries(left, tile.cols), sums(part, top, tile.rows));
   }
   void add_mirrored(Index top, Index left, Matrix<const T> tile) {
-    add_transposed_product(tile, packed(top, tile.rows), sums(0, left, tile.cols));
+    add_transposed_product(tile, packed_.entries(top, tile.rows), sums(0, left, tile.cols));
   }
   void finish() {
     const double work = kCopyWork * parts_ * out_.rows * out_.cols;
@@ -98,22 +93,13 @@ class WideProduct {
   }
 
  private:
-  Index size(Index entries) const { return Panels<T>::size(out_.rows, entries); }
-  // The entries must lie within one block.
-  PackedEntries<T> entries(const Buffer<T>& memory, Index first, Index length) const {
-    const Index within = first % kBlock;
-    return {{&memory[size(first - within)], kBlock}, out_.rows, within, length};
-  }
-  PackedEntries<T> packed(Index first, Index length) const {
-    return entries(packed_, first, length);
-  }
   PackedEntries<T> sums(Index part, Index first, Index length) const {
-    return entries(sums_, part * height_ + first, length);
+    return sums_.entries(part * height_ + first, length);
   }
 
   const Matrix<T> out_;
   const Index parts_, height_;
-  const Buffer<T> packed_, sums_;
+  const PackedVectors<T> packed_, sums_;
 };
 
 // A task owns a band of rows. With too few bands the columns are divided too.

@@ -19,31 +19,6 @@ void keep_below_diagonal(Matrix<double> tile, Index top, Index left) {
   }
 }
 
-// Vectors in panels, one set for each kBlock of their entries.
-class PackedVectors {
- public:
-  explicit PackedVectors(Matrix<const double> vectors)
-      : count_(vectors.rows), memory_(size(round_up(vectors.cols, kBlock))) {
-    for_ranges(vectors.cols, kBlock, kCopyWork * size(vectors.cols), [&](Index left, Index length) {
-      for (Index k = 0; k < count_; k += kPanelCols<double>) {
-        pack_panel<double>({vectors.block(k, left, kPanelCols<double>, length)},
-                           entries(left, length).of(k));
-      }
-    });
-  }
-
-  Index size(Index entries) const { return Panels<double>::size(count_, entries); }
-  // They must lie within one block.
-  PackedEntries<double> entries(Index first, Index length) const {
-    const Index within = first % kBlock;
-    return {{&memory_[size(first - within)], kBlock}, count_, within, length};
-  }
-
- private:
-  const Index count_;
-  const Buffer<double> memory_;
-};
-
 // Adds the dot product of each vector of `a` with that of `b`, up to a whole Vec of them.
 void add_dots(PackedEntries<double> a, PackedEntries<double> b, double* totals) {
   using V = Vec<double>;
@@ -68,24 +43,23 @@ void pair_sums(const KernelMatrix<double>& matrix, Matrix<const double> vectors,
   for (Index group = 0; group < groups; ++group) {
     for (Index other = 0; other <= group; ++other) corners.emplace_back(group * side, other * side);
   }
-  const PackedVectors packed(vectors);
+  const PackedVectors<double> packed(vectors);
   std::vector<double> partial(corners.size() * width);
   loop.run(std::ssize(corners), [&](Index task, const auto& walk) {
     const auto [first_row, first_col] = corners[task];
-    const Buffer<double> memory(packed.size(kBlock));
-    const Panels<double> products{memory.data(), kBlock};
+    const PackedVectors<double> products(count, kBlock);
     for (Index top = first_row; top < std::min(n, first_row + side); top += kBlock) {
       const Rows rows = Rows{0, n}.part(top, kBlock);
-      std::fill_n(memory.data(), packed.size(kBlock), 0.);
+      products.clear_block(0);
       for (Index left = first_col; left <= top && left < first_col + side; left += kBlock) {
         walk(rows, left, std::min(left + kBlock, n), [&](Index i, Index j, Matrix<double> tile) {
           keep_below_diagonal(tile, top + i, j);
           tile.cols = std::min(tile.cols, top + i + tile.rows - j);
           add_tile_product(tile.view(), packed.entries(j, tile.cols),
-                           {products, count, i, tile.rows});
+                           products.entries(i, tile.rows));
         });
       }
-      add_dots({products, count, 0, rows.count}, packed.entries(top, rows.count),
+      add_dots(products.entries(0, rows.count), packed.entries(top, rows.count),
                &partial[task * width]);
     }
   });

@@ -21,6 +21,37 @@ struct PackedEntries {
   T* of(Index vector) const { return panels.of(vector) + first * kPanelCols<T>; }
 };
 
+// Memory for `count` vectors in panels, one set for each kBlock of their entries.
+template <class T>
+class PackedVectors {
+ public:
+  // Uninitialised.
+  PackedVectors(Index count, Index length)
+      : count_(count), memory_(size(round_up(length, kBlock))) {}
+
+  explicit PackedVectors(Matrix<const T> vectors) : PackedVectors(vectors.rows, vectors.cols) {
+    for_ranges(vectors.cols, kBlock, kCopyWork * size(vectors.cols), [&](Index left, Index length) {
+      for (Index k = 0; k < count_; k += kPanelCols<T>) {
+        pack_panel<T>({vectors.block(k, left, kPanelCols<T>, length)}, entries(left, length).of(k));
+      }
+    });
+  }
+
+  // The numbers that this many entries of all vectors take.
+  Index size(Index length) const { return Panels<T>::size(count_, length); }
+  // They must lie within one block.
+  PackedEntries<T> entries(Index first, Index length) const {
+    const Index within = first % kBlock;
+    return {{&memory_[size(first - within)], kBlock}, count_, within, length};
+  }
+  // Sets the block that starts at this entry to zero.
+  void clear_block(Index first) const { std::fill_n(&memory_[size(first)], size(kBlock), T(0)); }
+
+ private:
+  const Index count_;
+  const Buffer<T> memory_;
+};
+
 // sums += left vectors, where rows_from(top) gives a register tile's rows of the left operand.
 // `sums` has room up to a whole register tile; what its padding gains has no meaning.
 template <class T, class RowsFrom>
