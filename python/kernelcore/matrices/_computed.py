@@ -158,9 +158,6 @@ class FactoredMatrix(ComputedMatrix):
         # Callers check the result.
         return np.ldexp(_times_transpose(scale * between, self._A), exponents + power)
 
-    def row_sums(self) -> Array:
-        return self.multiply(np.ones((1, self.shape[0])))[0] - self.diagonal()
-
     def pair_sums_cost(self, vectors: int) -> float:
         on_diagonal = self.shape[0] * vectors * costs.GATHER
         return min(

@@ -97,9 +97,6 @@ class HierarchicalMatrix(ComputedMatrix):
         # Callers check the result.
         return np.ldexp(total, exponents, out=total).astype(self.dtype, copy=False)
 
-    def row_sums(self) -> Array:
-        return self.multiply(np.ones((1, self.shape[0])))[0] - self.diagonal()
-
     def pair_sums_cost(self, vectors: int) -> float:
         by_parts = costs.HIERARCHY_PAIR_SUMS_SLOWDOWN * self.product_cost(vectors)
         return min(by_parts, self.exact.pair_sums_cost(vectors))

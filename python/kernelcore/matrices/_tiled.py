@@ -51,6 +51,8 @@ class TiledMatrix(Matrix):
 
     def row_sums(self) -> Array:
         engine, n = ENGINES[FLOAT64.itemsize], self.shape[0]
+        if self.subtracts_diagonal:  # Its own products are cheaper than its tiles.
+            return self.multiply(np.ones((1, n)))[0] - self.diagonal()
         one, minus_one = (engine.constant(value, None, n, n, True) for value in (1, -1))
         off_diagonal = engine.sum([one, engine.product([minus_one, engine.identity(n)])])
         out = np.zeros(n)

@@ -201,13 +201,14 @@ class KernelDensity(DensityMixin, Estimator):
     @property
     def tree_(self) -> Any:
         """scikit-learn's tree of the samples, for programs that query it. It is made when read."""
-        import sklearn.neighbors
-
         self._require_fit()
         if is_sparse(self._samples):
             raise AttributeError("A KernelDensity of sparse samples has no tree_.")
+        return self._derive("tree", self._make_tree)
+
+    def _make_tree(self) -> Any:
+        import sklearn.neighbors
+
         tree = getattr(sklearn.neighbors, _TREES[self.algorithm])
         weights = None if np.all(self._weights == 1) else self._weights.copy()
-        return self._derive(
-            "tree", lambda: tree(self._samples.copy(), self.leaf_size, sample_weight=weights)
-        )
+        return tree(self._samples.copy(), self.leaf_size, sample_weight=weights)

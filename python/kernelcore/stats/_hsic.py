@@ -112,10 +112,8 @@ def hsic_test(
 
     sides = Side(x, matrix_of(of_x, x)), Side(y, matrix_of(of_y, y))
     statistics = permuted_statistics(*sides, orders(), count + 1)
-    result, shares = (
-        HSICResult(float(statistics.values[0]), statistics.p_value()),
-        np.full(n, 1 / n),
-    )
+    result = HSICResult(float(statistics.values[0]), statistics.p_value())
+    shares = np.full(n, 1 / n)
     result._means = (
         RKHSFunction(remembering_names(of_x, X), x, shares),
         RKHSFunction(remembering_names(of_y, Y), y, shares),
