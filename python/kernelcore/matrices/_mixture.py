@@ -28,8 +28,6 @@ _ERROR_MARGIN = 4
 _PILOT_QUERIES = 48
 # A descent is quick where a sum is below the mean weight of this many samples.
 _FEW_SAMPLES = 100
-# The square of a smaller share of the bandwidth is zero, so such a distance is that of a copy.
-_SHARE_OF_COPY = 1e-150
 _DENSE_ENTRIES_AT_ONCE = 1 << 22
 
 
@@ -54,6 +52,7 @@ class Mixture:
         self.samples, self.weights = samples, weights
         self._points = Points(samples, FLOAT64)
         self._native = core.Mixture(self._core_points(self._points), weights)
+        self._known_copies: Array | None = None
 
     def _core_points(self, points: Points) -> "core.Points":
         return points.sparse_core("X") if is_sparse(self.samples) else points.dense_core()
@@ -79,11 +78,19 @@ class Mixture:
         work = self._native.log_sums(self._core_points(Points(queries, FLOAT64)), options, logs)
         return logs, costs.of_work(work)
 
+    def _weights_of_copies(self) -> Array:
+        """For each sample, that of all which equal it. Every step of a search needs them."""
+        if self._known_copies is None:
+            logs, _ = self._descend(self.samples, WindowSum("tophat", LEAST_BANDWIDTH))
+            self._known_copies = np.exp(logs)
+        return self._known_copies
+
     def _may_suit_hierarchy(self, queries: Samples, task: WindowSum) -> bool:
         return (
             task.window in _PROFILES
             and (task.relative > 0 or task.log_absolute > -math.inf)
             and not is_sparse(self.samples)
+            and (queries is self.samples or not task.without_copies)
             and queries.shape[1] <= core.MOST_GRID_AXES
             and min(len(queries), len(self.samples)) >= costs.HIERARCHY_LEAST_SIDE
         )
@@ -114,7 +121,6 @@ class Mixture:
         except MemoryError:  # A descent needs next to none.
             return None
         if task.without_copies:
-            reach = max(task.bandwidth * _SHARE_OF_COPY, LEAST_BANDWIDTH)
-            sums -= np.exp(self._descend(queries, WindowSum("tophat", reach))[0])
+            sums -= self._weights_of_copies()
         is_close = (sums > 0) & (error <= task.allowed_error(np.maximum(sums - error, 0)))
         return np.log(sums, where=is_close, out=np.full(len(sums), np.nan))
