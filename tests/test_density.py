@@ -201,6 +201,13 @@ def test_the_unit_of_length_does_not_matter(window, unit):
     assert_same_logs(actual, expected, 1e-14)
 
 
+@pytest.mark.parametrize("unit", [2.0**-980, 2.0**980])
+def test_a_tolerance_serves_bandwidths_beyond_any_length_scale(unit):
+    X = np.round(64 * normal(1000, 1)) / 64
+    actual = fitted(X * unit, bandwidth=unit, rtol=1e-6).score_samples(X * unit) + np.log(unit)
+    assert_within(actual, log_density(X, X, "gaussian", 1), 0, 1e-6)
+
+
 @pytest.mark.native
 @every_window
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

@@ -16,6 +16,7 @@ from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._formula import Lengths, Profile
 from ..kernels._points import Points
+from ..kernels._scales import LONGEST
 from ._approximation import LEAST_ENTRY_ERROR, within_entry_error
 from ._computed import formula_matrix
 
@@ -89,6 +90,7 @@ class Mixture:
         return (
             task.window in _PROFILES
             and (task.relative > 0 or task.log_absolute > -math.inf)
+            and 1 / LONGEST[8] <= task.bandwidth <= LONGEST[8]
             and not is_sparse(self.samples)
             and (queries is self.samples or not task.without_copies)
             and queries.shape[1] <= core.MOST_GRID_AXES
