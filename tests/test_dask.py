@@ -67,6 +67,14 @@ def test_predictions_map_over_blocks(model):
     assert_close(lazy.compute(), expected, 1e-13)
 
 
+def test_so_does_a_density():
+    model, queries = kc.KernelDensity().fit(X[:200, :4]), da.from_array(X[:, :4], (400, 3))
+    expected, lazy = model.score_samples(X[:, :4]), model.score_samples(queries)
+    assert lazy.numblocks == (3,)
+    assert_close(lazy.compute(), expected, 1e-13)
+    assert_close(model.score(queries), expected.sum(), 1e-13)
+
+
 def test_a_worker_is_lost_midway(client, tmp_path):
     def read(block, block_id):
         if block_id == (6,) and not (tmp_path / "lost").exists():

@@ -8,6 +8,7 @@ from sklearn.base import DensityMixin
 
 from .._estimator.base import Estimator, require_rows
 from .._estimator.seeds import generator_like_sklearn
+from .._input.blocks import blockwise
 from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied
 from .._input.targets import as_weights
@@ -150,7 +151,7 @@ class KernelDensity(DensityMixin, Estimator):
         self._derive("mixture", lambda: mixture)
         return self
 
-    @quiet
+    @blockwise
     def score_samples(self, X: Any) -> Array:
         """The logarithm of the density at each sample. Beyond a compact kernel it is -inf."""
         self._require_fit()
@@ -166,7 +167,7 @@ class KernelDensity(DensityMixin, Estimator):
     @quiet
     def score(self, X: Any, y: Any = None) -> float:
         """The log-likelihood of all samples together. `y` is ignored."""
-        return np.sum(self.score_samples(X))
+        return np.asarray(self.score_samples(X)).sum()
 
     @quiet
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
