@@ -1,6 +1,7 @@
 """Kernels on some of the columns."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,11 +26,14 @@ def _positions(columns: slice | Array, count: int, name: str) -> Array:
     return positions
 
 
-def position_of(label: Any, names: tuple[Any, ...], name: str) -> int:
-    if (count := names.count(label)) != 1:
-        found = f"{count} columns" if count else "no column"
-        raise ValueError(f"{name} has {found} named {label!r}. Its columns are {list(names)}.")
-    return names.index(label)
+def positions_of(labels: Collection[Any], names: tuple[Any, ...], name: str) -> list[int]:
+    """Of each label, which must be among the names exactly once."""
+    counts, places = Counter(names), {label: place for place, label in enumerate(names)}
+    for label in labels:
+        if (count := counts[label]) != 1:
+            found = f"{count} columns" if count else "no column"
+            raise ValueError(f"{name} has {found} named {label!r}. Its columns are {list(names)}.")
+    return [places[label] for label in labels]
 
 
 class Columns(PointMap):
@@ -95,7 +99,7 @@ class _On(Wrapper):
                 f"The kernel picks {columns.tolist()} by name, and the columns that it gets have "
                 'no names. Pass a data frame: in a pipeline, use set_output(transform="pandas").'
             )
-        return np.array([position_of(label, names, "X") for label in columns])
+        return np.array(positions_of(columns, names, "X"))
 
     def _uses_names(self) -> bool:
         return self._names is not None or self._has_names() or self.kernel._uses_names()

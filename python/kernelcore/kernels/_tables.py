@@ -18,7 +18,7 @@ from .._input.validation import as_finite, as_real, check_matrix_shape, column_t
 from .._runtime.types import FLOAT32, Array, Samples
 from ._base import Kernel, Names
 from ._categorical import Categorical
-from ._columns import position_of
+from ._columns import positions_of
 
 
 def names_of(X: Any) -> Names:
@@ -98,11 +98,10 @@ def read_table(kernel: Kernel, X: Any, name: str) -> Samples:
     labels: Sequence[Any] = (wanted or given) if given else range(len(columns))
     uses, blank = Uses.of(kernel, len(labels)), np.zeros(len(columns[0]), FLOAT32)
     if given and labels != given:
-        is_read = np.any(uses, axis=0)
-        columns = [
-            columns[position_of(label, given, name)] if read or label in given else blank
-            for label, read in zip(labels, is_read, strict=True)
-        ]
+        is_read, present = np.any(uses, axis=0), set(given)
+        taken = [key for key, read in zip(labels, is_read, strict=True) if read or key in present]
+        places = dict(zip(taken, positions_of(taken, given, name), strict=True))
+        columns = [columns[places[label]] if label in places else blank for label in labels]
 
     numbers = []
     for i, (label, values) in enumerate(zip(labels, columns, strict=True)):

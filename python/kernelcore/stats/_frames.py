@@ -19,12 +19,13 @@ def _uses_names(kernel: str | Kernel) -> bool:
     return isinstance(kernel, Kernel) and kernel._uses_names()
 
 
-def in_order_of(X: Any, Y: Any, kernel: str | Kernel) -> Any:
+def with_matched_columns(X: Any, Y: Any, kernel: str | Kernel) -> Any:
     """`Y`, with the columns in the order of those of `X` if they are frames of the same names."""
     wanted, given = _unique_names(X), _unique_names(Y)
     if not (wanted and given) or _uses_names(kernel):
         return Y
-    if all(given.index(name) == place for place, name in enumerate(wanted) if name in given):
+    places = {name: place for place, name in enumerate(given)}
+    if all(places.get(name, place) == place for place, name in enumerate(wanted)):
         return Y
     if set(wanted) != set(given):
         raise ValueError(
@@ -33,7 +34,7 @@ def in_order_of(X: Any, Y: Any, kernel: str | Kernel) -> Any:
         )
     from .._input import frames
 
-    return frames.with_columns(Y, [given.index(name) for name in wanted])
+    return frames.with_columns(Y, [places[name] for name in wanted])
 
 
 def remembering_names(kernel: Kernel, *samples: Any) -> Kernel:

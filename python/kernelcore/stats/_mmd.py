@@ -26,7 +26,7 @@ from ..matrices._computed import kernel_matrix
 from ..matrices._protocol import Matrix
 from ..rkhs import RKHSFunction
 from ._choice import given_or_numeric, median_kernel
-from ._frames import in_order_of, remembering_names
+from ._frames import remembering_names, with_matched_columns
 from ._matrices import centred_factor, cheapest_form, hierarchical_form, matrix_of
 from ._permutations import batches, use_by_vectors
 from ._rounding import Magnitude, Statistics
@@ -149,7 +149,7 @@ def mmd_test(
     if Y is None:
         raise TypeError("Y must hold samples, not None.")
     given = given_or_numeric(kernel, "kernel")
-    chosen, first, second, _ = select(X, in_order_of(X, Y, given), given, {})
+    chosen, first, second, _ = select(X, with_matched_columns(X, Y, given), given, {})
     n, m = first.shape[0], second.shape[0]
     for name, rows in (("X", n), ("Y", m)):
         if rows < 2:
