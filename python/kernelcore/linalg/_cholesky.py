@@ -13,7 +13,14 @@ from .._runtime.warn import quiet
 
 
 class Cholesky(Stored):
-    """The factorisation ``A + shift I = L Lᵀ``, as `cholesky` returns it."""
+    """The factorisation ``A + shift I = L Lᵀ``, which solves systems and gives the determinant.
+
+    Call `cholesky` to make one.
+
+    Args:
+        factor: A square, C-ordered array of floats whose lower triangle holds L. It is used as it
+            is, without a copy or a check.
+    """
 
     def __init__(self, factor: Array) -> None:
         self._factor = factor
@@ -29,7 +36,7 @@ class Cholesky(Stored):
 
     @property
     def L(self) -> Array:
-        """The lower-triangular factor."""
+        """The lower-triangular factor L, with zeros above its diagonal. It is not a copy."""
         if not self._triangular:
             core.zero_upper(self._factor)
             self._triangular = True
@@ -37,7 +44,17 @@ class Cholesky(Stored):
 
     @quiet
     def solve(self, B: Any) -> Array:
-        """The X with ``L Lᵀ X = B``, for a vector or a matrix B, in the dtype of the factor."""
+        """Solve the linear system ``L Lᵀ X = B``.
+
+        Args:
+            B: The right-hand side, of shape (n,) or (n, k) for an n x n factor.
+
+        Returns:
+            The solution X, with the shape of `B` and the dtype of the factor.
+
+        Raises:
+            numpy.linalg.LinAlgError: The solution overflows the dtype of the factor.
+        """
         B = as_columns(B, "B", len(self._factor))
         solution = self._solve_rows(np.atleast_2d(B.T))
         if not core.is_finite(solution, False):
@@ -54,7 +71,7 @@ class Cholesky(Stored):
         return rows
 
     def logdet(self) -> float:
-        """The natural logarithm of the determinant of ``L Lᵀ``."""
+        """Return the natural logarithm of the determinant of ``L Lᵀ``."""
         return 2 * float(np.log(self._factor.diagonal(), dtype=float).sum())
 
 
@@ -87,16 +104,22 @@ def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = N
 
 @quiet
 def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky:
-    """Factor ``A + shift I`` as ``L Lᵀ``, reading only the lower triangle of `A`.
+    """Factor a symmetric positive definite matrix, as ``A + shift I = L Lᵀ``.
 
     Args:
-        A: A symmetric matrix.
-        shift: Added to the diagonal.
-        overwrite: Let the factor take the memory of `A`, if that is a contiguous, writable array of
-            floats. Its contents are then undefined, also if it is not positive definite.
+        A: A symmetric matrix. Only its lower triangle is read.
+        shift: A number to add to the diagonal before factoring, such as a ridge penalty or a noise
+            variance. The default adds nothing.
+        overwrite: Whether the factor may reuse the memory of `A`, which it can if `A` is a
+            contiguous, writable array of floats. The contents of `A` are then undefined, even if
+            the factorisation fails. By default `A` is left as it is.
+
+    Returns:
+        A `Cholesky` object, which holds L and has the methods `solve` and `logdet`.
 
     Raises:
-        numpy.linalg.LinAlgError: The matrix is not positive definite. The message names the pivot.
+        numpy.linalg.LinAlgError: The matrix is not positive definite. The message names the pivot
+            at which the factorisation failed.
     """
     shift = as_number(shift, "shift")
     A = as_real(A, "A")

@@ -106,17 +106,27 @@ class PivotedFactor:
 def pivoted_cholesky(
     X: Any, kernel: str | Kernel, rank: int, *, random_state: Any = None, **params: Any
 ) -> tuple[Array, Array]:
-    """A factor F with ``gram(X) ≈ F Fᵀ``, in O(n rank) memory and O(n rank²) time.
+    """Approximate a Gram matrix by a low-rank factor F, so that ``gram(X) ≈ F Fᵀ``.
+
+    It computes only the rows of the matrix at a few samples, called pivots. Each pivot is drawn at
+    random, with a preference for samples that the factor so far represents badly. For n samples
+    this takes O(n rank) memory and O(n rank²) time.
 
     Args:
-        X: The samples.
-        kernel: A positive semi-definite kernel, or its name.
-        rank: The columns of F. There are fewer if they already give the matrix to rounding error.
-        random_state: A seed, a NumPy generator, or None.
-        **params: The parameters of a named kernel.
+        X: The samples, one in each row.
+        kernel: A positive semi-definite kernel, as an object or as a name that `gram` accepts.
+        rank: The largest number of columns of F. There are fewer if those already reproduce the
+            matrix to rounding error.
+        random_state: A seed or a NumPy generator for the choice of pivots. With the default, None,
+            each call may choose different ones.
+        **params: The parameters of a named kernel, such as ``gamma``.
 
     Returns:
-        F, and the pivots: the rows of `X` on which the approximation is exact.
+        The factor F, with a row for each sample and at most `rank` columns.
+        The pivots, as indices into `X`. The approximation is exact in their rows and columns.
+
+    Raises:
+        numpy.linalg.LinAlgError: The kernel turns out not to be positive semi-definite on `X`.
     """
     rank, rng = as_count(rank, "rank", 0), as_generator(random_state)
     kernel, X, _, dtype = select(X, None, kernel, params)

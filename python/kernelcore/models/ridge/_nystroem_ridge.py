@@ -42,27 +42,41 @@ def _distributed_sums(
 
 
 class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
-    """Minimises ``‖K_nm a - y‖² + alpha aᵀ K_mm a`` over the coefficients a of m centres.
+    """Approximate kernel ridge regression, for more samples than an exact fit can take.
 
-    It reads the rows once, in blocks, so `X` may be a memmap or a Dask array. Memory is O(m²).
+    The fitted function is a weighted sum of kernels at m centres, instead of at all n samples. Its
+    coefficients a minimise ``‖K_nm a - y‖² + alpha aᵀ K_mm a``, where K_nm is the kernel matrix of
+    the samples against the centres and K_mm is that of the centres.
+
+    The fit reads the samples in blocks and needs O(m²) memory, so `X` may be a memmap or a Dask
+    array that is larger than memory.
 
     Args:
-        alpha: The penalty, or one for each target.
-        kernel: A positive semi-definite kernel, a name, ``"precomputed"``, or a function.
-        n_components: m, unless there are fewer rows.
-        centers: ``"uniform"``, ``"pivoted"`` or the centres themselves, as in `Nystroem`.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        degree: For the named polynomial kernel.
-        coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function.
-        fit_intercept: Whether to add a constant, which is not penalised.
-        random_state: Seeds the choice of centres.
-        verbose: Show a progress bar.
+        alpha: The strength of the penalty, as one number or as one for each target. A larger value
+            gives a smoother function.
+        kernel: Any kernel that `KernelRidge` takes. It must be positive semi-definite.
+        n_components: The number of centres, m. More centres are slower and come closer to the exact
+            fit. If there are fewer samples than this, all of them are used.
+        centers: How to choose the centres. The default, ``"uniform"``, draws samples at random.
+            ``"pivoted"`` prefers samples that the centres so far represent badly. You can also pass
+            the centres themselves, and `n_components` is then ignored.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        fit_intercept: Whether to fit an intercept, which is not penalised. By default it is zero.
+        random_state: A seed or a NumPy generator for the choice of centres. The default, None, uses
+            NumPy's global random state.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
         centers_: The centres.
-        dual_coef_: Their coefficients, always float64. That of a redundant centre is zero.
-        intercept_: The constant, for each target.
+        dual_coef_: The coefficients of the centres, which are always float64. A centre that adds
+            nothing to the others has a coefficient of zero.
+        intercept_: The intercept of each target.
     """
 
     def __init__(
@@ -94,7 +108,18 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NystroemRidge":
-        """Fit to one target or a column for each."""
+        """Choose the centres, and fit their coefficients to one or several targets.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The targets, of shape (n_samples,) or (n_samples, n_targets).
+            sample_weight: A non-negative weight for each sample. Samples of weight zero are left
+                out. The default, None, gives every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
+        """
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         choice = self._choose()
         if (is_dask(X) or is_memmap(X)) and not is_precomputed(choice[0]):
@@ -142,7 +167,16 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """The fitted function at each row of `X`. For a Dask array, a lazy one."""
+        """Predict the targets of new samples.
+
+        Args:
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+
+        Returns:
+            A prediction for each sample, with a column for each target if `y` had columns. If `X`
+                is a Dask array, the result is a lazy Dask array.
+        """
         source, samples = self._test_samples(X)
         values = self._regress(source, samples)
         return values.astype(np.result_type(common_type(samples), self._dtype), copy=False)

@@ -24,32 +24,43 @@ _NOTABILITY = ("cg", "cholesky", "lstsq")
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
-    """Kernel ridge regression: minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``.
+    """Kernel ridge regression, which fits a smooth function to the targets by least squares.
 
-    It takes the arguments of scikit-learn's class and gives its results.
+    It minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``, where w holds the sample weights, b is
+    the intercept, and ``f(x) = Σ a_i k(x_i, x)``. It takes the arguments of scikit-learn's class of
+    the same name and gives the same results.
 
     Args:
-        alpha: The penalty, or one for each target. Zero gives kernel least squares.
-        kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``, as in `SVC`.
-            None means 1 / the number of features.
-        degree: For the named polynomial kernel.
-        coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function.
-        fit_intercept: Whether to fit b, which is not penalised.
-        solver: ``"cholesky"`` needs the whole matrix, and ``"cg"`` iterates without it. ``"auto"``
-            takes the cheaper, judging by the size, the free memory and the spectrum.
-        tol: The relative residual at which iteration stops. In float32 it is at least 1e-7.
-        verbose: Show a progress bar.
+        alpha: The strength of the penalty, as one number or as one for each target. A larger value
+            gives a smoother function, and zero gives kernel least squares.
+        kernel: A kernel object such as ``RBF(2.0)``, a name that `gram` accepts, a function of two
+            samples, or ``"precomputed"`` if `X` holds kernel values instead of samples.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        fit_intercept: Whether to fit the intercept b, which is not penalised. By default b is zero.
+        solver: How to solve the linear system. ``"cholesky"`` factors the whole n x n matrix, and
+            ``"cg"`` uses conjugate gradients, which can work without storing it. The default,
+            ``"auto"``, takes the one that it expects to be faster, judging by the number of
+            samples, the free memory and the spectrum of the matrix.
+        tol: The relative residual at which conjugate gradients stop. In float32, a value below 1e-7
+            is raised to 1e-7.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        dual_coef_: The coefficient of each training sample, shaped like `y`.
-        intercept_: b, for each target.
+        dual_coef_: The coefficient a_i of each training sample. It has the shape of `y`.
+        intercept_: The intercept b of each target.
         X_fit_: The training samples.
-        solver_: ``"cholesky"``, ``"cg"``, or ``"lstsq"`` if the system was not positive definite.
-        residual_: The largest relative residual of the linear system among the targets. A direct
-            solve of more than 64 measures the 32 that a sample of the rows shows to be the worst.
-            If the products were hierarchical, it includes their error, as 512 exact rows show it.
+        solver_: The solver that was used. It is ``"cholesky"``, ``"cg"``, or ``"lstsq"`` if the
+            system was not positive definite and had to be solved by least squares.
+        residual_: The largest relative residual of the linear system among the targets. After a
+            direct solve of more than 64 targets, it is measured on the 32 that look worst on a
+            sample of the rows. If the solver used approximate (hierarchical) products, it includes
+            their error, which is estimated from 512 exact rows.
     """
 
     def __init__(
@@ -100,7 +111,20 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
-        """Fit to one target or a column for each, in float32 if `X` and `y` both are."""
+        """Fit the model to one or several targets.
+
+        The fit runs in float32 if `X` and `y` are both float32, and otherwise in float64.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The targets, of shape (n_samples,) or (n_samples, n_targets).
+            sample_weight: A non-negative weight for each sample. Samples of weight zero are left
+                out. The default, None, gives every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
+        """
         check_choice(self.solver, "solver", "auto", "cholesky", "cg")
         tol = as_number(self.tol, "tol", 0, strict=True)
         check_choice(self.fit_intercept, "fit_intercept", False, True)
@@ -136,5 +160,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """The fitted function at each row of `X`. For a Dask array, a lazy one."""
+        """Predict the targets of new samples.
+
+        Args:
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+
+        Returns:
+            A prediction for each sample, with a column for each target if `y` had columns. If `X`
+                is a Dask array, the result is a lazy Dask array.
+        """
         return self._regress(*self._test_samples(X))

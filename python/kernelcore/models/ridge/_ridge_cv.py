@@ -50,31 +50,43 @@ def _as_folds(cv: Any, y: Array, rows: Array) -> list[Fold] | None:
 
 
 class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
-    """`KernelRidge` with the alpha and the kernel of least leave-one-out error, computed exactly.
+    """Kernel ridge regression that chooses its penalty and its kernel by cross-validation.
 
-    Each kernel costs one eigendecomposition in float64, and the memory of five n x n matrices.
-    More alphas cost almost nothing. It warns if the best one is the largest or the smallest.
+    It computes the exact leave-one-out error of `KernelRidge` for every alpha and every kernel, and
+    keeps the fit with the lowest error. It warns if the best alpha is the largest or the smallest
+    that it could use, because a better one may lie outside the grid.
+
+    Each kernel costs one eigendecomposition in float64, which needs the memory of five n x n
+    matrices. With leave-one-out, more alphas add almost nothing to that. With `cv`, each alpha also
+    costs a linear solve for every fold, so the time grows with the number of alphas.
 
     Args:
-        alphas: The penalties to try. Several targets share the chosen one.
-        kernel: What `KernelRidge` takes, or a list of those to try.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        degree: For the named polynomial kernel.
-        coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function.
-        fit_intercept: Whether to fit a constant, which is not penalised.
-        cv: None leaves out one row at a time. For repeated or related rows, which should leave
-            together, give a list of (train, test) indices, such as a splitter's ``split``
-            yields for groups. A splitter that needs no groups, or a number of folds, will do too.
-        verbose: Show a progress bar.
+        alphas: The penalties to try. The default is 17 values from 1e-6 to 100, two in each decade.
+            If there are several targets, one alpha is chosen for all of them.
+        kernel: Any kernel that `KernelRidge` takes, or a list of kernels to try. A list cannot
+            include ``"precomputed"``.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        fit_intercept: Whether to fit an intercept, which is not penalised. By default it is zero.
+        cv: How to split the samples. The default, None, leaves out one sample at a time. You can
+            also pass a number of folds, a scikit-learn splitter that needs no groups, or a list of
+            (train, test) indices. Repeated or related samples should be left out together, so for
+            those pass the list that a group splitter's ``split`` method yields.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
         alpha_: The chosen penalty.
-        kernel_: The chosen kernel, as it was given.
-        loo_mse_: The weighted mean squared error for each alpha, in a row for each kernel if those
-            were a list. It is infinite where alpha is too small to lift the matrix above rounding.
-        dual_coef_: The coefficient of each training sample, shaped like `y`.
-        intercept_: The constant, for each target.
+        kernel_: The chosen kernel, in the form in which it was given.
+        loo_mse_: The weighted mean squared error on the left-out samples, for each alpha. If
+            `kernel` is a list, there is a row for each kernel. The error is infinite for an alpha
+            so small that the system is singular to rounding error.
+        dual_coef_: The coefficient of each training sample. It has the shape of `y`.
+        intercept_: The intercept of each target.
         X_fit_: The training samples.
     """
 
@@ -116,7 +128,19 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidgeCV":
-        """Fit to one target or a column for each. A row is left out with all of its weight."""
+        """Choose the penalty and the kernel, and fit the model with them to all the samples.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The targets, of shape (n_samples,) or (n_samples, n_targets).
+            sample_weight: A non-negative weight for each sample. A sample is left out with all of
+                its weight, so a weight of 2 is not the same as two copies. The default, None, gives
+                every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
+        """
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         alphas, choices = _as_grid(self.alphas), self._candidates()
         resolved = [self._training_samples(choice, X, sample_weight) for choice in choices]
@@ -163,5 +187,14 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """The fitted function at each row of `X`."""
+        """Predict the targets of new samples, with the chosen penalty and kernel.
+
+        Args:
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+
+        Returns:
+            A prediction for each sample, with a column for each target if `y` had columns. If `X`
+                is a Dask array, the result is a lazy Dask array.
+        """
         return self._regress(*self._test_samples(X))
