@@ -3,18 +3,22 @@ strict: true
 theme: readthedocs
 nav:
   - Start: index.md
-  - Guide:
-      - kernel-trick.md
-      - kernels.md
-      - solvers.md
-      - sums.md
-      - svm.md
-      - choosing.md
-      - frames.md
-      - optimisation.md
+  - Tasks:
+      - gram.md
+      - regression.md
+      - classification.md
+      - tuning.md
       - kriging.md
-      - large-regression.md
+      - optimisation.md
       - distributions.md
+      - serving.md
+  - Further topics:
+      - kernels.md
+      - frames.md
+      - density.md
+      - features.md
+      - sums.md
+      - kernel-trick.md
   - Reference:
       - api.md
       - migrating.md
