@@ -25,16 +25,22 @@ __all__ = ["RKHSFunction"]
 
 
 class RKHSFunction(KeepsPoints):
-    """The function ``Σ coef[i] kernel(centers[i], ·)``.
+    """A function in a kernel's Hilbert space, ``f(x) = Σ coef[i] kernel(centers[i], x)``.
 
-    Functions of one kernel add, subtract and scale. Those of different kernels lie in different
-    spaces, and combining them is a ValueError.
+    Call it on samples to get its values. A fitted model gives one as its `function_`. Functions
+    with the same kernel can be added, subtracted, and multiplied or divided by numbers. Functions
+    with different kernels lie in different spaces, so combining them raises a ValueError.
 
     Args:
-        kernel: A kernel or its name.
-        centers: Samples.
-        coef: One number for each.
-        **params: The parameters of a named kernel.
+        kernel: A kernel object, or a name that `gram` accepts.
+        centers: The samples at which the kernels are centred, one in each row.
+        coef: The coefficient of each centre.
+        **params: The parameters of a named kernel, such as ``gamma``.
+
+    Attributes:
+        kernel: A copy of the kernel, as an object.
+        centers: A copy of the centres.
+        coef: A copy of the coefficients.
     """
 
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
@@ -77,16 +83,17 @@ class RKHSFunction(KeepsPoints):
 
     @quiet
     def __call__(self, X: Any) -> Array:
-        """The value at each sample."""
+        """Return the value of the function at each row of `X`."""
         samples = self._samples(X, "X")
         return self._values(samples, common_type(samples, self.coef))
 
     @quiet
     def gradient(self, X: Any) -> Array:
-        """The gradient at each sample, as a row. It is computed in float64.
+        """Return the gradient of the function at each row of `X`, computed in float64.
 
-        At a kink, which the Laplacian and Matérn 1/2 kernels have at their centres, it is the mean
-        of the slopes on both sides. A kernel in Python has no gradient, and is a ValueError.
+        The result has a row for each sample and a column for each feature. The Laplacian and Matérn
+        1/2 kernels have a kink at each centre, and the gradient there is the mean of the slopes on
+        both sides. A kernel written in Python has no gradient, and raises a ValueError.
         """
         samples = self._samples(X, "X")
         slopes = expansion_gradient(self.kernel._formula(), samples, self.centers, self.coef)
@@ -95,13 +102,22 @@ class RKHSFunction(KeepsPoints):
 
     @quiet
     def inner(self, other: "RKHSFunction") -> float:
-        """``⟨f, g⟩ = Σ f.coef[i] g(f.centers[i])``, computed in float64."""
+        """Return the inner product with another function of the same kernel.
+
+        For this function f and the other g, it is ``⟨f, g⟩ = Σ f.coef[i] g(f.centers[i])``. It is
+        computed in float64.
+        """
         self._check_space(other)
         return float(self.coef @ other._values(self.centers, FLOAT64))
 
     @quiet
     def norm(self) -> float:
-        """``√⟨f, f⟩``. A kernel that is clearly not positive definite is a ValueError."""
+        """Return the norm ``√⟨f, f⟩``, which is the quantity that ridge penalties keep small.
+
+        Raises:
+            ValueError: ``⟨f, f⟩`` is negative by more than rounding error, which shows that the
+                kernel is not positive semi-definite.
+        """
         square = self.inner(self)
         if square < 0:
             diagonal = kernel_matrix(self.kernel, FLOAT64, self.centers).diagonal()
@@ -111,7 +127,13 @@ class RKHSFunction(KeepsPoints):
 
     @quiet
     def project(self, points: Any) -> "RKHSFunction":
-        """The nearest function with these centres. It has the same values there, in float64."""
+        """Return the function with the given centres that is closest to this one in the norm.
+
+        The result has the same values as this function at those centres. It is computed in float64.
+
+        Args:
+            points: The centres of the new function, one in each row.
+        """
         points = self._samples(points, "points")
         values = self._values(points, FLOAT64)[None]
         K = kernel_matrix(self.kernel, FLOAT64, points)

@@ -38,18 +38,24 @@ def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
 
 
 class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
-    """Cosines and sines of random projections, whose inner products estimate a stationary kernel.
+    """Random features whose inner products approximate a stationary kernel.
 
-    The estimate is unbiased, and its standard deviation is at most about ``n_components ** -0.5``.
+    The features are cosines and sines of random projections of the samples, so a linear model on
+    them approximates a kernel model. The estimate of each kernel value is unbiased, and its
+    standard deviation is at most about ``1 / √n_components``.
 
     Args:
-        kernel: `RBF`, `Matern`, `Laplacian` or `RationalQuadratic`, or the name of one.
-        n_components: The number of features.
-        gamma: For a named kernel.
-        random_state: Seeds the frequencies.
+        kernel: An `RBF`, `Matern`, `Laplacian` or `RationalQuadratic` kernel, or one of the names
+            ``"rbf"``, ``"matern"`` and ``"laplacian"``.
+        n_components: The number of features. More of them approximate the kernel better.
+        gamma: The coefficient of the named kernels ``"rbf"`` and ``"laplacian"``. It may be a
+            number, or ``"scale"`` or ``"auto"`` as in `SVC`. The default, None, means 1 /
+            n_features.
+        random_state: A seed or a NumPy generator for the projections. With the default, None, they
+            differ from fit to fit.
 
     Attributes:
-        frequencies_: One row for each pair of features.
+        frequencies_: The random projections, with a row for each pair of a cosine and a sine.
     """
 
     def __init__(
@@ -67,7 +73,15 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
 
     @quiet
     def fit(self, X: Any, y: Any = None) -> "RandomFourierFeatures":
-        """Draw the frequencies."""
+        """Draw the random projections.
+
+        Args:
+            X: The training samples, one in each row.
+            y: Ignored. It is accepted so that the estimator fits in a pipeline.
+
+        Returns:
+            The fitted estimator.
+        """
         choice, rng = self._choose(), as_generator(self.random_state)
         source, samples = self._training_samples(choice, X)
         count, d = as_count(self.n_components, "n_components"), samples.shape[-1]
@@ -88,7 +102,10 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
 
     @blockwise
     def transform(self, X: Any) -> Array:
-        """The features of each row."""
+        """Return the `n_components` features of each row of `X`.
+
+        If `X` is a Dask array, the result is a lazy Dask array.
+        """
         _, samples = self._test_samples(X)
         count = self._n_features_out
         out = allocate(samples.shape[0], count, samples.dtype, "feature matrix", "Work in batches.")

@@ -23,26 +23,39 @@ _ROWS = 3840
 
 
 class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
-    """Features ``K_mm^(-1/2) k(centres, x)``, whose inner products approximate the kernel.
+    """Features whose inner products approximate any kernel, built from a few of the samples.
 
-    It takes the arguments of scikit-learn's class, and draws the same centres.
+    It chooses m samples as centres, and maps x to ``K_mm^(-1/2) k(centres, x)``, where K_mm is the
+    Gram matrix of the centres. A linear model on these features approximates a kernel model. It
+    takes the arguments of scikit-learn's class, and draws the same centres from the same seed.
 
     Args:
-        kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        coef0: For named kernels that have it.
-        degree: For the named polynomial kernel.
-        kernel_params: Further parameters of a named kernel or a function.
-        n_components: The number of centres and of features.
-        random_state: Seeds the choice of centres.
-        n_jobs: Has no effect. Threads follow OpenMP's settings.
-        centers: ``"uniform"``; ``"pivoted"``, which spreads them by a pivoted Cholesky factor of
-            ten times as many random rows, and may need fewer; or the centres themselves.
+        kernel: A kernel object such as ``RBF(2.0)``, a name that `gram` accepts, a function of two
+            samples, or ``"precomputed"`` if `X` holds kernel values instead of samples.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels. The default,
+            None, means 1.
+        degree: The degree of the ``"polynomial"`` kernel. The default, None, means 3.
+        kernel_params: Further parameters of a named kernel, or keyword arguments for a kernel that
+            is given as a function. The default, None, passes none.
+        n_components: The number of centres, which is also the number of features. If there are
+            fewer samples than this, it uses all of them and warns.
+        random_state: A seed or a NumPy generator for the choice of centres. The default, None, uses
+            NumPy's global random state.
+        n_jobs: Has no effect. The number of threads follows OpenMP's settings.
+        centers: How to choose the centres. The default, ``"uniform"``, draws samples at random.
+            ``"pivoted"`` draws ten times as many and picks well-spread ones among them, as
+            `pivoted_cholesky` does. It returns fewer than `n_components` if those already reproduce
+            the kernel. You can also pass the centres themselves.
 
     Attributes:
         components_: The centres.
-        component_indices_: Their rows in `X`, or None if they were given.
-        normalization_: ``K_mm^(-1/2)``, without the directions that are rounding error.
+        component_indices_: The row of `X` that each centre came from, or None if you passed the
+            centres.
+        normalization_: The matrix ``K_mm^(-1/2)``. Eigenvalues of K_mm that are only rounding error
+            are left out of it.
     """
 
     def __init__(
@@ -79,7 +92,16 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
 
     @quiet
     def fit(self, X: Any, y: Any = None) -> "Nystroem":
-        """Choose the centres."""
+        """Choose the centres and compute `normalization_`.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: Ignored. It is accepted so that the estimator fits in a pipeline.
+
+        Returns:
+            The fitted estimator.
+        """
         choice = self._choose()
         source, samples = self._training_samples(choice, X)
         n = samples.shape[0]
@@ -102,7 +124,16 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
 
     @blockwise
     def transform(self, X: Any) -> Array:
-        """The features of each row."""
+        """Compute the features of new samples.
+
+        Args:
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+
+        Returns:
+            An array with a row for each sample and a column for each centre. If `X` is a Dask
+                array, the result is a lazy Dask array.
+        """
         source, samples = self._test_samples(X)
         dtype = common_type(samples, self.normalization_)
         normalization = cast(self.normalization_, dtype)

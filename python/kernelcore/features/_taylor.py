@@ -38,23 +38,31 @@ def _raise_degree(block: Array, leading: Array, x: Array) -> tuple[Array, Array]
 
 
 class TaylorFeatures(KernelTransformer):
-    """An explicit map ψ with one feature for each monomial ``x^j``, in order of degree.
+    """Explicit features from a kernel's Taylor series, with one for each monomial.
 
-    For a polynomial or linear kernel, ``ψ(x) · ψ(y)`` is exactly ``k(x, y)``. For the RBF kernel,
-    with u = x / length_scale and v = y / length_scale,
+    The map ψ turns a kernel model into a linear one. For a polynomial or linear kernel,
+    ``ψ(x) · ψ(y)`` is exactly ``k(x, y)``. For the RBF kernel, with u = x / length_scale and v = y
+    / length_scale, the feature of the monomial with exponents j is
 
         ψ_j(x) = exp(-‖u‖² / 2) Π u_k^j_k / √(j_k!),    |j| ≤ degree
 
-    and the error is at most ``(‖u‖ ‖v‖)^(degree + 1) / (degree + 1)!``. So centre the data first.
+    and the error in the kernel is at most ``(‖u‖ ‖v‖)^(degree + 1) / (degree + 1)!``. That grows
+    with the distance from the origin, so centre the data first.
 
     Args:
-        kernel: `RBF`, `Polynomial` or `Linear`, or the name of one.
-        degree: Where the RBF series is cut. Also the degree of a kernel named ``"poly"``.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        coef0: For the named polynomial kernel.
+        kernel: An `RBF`, `Polynomial` or `Linear` kernel, or the name of one.
+        degree: The highest degree of the monomials. The RBF kernel requires it. For the name
+            ``"polynomial"`` it is the kernel's degree, and the default, None, means 3. A
+            `Polynomial` object has its own degree, so leave this as None.
+        gamma: The coefficient of the named kernels ``"rbf"`` and ``"polynomial"``. It may be a
+            number, or ``"scale"`` or ``"auto"`` as in `SVC`. The default, None, means 1 /
+            n_features.
+        coef0: The constant term of the named ``"polynomial"`` kernel.
 
     Attributes:
-        n_output_features_: ``comb(d + degree, degree)``, or fewer where ``coef0`` is zero.
+        n_output_features_: The number of features, which is ``comb(n_features + degree, degree)``.
+            The linear kernel, and a polynomial whose ``coef0`` is zero, have fewer, because they
+            need only the monomials of the highest degree.
     """
 
     def __init__(
@@ -95,7 +103,15 @@ class TaylorFeatures(KernelTransformer):
 
     @quiet
     def fit(self, X: Any, y: Any = None) -> "TaylorFeatures":
-        """Count the features, and refuse a count that cannot fit in memory."""
+        """Count the features, and raise a MemoryError if even one row of them is too large.
+
+        Args:
+            X: The training samples, one in each row.
+            y: Ignored. It is accepted so that the estimator fits in a pipeline.
+
+        Returns:
+            The fitted estimator.
+        """
         choice = self._choose()
         source, samples = self._training_samples(choice, X)
         kernel = source.kernel
@@ -129,7 +145,11 @@ class TaylorFeatures(KernelTransformer):
 
     @quiet
     def transform(self, X: Any) -> Array:
-        """ψ of each row."""
+        """Return the features of each row of `X`, with the monomials in order of degree.
+
+        The result is always a dense array in memory. Unlike the other transformers, this one is not
+        lazy on a Dask array.
+        """
         source, samples = self._test_samples(X)
         n, count = samples.shape[0], self.n_output_features_
         out = allocate(n, count, samples.dtype, "feature matrix", _ADVICE)
@@ -142,7 +162,12 @@ class TaylorFeatures(KernelTransformer):
         return finite(out)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The monomial of each feature, as ``"1"``, ``"x0"`` or ``"x0^2 x1"``."""
+        """Return the monomial of each feature, such as ``"1"``, ``"x0"`` or ``"x0^2 x1"``.
+
+        Args:
+            input_features: The names of the input columns. The default, None, uses the names seen
+                in `fit`, or ``"x0"``, ``"x1"`` and so on if there were none.
+        """
         check_is_fitted(self)
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         monomials = (

@@ -16,10 +16,13 @@ from ._parameters import Parameter, Role
 
 @dataclass(eq=False, repr=False)
 class Constant(Kernel):
-    """Constant kernel, ``value``. A number in a sum or a product becomes one.
+    """The constant kernel, ``k(x, y) = value``.
+
+    A number in a sum or a product of kernels becomes a `Constant`. As a factor it sets the variance
+    of a Gaussian process, and as a term it adds an unknown offset.
 
     Args:
-        value: Not negative.
+        value: The constant, which must not be negative.
     """
 
     value: float = 1.0

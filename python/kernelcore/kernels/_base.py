@@ -40,11 +40,15 @@ def _tables() -> Any:
 
 @dataclass(eq=False, repr=False)
 class Kernel(Stored, ABC):
-    """The type of every kernel: a function k(x, y) of two samples. Not for subclassing.
+    """The base class of every kernel, which is a similarity k(x, y) between two samples.
 
-    Kernels add and multiply with each other and with numbers that are not negative, and have whole
-    powers. The parts of a sum or a product are its attributes and parameters ``k1``, ``k2`` and so
-    on. `print` shows a kernel in short, and `repr` with every digit.
+    Call a kernel on samples to get their matrix, or pass it to a model. Kernels can be added to and
+    multiplied by each other and by non-negative numbers, and raised to whole powers, as in
+    ``2.0 * RBF(0.5) + Linear() ** 2``. The parts of a sum or a product are its attributes ``k1``,
+    ``k2`` and so on, and have the same names as parameters.
+
+    `print` shows a kernel with its numbers rounded, and `repr` shows every digit. To write your own
+    kernel, use `CustomKernel` or `FeatureMapKernel` instead of a subclass.
     """
 
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
@@ -160,13 +164,13 @@ class Kernel(Stored, ABC):
         return X, X if symmetric else cast(Y, dtype), dtype
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
-        """The matrix of k(X[i], Y[j]). Without `Y`, that of `X` against itself."""
+        """Return the matrix of ``k(X[i], Y[j])``, or that of `X` against itself without `Y`."""
         kernel = self._suited_to(X, Y)
         X, Y, dtype = kernel._pair(X, Y)
         return evaluate(kernel._formula(), X, Y, dtype)
 
     def diag(self, X: Any) -> Array:
-        """The vector of k(X[i], X[i])."""
+        """Return the vector of ``k(X[i], X[i])``, without computing the rest of the matrix."""
         kernel = self._suited_to(X, None)
         X, _, dtype = kernel._pair(X, None)
         out = np.empty(X.shape[0], dtype)
@@ -175,41 +179,57 @@ class Kernel(Stored, ABC):
         return out
 
     def length_scales(self, columns: Sequence[Any] | None = None) -> dict[Any, list[float]]:
-        """For each column, the length scales of the parts that read it, in the order of printing.
+        """List the length scales that apply to each column, to show which columns matter.
 
-        Under `rotated` and `on_sphere`, only a scale that holds in every direction is listed.
+        Under `rotated` and `on_sphere`, a length scale is listed only if it is the same in every
+        direction.
 
         Args:
-            columns: The names of all columns, such as a model's `feature_names_in_`. A kernel that
-                picks columns by name needs none once it is fitted.
+            columns: The names of all the columns, such as a model's `feature_names_in_`. You can
+                leave it out for a fitted kernel that picks its columns by name.
+
+        Returns:
+            A dictionary from each column's name to the length scales of the parts that read it, in
+                the order in which the kernel prints them.
         """
         return _tables().length_scales(self, columns)
 
     def on(self, columns: Any) -> "Kernel":
-        """This kernel on some columns: a name, a position, a list of either, a slice or a mask.
+        """Return a kernel that applies this one to some of the columns only.
 
-        Names are looked up in the data frame that the kernel is called on, or fitted to. A fitted
-        kernel remembers their positions, and so takes arrays too.
+        Args:
+            columns: A name, a position, a list of either, a slice of positions, or a Boolean mask.
+                Names are looked up in the data frame that the kernel is called on or fitted to. A
+                fitted kernel remembers their positions, and so accepts plain arrays too.
         """
         from ._columns import _On
 
         return _On(self, columns)
 
     def on_sphere(self, radius: float = 6371.0) -> "Kernel":
-        """This kernel on two columns, longitude and then latitude, in degrees.
+        """Return a kernel that applies this one to places on a sphere.
 
-        It sees the places in three dimensions, so distances are chords, in the unit of `radius`.
-        The default is the Earth's, in kilometres.
+        The samples must have two columns: longitude and then latitude, in degrees. This kernel sees
+        each place as a point in three dimensions, so distances are straight chords through the
+        sphere.
+
+        Args:
+            radius: The radius of the sphere, which sets the unit of distances and length scales.
+                The default is the Earth's radius in kilometres.
         """
         from ._places import _OnSphere
 
         return _OnSphere(self, radius)
 
     def rotated(self, angle: float = 0.0) -> "Kernel":
-        """This kernel on two columns, with its axes turned anticlockwise by `angle` radians.
+        """Return a kernel that applies this one to two columns along rotated axes.
 
-        Its first length scale then holds along ``(cos angle, sin angle)``, and its second across
-        that. `GaussianProcess` tunes the angle.
+        The first length scale then applies along the direction ``(cos angle, sin angle)``, and the
+        second at right angles to it.
+
+        Args:
+            angle: The anticlockwise rotation of the axes, in radians. `GaussianProcess` tunes it,
+                starting from this value.
         """
         from ._places import _Rotated
 
@@ -238,7 +258,12 @@ class Kernel(Stored, ABC):
         return type(self)(**arguments)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, and with `deep` those of the parts, as ``k1__length_scale``."""
+        """Return the kernel's parameters, as a dictionary by name.
+
+        Args:
+            deep: Whether to include the parameters of its parts, under names such as
+                ``k1__length_scale``.
+        """
         params = self._arguments()
         for name, part in list(params.items()):
             if deep and isinstance(part, Kernel):
@@ -246,7 +271,12 @@ class Kernel(Stored, ABC):
         return params
 
     def set_params(self, **params: Any) -> "Kernel":
-        """Change parameters in place. If one is refused, none changes."""
+        """Change parameters in place, and return the kernel.
+
+        Args:
+            **params: The new values, under the names that `get_params` gives. If any of them is
+                invalid, no parameter changes.
+        """
         arguments = self._arguments()
         for key in sorted(params, key=len):  # A new part comes before its parameters.
             name, _, rest = key.partition("__")

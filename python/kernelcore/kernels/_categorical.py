@@ -20,10 +20,13 @@ class _Codes(PointMap):
 
 
 class Categorical(Kernel):
-    """1 where two samples are equal in all of its columns, and otherwise 0.
+    """The kernel for labels, which is 1 if two samples are equal in every column, and else 0.
 
-    The columns may hold text, categories or numbers. A label that a model has not seen is unlike
-    all that it has. Multiply by it for a separate function in each group, and add it for an offset.
+    The columns may hold text, categories or numbers, and `Kernel.on` chooses them. A label that a
+    model did not see in training is treated as different from all those that it saw.
+
+    Multiply another kernel by this one to fit a separate function for each group. Add it to another
+    kernel to fit an offset for each group.
     """
 
     def _reads_tables(self) -> bool:

@@ -24,7 +24,13 @@ class _RefuseNegatives(PointMap):
 
 @dataclass(eq=False, repr=False)
 class Chi2(Kernel):
-    """Chi-squared kernel, ``exp(-gamma Σ (x_k - y_k)² / (x_k + y_k))``, for x, y ≥ 0."""
+    """The chi-squared kernel, ``exp(-gamma Σ (x_k - y_k)² / (x_k + y_k))``.
+
+    It compares histograms, so the samples must have no negative entries.
+
+    Args:
+        gamma: How quickly the kernel falls as histograms differ. It must not be negative.
+    """
 
     gamma: float = 1.0
     _parameters: ClassVar = {"gamma": Parameter()}

@@ -38,10 +38,11 @@ class _Features(PointMap):
 
 @dataclass(eq=False, repr=False)
 class FeatureMapKernel(Kernel):
-    """The inner product of features, ``⟨phi(x), phi(y)⟩``.
+    """The kernel ``phi(x) · phi(y)``, for a feature map that you write in Python.
 
     Args:
-        phi: Maps n samples, as `CustomKernel` gets them, to a dense or sparse (n, D) array.
+        phi: A function that maps n samples to a dense or sparse array with n rows of features. It
+            receives the samples in the form that `CustomKernel` describes.
     """
 
     phi: Callable[[Any], Any]
@@ -59,12 +60,15 @@ class FeatureMapKernel(Kernel):
 
 @dataclass(eq=False, repr=False)
 class CustomKernel(Kernel):
-    """Any symmetric function of two samples: strings, graphs or other objects.
+    """A kernel that you write in Python, for samples such as strings, graphs or other objects.
+
+    The function must be symmetric. Use `check_psd` to test whether it is positive semi-definite.
 
     Args:
-        function: ``function(X, Y)`` returns the ``len(X)`` by ``len(Y)`` block of values. It is
-            called on one thread, with at most a few hundred samples a side. A table of numbers
-            arrives as a float matrix, another array as it is, and a list as an array of objects.
+        function: A function ``function(X, Y)`` that returns the matrix of kernel values, with a row
+            for each sample of X and a column for each sample of Y. It is called on one thread, with
+            at most a few hundred samples in each argument. A table of numbers arrives as a matrix
+            of floats, any other array as it is, and any other list as an array of objects.
     """
 
     function: Callable[[Any, Any], Any]

@@ -19,7 +19,7 @@ _LARGEST_ENTRY = {4: 1e15, 8: 1e140}
 
 
 class Linear(Kernel):
-    """Linear kernel, ``x · y``."""
+    """The linear kernel, ``x · y``, which models linear functions through the origin."""
 
     def _formula(self, prefix: str = "") -> Formula:
         return DOT_PRODUCT
@@ -53,7 +53,10 @@ class _RescaleExtremeRows(PointMap):
 
 
 class Cosine(Kernel):
-    """Cosine kernel, ``x · y / (‖x‖ ‖y‖)``, and 0 where either is a zero vector."""
+    """The cosine kernel, ``x · y / (‖x‖ ‖y‖)``, which compares the directions of samples.
+
+    It is 0 if either sample is a zero vector.
+    """
 
     def _formula(self, prefix: str = "") -> Formula:
         return Mapped(_RescaleExtremeRows(), Ratio(core.Ratio.cosine))
@@ -73,7 +76,11 @@ class _RefuseExtremeRows(PointMap):
 
 
 class Tanimoto(Kernel):
-    """Tanimoto kernel, ``x · y / (‖x‖² + ‖y‖² - x · y)``, and 1 for two zero vectors."""
+    """The Tanimoto kernel, ``x · y / (‖x‖² + ‖y‖² - x · y)``.
+
+    On vectors of zeros and ones, such as molecular fingerprints, it is the Jaccard similarity. It
+    is 1 if both samples are zero vectors.
+    """
 
     def _formula(self, prefix: str = "") -> Formula:
         return Mapped(_RefuseExtremeRows(), Ratio(core.Ratio.tanimoto))
@@ -85,7 +92,12 @@ def _affine(prefix: str, gamma: float, coef0: float) -> tuple[Value, Value]:
 
 @dataclass(eq=False, repr=False)
 class Sigmoid(Kernel):
-    """Sigmoid kernel, ``tanh(gamma x · y + coef0)``. It is not positive semi-definite."""
+    """The sigmoid kernel, ``tanh(gamma x · y + coef0)``. It is not positive semi-definite.
+
+    Args:
+        gamma: The factor on the dot product, which must not be negative.
+        coef0: The constant that is added to it.
+    """
 
     gamma: float = 1.0
     coef0: float = 1.0
@@ -100,9 +112,14 @@ class Sigmoid(Kernel):
 
 @dataclass(eq=False, repr=False)
 class Polynomial(Kernel):
-    """Polynomial kernel, ``(gamma x · y + coef0) ** degree``.
+    """The polynomial kernel, ``(gamma x · y + coef0) ** degree``.
 
-    It is positive semi-definite when `degree` is whole and `coef0` is not negative.
+    It is positive semi-definite if `degree` is a whole number and `coef0` is not negative.
+
+    Args:
+        degree: The exponent, which must not be negative.
+        gamma: The factor on the dot product, which must not be negative.
+        coef0: The constant that is added to it. With 0, the kernel has no terms of lower degree.
     """
 
     degree: float = 3

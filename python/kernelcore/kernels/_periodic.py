@@ -83,14 +83,17 @@ def _turns(values: Array, period: float | Array) -> Array:
 
 @dataclass(eq=False, repr=False)
 class Periodic(Stationary):
-    """Periodic kernel, ``exp(-2 Σ sin²(π (x_k - y_k) / period) / length_scale²)``.
+    """The periodic kernel, ``exp(-2 Σ sin²(π (x_k - y_k) / period) / length_scale²)``.
 
-    It is the RBF kernel on each feature's place on a circle, and so positive semi-definite in any
-    dimension.
+    It models functions that repeat exactly. It places each feature on a circle and applies the RBF
+    kernel there, so it is positive semi-definite for any number of features.
 
     Args:
-        length_scale: A number, or one per feature.
-        period: A number, or one per feature.
+        length_scale: How smooth the function is within one period. It is measured on the unit
+            circle, and not in the unit of the feature. It is a positive number, or one for each
+            feature.
+        period: The distance after which the function repeats, in the unit of the feature. It is a
+            positive number, or one for each feature.
     """
 
     period: Any = 1.0

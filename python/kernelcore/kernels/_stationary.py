@@ -45,20 +45,27 @@ class Stationary(Kernel):
 
 
 class RBF(Stationary):
-    """Gaussian kernel, ``exp(-r² / 2)`` with ``r = ‖(x - y) / length_scale‖``.
+    """The Gaussian kernel, ``exp(-r² / 2)`` with ``r = ‖(x - y) / length_scale‖``.
+
+    It models very smooth functions. In scikit-learn's terms, ``gamma = 1 / (2 length_scale²)``.
 
     Args:
-        length_scale: A number, or one per feature.
+        length_scale: The distance over which samples remain similar. It is a positive number, or
+            one for each feature.
     """
 
     _profile = "gaussian"
 
 
 class Laplacian(Stationary):
-    """Laplacian kernel, ``exp(-‖(x - y) / length_scale‖₁)``.
+    """The Laplacian kernel, ``exp(-‖(x - y) / length_scale‖₁)``.
+
+    It uses the Manhattan distance, and models functions that are continuous but rough. In
+    scikit-learn's terms, ``gamma = 1 / length_scale``.
 
     Args:
-        length_scale: A number, or one per feature.
+        length_scale: The distance over which samples remain similar. It is a positive number, or
+            one for each feature.
     """
 
     _profile = "laplacian"
@@ -75,12 +82,17 @@ def matern_profile(lengths: Lengths, nu: float) -> Profile:
 
 @dataclass(eq=False, repr=False)
 class Matern(Stationary):
-    """Matérn kernel, ``2^(1-nu) s^nu K_nu(s) / Γ(nu)``, ``s = √(2 nu) ‖(x - y) / length_scale‖``.
+    """The Matérn kernel, which models functions of a chosen smoothness.
+
+    It is ``2^(1-nu) s^nu K_nu(s) / Γ(nu)``, where ``s = √(2 nu) ‖(x - y) / length_scale‖`` and K_nu
+    is the modified Bessel function of the second kind.
 
     Args:
-        length_scale: A number, or one per feature.
-        nu: Smoothness, above 0. Infinity gives the RBF kernel. That, 0.5, 1.5 and 2.5 have closed
-            forms, which are faster than the rest.
+        length_scale: The distance over which samples remain similar. It is a positive number, or
+            one for each feature.
+        nu: The smoothness, which must be above 0. The default, 1.5, models functions that can be
+            differentiated once, and infinity gives the `RBF` kernel. The values 0.5, 1.5, 2.5 and
+            infinity have closed forms, and are faster than the rest.
     """
 
     nu: float = 1.5
@@ -101,11 +113,15 @@ class Matern(Stationary):
 
 @dataclass(eq=False, repr=False)
 class RationalQuadratic(Stationary):
-    """A mixture of RBF kernels, ``(1 + r² / (2 alpha))^-alpha``, ``r = ‖(x - y) / length_scale‖``.
+    """The rational quadratic kernel, which mixes RBF kernels of many length scales.
+
+    It is ``(1 + r² / (2 alpha))^-alpha``, where ``r = ‖(x - y) / length_scale‖``.
 
     Args:
-        length_scale: A number, or one per feature.
-        alpha: Above 0. The larger it is, the nearer the kernel comes to RBF.
+        length_scale: The distance over which samples remain similar. It is a positive number, or
+            one for each feature.
+        alpha: A positive number that sets how alike the mixed length scales are. The larger it is,
+            the closer the kernel comes to `RBF`.
     """
 
     alpha: float = 1.0

@@ -28,18 +28,25 @@ def _lazy(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
 def gram(
     X: Any, Y: Any = None, kernel: str | Kernel = "rbf", *, out: Array | None = None, **params: Any
 ) -> Array:
-    """The matrix of ``kernel(X[i], Y[j])``.
+    """Compute the kernel matrix, or Gram matrix, whose entries are ``kernel(X[i], Y[j])``.
 
     Args:
-        X: Samples by features, dense or sparse.
-        Y: Other samples. Without them the result is exactly symmetric, and half is computed.
-        kernel: A kernel, or one of scikit-learn's names for one.
-        out: A C-contiguous array or memmap to fill, of the result's shape and dtype.
-        **params: The parameters of a named kernel, as in scikit-learn.
+        X: The samples, one in each row, as a dense or sparse matrix, a data frame or a Dask array.
+        Y: Other samples with the same features. The default, None, compares `X` with itself. The
+            result is then exactly symmetric, and only half of it has to be computed.
+        kernel: A kernel object, or one of the names ``"rbf"``, ``"laplacian"``, ``"matern"``,
+            ``"linear"``, ``"polynomial"`` (or ``"poly"``), ``"sigmoid"``, ``"cosine"``, ``"chi2"``
+            and ``"additive_chi2"``.
+        out: A C-contiguous array or memmap to write the result to, which must have the result's
+            shape and dtype. By default a new array is made. It cannot be used with Dask arrays.
+        **params: The parameters of a named kernel. ``"matern"`` takes ``length_scale`` and ``nu``.
+            The others take ``gamma``, ``degree`` and ``coef0`` as in scikit-learn, where ``gamma``
+            is 1 / n_features by default, or 1 for ``"chi2"``.
 
     Returns:
-        A float32 matrix if the inputs are float32, and a float64 one otherwise. If either is a
-        Dask array it is lazy, with a block for each pair of their blocks of rows.
+        A matrix with a row for each sample of `X` and a column for each sample of `Y`. It is
+            float32 if both inputs are float32, and otherwise float64. If either input is a Dask
+            array, the result is a lazy Dask array with a block for each pair of their row blocks.
     """
     if type(Y) is not np.ndarray and isinstance(Y, (str, Kernel)):
         raise TypeError(f"Y must hold samples. To choose a kernel, write kernel={Y!r}.")

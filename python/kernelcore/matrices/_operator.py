@@ -20,16 +20,28 @@ from ._protocol import Matrix
 
 
 class KernelOperator(Derives):
-    """The matrix of `gram`, never stored: ``K @ V`` recomputes it in O(n + m) memory.
+    """A kernel matrix that can be multiplied by vectors without ever being stored.
 
-    It takes the arguments of `gram`, and SciPy's iterative solvers take it. Without `Y` it is
-    symmetric, and a product costs half.
+    ``K @ V`` gives the same result as ``gram(X, Y, kernel) @ V``, but computes the entries as it
+    needs them, so that an n x m matrix takes O(n + m) memory. You can pass the operator to SciPy's
+    iterative solvers.
 
     Args:
-        tol: Allows each product an error of length ``tol ‖K‖₂ ‖v‖₂``, beside rounding. Under a
-            stationary kernel in one to three dimensions, a product then takes linear time. In any
-            dimension, blocks of pairs that are too far apart to matter are left out. The set-up
-            is paid here, once. With 0, or where nothing is gained, all pairs are computed.
+        X: The samples of the rows. The operator keeps a copy.
+        Y: The samples of the columns. The default, None, uses `X`. The matrix is then symmetric,
+            and a product costs half as much.
+        kernel: A kernel object, or a name that `gram` accepts.
+        tol: The error to allow in exchange for speed. Apart from rounding, the product with a
+            vector v may then be wrong by ``tol ‖K‖₂ ‖v‖₂`` in Euclidean norm. With a stationary
+            kernel on one to three features, this makes a product take linear time. With any number
+            of features, it skips groups of pairs that are too far apart to matter. The set-up for
+            this is done when the operator is made. With the default, 0, or if approximation would
+            save nothing, every pair is computed.
+        **params: The parameters of a named kernel, such as ``gamma``.
+
+    Attributes:
+        shape: The numbers of rows and columns.
+        dtype: float32 if the samples are float32, and otherwise float64.
     """
 
     _tol = 0.0  # As in formats 1 to 3.
@@ -62,7 +74,7 @@ class KernelOperator(Derives):
 
     @property
     def T(self) -> "KernelOperator":
-        """The transpose."""
+        """The transposed matrix, as another `KernelOperator`."""
         kernel, X, Y = self._parts
         if Y is None:
             return self
@@ -70,7 +82,7 @@ class KernelOperator(Derives):
 
     @quiet
     def __matmul__(self, V: Any) -> Array:
-        """The product with a vector or a matrix: in float32 if both are, and else in float64."""
+        """Multiply by a vector or a matrix, in float32 if both are float32 and else in float64."""
         V = as_columns(V, "V", self.shape[1])
         rows = np.atleast_2d(V.T)
         what = f"A {self.shape[0]:,} x {len(rows):,} product"
@@ -82,11 +94,11 @@ class KernelOperator(Derives):
         return (self.T @ as_real(V, "V").T).T
 
     def matvec(self, V: Any) -> Array:
-        """``K @ V``, under the name that SciPy looks for."""
+        """Return ``K @ V`` for a vector or a matrix `V`. SciPy's solvers call this."""
         return self @ V
 
     def rmatvec(self, V: Any) -> Array:
-        """``K.T @ V``, under the name that SciPy looks for."""
+        """Return ``K.T @ V`` for a vector or a matrix `V`. SciPy's solvers call this."""
         return self.T @ V
 
     matmat, rmatmat = matvec, rmatvec

@@ -18,12 +18,13 @@ from ._computed import kernel_matrix
 
 @dataclass(eq=False)
 class PSDResult(Stored):
-    """What `check_psd` found. It is true if `is_psd` is.
+    """The result of `check_psd`. In an ``if`` statement it has the value of `is_psd`.
 
     Attributes:
-        is_psd: Whether no eigenvalue is negative beyond the tolerance.
-        min_eigenvalue: The smallest eigenvalue of the Gram matrix K.
-        witness: A unit vector c with ``cᵀ K c < 0``, or None if `is_psd`.
+        is_psd: Whether the Gram matrix K has no negative eigenvalue beyond the tolerance.
+        min_eigenvalue: The smallest eigenvalue of K.
+        witness: A unit vector c with ``cᵀ K c < 0``, which proves that the kernel is not positive
+            semi-definite. It is None if `is_psd` is true.
     """
 
     is_psd: bool
@@ -36,13 +37,23 @@ class PSDResult(Stored):
 
 @quiet
 def check_psd(kernel: str | Kernel, X: Any, *, tol: float = 1e-10, **params: Any) -> PSDResult:
-    """Test the Gram matrix of `X`, in float64. A failure is a proof, and a pass is only evidence.
+    """Test whether a kernel is positive semi-definite on some samples.
+
+    It computes the whole Gram matrix and its eigenvalues, in float64. A failure proves that the
+    kernel is not positive semi-definite. A pass is only evidence, since other samples may fail.
 
     Args:
-        kernel: A kernel or its name. One that is not symmetric is a ValueError.
-        X: The samples.
-        tol: Eigenvalues above ``-tol`` times the largest in size count as rounding errors.
-        **params: The parameters of a named kernel.
+        kernel: A kernel object, or a name that `gram` accepts.
+        X: The samples to test it on.
+        tol: A negative eigenvalue counts as rounding error if its size is at most `tol` times that
+            of the largest eigenvalue.
+        **params: The parameters of a named kernel, such as ``gamma``.
+
+    Returns:
+        The verdict, the smallest eigenvalue and, after a failure, a vector that proves it.
+
+    Raises:
+        ValueError: The kernel is not symmetric on these samples.
     """
     tol = as_number(tol, "tol", 0)
     kernel, X, _, _ = select(X, None, kernel, params)

@@ -58,7 +58,10 @@ class Expansion(KernelEstimator):
 
     @property
     def function_(self) -> RKHSFunction:
-        """The fitted function without its intercept, if the model has one output."""
+        """The fitted function as an `RKHSFunction`, without its intercept.
+
+        It exists only if the model has a single output and its kernel is not precomputed.
+        """
         check_is_fitted(self)
         centres, coef = self._dual_terms()
         if self._weights is not None:

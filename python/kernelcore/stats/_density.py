@@ -56,28 +56,35 @@ def _mixture_of(samples: Samples, weights: Array) -> Mixture:
 
 
 class KernelDensity(DensityMixin, Estimator):
-    """A smooth estimate of a probability density: the mean of a bump on each sample.
+    """Kernel density estimation, which gives a smooth probability density from samples.
+
+    The estimate is ``p(x) = Σ w_i K(‖x - x_i‖ / bandwidth)``. It places a bump K on each sample,
+    scaled to have an integral of 1, and averages the bumps with weights w that add up to 1.
 
     It takes the arguments of scikit-learn's class. All arithmetic is in float64, and a log-density
-    keeps its digits where the density itself is far below the smallest float.
+    stays accurate even where the density itself is too small for a float.
 
     Args:
-        bandwidth: The width of a bump, in the unit of X, or a rule for it. "scott" and "silverman"
-            depend only on the shape of X, so they suit features of unit variance. "loo" maximises
-            the likelihood of each sample under the others, with all of its copies left out.
-        algorithm: "auto", "kd_tree" or "ball_tree". It affects only `tree_`.
-        kernel: The shape of a bump: "gaussian", "tophat", "epanechnikov", "exponential", "linear"
-            or "cosine".
-        metric: Only "euclidean" and its other names are accepted.
-        atol: The error that each density may have.
-        rtol: The further error that each density may have, as a share of itself. In up to three
-            dimensions a small value, such as 1e-6, saves most of the time on many samples.
-        breadth_first: It has no effect.
-        leaf_size: It affects only `tree_`.
-        metric_params: None, or ``{"p": 2}`` beside "minkowski".
+        bandwidth: The width of a bump in the units of `X`, or the name of a rule that chooses it.
+            ``"scott"`` and ``"silverman"`` depend only on the numbers of samples and features, so
+            they suit features of unit variance. ``"loo"`` maximises the leave-one-out likelihood,
+            in which each sample is left out together with any copies of it.
+        algorithm: The kind of tree that `tree_` holds, which is ``"auto"``, ``"kd_tree"`` or
+            ``"ball_tree"``. It does not affect the density.
+        kernel: The shape of a bump, which is ``"gaussian"``, ``"tophat"``, ``"epanechnikov"``,
+            ``"exponential"``, ``"linear"`` or ``"cosine"``.
+        metric: The distance between samples. Only the Euclidean one is supported, under the names
+            ``"euclidean"``, ``"l2"``, ``"minkowski"`` and ``"p"``.
+        atol: The absolute error to allow in exchange for speed. A density p may be wrong by
+            ``atol + rtol * p``, so with the defaults it is exact apart from rounding.
+        rtol: The relative error to allow. With many samples of up to three features, a small value
+            such as 1e-6 saves most of the time.
+        breadth_first: Has no effect. It is accepted because scikit-learn's class has it.
+        leaf_size: The leaf size of `tree_`. It does not affect the density.
+        metric_params: None, or ``{"p": 2}`` if `metric` is ``"minkowski"`` or ``"p"``.
 
     Attributes:
-        bandwidth_: The bandwidth as a number.
+        bandwidth_: The bandwidth in use, as a number.
     """
 
     def __init__(
@@ -134,7 +141,17 @@ class KernelDensity(DensityMixin, Estimator):
 
     @quiet
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KernelDensity":
-        """Keep a copy of the samples, and settle the bandwidth. `y` is ignored."""
+        """Store a copy of the samples, and choose the bandwidth if it is given as a rule.
+
+        Args:
+            X: The training samples, one in each row.
+            y: Ignored. It is accepted so that the estimator fits in a pipeline.
+            sample_weight: A non-negative weight for each sample. Samples of weight zero are left
+                out. The default, None, gives every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
+        """
         self._check_arguments()
         samples = as_numeric(X, "X")
         require_rows(samples)
@@ -153,7 +170,11 @@ class KernelDensity(DensityMixin, Estimator):
 
     @blockwise
     def score_samples(self, X: Any) -> Array:
-        """The logarithm of the density at each sample. Beyond a compact kernel it is -inf."""
+        """Return the natural logarithm of the density at each row of `X`.
+
+        The Gaussian and exponential kernels reach everywhere. With the others, the result is minus
+        infinity at points that are more than one bandwidth from every training sample.
+        """
         self._require_fit()
         queries = cast(as_numeric(X, "X"), FLOAT64)
         self._check_columns(X)
@@ -166,17 +187,21 @@ class KernelDensity(DensityMixin, Estimator):
 
     @quiet
     def score(self, X: Any, y: Any = None) -> float:
-        """The log-likelihood of all samples together. `y` is ignored."""
+        """Return the total log-likelihood of `X`, the sum of `score_samples`. `y` is ignored."""
         return np.asarray(self.score_samples(X)).sum()
 
     @quiet
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
-        """Random rows from the density.
+        """Draw random samples from the estimated density.
 
         Args:
-            n_samples: How many.
-            random_state: A seed, a NumPy generator, or None. Under the Gaussian and the tophat
-                kernel, a seed gives the rows that it gives in scikit-learn.
+            n_samples: The number of samples to draw.
+            random_state: A seed or a NumPy generator. The default, None, uses NumPy's global random
+                state. With the Gaussian and tophat kernels, a seed gives the same samples as it
+                does in scikit-learn.
+
+        Returns:
+            An array of shape (n_samples, n_features).
         """
         self._require_fit()
         count, features = as_count(n_samples, "n_samples", 0), self._samples.shape[1]
@@ -201,7 +226,10 @@ class KernelDensity(DensityMixin, Estimator):
 
     @property
     def tree_(self) -> Any:
-        """scikit-learn's tree of the samples, for programs that query it. It is made when read."""
+        """A scikit-learn `KDTree` or `BallTree` of the samples, for programs that query it.
+
+        The density does not use it, so it is built when it is first read. Sparse samples have none.
+        """
         self._require_fit()
         if is_sparse(self._samples):
             raise AttributeError("A KernelDensity of sparse samples has no tree_.")

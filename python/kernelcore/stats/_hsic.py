@@ -34,12 +34,13 @@ def _require_pairs(X: Samples, Y: Samples) -> int:
 
 @dataclass(eq=False)
 class HSICResult(Stored):
-    """What `hsic_test` found.
+    """The result of `hsic_test`.
 
     Attributes:
-        statistic: The unbiased estimate of the criterion. It can be negative.
-        pvalue: ``(1 + hits) / (1 + n_permutations)``, where a hit is a permutation whose statistic
-            is at least as large.
+        statistic: The unbiased estimate of the Hilbert-Schmidt independence criterion. It can be
+            negative if the dependence is weak or absent.
+        pvalue: The p-value, ``(1 + hits) / (1 + n_permutations)``. A hit is a permutation whose
+            statistic is at least as large as the observed one.
     """
 
     statistic: float
@@ -49,9 +50,16 @@ class HSICResult(Stored):
 
     @quiet
     def witness(self, X: Any, Y: Any) -> Array:
-        """For each pair of rows x and y, the covariance of ``k(x, ·)`` and ``l(y, ·)`` in the data.
+        """Show which pairs of values are more common than independence would make them.
 
-        It is positive where such pairs are more common than independence would make them.
+        Args:
+            X: Values of the first variable, one in each row.
+            Y: The value of the second variable that goes with each row of `X`.
+
+        Returns:
+            For each pair (x, y), the covariance of ``k(x, ·)`` and ``l(y, ·)`` over the tested
+                data, where k and l are the two kernels. It is positive where such pairs are more
+                common than under independence, and negative where they are rarer.
         """
         of_x, of_y = self._means
         X, Y = of_x._samples(X, "X"), of_y._samples(as_column(Y, of_y.kernel), "Y")
@@ -78,23 +86,28 @@ def hsic_test(
     n_permutations: int = 999,
     random_state: Any = None,
 ) -> HSICResult:
-    """Test whether paired samples are independent, by the Hilbert-Schmidt independence criterion.
+    """Test whether two variables are independent, given paired samples of them.
 
-    That is the squared size of their covariance in the kernels' Hilbert spaces. A small p-value
-    says that they depend on each other in some way, linear or not. All arithmetic is in float64.
+    The statistic estimates the Hilbert-Schmidt independence criterion, which is the squared norm of
+    the variables' covariance in the Hilbert spaces of two kernels. A small p-value is evidence that
+    they depend on each other in some way, linear or not. All arithmetic is in float64.
 
     Args:
-        X: At least 4 rows or objects.
-        Y: A partner for each. The pairs are independent of each other. A 1-D Y is one column,
-            but a kernel in Python gets it as it is.
-        kernel_x: A kernel or its name. The default is `RBF`, with the median distance between the
-            rows as its length scale. Of more than 1,000 rows, a subsample gives the median.
-        kernel_y: The same for Y. `Categorical` suits class labels.
-        n_permutations: How many times the rows are paired again at random.
-        random_state: A seed, a NumPy generator, or None.
+        X: The samples of the first variable, as at least 4 rows or objects.
+        Y: The sample of the second variable that goes with each row of `X`. Different pairs must be
+            independent of each other. A one-dimensional `Y` is read as a single column, except that
+            a kernel written in Python receives it as it is.
+        kernel_x: The kernel for `X`, as an object or a name that `gram` accepts. The default, None,
+            is `RBF` with the median distance between the rows as its length scale. If there are
+            more than 1,000 rows, the median is taken over 1,000 of them.
+        kernel_y: The kernel for `Y`, with the same default. Use `Categorical` for class labels.
+        n_permutations: The number of times that the rows are paired again at random. The smallest
+            possible p-value is ``1 / (1 + n_permutations)``.
+        random_state: A seed or a NumPy generator for the permutations. With the default, None, they
+            differ from call to call.
 
     Returns:
-        The statistic and the p-value, and a witness of the dependence.
+        The statistic and the p-value, in an object whose `witness` method shows the dependence.
     """
     count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
     of_x, of_y = given_or_numeric(kernel_x, "kernel_x"), given_or_numeric(kernel_y, "kernel_y")

@@ -37,14 +37,16 @@ _MOST_FACTOR_BYTES = 1 << 28
 
 @dataclass(eq=False)
 class MMDResult(Stored):
-    """What `mmd_test` found.
+    """The result of `mmd_test`.
 
     Attributes:
-        statistic: The unbiased estimate of the squared discrepancy. It can be negative.
-        pvalue: ``(1 + hits) / (1 + n_permutations)``, where a hit is a permutation whose statistic
-            is at least as large.
-        witness: The mean of ``k(x, ·)`` over X less that over Y. It is positive where X has the
-            greater density. Its attribute `kernel` is the kernel of the test.
+        statistic: The unbiased estimate of the squared maximum mean discrepancy. It can be negative
+            if the distributions are alike.
+        pvalue: The p-value, ``(1 + hits) / (1 + n_permutations)``. A hit is a permutation whose
+            statistic is at least as large as the observed one.
+        witness: A function that shows where the samples differ. It is the mean of ``k(x, ·)`` over
+            X minus the mean over Y, so it is positive where X has the greater density. Its
+            attribute `kernel` is the kernel that the test used.
     """
 
     statistic: float
@@ -129,21 +131,26 @@ def mmd_test(
     n_permutations: int = 999,
     random_state: Any = None,
 ) -> MMDResult:
-    """Test whether two samples come from one distribution, by their maximum mean discrepancy.
+    """Test whether two sets of samples come from the same distribution.
 
-    That is the distance between the samples' means in the kernel's Hilbert space. A small p-value
-    says that the distributions differ, and the witness shows where. All arithmetic is in float64.
+    The statistic estimates the squared maximum mean discrepancy,
+    ``E k(x, x') + E k(y, y') - 2 E k(x, y)``. That is the squared distance between the means of the
+    two distributions in the kernel's Hilbert space. A small p-value is evidence that the
+    distributions differ, and the witness shows where. All arithmetic is in float64.
 
     Args:
-        X: One sample, of at least 2 independent rows or objects.
-        Y: The other. It may have another number of rows.
-        kernel: A kernel or its name. The default is `RBF`, with the median distance between the
-            pooled rows as its length scale. Of more than 1,000 rows, a subsample gives the median.
-        n_permutations: How many times the pooled rows are dealt out again at random.
-        random_state: A seed, a NumPy generator, or None.
+        X: The first set, of at least 2 independent rows or objects.
+        Y: The second set, which also needs at least 2. Its size may differ from that of `X`.
+        kernel: A kernel object, or a name that `gram` accepts. The default, None, is `RBF` with the
+            median distance between the rows of both sets as its length scale. If there are more
+            than 1,000 rows, the median is taken over 1,000 of them.
+        n_permutations: The number of times that the rows are split at random into two sets of the
+            same sizes. The smallest possible p-value is ``1 / (1 + n_permutations)``.
+        random_state: A seed or a NumPy generator for the permutations. With the default, None, they
+            differ from call to call.
 
     Returns:
-        The statistic, the p-value and the witness.
+        The statistic, the p-value and the witness function.
     """
     count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
     if Y is None:

@@ -28,27 +28,42 @@ from ._theta_search import Search
 class GaussianProcessClassifier(ClassifierMixin, Face):
     """Gaussian process classification, with scikit-learn's arguments, attributes and results.
 
-    It uses Laplace's approximation under a logistic link, in float64. A fit needs two n x n
-    matrices, and keeps one for each binary problem.
+    For two classes, the probability of the second is ``1 / (1 + exp(-f(x)))``, where f is a
+    Gaussian process. The posterior of f is found by Laplace's approximation. More classes are split
+    into several such binary problems.
+
+    All arithmetic is in float64. A fit needs two whole n x n matrices to work in, and the fitted
+    model stores one for each binary problem.
 
     Args:
-        kernel: One of scikit-learn's kernels, or of kernelcore's. None means ``1.0 * RBF(1.0)``,
-            with both parameters fixed.
-        optimizer: As in `GaussianProcessRegressor`.
-        n_restarts_optimizer: Further searches, from random points.
-        max_iter_predict: The most steps of Newton's method towards the posterior's mode.
-        warm_start: Has no effect. A search always seeks each mode from the one before.
-        copy_X_train: If False, the model may refer to the caller's samples.
-        random_state: Seeds the restarts.
-        multi_class: ``"one_vs_rest"``, or ``"one_vs_one"``, which gives no probabilities.
-        n_jobs: Has no effect. Each problem runs on all threads.
+        kernel: One of scikit-learn's kernels, or one of kernelcore's. It is tuned within the same
+            bounds as in `GaussianProcessRegressor`, except that an amplitude's bounds do not depend
+            on `y`. The default, None, means ``1.0 * RBF(1.0)`` with both parameters fixed, so pass
+            a kernel if you want it tuned.
+        optimizer: How to tune the kernel. The default is SciPy's L-BFGS-B, and None keeps the
+            kernel as it is. You can also pass a function, as in `GaussianProcessRegressor`.
+        n_restarts_optimizer: The number of further searches from random points, of which the best
+            is kept.
+        max_iter_predict: The largest number of Newton steps towards the mode of the posterior.
+        warm_start: Has no effect. While the kernel is tuned, the search for each mode always starts
+            from an earlier one.
+        copy_X_train: Whether to keep a copy of the samples. If False, the model may refer to your
+            array, and changing that array then changes its predictions.
+        random_state: A seed or a NumPy generator for the restarts. The default, None, uses NumPy's
+            global random state.
+        multi_class: How to split more than two classes. The default, ``"one_vs_rest"``, fits each
+            class against all the others. ``"one_vs_one"`` fits each pair of classes, and gives no
+            probabilities.
+        n_jobs: Has no effect. The binary problems are fitted in turn, each on all threads.
 
     Attributes:
-        classes_: The labels.
-        n_classes_: Their number.
-        log_marginal_likelihood_value_: At `kernel_`: the mean over the binary problems.
-        base_estimator_: The binary model, with `X_train_`, `y_train_`, `pi_`, `W_sr_` and `L_`.
-            With more than two classes, its `estimators_` are such models.
+        classes_: The class labels, in sorted order.
+        n_classes_: The number of classes.
+        log_marginal_likelihood_value_: The log marginal likelihood at `kernel_`, averaged over the
+            binary problems.
+        base_estimator_: The binary model, which has scikit-learn's attributes `X_train_`,
+            `y_train_`, `pi_`, `W_sr_` and `L_`. With more than two classes, it is an object whose
+            `estimators_` attribute lists such models.
     """
 
     def __init__(
@@ -76,7 +91,15 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
 
     @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcessClassifier":
-        """Fit, and tune the kernel for each binary problem."""
+        """Fit each binary problem, and tune a separate copy of the kernel for it.
+
+        Args:
+            X: The training samples, one in each row.
+            y: The class label of each sample.
+
+        Returns:
+            The fitted estimator.
+        """
         for name in ("warm_start", "copy_X_train"):
             check_choice(getattr(self, name), name, False, True)
         check_choice(self.multi_class, "multi_class", "one_vs_rest", "one_vs_one")
@@ -127,7 +150,11 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
 
     @property
     def kernel_(self) -> Any:
-        """The fitted kernel. Several come as a `CompoundKernel`, or kernelcore's as a list."""
+        """The kernel with its fitted parameters.
+
+        With more than two classes there is one for each binary problem. scikit-learn's kernels then
+        come as a `CompoundKernel`, and kernelcore's as a list.
+        """
         fitted = [model.kernel_ for model in self._models()]
         if len(fitted) == 1:
             return fitted[0]
@@ -137,9 +164,18 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
     def log_marginal_likelihood(
         self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True
     ) -> Any:
-        """As in `GaussianProcessRegressor`. With several problems it is their mean.
+        """Return the approximate log marginal likelihood, averaged over the binary problems.
 
-        Then `theta` is one for all, or those of all one after another, and there is no gradient.
+        Args:
+            theta: The logarithms of the kernel's free parameters, as in `GaussianProcessRegressor`.
+                With more than two classes, pass one vector for all the problems, or the vectors of
+                all of them joined end to end. The default, None, means those of `kernel_`.
+            eval_gradient: Whether to return the gradient with respect to `theta` too. This needs a
+                `theta` other than None, and exactly two classes.
+            clone_kernel: Whether to leave `kernel_` as it is. If False, it takes on `theta`.
+
+        Returns:
+            The log marginal likelihood, or the pair of that and its gradient.
         """
         check_is_fitted(self)
         first, *others = models = self._models()
@@ -176,7 +212,10 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """The likeliest class of each row, or that with the most votes."""
+        """Return the most probable class of each row of `X`.
+
+        With ``multi_class="one_vs_one"``, it is the class that wins the most pairs.
+        """
         check_is_fitted(self)
         if self.n_classes_ == 2:
             return self.base_estimator_.predict(self._test_samples(X)[1])
@@ -185,7 +224,11 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
 
     @blockwise
     def predict_proba(self, X: Any) -> Array:
-        """A column of probabilities for each of `classes_`."""
+        """Return the probability of each class, with a row for each row of `X`.
+
+        The columns follow `classes_`. A model that was fitted to more than two classes with
+        ``multi_class="one_vs_one"`` has no probabilities, and raises a ValueError.
+        """
         check_is_fitted(self)
         if self._in_pairs:
             raise ValueError(
@@ -199,7 +242,11 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
         return chances / chances.sum(axis=1, keepdims=True)
 
     def latent_mean_and_variance(self, X: Any) -> tuple[Array, Array]:
-        """Those of the log-odds of the second class at each row, if there are two."""
+        """Return the posterior means and variances of f at the rows of `X`, as two vectors.
+
+        The latent function f is the log-odds of the second class. A model of more than two classes
+        raises a ValueError.
+        """
         check_is_fitted(self)
         if self.n_classes_ > 2:
             raise ValueError(

@@ -38,51 +38,92 @@ _MOST_DENSE_DRAWS = 2000
 
 
 class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
-    """Regression with error bars: y is a Gaussian process f plus independent noise.
+    """Gaussian process regression, which predicts a target together with its uncertainty.
 
-    It computes in float64, in the memory of one n x n matrix, or with `neighbors` in time and
-    memory that are linear in the rows.
+    The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and
+    e is independent Gaussian noise. By default, `fit` tunes the kernel's parameters and the noise
+    variance by maximising the marginal likelihood.
+
+    All arithmetic is in float64. The exact process stores the whole n x n covariance matrix, which
+    takes 8 n² bytes for n samples. With `neighbors`, time and memory grow linearly with n.
+
+    **Default bounds.** Unless `bounds` names it, a positive parameter is searched between
+    ``min(start, 1, sizes) / 1e5`` and ``max(start, 1, sizes) * 1e5``. Here `start` is the value
+    that you gave it, and `sizes` depends on the kind of parameter:
+
+    - For a length scale, it is the widest range (maximum minus minimum) of any column of `X`,
+      including columns that the kernel does not read. Under `Kernel.on_sphere`, that range is
+      converted from degrees to the unit of the radius.
+    - For an amplitude (a number or `Constant` in the kernel) and for the noise, the sizes are the
+      mean square and the variance of `y`. Both are taken after `normalize_y`, and after a
+      least-squares fit of the `trend` has been subtracted.
+    - A period, the `alpha` of `RationalQuadratic`, and a kernel object's `gamma` and `coef0` have
+      no sizes, so only their start and 1 count.
+
+    For example, if the widest column of `X` spans 200, the length scale of ``RBF(0.5)`` is searched
+    between 0.5 / 1e5 = 5e-6 and 200 * 1e5 = 2e7. The other parameters follow these rules:
+
+    - The angle of `Kernel.rotated` is tuned without bounds.
+    - Matérn's `nu` stays fixed unless `bounds` names it.
+    - A polynomial's degree, a sphere's radius, a noise given for each sample, and any parameter but
+      an angle that starts at or below zero are never tuned.
+    - scikit-learn's kernels keep their own bounds, which are 1e-5 to 1e5 unless you set them.
 
     Args:
-        kernel: The covariance of f, whose parameters are where the search starts. None means
-            ``1.0 * RBF(1.0)``. Also one of scikit-learn's kernels, a name, ``"precomputed"``, or a
-            function of two samples.
-        noise: The variance of the noise. Zero, or one for each row, stays fixed.
-        optimize: Whether to maximise the likelihood over the kernel's parameters and the noise.
-        normalize_y: Whether to model each target less its mean and over its standard deviation.
-            The kernel, the noise and the likelihood are then in those units.
-        neighbors: Use Vecchia's approximation, in which each row depends on this many others that
-            lie near it. 30 is a good start. None, or at least n - 1, gives the exact process.
-        exact_mean: With `neighbors`, solve for the exact mean under the fitted parameters, as
-            `KernelRidge` does. Variances and draws still come from the neighbours.
-        trend: A mean with unknown coefficients, which is part of f: ``"constant"``, ``"linear"``,
-            ``"quadratic"``, or a function from samples to a design matrix. It is estimated by
-            generalised least squares, and the variances include its uncertainty.
-        bounds: ``(low, high)`` or ``"fixed"``, by name: ``"noise"``, or a name in the kernel's
-            `get_params`. By default a parameter may go 1e5 times beyond its start, 1 and the
-            data's scale. Matérn's `nu` moves only if it is bounded here. A degree, or a value
-            not above 0, never moves. scikit-learn's kernels bring their own default bounds.
-        n_restarts: Further searches, from random points within a factor of 100 of the start.
-        max_iter: The most steps of one search.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        degree: For the named polynomial kernel.
-        coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function, or as ``"matern"``.
-        random_state: Seeds the restarts.
-        verbose: Show a progress bar.
+        kernel: The covariance of f. Its parameters are the starting point of the search. The
+            default, None, means ``1.0 * RBF(1.0)``. It may also be one of scikit-learn's kernels, a
+            name that `gram` accepts, a function of two samples, or ``"precomputed"``. Multiply a
+            kernel object by a number, as the default does, to have its amplitude tuned.
+        noise: The variance of the noise, from which the search starts. If it is zero, or an array
+            with a variance for each sample, it stays fixed.
+        optimize: Whether to tune the kernel's parameters and the noise. If False, they are used as
+            they are given.
+        normalize_y: Whether to subtract each target's mean and divide by its standard deviation
+            before fitting. The kernel, the noise and the likelihood are then in those units, but
+            predictions are still in the units of `y`.
+        neighbors: The number of nearby samples on which each sample depends in Vecchia's
+            approximation. 30 is a good start. The default, None, gives the exact process, and so
+            does any number of at least n - 1.
+        exact_mean: Whether a model with `neighbors` should also solve for the exact predictive mean
+            under the fitted parameters, as `KernelRidge` does. Variances and draws still come from
+            the approximation.
+        trend: A mean function with unknown coefficients, which counts as part of f. It may be
+            ``"constant"``, ``"linear"``, ``"quadratic"``, or a function that maps samples to a
+            design matrix. The coefficients are estimated by generalised least squares, and the
+            predicted variances include their uncertainty. The default, None, means a mean of zero.
+        bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
+            ``"noise"`` or a key of the kernel's `get_params`, as in
+            ``{"k2__length_scale": (0.1, 10), "noise": "fixed"}``. Parameters that it does not name
+            have the default bounds above.
+        n_restarts: The number of further searches, of which the best is kept. Each starts from
+            random values within a factor of 100 of the given ones.
+        max_iter: The largest number of steps in one search.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        random_state: A seed or a NumPy generator for the restarts. With the default, None, they
+            differ from fit to fit.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        kernel_: The fitted kernel.
-        noise_: The fitted noise variance.
-        log_marginal_likelihood_: At those and at `trend_coef_`, summed over the targets.
-        dual_coef_: The coefficients of the kernels in the mean, shaped like `y`. With `neighbors`,
-            this and `function_` need `exact_mean`. Neither includes the trend.
-        trend_coef_: A row for each term of the trend, in the units of `X` and `y`. Named terms come
-            as in `PolynomialFeatures`: 1, the features, and their products. A term that repeats
-            others gets 0.
-        intercept_: Each target's mean under `normalize_y`, and otherwise 0.
+        kernel_: The kernel with its fitted parameters.
+        noise_: The fitted variance of the noise.
+        log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
+            `trend_coef_`, summed over the targets.
+        dual_coef_: The coefficient of each training sample in the predictive mean, with the shape
+            of `y`. A model that is approximated with `neighbors` has this attribute and `function_`
+            only if `exact_mean` is set. Neither includes the trend.
+        trend_coef_: The coefficients of the trend, in the units of `X` and `y`, with a row for each
+            term. The terms of a named trend are ordered as in scikit-learn's `PolynomialFeatures`:
+            1, the features, and then their products. A term that is a combination of the others
+            gets a coefficient of 0.
+        intercept_: The mean of each target if `normalize_y` is set, and otherwise 0.
         X_fit_: The training samples.
-        n_iter_: The number of points on the path of the best search.
+        n_iter_: The number of steps that the best search took, plus one for its start.
     """
 
     # What `fitted_state` adds. The defaults are those of a dense model without a trend.
@@ -156,9 +197,19 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GaussianProcess":
-        """Fit to one target, or to a column for each of several that share the kernel.
+        """Tune the kernel and the noise if `optimize` is set, and condition on the data.
 
-        A row's noise is ``noise / sample_weight``, and a row of weight 0 is left out.
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The targets, of shape (n_samples,) or (n_samples, n_targets). Several targets share
+                one kernel and one noise.
+            sample_weight: A non-negative weight for each sample, whose noise variance is then
+                ``noise / sample_weight``. Samples of weight zero are left out. The default, None,
+                gives every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
         """
         settings, choice = self._settings(), self._choose()
         source, samples = self._training_samples(choice, X, sample_weight)
@@ -195,9 +246,20 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def update(self, X: Any, y: Any, *, sample_weight: Any = None) -> "GaussianProcess":
-        """Add rows under the fitted kernel and noise. The result is that of a fit to all rows.
+        """Add observations to a fitted model, without tuning the kernel or the noise again.
 
-        The dense factor gains a row in O(n²). With `neighbors`, all rows are conditioned again.
+        The result is the same as a fit to all the samples with `kernel_` and `noise_` held fixed.
+        The exact process takes O(n²) time for each new sample. With `neighbors`, the model is
+        conditioned on all the samples again. A model with a precomputed kernel, or with a noise for
+        each sample, cannot be updated.
+
+        Args:
+            X: The new samples, one in each row.
+            y: Their targets, with the same columns as in `fit`.
+            sample_weight: Their weights, as in `fit`. The default, None, gives each a weight of 1.
+
+        Returns:
+            The same estimator, updated in place.
         """
         source, added = self._test_samples(X)
         source.require_kernel("A precomputed X lacks the kernel among the new rows. Fit again.")
@@ -303,17 +365,25 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         *,
         include_noise: bool = False,
     ) -> Any:
-        """The mean of f at each row, and if asked its standard deviations or covariance matrix.
+        """Predict the mean of f at new samples and, if asked, its uncertainty.
 
-        With a column for each target in `y`, each result has a last axis for the targets. With
-        `neighbors`, rows of `X` in a gap among the training samples inform each other, so their
-        results depend a little on the other rows of the call. An exact mean does not.
+        With `neighbors`, rows of `X` that lie in a gap among the training samples inform each
+        other. Their results therefore depend a little on which other rows are in the same call. A
+        mean from ``exact_mean=True`` does not.
 
         Args:
-            X: The new samples.
-            return_std: Also return the standard deviations.
-            return_cov: Also return the covariance matrix.
-            include_noise: Give the spread of new observations of weight 1, rather than that of f.
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+            return_std: Whether to return the standard deviations too.
+            return_cov: Whether to return the covariance matrix too. It cannot be combined with
+                `return_std`, and a precomputed kernel gives neither.
+            include_noise: Whether to add the noise variance, so that the uncertainty is that of a
+                new observation of weight 1. By default it is the uncertainty of f alone.
+
+        Returns:
+            The means, or the pair (means, standard deviations), or the pair (means, covariance
+                matrix). If `y` had columns, each array has a last axis for the targets. If `X` is a
+                Dask array, the means are a lazy Dask array.
         """
         check_choice(include_noise, "include_noise", False, True)
         if return_std and return_cov:
@@ -337,11 +407,19 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
-        """The gradient in `X` of the mean of f, and if asked that of its standard deviation.
+        """Return the gradient of the predictive mean with respect to the new samples.
 
-        Each has a row for each sample and a column for each feature, and then an axis for the
-        targets if `y` had one. Where the standard deviation is 0, so is its gradient. Kernels and
-        trends in Python have none, and with `neighbors` only an exact mean has.
+        Kernels and trends that are written in Python have no gradient. With `neighbors`, only the
+        mean has one, and only if `exact_mean` is set.
+
+        Args:
+            X: The new samples, one in each row.
+            return_std: Whether to return the gradient of the standard deviation too. That gradient
+                is 0 wherever the standard deviation is 0.
+
+        Returns:
+            The gradient of the mean, or a pair of the two gradients. Each has the shape (n_samples,
+                n_features), with a last axis for the targets if `y` had columns.
         """
         source, samples = self._test_samples(X)
         if not hasattr(self, "dual_coef_") or (return_std and self._factor is None):
@@ -364,7 +442,17 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
     @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
-        """Draws of f at the rows of `X`, without noise: shaped like the mean, and then by draw."""
+        """Draw random functions from the posterior, and return their values without noise.
+
+        Args:
+            X: The samples at which to evaluate the functions, one in each row.
+            n_samples: The number of functions to draw.
+            random_state: A seed, a NumPy generator, or None for fresh random numbers. The default
+                is the seed 0, so repeated calls give the same draws.
+
+        Returns:
+            An array with the shape of the predicted means, and a last axis for the draws.
+        """
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
         source, samples = self._test_samples(X)
         is_large = bool(self._near) and samples.shape[0] > _MOST_DENSE_DRAWS

@@ -43,29 +43,44 @@ def _by_target(values: Array) -> Array:
 class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
     """Gaussian process regression, with scikit-learn's arguments, attributes and results.
 
-    It computes in float64, in the memory of one n x n matrix. Before `fit`, it predicts and draws
-    from the prior. `GaussianProcess` adds trends, weights, updates and millions of rows.
+    All arithmetic is in float64, and the model stores the whole n x n covariance matrix. Before
+    `fit` is called, it predicts and draws from the prior. Use `GaussianProcess` if you need trends,
+    sample weights, updates, or more samples than that matrix allows.
+
+    scikit-learn's kernels are tuned within their own bounds, which are 1e-5 to 1e5 unless you set
+    them. kernelcore's kernels have the default bounds that `GaussianProcess` describes.
 
     Args:
-        kernel: One of scikit-learn's kernels, or of kernelcore's. None means
-            ``ConstantKernel() * RBF()``.
-        alpha: The variance of the noise, or one for each row. It is not tuned.
-        optimizer: ``"fmin_l_bfgs_b"``, None to keep the kernel as it is, or a function
-            ``optimizer(cost, theta, bounds)`` that returns the best theta and its cost.
-            ``cost(theta, eval_gradient=True)`` is minus the log marginal likelihood.
-        n_restarts_optimizer: Further searches, from random points within the bounds.
-        normalize_y: Whether to model each target less its mean and over its standard deviation.
-        copy_X_train: If False, the model may refer to the caller's samples.
-        n_targets: The number of targets, for predictions and draws from the prior.
-        random_state: Seeds the restarts.
+        kernel: One of scikit-learn's kernels, or one of kernelcore's. Its parameters are the
+            starting point of the search. The default, None, means ``ConstantKernel() * RBF()``.
+        alpha: The variance of the noise, as one number or as one for each sample. It is not tuned,
+            and the default is only large enough to guard against rounding. To learn the noise, add
+            a `WhiteKernel` to the kernel.
+        optimizer: How to tune the kernel. The default is SciPy's L-BFGS-B, and None keeps the
+            kernel as it is. You can also pass a function ``optimizer(cost, theta, bounds)`` that
+            returns the best theta and its cost. There, ``cost(theta, eval_gradient=True)`` returns
+            the negative log marginal likelihood and its gradient.
+        n_restarts_optimizer: The number of further searches, of which the best is kept. Each starts
+            at a random point within the bounds. For kernelcore's kernels, that point also lies
+            within a factor of 100 of the given values.
+        normalize_y: Whether to subtract each target's mean and divide by its standard deviation
+            before fitting. Predictions are still in the units of `y`.
+        copy_X_train: Whether to keep a copy of the samples. If False, the model may refer to your
+            array, and changing that array then changes its predictions.
+        n_targets: The number of targets in predictions and draws from the prior. The default, None,
+            means one. If it is set, the `y` passed to `fit` must have that many targets.
+        random_state: A seed or a NumPy generator for the restarts. The default, None, uses NumPy's
+            global random state.
 
     Attributes:
-        kernel_: The fitted kernel, which is the same kind of object as `kernel`.
+        kernel_: The kernel with its fitted parameters. It is the same kind of object as `kernel`.
         X_train_: The training samples.
-        y_train_: The targets, normalised if asked.
-        L_: The Cholesky factor of the training covariance, noise included.
-        alpha_: The coefficients of the kernels in the mean of `y_train_`.
-        log_marginal_likelihood_value_: At `kernel_`, summed over the targets.
+        y_train_: The training targets, which are normalised if `normalize_y` is set.
+        L_: The lower Cholesky factor of the training covariance matrix, including the noise.
+        alpha_: The coefficient of each training sample in the predictive mean, in the units of
+            `y_train_`.
+        log_marginal_likelihood_value_: The log marginal likelihood at `kernel_`, summed over the
+            targets.
     """
 
     def __init__(
@@ -117,7 +132,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
 
     @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcessRegressor":
-        """Fit to one target, or to a column for each of several that share the kernel."""
+        """Tune the kernel unless `optimizer` is None, and condition on the data.
+
+        Args:
+            X: The training samples, one in each row.
+            y: The targets, of shape (n_samples,) or (n_samples, n_targets). Several targets share
+                one kernel.
+
+        Returns:
+            The fitted estimator.
+        """
         for name in ("normalize_y", "copy_X_train"):
             check_choice(getattr(self, name), name, False, True)
         search, (source, samples) = Search.of(self), self._start(X, DEFAULT_BOUNDS)
@@ -163,13 +187,19 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
     def log_marginal_likelihood(
         self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True
     ) -> Any:
-        """The log marginal likelihood of the training data, and if asked its gradient in `theta`.
+        """Return the log marginal likelihood of the training data at some kernel parameters.
 
         Args:
-            theta: The logarithms of the free parameters, or None for those of `kernel_`. With
-                kernelcore's kernels they come in the order of printing, and an angle is as it is.
-            eval_gradient: Also return the gradient.
-            clone_kernel: If False, `kernel_` takes on `theta`.
+            theta: The logarithms of the kernel's free parameters. For kernelcore's kernels they
+                come in the order in which the kernel prints them, and an angle is given as it is,
+                without a logarithm. The default, None, means the parameters of `kernel_`.
+            eval_gradient: Whether to return the gradient with respect to `theta` too. This needs a
+                `theta` other than None.
+            clone_kernel: Whether to leave `kernel_` as it is. If False, it takes on `theta`.
+
+        Returns:
+            The log marginal likelihood, or the pair of that and its gradient. It is minus infinity
+                if the covariance matrix is not positive definite.
         """
 
         def make(source: Source, samples: Samples) -> Likelihood:
@@ -208,10 +238,19 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
 
     @quiet
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
-        """The mean at each row, and if asked its standard deviations or covariance matrix.
+        """Predict the mean at new samples and, if asked, its uncertainty.
 
-        The spread includes a `WhiteKernel`'s noise, and not `alpha`. With several targets, each
-        result has a last axis for them.
+        The uncertainty includes the noise of a `WhiteKernel`, but not `alpha`.
+
+        Args:
+            X: The new samples, one in each row.
+            return_std: Whether to return the standard deviations too.
+            return_cov: Whether to return the covariance matrix too. It cannot be combined with
+                `return_std`.
+
+        Returns:
+            The means, or the pair (means, standard deviations), or the pair (means, covariance
+                matrix). With several targets, each array has a last axis for them.
         """
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
@@ -229,9 +268,18 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
 
     @quiet
     def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
-        """The gradient in `X` of the mean, and if asked that of the standard deviation.
+        """Return the gradient of the predictive mean with respect to the new samples.
 
-        As in `GaussianProcess.predict_gradient`.
+        The model must be fitted, and its kernel must not be written in Python.
+
+        Args:
+            X: The new samples, one in each row.
+            return_std: Whether to return the gradient of the standard deviation too. That gradient
+                is 0 wherever the standard deviation is 0.
+
+        Returns:
+            The gradient of the mean, or a pair of the two gradients. Each has the shape (n_samples,
+                n_features), with a last axis for the targets if there are several.
         """
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("predict_gradient needs a fitted model. Call fit first.")
@@ -244,7 +292,17 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
 
     @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
-        """Draws at the rows of `X`: shaped like the mean, and then by draw."""
+        """Draw random functions from the posterior, or from the prior before `fit`.
+
+        Args:
+            X: The samples at which to evaluate the functions, one in each row.
+            n_samples: The number of functions to draw.
+            random_state: A seed, a NumPy generator, or None for NumPy's global random state. The
+                default is the seed 0, so repeated calls give the same draws.
+
+        Returns:
+            An array with the shape of the predicted means, and a last axis for the draws.
+        """
         count, rng = as_count(n_samples, "n_samples"), generator_like_sklearn(random_state)
         mean, covariance = self.predict(X, return_cov=True)
         m, advice = len(covariance), "Draw at fewer rows, or use GaussianProcess with neighbors."

@@ -17,19 +17,37 @@ from ._machine import Minimiser
 
 
 class KernelLogisticRegression(ClassifierMixin, Minimiser):
-    """Minimises ``C Σ log-loss + ‖f‖² / 2``: binary, or multinomial with an f for each class.
+    """Logistic regression with a kernel, which classifies and gives probabilities.
+
+    It minimises ``C Σ log-loss + ‖f‖² / 2``, where ``f(x) = Σ a_i k(x_i, x)``. For two classes, f
+    plus the intercept is the log-odds of the second. For more, there is one f for each class, and
+    the probabilities are their softmax. It uses the solver of `KernelMachine`.
 
     Args:
-        C: The weight of the loss.
-        kernel: A positive semi-definite kernel, a name, ``"precomputed"``, or a function.
-        class_weight: A dictionary from class to weight, or ``"balanced"``.
-
-    The other arguments are those of `KernelMachine`, except that the intercept is on by default.
+        C: The weight of the loss against the penalty. A larger value fits the training data more
+            closely.
+        kernel: Any kernel that `KernelRidge` takes. It must be positive semi-definite.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        fit_intercept: Whether to add an intercept to f. It is not penalised.
+        class_weight: A dictionary from each class to a factor on its loss, or ``"balanced"`` to
+            give every class the same total weight. The default, None, gives each a factor of 1.
+        tol: The relative error in f at which the fit stops, as in `KernelMachine`.
+        max_iter: The largest number of steps. Each takes one product with the kernel matrix.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        classes_: The labels.
-        dual_coef_: A coefficient for each training sample, in a column for each of many classes.
-        intercept_: The constant, for each of many classes.
+        classes_: The class labels, in sorted order.
+        dual_coef_: The coefficient a_i of each training sample. With more than two classes, there
+            is a column for each class.
+        intercept_: The intercept. With more than two classes, there is one for each class.
+        X_fit_: The training samples.
+        n_iter_: The number of gradients that were computed.
     """
 
     def __init__(
@@ -61,7 +79,18 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelLogisticRegression":
-        """Fit to any number of classes."""
+        """Fit the model to two or more classes.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The class label of each sample.
+            sample_weight: A non-negative weight for each sample. Samples of weight zero are left
+                out. The default, None, gives every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
+        """
         choice, C = self._choose(), as_number(self.C, "C", 0, strict=True)
         source, samples = self._training_samples(choice, X, sample_weight)
         weights = as_weights(sample_weight, samples.shape[0])
@@ -84,22 +113,26 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
-        """The log-odds of the second of two classes, or a score for each of many."""
+        """Return the scores of each row of `X`, from which the probabilities follow.
+
+        For two classes there is one score for each sample, the log-odds of the second class. For
+        more, there is a column for each class.
+        """
         return self._regress(*self._test_samples(X))
 
     @blockwise
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of each class's probability."""
+        """Return the natural logarithm of `predict_proba`, accurate for tiny probabilities too."""
         scores = self._regress(*self._test_samples(X))
         return log_softmax(np.c_[0 * scores, scores] if scores.ndim == 1 else scores, axis=1)
 
     @quiet
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each class."""
+        """Return the probabilities, with a row for each row of `X` and a column for each class."""
         return np.exp(self.predict_log_proba(X))
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """The most probable class."""
+        """Return the most probable class of each row of `X`."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]

@@ -63,34 +63,45 @@ class Minimiser(Expansion):
 
 
 class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
-    """Minimises ``F(f(x_1), ..., f(x_n)) + R(‖f‖²)`` over the kernel's space, in float64.
+    """A kernel model that minimises any smooth loss, with any increasing penalty on its norm.
 
-    It needs no whole matrix. For a loss that is not convex it finds a local minimum.
+    It finds the function ``f(x) = Σ a_i k(x_i, x)`` that minimises
+    ``F(f(x_1), ..., f(x_n)) + R(‖f‖²)``, for a loss F and a penalty R. If the loss is not convex,
+    it finds a local minimum.
+
+    All arithmetic is in float64. The fit does not need the whole n x n matrix, and stores it only
+    if that is faster and it fits in memory.
 
     Args:
-        loss: F. ``"squared"`` is Σ (f - y)². ``"huber"`` is the same up to ``|f - y| = delta`` and
-            linear beyond. ``"logistic"`` and ``"squared_hinge"`` take y of -1 and 1, or 0 and 1.
-            Or a smooth function ``loss(f, y)`` that returns its value and its gradient in f, which
-            is shaped like `y`.
-        penalty: A number, for ``R(t) = penalty · t``, or a function ``penalty(t)`` that returns
-            the value and the slope of a non-decreasing R.
-        kernel: A positive semi-definite kernel, a name, ``"precomputed"``, or a function.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        degree: For the named polynomial kernel.
-        coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function of two samples.
-        delta: Where the Huber loss turns linear.
-        fit_intercept: Whether to add a constant to f, which is not penalised.
-        tol: The relative error in f, in the norm of the objective's Hessian, at which to stop.
-            Below 1e-7, rounding may end the descent first.
-        max_iter: The most steps. Each is one product with the kernel matrix.
-        verbose: Show a progress bar.
+        loss: The loss F. The default, ``"squared"``, is ``Σ (f - y)²``. ``"huber"`` is the same up
+            to ``|f - y| = delta`` and linear beyond, so that outliers count for less.
+            ``"logistic"`` and ``"squared_hinge"`` classify, and need `y` to be -1 and 1, or 0 and
+            1. You can also pass a smooth function ``loss(f, y)`` that returns its value and its
+            gradient with respect to f. Both f and the gradient have the shape of `y`.
+        penalty: The penalty R. A number gives ``R(t) = penalty * t``, as in ridge regression. You
+            can also pass a function ``penalty(t)`` that returns the value and the slope of R, which
+            must not decrease.
+        kernel: Any kernel that `KernelRidge` takes. It must be positive semi-definite.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        delta: The size of error at which the Huber loss turns linear. Other losses ignore it.
+        fit_intercept: Whether to add an intercept to f. It is not penalised.
+        tol: The fit stops when the relative error in f is below this tolerance. The error is
+            measured in the norm that the objective's Hessian defines. If rounding stops the fit
+            first, within 1e-7 of the optimum, there is no warning.
+        max_iter: The largest number of steps. Each takes one product with the kernel matrix.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        dual_coef_: The coefficient of each training sample, shaped like `y`.
-        intercept_: The constant, for each target.
+        dual_coef_: The coefficient a_i of each training sample. It has the shape of `y`.
+        intercept_: The intercept of each target.
         X_fit_: The training samples.
-        n_iter_: The number of gradients computed.
+        n_iter_: The number of gradients that were computed.
     """
 
     def __init__(
@@ -124,7 +135,19 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelMachine":
-        """Fit to one target or a column for each. With your own loss, weights must be 0 or 1."""
+        """Fit the model to one or several targets.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The targets, of shape (n_samples,) or (n_samples, n_targets).
+            sample_weight: A non-negative factor on each sample's loss. The default, None, gives
+                every sample a weight of 1. If `loss` is your own function, each weight must be 0 or
+                1, so apply any other weights inside that function.
+
+        Returns:
+            The fitted estimator.
+        """
         choice, penalty = self._choose(), as_penalty(self.penalty)
         source, samples = self._training_samples(choice, X, sample_weight)
         y, weights = as_targets(y, samples.shape[0]), as_weights(sample_weight, samples.shape[0])
@@ -145,5 +168,9 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """f at each row of `X`. Under a classification loss, its sign is the class."""
+        """Return the value of the fitted function at each row of `X`, including the intercept.
+
+        There is a column for each target if `y` had columns. With a classification loss, the sign
+        of the value gives the class.
+        """
         return self._regress(*self._test_samples(X))

@@ -33,38 +33,57 @@ _LEAST_SINGLE_TOL = 1e-10
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
-    """Principal components in the kernel's feature space, with scikit-learn's arguments.
+    """Kernel principal component analysis, which reduces samples to a few nonlinear features.
 
-    A few components need no n x n matrix. Each eigenvector's largest entry is positive.
+    The components are the directions of greatest variance in the kernel's feature space. They come
+    from the leading eigenvectors of the centred Gram matrix. It takes the arguments of
+    scikit-learn's class.
+
+    A few components can be found without storing the n x n matrix. It is stored all the same for up
+    to 400 samples, and whenever it fits in memory and is faster to read than to compute again. That
+    is so from about 45 features, and for a kernel written in Python. The dense solver, which finds
+    many components, always stores it.
 
     Args:
-        n_components: How many to keep. None keeps all whose eigenvalue is not zero.
-        kernel: A kernel, a name, ``"precomputed"``, or a function of two samples.
-        gamma: For named kernels that have it: a number, ``"scale"`` or ``"auto"``.
-        degree: For the named polynomial kernel.
-        coef0: For named kernels that have it.
-        kernel_params: Keyword arguments for a kernel given as a function.
-        alpha: The penalty of the ridge regression behind `inverse_transform`.
-        fit_inverse_transform: Whether to fit that regression, from components to samples.
-        eigen_solver: ``"dense"`` decomposes the whole matrix. ``"arpack"`` and ``"randomized"``
-            both mean block Lanczos, which ``"auto"`` takes for few components of many rows.
-        tol: The relative residual at which Lanczos stops. 0 means as far as rounding allows, which
-            for float32 samples is 1e-10.
-        max_iter: Its most steps. None means 1,000.
-        iterated_power: Has no effect.
-        remove_zero_eig: Whether to drop the components whose eigenvalue is zero.
-        random_state: Seeds the start of Lanczos. None gives the same result every time.
-        copy_X: Has no effect: the model always keeps a copy.
-        n_jobs: Has no effect. Threads follow OpenMP's settings.
-        verbose: Show a progress bar.
+        n_components: The number of components to keep. The default, None, keeps all those whose
+            eigenvalue is not zero.
+        kernel: A kernel object such as ``RBF(2.0)``, a name that `gram` accepts, a function of two
+            samples, or ``"precomputed"`` if `X` holds kernel values instead of samples.
+        gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
+            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+        degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
+        coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
+        kernel_params: Keyword arguments for a kernel that is given as a function, or the
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+        alpha: The penalty of the ridge regression that `inverse_transform` uses.
+        fit_inverse_transform: Whether to fit a ridge regression from the components back to the
+            samples, which `inverse_transform` needs.
+        eigen_solver: How to find the eigenvectors. ``"dense"`` decomposes the whole matrix.
+            ``"arpack"`` and ``"randomized"`` both mean the block Lanczos method, unless there are
+            too few samples for it. The default, ``"auto"``, uses Lanczos if the components are few
+            compared with the samples.
+        tol: The relative residual at which Lanczos stops. With the default, 0, it goes as far as
+            rounding allows. For float32 samples, a value below 1e-10 is raised to 1e-10.
+        max_iter: The largest number of Lanczos steps. The default, None, means 1,000.
+        iterated_power: Has no effect. It is accepted because scikit-learn's class has it.
+        remove_zero_eig: Whether to drop components whose eigenvalue is zero, even if fewer than
+            `n_components` remain.
+        random_state: A seed or a NumPy generator for the starting vectors of Lanczos. The default,
+            None, uses a fixed seed, so it gives the same result every time.
+        copy_X: Has no effect. The model always keeps a copy of the samples.
+        n_jobs: Has no effect. The number of threads follows OpenMP's settings.
+        verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        eigenvalues_: Of the centred Gram matrix, falling.
-        eigenvectors_: A column for each.
+        eigenvalues_: The eigenvalues of the centred Gram matrix, from the largest down.
+        eigenvectors_: The eigenvectors, one in each column. The sign of each is chosen so that its
+            largest entry is positive.
         X_fit_: The training samples.
-        gamma_: `gamma`, or 1 / the number of features.
-        dual_coef_: The coefficients of the inverse transform, if it was fitted.
-        X_transformed_fit_: The components of the training samples, if so.
+        gamma_: The value of `gamma` as a number, which is 1 / n_features if `gamma` is None.
+        dual_coef_: The coefficients of the inverse transform, if `fit_inverse_transform` is set.
+        X_transformed_fit_: The components of the training samples, if `fit_inverse_transform` is
+            set.
     """
 
     def __init__(
@@ -152,7 +171,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
 
     @quiet
     def fit(self, X: Any, y: Any = None) -> "KernelPCA":
-        """Find the components. The eigenpairs are computed in float64, and kept in X's dtype."""
+        """Find the principal components.
+
+        The eigenvalues and eigenvectors are computed in float64, and stored as float32 if `X` is.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: Ignored. It is accepted so that the estimator fits in a pipeline.
+
+        Returns:
+            The fitted estimator.
+        """
         check_choice(self.fit_inverse_transform, "fit_inverse_transform", False, True)
         choice = self._choose()
         source, samples = self._training_samples(choice, X)
@@ -198,20 +228,36 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
 
     @quiet
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """Fit, and return the components of the training samples."""
+        """Fit to `X` and return its components, with a row for each sample. `y` is ignored."""
         self.fit(X)
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
 
     @blockwise
     def transform(self, X: Any) -> Array:
-        """The components of each row."""
+        """Project new samples onto the principal components.
+
+        Args:
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+
+        Returns:
+            An array with a row for each sample and a column for each component. If `X` is a Dask
+                array, the result is a lazy Dask array.
+        """
         source, samples = self._test_samples(X)
         scores = self._evaluate(source, samples).T - self._offsets
         return scores.astype(common_type(samples, self.eigenvalues_), copy=False)
 
     @blockwise
     def inverse_transform(self, X: Any) -> Array:
-        """An approximate sample for each row of components."""
+        """Map components back to approximate samples. This needs ``fit_inverse_transform=True``.
+
+        Args:
+            X: The components of each sample, as `transform` returns them.
+
+        Returns:
+            An array with a row for each sample and a column for each original feature.
+        """
         if not hasattr(self, "X_transformed_fit_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
         scores = as_numeric(X, "X")

@@ -78,7 +78,18 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Fit to any number of classes."""
+        """Fit a machine for each pair of classes.
+
+        Args:
+            X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
+                square Gram matrix instead.
+            y: The class label of each sample. There must be at least two classes.
+            sample_weight: A non-negative weight for each sample. Samples of weight zero are left
+                out. The default, None, gives every sample a weight of 1.
+
+        Returns:
+            The fitted estimator.
+        """
         check_choice(self.decision_function_shape, "decision_function_shape", "ovr", "ovo")
         if self.probability != _UNSET:
             check_choice(self.probability, "probability", False, True)
@@ -165,7 +176,13 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
-        """For two classes one value, positive for the second. Else one for each class or pair."""
+        """Return the decision values of each row of `X`.
+
+        For two classes there is one value for each sample, and a positive value favours the second
+        class. For more, the result depends on `decision_function_shape`. ``"ovr"`` gives a column
+        for each class, which holds its votes plus a fraction for their confidence. ``"ovo"`` gives
+        a column for each pair, in which a positive value favours the first class.
+        """
         return self._from_pairs(X, self._decisions)
 
     def _winners(self, values: Array) -> Array:
@@ -176,7 +193,10 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
 
     @blockwise
     def predict(self, X: Any) -> Array:
-        """The class with the most votes. A tie goes to the higher decision value."""
+        """Return the class that wins the most pairs, for each row of `X`.
+
+        A tie goes to the class with the higher decision value.
+        """
         return self._from_pairs(X, self._winners)
 
     def _probabilities(self, values: Array) -> Array:
@@ -192,13 +212,17 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
     @_if_calibrated
     @blockwise
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each class. It is calibrated apart, and may overrule `predict`."""
+        """Return the probability of each class, with a row for each row of `X`.
+
+        This needs ``probability=True``. The columns follow `classes_`. The probabilities are
+        calibrated separately, so the most probable class can differ from that of `predict`.
+        """
         return self._from_pairs(X, self._probabilities)
 
     @_if_calibrated
     @quiet
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Return the natural logarithm of `predict_proba`. This needs ``probability=True``."""
         return np.log(self.predict_proba(X))
 
 

@@ -149,7 +149,11 @@ class SupportVectorMachine(Expansion):
 
     @property
     def coef_(self) -> Any:
-        """The weight of each feature, under a linear kernel. It is read-only."""
+        """The coefficient of each feature, which exists only if the kernel is linear.
+
+        It is read-only. A classifier has a row for each pair of classes, and other models have a
+        single row.
+        """
         check_is_fitted(self)
         if (weights := self._feature_weights()) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
