@@ -23,6 +23,9 @@ from .matrices._sources import KernelSource
 
 __all__ = ["RKHSFunction"]
 
+# A squared norm may be negative by this share of its largest possible value, through rounding.
+_ROUNDING = 1e-10
+
 
 class RKHSFunction(KeepsPoints):
     """A function in a kernel's Hilbert space, ``f(x) = Σ coef[i] kernel(centers[i], x)``.
@@ -121,7 +124,7 @@ class RKHSFunction(KeepsPoints):
         square = self.inner(self)
         if square < 0:
             diagonal = kernel_matrix(self.kernel, FLOAT64, self.centers).diagonal()
-            if square < -1e-10 * (np.abs(self.coef) @ np.sqrt(np.abs(diagonal))) ** 2:
+            if square < -_ROUNDING * (np.abs(self.coef) @ np.sqrt(np.abs(diagonal))) ** 2:
                 raise ValueError(f"⟨f, f⟩ is {square:g}: {self.kernel!r} is not positive definite.")
         return max(square, 0.0) ** 0.5
 

@@ -55,16 +55,16 @@ def _column_attributes(X: Any, samples: Samples) -> dict[str, Any]:
 
 @lru_cache(64)
 def _declared_arguments(cls: type) -> Mapping[str, Parameter]:
-    """Those of our own class, if this is a user's subclass of it."""
+    """The constructor's parameters. For a user's subclass, those of the kernelcore base class."""
     ours = next(base for base in cls.__mro__ if base.__module__.startswith("kernelcore."))
     return signature(ours).parameters
 
 
 class Estimator(Derives, BaseEstimator):
-    """It takes sparse samples, and holds later samples to the columns that it was fitted to.
+    """The base of all estimators. It accepts sparse samples, and checks columns against the fit.
 
-    Each of scikit-learn's checks takes longer than a small prediction. They are called wherever
-    they could have something to say.
+    scikit-learn's checks take longer than a small prediction does, so they are skipped whenever a
+    quick test shows that they would pass.
     """
 
     def __sklearn_tags__(self) -> Any:
@@ -135,7 +135,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         return self.kernel, self._kernel_params()
 
     def _own_copy(self, kernel: Any) -> Kernel:
-        """scikit-learn's models, but for its processes, leave out a kernel's white noise."""
+        """Copy the kernel without its white noise, as scikit-learn does outside its processes."""
         ours = kernel if isinstance(kernel, Kernel) else _Translated(kernel)
         ours._runs_python()  # It refuses a kernel that is nested too deeply.
         return deepcopy(ours)._without_noise()
@@ -144,7 +144,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         return deepcopy(dict(getattr(self, "kernel_params", None) or {}))
 
     def _arguments_for_names(self, kernel: Any) -> tuple[str, ...]:
-        """Those that have no effect beside this kernel, which is an object or a function."""
+        """The arguments that are ignored because the kernel is this object or function."""
         takes_params = not isinstance(kernel, Kernel)
         return _OF_NAMED_KERNELS if takes_params else (*_OF_NAMED_KERNELS, "kernel_params")
 

@@ -31,7 +31,7 @@ def _company(K: Matrix, count: int) -> Array:
 
 
 def warn_if_isolated(source: Source, K: Matrix) -> None:
-    """`K` is the training matrix."""
+    """Warn if the training matrix `K` shows that a typical sample has no neighbours."""
     if K.shape[0] < _LEAST_ROWS or not source.decays or not np.any(_company(K, _GLANCE) < _FAINT):
         return
     if (typical := np.median(_company(K, _SURVEY))) < _FAINT:

@@ -84,7 +84,10 @@ def column_arrays(value: Any) -> list[Any]:
 
 
 def plain_dtypes(frame: Any) -> set[np.dtype[Any]] | None:
-    """Those of a pandas frame of NumPy's real types. It converts far quicker whole, if wide."""
+    """The dtypes of a pandas frame if all are NumPy's real types, and otherwise None.
+
+    Such a frame can be converted at once, which is far quicker than by column if it is wide.
+    """
     if not is_pandas_dataframe(frame):
         return None
     dtypes = set(frame.dtypes)

@@ -25,7 +25,9 @@ def gram_output(X: Samples, Y: Samples, dtype: DType, out: Any) -> Array:
     if not (out.flags.c_contiguous and out.flags.aligned):
         raise ValueError("out must be C-contiguous and aligned.")
     if not out.flags.writeable:
-        raise ValueError("out is read-only.")
+        raise ValueError(
+            "out is read-only. Pass a writable array, or a memmap in mode 'w+' or 'r+'."
+        )
     return out
 
 
@@ -41,4 +43,6 @@ def refuse_overlap(out: Any, **inputs: Any) -> None:
         else:
             parts = list(value) if isinstance(value, list | tuple) else [value]
         if any(isinstance(part, np.ndarray) and np.shares_memory(part, out) for part in parts):
-            raise ValueError(f"out overlaps {name}, which it would overwrite.")
+            raise ValueError(
+                f"out overlaps {name}, which it would overwrite. Pass a separate array."
+            )

@@ -17,9 +17,10 @@ def as_weights(sample_weight: Any, n: int, may_all_be_zero: bool = False) -> Arr
         raise ValueError(f"sample_weight must have shape ({n},), and its shape is {weights.shape}.")
     weights = as_finite(np.full(n, weights, dtype=float), "sample_weight")
     if weights.min(initial=0) < 0:
-        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}.")
+        row = np.argmax(weights < 0)
+        raise ValueError(f"sample_weight is negative at row {row}. Weights must be at least 0.")
     if not (may_all_be_zero or weights.any()):
-        raise ValueError("sample_weight is zero for every row. At least one weight must be above.")
+        raise ValueError("sample_weight is zero for every row. At least one must be positive.")
     return weights
 
 

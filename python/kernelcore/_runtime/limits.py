@@ -54,7 +54,7 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def processors() -> int:
-    """Those that this process may run on."""
+    """The number of processors that this process may run on."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
@@ -78,7 +78,7 @@ def _granted_by_user() -> float | None:
 
 
 def available_memory() -> float:
-    """In bytes. Caches that the system would give up count as free."""
+    """The memory that this process can still use, in bytes. Reclaimable caches count as free."""
     if granted := _granted_by_user():
         return granted
     room = [1024 * _fields(ROOT / "proc/meminfo", "MemAvailable:") or math.inf]

@@ -19,7 +19,9 @@ from ..matrices._sources import is_precomputed
 from ._centres import choose_centres
 
 _ADVICE = "Transform the rows in batches, or use NystroemRidge."
-_ROWS = 3840
+_ROWS_AT_ONCE = 3840
+_EIGENVALUE_ERROR = 8  # The error of a computed eigenvalue, in rounding units of the largest.
+_FEATURE_ERROR = 30  # The error of a feature, in rounding units of the samples' dtype.
 
 
 class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
@@ -111,8 +113,10 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
             warn(f"n_components > n_samples, so there are {m} features.")
         values, vectors = eigh(lambda: K.dense(_ADVICE), m, "Lower n_components.")
         dtype = common_type(samples)
-        # The computed eigenvalues are noise below the first, and the features below the second.
-        noise = max(8 * np.finfo(float).eps, (30 * np.finfo(dtype).eps) ** 2)
+        # A direction is dropped if its eigenvalue or its feature would be only rounding error.
+        noise = max(
+            _EIGENVALUE_ERROR * np.finfo(float).eps, (_FEATURE_ERROR * np.finfo(dtype).eps) ** 2
+        )
         real = np.abs(values) > noise * np.abs(values).max()
         values, vectors = values[real], vectors.compress(real, axis=1)
         inverse_root = inner(vectors * (np.sign(values) / np.sqrt(np.abs(values))), vectors)
@@ -138,8 +142,8 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         dtype = common_type(samples, self.normalization_)
         normalization = cast(self.normalization_, dtype)
         out = allocate(samples.shape[0], len(normalization), dtype, "feature matrix", _ADVICE)
-        for start in range(0, len(out), _ROWS):
-            rows = slice(start, start + _ROWS)
+        for start in range(0, len(out), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
             block = source.cross(samples[rows], self.components_, dtype, self._kept).dense(_ADVICE)
             out[rows] = 0
             core.multiply_add(1, block, normalization, out[rows], False)

@@ -22,6 +22,7 @@ from ..matrices._dense import finite
 
 _ADVICE = "Lower the degree, or use Nystroem or RandomFourierFeatures."
 _BATCH = 1 << 20  # Entries of the result that are worked on at once.
+_FARTHEST = 1e100  # Scaled samples are clipped to this, so that their squares cannot overflow.
 
 
 def _raise_degree(block: Array, leading: Array, x: Array) -> tuple[Array, Array]:
@@ -128,7 +129,7 @@ class TaylorFeatures(KernelTransformer):
     def _features(self, kernel: Any, x: Array) -> Array:
         low, high = self._degrees
         if isinstance(kernel, RBF):
-            x = np.clip(x / kernel._check(), -1e100, 1e100)
+            x = np.clip(x / kernel._check(), -_FARTHEST, _FARTHEST)
             block, factors = np.exp(-0.5 * np.square(x).sum(1, keepdims=True)), np.ones(high + 1)
         else:
             _, gamma, coef0 = kernel._check() if isinstance(kernel, Polynomial) else (1, 1, 0)

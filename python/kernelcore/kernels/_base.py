@@ -17,7 +17,7 @@ from ._lowering import evaluate, lower
 from ._parameters import Declared, Parameter
 from ._points import paired
 
-# Those of the columns that a kernel sees, if they have any.
+# The names of the columns that a kernel sees, or None if they have no names.
 Names: TypeAlias = tuple[Any, ...] | None
 
 _TOO_DEEP = (
@@ -94,10 +94,10 @@ class Kernel(Stored, ABC):
         return twin
 
     def _without_noise(self) -> "Kernel":
-        """The same between two sets of samples, but with no white noise in the matrix of one."""
+        """A copy whose symmetric matrices have no white noise. Its other matrices are the same."""
         return self._with_parts(lambda _, part: part._without_noise())
 
-    # These six serve tables, as `_tables.py` explains.
+    # The next six methods let a kernel read data frames and labels, as `_tables.py` explains.
 
     def _uses_names(self) -> bool:
         return any(part._uses_names() for part in self._parts().values())
@@ -110,11 +110,14 @@ class Kernel(Stored, ABC):
         return self._with_parts(lambda _, part: part._bound(names))
 
     def _bindings(self) -> set[Names]:
-        """What its outermost choices of columns are bound to. They may come from several fits."""
+        """The column names to which its outermost `on` calls are bound.
+
+        There can be several sets of names, since the parts may come from different fits.
+        """
         return {names for part in self._parts().values() for names in part._bindings()}
 
     def _known_names(self) -> Names:
-        """Those that all of it is bound to."""
+        """The column names to which the whole kernel is bound, or None if there is no one set."""
         return bindings.pop() if len(bindings := self._bindings()) == 1 else None
 
     def _readers(self, positions: Array) -> Iterator[tuple["Kernel", Array]]:
@@ -125,7 +128,7 @@ class Kernel(Stored, ABC):
             yield from part._readers(positions)
 
     def _length_scales(self) -> list[float | Array]:
-        """Of an innermost kernel. Each is one for all of its columns, or has one for each."""
+        """The length scales of an innermost kernel. Each is a number, or one for each column."""
         return []
 
     @property
@@ -133,7 +136,10 @@ class Kernel(Stored, ABC):
         return False
 
     def _runs_python(self) -> bool:
-        """`_takes_objects`. Every use starts with this walk, which needs the deepest stack."""
+        """Whether any part is written in Python. It also refuses a kernel nested too deeply.
+
+        Every use of a kernel starts with this walk of its parts, which needs the deepest stack.
+        """
         try:
             return self._takes_objects
         except RecursionError:
@@ -291,7 +297,7 @@ class Kernel(Stored, ABC):
         return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Kernel":
-        """It takes under half the stack of a copy by way of the pickled state."""
+        """Copy the attributes directly, which needs under half the stack of the default copy."""
         twin = object.__new__(type(self))
         try:
             for name, value in vars(self).items():

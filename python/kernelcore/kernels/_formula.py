@@ -34,7 +34,7 @@ class Lengths(Value):
 
 @dataclass(slots=True)
 class Rate(Value):
-    """A scale that multiplies them."""
+    """A scale that multiplies the differences of features."""
 
 
 @dataclass(slots=True)

@@ -39,8 +39,9 @@ from ._points import Points, spaced_rows, typical_row
 # are still more, they are added up in as many groups, with random signs. That keeps distances
 # roughly, and keeps wide sparse samples from becoming dense.
 _MOST_FEATURES = 128
-_MOST_TERMS = 3  # That offer a space of their own.
-_BETWEEN_CATEGORIES = 1e9  # Times their codes, it puts them further apart than any neighbours.
+_MOST_TERMS = 3  # At most this many terms of a sum offer a space of their own.
+# Category codes are multiplied by this, which puts categories further apart than any neighbours.
+_BETWEEN_CATEGORIES = 1e9
 _FARTHEST = 1e140  # No squared distance overflows between coordinates up to this.
 
 
@@ -53,7 +54,7 @@ def _directions(points: Points) -> Samples:
 
 
 def _roots(points: Points) -> Samples:
-    """Their squared distance is within a factor of two of the chi-squared one."""
+    """The square roots, whose squared distance is within a factor of two of the chi-squared one."""
     return points.samples.sqrt() if is_sparse(points.samples) else np.sqrt(points.samples)
 
 
@@ -165,7 +166,7 @@ def _blend(terms: list[_Term]) -> _Term:
 
 
 def _terms(formula: Formula, X: Points, Y: Points) -> list[_Term]:
-    """Those whose amplitude is not zero."""
+    """The summands of the formula, leaving out those whose amplitude is zero."""
     if isinstance(formula, Profile | Ratio):
         return [_Term(1, (_leaf(formula, X, Y),))]
     if isinstance(formula, Mapped):

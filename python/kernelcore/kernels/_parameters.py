@@ -30,9 +30,9 @@ class Role(Enum):
 
     LENGTH = auto()  # The span of the samples.
     AMPLITUDE = auto()  # The mean square of the targets.
-    NOISE = auto()  # A share of that.
-    PERIOD = auto()  # None, but a small change shifts the phase across the span by much.
-    SHAPE = auto()  # None.
+    NOISE = auto()  # A share of the targets' mean square.
+    PERIOD = auto()  # No size. It needs short steps, since a small change shifts the phase by much.
+    SHAPE = auto()  # No size.
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ class Parameter:
     """A continuous parameter: a number, or one for each feature.
 
     Attributes:
-        bounds: The default ones, which widen to hold the start. Without them the parameter may go
-            the transform's reach beyond its start, 1, and the sizes that its role names.
+        bounds: The default bounds, which are widened to include the start. If they are None, the
+            default is the smallest interval that holds the start, 1 and the sizes of the data that
+            `role` names, extended on each side by the transform's reach.
         on_request: It moves only if the user bounds it.
     """
 
@@ -51,7 +52,7 @@ class Parameter:
     on_request: bool = False
 
     def default_bounds(self, start: Array, *typical: float) -> tuple[Array, Array]:
-        """As coordinates."""
+        """The lower and upper bounds as coordinates, given the `typical` sizes of the data."""
         least, most = self.bounds or (min([1, *typical]), max([1, *typical]))
         reach = 0 if self.bounds else self.transform.reach
         low = self.transform.to_coordinate(np.minimum(start, least)) - reach

@@ -145,7 +145,7 @@ def typical_row(rows: Array) -> Array:
 
 
 def spaced_rows(samples: Samples) -> Samples:
-    """A few, from all over."""
+    """A few evenly spaced rows of the samples."""
     return samples[:: -(-samples.shape[0] // _SPACED_ROWS)]
 
 

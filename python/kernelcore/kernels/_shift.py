@@ -11,7 +11,11 @@ from ._points import PointMap, Points
 
 
 def origin_of(samples: Samples) -> Samples | None:
-    """The first sample: if sparse, in the columns that hold no zero, and None without any."""
+    """The first sample, as an origin to subtract from all the samples.
+
+    For sparse samples it is kept only in the columns that hold no zeros, so that subtracting it
+    leaves them sparse. If there are no such columns, the result is None.
+    """
     origin = cast(samples[:1], FLOAT64).copy()
     if not is_sparse(samples):
         return origin

@@ -71,6 +71,10 @@ class Laplacian(Stationary):
     _profile = "laplacian"
 
 
+# Beyond these a rational quadratic kernel is constant or Gaussian to the last digit, and float32
+# would overflow.
+_SMALLEST_ALPHA, _LARGEST_ALPHA = 1e-20, 1e20
+
 _MATERN = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52", math.inf: "gaussian"}
 
 
@@ -133,6 +137,5 @@ class RationalQuadratic(Stationary):
 
     def _formula(self, prefix: str = "") -> Formula:
         lengths = self._lengths(prefix)
-        # Beyond these the kernel is constant or Gaussian to the last digit, and float32 overflows.
-        alpha = min(max(float(self.alpha), 1e-20), 1e20)
+        alpha = min(max(float(self.alpha), _SMALLEST_ALPHA), _LARGEST_ALPHA)
         return Profile("rational_quadratic", lengths, [Value(prefix + "alpha", alpha)])

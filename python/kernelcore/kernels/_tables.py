@@ -30,7 +30,10 @@ def names_of(X: Any) -> Names:
 
 
 def bound_to_frame(kernel: Kernel, *samples: Any) -> Kernel:
-    """To the first of these that is a frame. Without one, or without names, it stays as it is."""
+    """Bind the kernel to the column names of the first data frame among `samples`.
+
+    The kernel is returned as it is if there is no frame, or if it uses no names.
+    """
     names = next(filter(None, map(names_of, samples)), None) if kernel._uses_names() else None
     return kernel._bound(names) if names else kernel
 
@@ -64,7 +67,7 @@ def _columns_of(X: Any, names: Names, name: str) -> list[Array]:
 
 
 def _as_numbers(values: Array, uses: Uses, i: int, terms: tuple[str, str | None]) -> Array | None:
-    """None for a column that needs to hold no numbers, and does not."""
+    """Column i as numbers, or None if it holds none and no native kernel reads it."""
     if uses.as_numbers[i]:
         return as_real(values, *terms)
     if uses.as_labels[i]:
@@ -76,7 +79,10 @@ def _as_numbers(values: Array, uses: Uses, i: int, terms: tuple[str, str | None]
 
 
 def _converts_whole(kernel: Kernel, frame: Any, count: int) -> bool:
-    """That is far quicker for a wide frame of numbers, and keeps a sparse one sparse."""
+    """Whether the frame can be converted at once, instead of column by column.
+
+    That is far quicker for a wide frame of numbers, and keeps a sparse frame sparse.
+    """
     from .._input import frames
 
     if frames.plain_dtypes(frame):  # But labels may have more digits than a float.

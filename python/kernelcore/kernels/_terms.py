@@ -178,7 +178,7 @@ class StationaryTerm:
         return cls(native, sides[0], None if X is Y else sides[1])
 
     def sampled_entries(self, count: int) -> Array:
-        """At so many random pairs."""
+        """The term's values at `count` random pairs of points."""
         rng, columns = np.random.default_rng(0), self.rows if self.columns is None else self.columns
         x, y = (side[rng.integers(len(side), size=count)] for side in (self.rows, columns))
         return self.native.at(x - y)

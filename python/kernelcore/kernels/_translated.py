@@ -172,7 +172,7 @@ def _declarations(leaf: Any) -> Iterator[tuple[str, Declared]]:
 
 
 def _with_values(kernel: Any, values: dict[str, Any], prefix: str) -> Any:
-    """scikit-learn's own way to set them takes longer than a small likelihood does."""
+    """Copy the kernel with new values, bypassing `set_params`, which is slower than a small fit."""
     if (kind := _native_kind(kernel)) is None:
         theta = values.get(prefix + "theta")
         return kernel if theta is None else kernel.clone_with_theta(np.atleast_1d(theta))
@@ -258,7 +258,10 @@ class _Translated(CustomKernel):
 
 
 def for_process(kernel: Any) -> Kernel:
-    """Of either library. scikit-learn's kernels are translated even within a `CustomKernel`."""
+    """Convert a kernel of either library for use in a Gaussian process.
+
+    scikit-learn's kernels are translated even where they are wrapped in a `CustomKernel`.
+    """
 
     def translated(_: str, part: Kernel) -> Kernel:
         if type(part) is CustomKernel and is_process_kernel(part.function):

@@ -108,7 +108,7 @@ class _Goal:
 
 
 def _tree_part(K: Matrix, term: StationaryTerm, peak: float, goal: _Goal) -> Part:
-    """Of the matrix of one term, in float64. That is itself the part if it is cheaper."""
+    """A hierarchy for the float64 matrix of one term, or that matrix if it is cheaper."""
     tree_bytes = goal.points * (_BYTES_OF_POINT + 8 * term.axes)
     require_memory(tree_bytes, f"A tree of {goal.points:,} points", ADVICE)
     room = room_for(8 * K.shape[0] * K.shape[1])
@@ -133,7 +133,7 @@ def _tree_part(K: Matrix, term: StationaryTerm, peak: float, goal: _Goal) -> Par
 
 
 def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
-    """Of one summand of a float64 matrix. Without a goal it is exact."""
+    """The part for one summand of a float64 matrix. It is exact if `goal` is None."""
     if _is_constant(formula) and is_plain_product(formula):
         return ConstantPart(amplitude(formula), wide.shape)
     if goal and amplitude(formula) <= goal.error:
@@ -161,12 +161,12 @@ def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
 
 
 def within_entry_error(K: Matrix, error: float, use: costs.Use) -> Matrix:
-    """The entries of a product's matrix are within about `error`, or what rounding allows."""
+    """A matrix whose products may be off by about `error` in each entry, beside rounding."""
     return _with_parts(K, error, use) if _is_worth_a_look(K, use) else K
 
 
 def _norm_from_below(K: ComputedMatrix) -> float:
-    """By the sums of a few rows, as the norm is at least ``‖K 1‖ / ‖1‖``."""
+    """A lower bound on the spectral norm, ``‖K 1‖ / ‖1‖``, estimated from a few rows."""
     n, m = K.shape
     rows = np.random.default_rng(0).integers(n, size=_ROWS_FOR_NORM)
     sums = np.abs(K.of_rows(rows).multiply(np.ones((1, m)))[0], dtype=float)
@@ -175,7 +175,7 @@ def _norm_from_below(K: ComputedMatrix) -> float:
 
 
 def within_norm_error(K: Matrix, tol: float, use: costs.Use) -> Matrix:
-    """The error of a product's matrix has at most `tol` times the spectral norm of K."""
+    """A matrix whose products differ from K's by at most `tol` times its spectral norm."""
     if not (tol > 0 and _is_worth_a_look(K, use) and math.isfinite(norm := _norm_from_below(K))):
         return K
     # A matrix whose entries are at most e in size has a norm of at most e √(n m).
@@ -183,7 +183,7 @@ def within_norm_error(K: Matrix, tol: float, use: costs.Use) -> Matrix:
 
 
 def as_accurate(K: Matrix, use: costs.Use) -> Matrix:
-    """A product's matrix keeps the promised accuracy of the entries."""
+    """A matrix with cheaper products, whose entries are as accurate as a prediction promises."""
     if not _is_worth_a_look(K, use):
         return K
     peak = sum(map(amplitude, _stationary_terms(K)))

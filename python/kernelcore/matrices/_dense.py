@@ -5,6 +5,9 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.types import Array
 
+# Between these, the squares that make up a norm neither underflow nor overflow.
+_SMALLEST_NORM, _LARGEST_NORM = 1e-140, 1e140
+
 
 def inner(a: Array, b: Array) -> Array:
     """``a @ b.T``. Each is a matrix or the transpose of one, and they share a dtype."""
@@ -37,10 +40,10 @@ def row_exponents(rows: Array) -> Array:
 
 
 def norms(rows: Array) -> Array:
-    """In float64, and free of overflow and underflow."""
+    """The Euclidean norm of each row, in float64 and free of overflow and underflow."""
     sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
-    if not 1e-140 < sizes.min(initial=1) <= sizes.max(initial=1) < 1e140:
-        extreme = ~((sizes > 1e-140) & (sizes < 1e140))
+    if not _SMALLEST_NORM < sizes.min(initial=1) <= sizes.max(initial=1) < _LARGEST_NORM:
+        extreme = ~((sizes > _SMALLEST_NORM) & (sizes < _LARGEST_NORM))
         sizes[extreme] = np.hypot.reduce(rows[extreme], axis=1, dtype=float, initial=0)
     return sizes
 

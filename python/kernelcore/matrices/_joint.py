@@ -17,9 +17,10 @@ from ..kernels._geometry import Geometry
 from ..kernels._points import Points, as_points
 from ._neighbours import NO_ROW, ROW, NeighbourIndex, Pattern, nearest, new_table, side_by_side
 
-# A sample lies in a gap if its nearest known one is this many times their typical spacing away, and
-# at least this share of the way to its last neighbour. Amid sparse samples it is less.
-_GAP_IN_SPACINGS, _GAP_IN_REACHES = 3, 1 / 3
+# A new sample lies in a gap if the distance to its nearest known sample exceeds both of these. The
+# second keeps a region where the known samples are merely sparse from counting as a gap.
+_GAP_IN_SPACINGS = 3  # As a multiple of the typical spacing of the known samples.
+_GAP_IN_REACHES = 1 / 3  # As a share of the distance to the farthest of its neighbours.
 # Neighbours around a gap are this many times closer together than it is deep.
 _THINNING = 3
 _BYTES_OF_NEIGHBOUR = 80  # In all three sets, with their coefficients and their copies.
@@ -30,9 +31,9 @@ class Joint:
     index: NeighbourIndex  # Of the new samples in their order, and then of some known ones.
     ranks: Array  # The place of each new sample in that order.
     known: Array  # Which of the known samples follow.
-    alone: Pattern  # They depend on known samples alone.
+    alone: Pattern  # New samples depend only on known ones.
     in_gaps: Pattern | None  # Only samples in gaps depend on new ones, which lie in gaps too.
-    everywhere: Pattern | None  # All do.
+    everywhere: Pattern | None  # Every new sample may depend on earlier new ones.
 
 
 def _around_gaps(known: NeighbourIndex, points: Array, depths: Array, count: int) -> Array:

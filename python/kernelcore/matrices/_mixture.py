@@ -47,7 +47,7 @@ class WindowSum:
 
 
 class Mixture:
-    """Of float64 samples that do not change, with positive weights that add up to 1."""
+    """Float64 samples with positive weights that add up to 1. The samples must not change."""
 
     def __init__(self, samples: Samples, weights: Array) -> None:
         self.samples, self.weights = samples, weights
@@ -80,7 +80,7 @@ class Mixture:
         return logs, costs.of_work(work)
 
     def _weights_of_copies(self) -> Array:
-        """For each sample, that of all which equal it. Every step of a search needs them."""
+        """For each sample, the total weight of the samples that equal it. It is computed once."""
         if self._known_copies is None:
             logs, _ = self._descend(self.samples, WindowSum("tophat", LEAST_BANDWIDTH))
             self._known_copies = np.exp(logs)

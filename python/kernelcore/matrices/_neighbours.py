@@ -69,7 +69,7 @@ def side_by_side(tables: list[Array]) -> Array:
 
 
 class NeighbourIndex:
-    """Of float64 points under a native formula. Its trees are made when they are first needed."""
+    """Finds neighbours among float64 points under a native formula. It builds trees on demand."""
 
     def __init__(self, formula: Formula, points: Points) -> None:
         self.formula, self.points, self.size = formula, points, points.samples.shape[0]
@@ -108,7 +108,7 @@ class NeighbourIndex:
         return np.array([((x[a] - x[b]) ** 2).sum(axis=1) for x in self.geometry().spaces])
 
     def candidates(self, count: int) -> int:
-        """From each space."""
+        """How many candidates to take from each space, in order to choose `count` neighbours."""
         geometry = self.geometry()
         return count if geometry.is_exact or len(geometry.spaces) > 1 else 2 * count
 

@@ -22,6 +22,7 @@ from ._protocol import Matrix
 from ._stored import StoredMatrix
 
 PRECOMPUTED = "precomputed"
+_SYMMETRY_TOLERANCE = 1e-3  # Relative. It allows a matrix that was computed in float32.
 
 
 class Source(ABC):
@@ -48,7 +49,7 @@ class Source(ABC):
 
     @abstractmethod
     def require_kernel(self, refusal: str) -> Kernel:
-        """The kernel, for work that needs more than training matrices. Else a ValueError."""
+        """Return the kernel, or raise ``ValueError(refusal)`` if the matrices are precomputed."""
 
     @abstractmethod
     def alone(self, samples: Samples, rows: Array) -> Samples:
@@ -103,11 +104,11 @@ class Source(ABC):
 
     @abstractmethod
     def parameters(self) -> dict[str, Declared]:
-        """Those that a search may tune."""
+        """The parameters that a search may tune, by name."""
 
     @abstractmethod
     def with_values(self, values: dict[str, Any]) -> "Source":
-        """A source with new values for some of them."""
+        """A new source in which some of those parameters have the given values."""
 
     @abstractmethod
     def about(self, origin: Samples) -> "Source":
@@ -225,7 +226,8 @@ class PrecomputedSource(Source):
         # One random vector shows an asymmetry without a transposed copy.
         probe = np.random.default_rng(0).uniform(-1, 1, n).astype(K.dtype) / n
         right, left = K @ probe, probe @ K
-        if np.abs(right - left).max() > 1e-3 * max(np.abs(right).max(), abs(K[0, 0]) / n):
+        size = max(np.abs(right).max(), abs(K[0, 0]) / n)
+        if np.abs(right - left).max() > _SYMMETRY_TOLERANCE * size:
             raise ValueError("A precomputed X must be symmetric: the Gram matrix of the samples.")
 
     def require_kernel(self, refusal: str) -> Kernel:

@@ -25,8 +25,8 @@ from ..matrices._dense import inner
 from ..matrices._sources import KernelSource, Source
 from ._expansion import Reduction
 
-_SELECTION = 64  # The samples that show how far the data spread.
-_FAR = 8  # At this many times that spread from zero, dot products lose two digits.
+_SELECTION = 64  # About this many samples are read to estimate how far the data spread.
+_FAR = 8  # If the data lie this many spreads away from zero, their dot products lose two digits.
 
 
 def _is_far(origin: Samples, samples: Samples) -> bool:
@@ -42,7 +42,8 @@ class Centring:
     """The matrix to fit to, and the way back from its coefficients.
 
     Attributes:
-        has_weights: Whether the fit may be reduced to weight vectors.
+        has_weights: Whether the kernel is linear and the fit may be stored as a coefficient for
+            each feature. Here "weights" means those primal coefficients, never sample weights.
     """
 
     def __init__(
@@ -81,7 +82,11 @@ class Centring:
         return Reduction(weights, lift=np.asarray((weights * self.origin).sum(axis=1)).ravel())
 
     def by_terms(self, sums: Callable[[Array], Array]) -> Reduction:
-        """For a model that goes on summing over samples. `sums` does that to a row of numbers."""
+        """The reduction of a model that still predicts by a sum over its samples.
+
+        `sums` takes a row with a number for each sample, and returns the sum of those numbers times
+        the coefficients of each output.
+        """
         if self.origin is None:
             return Reduction()
         assert self._terms

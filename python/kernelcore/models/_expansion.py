@@ -18,9 +18,10 @@ from ..rkhs import RKHSFunction
 class Reduction:
     """How a fit under linear terms is evaluated, as `_centring.py` explains."""
 
-    weights: Samples = None  # Under the linear kernel these may stand for the sums: a row each.
-    origin: Samples = None  # Otherwise the sums may be taken about this sample.
-    lift: Array | float = 0.0  # For each output, what its intercept has to give back.
+    # Under the linear kernel: the primal coefficients of the features, in a row for each output.
+    weights: Samples = None
+    origin: Samples = None  # Otherwise: the sample about which dot products are taken, if any.
+    lift: Array | float = 0.0  # How much the move of the origin has added to each intercept.
 
 
 class Expansion(KernelEstimator):

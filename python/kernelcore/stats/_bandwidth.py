@@ -12,17 +12,20 @@ from ._windows import WINDOWS
 
 RULES = ("scott", "silverman", "loo")
 
-# Of each density in a search. The likelihood is so flat at its top that its error must be small.
+# The error allowed in each density of a search. It is small because the likelihood's top is flat.
 _RELATIVE_ERROR = 1e-8
-# A likelihood that is this far below the best needs only the second accuracy.
-_CLEARLY_WORSE, _ROUGH_ERROR = 0.02, 0.01
+# A likelihood that is this far below the best so far is computed only to `_ROUGH_ERROR`.
+_CLEARLY_WORSE = 0.02
+_ROUGH_ERROR = 0.01
 _LOG_BANDWIDTH_TOLERANCE = 1e-4
-# This share of the least number in X is far below any distance. Distances whose squares overflow in
-# that unit are sought again, in one that is longer by the second figure.
-_VANISHING_SHARE, _WIDENING = 1e-36, 1e130
-# A grid has between so many steps for each doubling: as many as its pairs of samples allow. Under a
-# compact window the likelihood has a kink or a jump at the distance of every pair.
+# A bandwidth of this share of the smallest number in X is far below any distance between samples.
+_VANISHING_SHARE = 1e-36
+# Distances whose squares overflow in that unit are sought again, in a unit this many times longer.
+_WIDENING = 1e130
+# The fewest and the most grid points for each doubling of the bandwidth. A compact window needs
+# more, because its likelihood has a kink or a jump at the distance of every pair.
 _SMOOTH_STEPS, _COMPACT_STEPS = (1, 4), (2, 128)
+# Within those limits, the grid is as fine as this many pairs of samples for each doubling allow.
 _SMOOTH_PAIRS, _COMPACT_PAIRS = 1e7, 1e8
 _PEAKS_CLIMBED = 3
 

@@ -19,7 +19,10 @@ _ROWS_FOR_MEDIAN = 1000
 
 
 def given_or_numeric(kernel: Any, name: str) -> str | Kernel:
-    """What `select` can take. For None it stands in for the default, which reads numbers."""
+    """The kernel argument in a form that `select` takes.
+
+    None becomes a plain `RBF`, which validates the samples until their median distance is known.
+    """
     if kernel is None:
         return RBF()
     return kernel if isinstance(kernel, str) else as_kernel(kernel, name)

@@ -38,7 +38,7 @@ def with_matched_columns(X: Any, Y: Any, kernel: str | Kernel) -> Any:
 
 
 def remembering_names(kernel: Kernel, *samples: Any) -> Kernel:
-    """For a witness. If the frames among the samples agree on their names, it reads those."""
+    """Bind a witness's kernel to the frames' column names, if the frames agree on them."""
     found = [names for X in samples if (names := _unique_names(X))]
     if not found or kernel._uses_names() or set(found[0]) != set(found[-1]):
         return kernel

@@ -28,8 +28,8 @@ _CHECKED_ROWS = 16
 # A hierarchy drops entries that are tiny beside the diagonal. That serves only if the other entries
 # of a row add up to this share of it.
 _LEAST_ROW_SUM = 1e-3
-# A factor is complete when this share of each diagonal entry is left. Rounding may add to that.
-_FACTOR_ERROR, _CHECKED_ERROR = 1e-12, 4e-12
+_FACTOR_ERROR = 1e-12  # A factor is complete when this share of each diagonal entry is left.
+_CHECKED_ERROR = 4e-12  # The check against exact rows allows more, since rounding adds to that.
 _MOST_RANK = 512
 # A factor, its candidate rows and its copies together take this many times its size.
 _FACTOR_ROOM = 6

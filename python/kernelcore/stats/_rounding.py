@@ -32,7 +32,7 @@ class Statistics:
 
 @dataclass(frozen=True)
 class Magnitude:
-    """Of the entries of a matrix off its diagonal."""
+    """The typical size of the off-diagonal entries of a matrix."""
 
     size: float  # Their mean size.
     spread: float  # Their mean distance from their mean.
@@ -48,12 +48,15 @@ class Magnitude:
         return cls(float(np.abs(values).mean()), float(np.abs(values - values.mean()).mean()))
 
     def with_row_sums(self, sums: Array) -> "Magnitude":
-        """They show the rare rows that a sample misses."""
+        """Raise the estimate by the sums of all rows, which show rare rows that a sample misses."""
         of_rows = self._of_values(sums / len(sums))
         return Magnitude(max(self.size, of_rows.size), max(self.spread, of_rows.spread), self.peak)
 
     def with_diagonal(self, diagonal: Array) -> "Magnitude":
-        """For sums that take it away. No entry exceeds the root of its two diagonal entries."""
+        """Raise the estimate for sums that include the diagonal and then subtract it.
+
+        No entry exceeds the square root of the product of its two diagonal entries.
+        """
         level = float(np.sqrt(diagonal).mean() ** 2 + diagonal.mean() / len(diagonal))
         return Magnitude(max(self.size, level), max(self.spread, level), float(diagonal.max()))
 

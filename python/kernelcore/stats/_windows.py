@@ -25,10 +25,10 @@ class Window(ABC):
 
     @abstractmethod
     def _log_moment(self, d: int) -> float:
-        """Of ``∫ r^(d - 1) k(r) dr`` over all r."""
+        """The logarithm of ``∫ r^(d - 1) k(r) dr``, taken over all r ≥ 0."""
 
     def log_integral(self, d: int, bandwidth: float) -> float:
-        """Over all of a space of d dimensions."""
+        """The logarithm of the window's integral over the whole space of d dimensions."""
         log_sphere = math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2)
         return log_sphere + self._log_moment(d) + d * math.log(bandwidth)
 
@@ -37,7 +37,10 @@ class Window(ABC):
         """Random points under the window of bandwidth 1 at the origin."""
 
     def least_bandwidth(self, gaps: Array, weights: Array, d: int) -> float:
-        """That can maximise the leave-one-out likelihood, given each sample's nearest distance."""
+        """A lower bound on the bandwidth that maximises the leave-one-out likelihood.
+
+        `gaps` holds the distance from each sample to its nearest distinct one.
+        """
         return float(gaps.max()) * _BEYOND_EDGE
 
 

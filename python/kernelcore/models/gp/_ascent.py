@@ -14,9 +14,12 @@ import numpy as np
 from ..._runtime.types import Array
 from ._search_space import Space
 
-# On the change of any one coordinate in a step, in its strides.
+# The trusted radius limits how far one step moves any coordinate, counted in `Space.strides`.
 _FIRST_RADIUS, _LARGEST_RADIUS, _LEAST_RADIUS = 1.0, 2.0, 1e-7
 _REMEMBERED_STEPS = 8
+# A step tries these dampings, from almost none up to one that is sure to stay within the radius.
+_DAMPING_SHARES = np.geomspace(1e-12, 1, 120)
+_LEAST_EIGENVALUE_SHARE = 1e-14  # Keeps the square root of a matrix invertible.
 
 
 @dataclass
@@ -37,7 +40,7 @@ class Point:
 
 def _root(matrix: Array) -> Array:
     values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.sqrt(np.maximum(values, 1e-14 * values[-1])) @ vectors.T
+    return vectors * np.sqrt(np.maximum(values, _LEAST_EIGENVALUE_SHARE * values[-1])) @ vectors.T
 
 
 class _Curvature:
@@ -72,14 +75,14 @@ class _Curvature:
 
 
 def _step(point: Point, curvature: Array, space: Space, radius: float) -> Array:
-    """Newton's, in the coordinates that no bound holds, and damped to within the radius."""
+    """A Newton step in the coordinates that are not held at a bound, damped to fit the radius."""
     free = np.where(point.slope < 0, point.theta > space.low, point.theta < space.high)
     move, strides = np.zeros(len(free)), space.strides(point.theta)[free]
     slope = strides * point.slope[free]
     if not slope.any():
         return move
     values, vectors = np.linalg.eigh(curvature[np.ix_(free, free)] * np.outer(strides, strides))
-    dampings = np.linalg.norm(slope) / radius * np.geomspace(1e-12, 1, 120)
+    dampings = np.linalg.norm(slope) / radius * _DAMPING_SHARES
     trials = (slope @ vectors / (np.maximum(values, 0) + dampings[:, None])) @ vectors.T
     move[free] = strides * trials[np.argmax(np.abs(trials).max(axis=1) <= radius * (1 + 1e-9))]
     return move
@@ -96,7 +99,11 @@ class Ascent:
     def climb(
         self, point: Point, least_gain: float, show: Callable[[Point, float], None] | None = None
     ) -> tuple[Point, bool]:
-        """Where it ends, and whether that is for lack of gain. `show` hears what is left."""
+        """Climb from `point`, and return the last point and whether the climb converged.
+
+        It has converged once the gain that it still expects is below `least_gain`. Before each
+        step, `show` is called with the current point and that expected gain.
+        """
         space, radius = self.space, _FIRST_RADIUS
         last_gain = math.inf if self.steps == 0 else 0
         while self.steps < self.most_steps and radius > _LEAST_RADIUS:

@@ -145,7 +145,7 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
 
     @property
     def _choice(self) -> Choice:  # type: ignore[override]
-        """All the problems' kernels take the same samples."""
+        """The kernel of the first binary problem, which validates samples for all of them."""
         return self._models()[0]._choice
 
     @property

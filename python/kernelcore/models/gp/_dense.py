@@ -45,7 +45,7 @@ class Solution:
 
 
 class DenseSolver:
-    """It keeps the `solution` under the prior that `condition` last had."""
+    """The exact solver. Its `solution` is that under the last prior passed to `condition`."""
 
     share = 1.0
     solution: Solution
@@ -79,7 +79,7 @@ class DenseSolver:
     def differentiate(
         self, prior: Prior, names: Collection[str], meanwhile: Callable[[], None] | None = None
     ) -> tuple[float, dict[str, Array]]:
-        """`meanwhile` is called when the solution and the factor stand."""
+        """As in `Solver`. It calls `meanwhile` just before the factor is overwritten."""
         of_kernel = [name for name in names if name != NOISE]
         K = prior.source.differentiable(self.observations.samples, self.kept, of_kernel)
         value, weights, outputs = self._solve(K, prior), self._space, len(self.targets)
@@ -93,5 +93,5 @@ class DenseSolver:
         return value, {name: -0.5 * outputs * sums[name][None] for name in names}
 
     def factor(self) -> BorderedFactor:
-        """Only straight after `condition`."""
+        """The Cholesky factor. It is valid after `condition`, but `differentiate` overwrites it."""
         return BorderedFactor(self._factor.L)

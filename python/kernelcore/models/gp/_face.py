@@ -19,7 +19,7 @@ from ._prior import Prior
 from ._search_space import Space
 from ._theta_search import Search
 
-_NEAR_BOUND = 0.01
+_NEAR_BOUND = 0.01  # Only a theta this close to a bound is passed to scikit-learn's slower check.
 
 
 def check_kernel(kernel: Any) -> None:
@@ -45,7 +45,11 @@ def check_vectors(kernel: Any, samples: Samples) -> None:
 
 
 class Face(KernelEstimator):
-    """Predictions read the fitted attributes anew, since scripts for scikit-learn edit them."""
+    """The base of the two processes that have scikit-learn's interface.
+
+    Each prediction reads the fitted attributes again, because scripts that were written for
+    scikit-learn often edit them.
+    """
 
     kernel_: Any
 
@@ -57,7 +61,10 @@ class Face(KernelEstimator):
         return as_choice(self.kernel_)
 
     def _start(self, X: Any, default_bounds: Any) -> tuple[Source, Samples]:
-        """For a copy of the kernel. Without one, the default's parameters have these bounds."""
+        """Validate `X`, and return the source of a copy of the kernel along with the samples.
+
+        If the model has no kernel, the default one is made with `default_bounds`.
+        """
         check_kernel(kernel := self.kernel)
         if kernel is None:
             kernel = kernels.ConstantKernel(1.0, default_bounds) * kernels.RBF(1.0, default_bounds)
@@ -97,12 +104,12 @@ def as_theta(theta: Any, space: Space) -> Array:
 
 
 def as_given(given: Any, kernel: Any) -> Any:
-    """As the kind of object that the user has given."""
+    """Return `kernel` as a scikit-learn kernel, unless the user gave one of kernelcore's."""
     return kernel if isinstance(given, Kernel) else kernel.function
 
 
 def tuned_prior(given: Any, likelihood: Likelihood, search: Search) -> Prior:
-    """Its kernel is a copy of its own."""
+    """Run the search and return the best prior, whose kernel is a fresh copy."""
     space = likelihood.space
     if search.optimizer is None or not space.free:
         return space.prior.with_values({})

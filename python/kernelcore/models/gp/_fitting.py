@@ -22,6 +22,9 @@ from ._trend import Estimate
 from ._tuning import climb_by_lbfgs, tune
 from ._vecchia import VecchiaSolver
 
+# The jitters that are tried in turn on a singular matrix, as shares of its largest diagonal entry.
+_JITTER_SHARES = tuple(10.0**power for power in range(-13, -5))
+
 
 @dataclass
 class Settings:
@@ -51,8 +54,16 @@ class Fit:
     def dense(
         cls, prior: Prior, steps: int, samples: Samples, solution: Solution, factor: BorderedFactor
     ) -> "Fit":
-        found = solution.likelihood, steps, solution.estimate, samples, solution.coef
-        return cls(prior, *found, factor, solution.design_coef)
+        return cls(
+            prior,
+            solution.likelihood,
+            steps,
+            solution.estimate,
+            centres=samples,
+            coef=solution.coef,
+            factor=factor,
+            design_coef=solution.design_coef,
+        )
 
 
 def _is_whole(neighbours: int | None, n: int) -> bool:
@@ -64,7 +75,7 @@ def _settle(solver: Solver, prior: Prior, samples: Samples) -> tuple[float, Prio
     """The likelihood, and the prior with any jitter that rounding makes necessary."""
     size = prior.source.matrix(samples, FLOAT64).diagonal().max()
     solver.adapt(prior)  # So the result depends on the parameters, and not on the way to them.
-    for jitter in (0.0, *(float(size) * 10.0**power for power in range(-13, -5))):
+    for jitter in (0.0, *(float(size) * share for share in _JITTER_SHARES)):
         try:
             value = solver.condition(settled := prior.with_jitter(jitter))
         except np.linalg.LinAlgError:
@@ -79,6 +90,7 @@ def _settle(solver: Solver, prior: Prior, samples: Samples) -> tuple[float, Prio
 
 
 def _part(report: Report, start: float, end: float) -> Report:
+    """A report that maps the progress of one stage to its interval of the whole progress bar."""
     return lambda share, note: report(start + (end - start) * min(max(share, 0), 1), note)
 
 
@@ -98,11 +110,16 @@ def fit_process(
     )
     tuned_share = 0.5 if settings.exact_mean and not is_whole else 1
     if settings.optimize and space.free:
-        search = settings.restarts, settings.most_steps, settings.rng, _part(report, 0, tuned_share)
         prior, steps = tune(
-            solver, space, *search, climb_by_lbfgs if is_whole else climb_by_scoring
+            solver,
+            space,
+            settings.restarts,
+            settings.most_steps,
+            settings.rng,
+            _part(report, 0, tuned_share),
+            climb_by_lbfgs if is_whole else climb_by_scoring,
         )
-    else:  # A search has its own complaints.
+    else:  # After a search, `tune` gives its own warnings instead.
         warn_if_isolated(prior.source, prior.source.matrix(samples, FLOAT64))
     likelihood, prior = _settle(solver, prior, samples)
 

@@ -12,7 +12,7 @@ from ..._input.forms import is_dask
 from ..._input.samples import cast, concatenate, shown_like
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
-from ..._runtime.progress import progress
+from ..._runtime.progress import progress, silent
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
@@ -33,7 +33,8 @@ from ._state import Training, fitted_state, pose
 from ._trend import Design, check_trend, reads_features
 from ._updating import extend, recovered_training
 
-# A model with neighbours that was small enough to be dense draws at up to this many rows exactly.
+# A model with `neighbors` is exact if it has so few samples that all are neighbours. Its draws are
+# then exact too, at up to this many new rows. At more rows they come from neighbours.
 _MOST_DENSE_DRAWS = 2000
 
 
@@ -128,7 +129,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
 
     # What `fitted_state` adds. The defaults are those of a dense model without a trend.
     _near: Any = None
-    _centres: Samples = None  # If they are fewer than the rows of `X_fit_`.
+    _centres: Samples = None  # The samples that variances use, if not all of `X_fit_`.
     _design: dict[str, Any] | None = None
     _trend_factor: Any = None
     _border: Array | None = None  # The rows that `update` has put below `_factor`.
@@ -283,7 +284,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         if fit is None:
             count = self._near and self._near["count"]
             settings = Settings(count, training.exact_mean, optimize=False)
-            fit = fit_process(observations, Space(prior, None), settings, lambda *_: None)
+            fit = fit_process(observations, Space(prior, None), settings, silent)
         state = fitted_state(fit, observations, training, noise)
         self._adopt_state(state | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self
@@ -294,7 +295,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         return super()._dual_terms()
 
     def _shaped(self, columns: Array) -> Array:
-        """Given a last axis for the targets, which it keeps if y had one."""
+        """Drop the last axis, which counts the targets, if `y` was a vector."""
         return columns if np.ndim(self.intercept_) else columns[..., 0]
 
     def _design_at(self, samples: Samples) -> Array:

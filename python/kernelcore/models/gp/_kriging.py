@@ -18,11 +18,13 @@ from ._solver import PREDICT_ADVICE
 
 # As a neighbour, a new sample counts as noisy, by this share of the variance that the training
 # samples leave it. Otherwise nearly dependent ones get huge weights, which multiply the
-# approximation's errors from link to link. For the correlations, the noise also makes draws rough,
-# so it is the least of these that keeps the variances below the last figure's multiple.
+# approximation's errors from link to link.
 _NOISE_IN_GAPS = 1e-2
-_NOISES_FOR_CORRELATIONS, _MOST_EXCESS = (1e-8, 1e-4, 1e-2), 4
-_ROUNDING = 1e-12  # Of one variance, relative to the largest.
+# That noise makes draws rough. So the correlations use the smallest of these shares under which no
+# variance grows by more than a factor of `_MOST_EXCESS`.
+_NOISES_FOR_CORRELATIONS = 1e-8, 1e-4, 1e-2
+_MOST_EXCESS = 4
+_ROUNDING = 1e-12  # The rounding error of a variance, as a share of the largest one.
 
 
 class _Chain:

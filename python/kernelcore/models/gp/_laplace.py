@@ -32,14 +32,14 @@ from ._prior import Noise, Prior
 from ._search_space import Space
 
 _ADVICE = "Fit on fewer rows, or use KernelLogisticRegression or SVC(probability=True)."
-# The mode is found at a step in f of this size: for a result, or for a point of a search.
-_SETTLED, _SETTLED_IN_SEARCH = 1e-9, 1e-6
-# Below this, a step of Newton's that is not half the one before is rounding error.
+_SETTLED = 1e-9  # The mode has been found once a step changes f by less than this.
+_SETTLED_IN_SEARCH = 1e-6  # The same while the kernel is being tuned, which needs fewer digits.
+# Newton steps that are shorter than this shrink quickly. If one fails to halve, rounding is why.
 _NEAR = 1e-3
 _MOST_HALVINGS = 50
-# A factor serves for further steps while each is below this share of the one before. From this many
-# rows on, that is cheaper than a new factor.
-_SHARE_FOR_REUSE, _LEAST_ROWS_FOR_REUSE = 0.3, 600
+# A Cholesky factor is reused for further steps while each is below this share of the one before.
+_SHARE_FOR_REUSE = 0.3
+_LEAST_ROWS_FOR_REUSE = 600  # With fewer rows, a new factor is cheaper than the extra steps.
 
 
 def _distance(a: Array, b: Array) -> float:
@@ -47,7 +47,7 @@ def _distance(a: Array, b: Array) -> float:
 
 
 def _times_symmetric(lower: Array, vector: Array) -> Array:
-    """With the matrix that has this lower triangle. The upper one is cleared."""
+    """Multiply by the symmetric matrix with this lower triangle, and zero its upper triangle."""
     core.zero_upper(lower)
     both = inner(vector[None], lower) + inner(vector[None], lower.T)
     return both[0] - lower.diagonal() * vector
@@ -70,11 +70,12 @@ class Mode:
 
 
 class Laplace(Likelihood):
-    """It needs two n x n matrices.
+    """The approximate likelihood of a binary classifier. It works in two n x n matrices.
 
     Attributes:
-        mode: The last that it has found.
-        is_searching: Whether the next may be a little rougher, and is sought from the likeliest.
+        mode: The mode that was found most recently.
+        is_searching: Whether the kernel is being tuned. Each mode is then found less precisely,
+            starting from the mode that has had the highest likelihood so far.
     """
 
     mode: Mode
@@ -107,7 +108,10 @@ class Laplace(Likelihood):
         return end
 
     def _coast(self, point: _Point, length: float, factor: Cholesky, roots: Array) -> _Point:
-        """Goes on with the curvature of the last step, which had this length."""
+        """Take further steps with the same factor, for as long as they shrink quickly.
+
+        `length` is that of the step which the factor was made for.
+        """
         while length > _SETTLED_IN_SEARCH / 10:
             end = self._step(point, self._labels - expit(point.latent) - point.coef, factor, roots)
             point, last, length = end, length, _distance(end.latent, point.latent)

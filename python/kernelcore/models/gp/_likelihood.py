@@ -16,7 +16,7 @@ from ._prior import Prior
 from ._search_space import Space
 
 _DIFFERENCE_STEP = 1e-5  # In strides of a coordinate. The information need not be exact.
-_INFORMING_TARGETS = 4  # So many stand for all.
+_INFORMING_TARGETS = 4  # The information is estimated from at most this many targets.
 
 
 class Likelihood(ABC):
@@ -28,7 +28,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def matrix(self, prior: Prior) -> Matrix:
-        """The kernel's."""
+        """The kernel matrix of the training samples under this prior, without the noise."""
 
     @abstractmethod
     def condition(self, prior: Prior) -> float: ...
@@ -67,6 +67,7 @@ class Likelihood(ABC):
         return (-result[0], -result[1]) if eval_gradient else -result
 
     def is_worth_informing(self) -> bool:
+        """Whether estimating the curvature is cheap enough, compared with one factorisation."""
         if not self.space.prior.source.is_native:
             return False
         products = (1 + len(self.space.start)) * self.matrix(self.space.prior).product_cost(1)
@@ -87,7 +88,7 @@ class Likelihood(ABC):
         return finite(inner(rows, rows) * (len(self.coef()) / len(coef) / 2))
 
     def informed(self, theta: Array) -> Point | None:
-        """With an estimate of the curvature, or None where the likelihood does not exist."""
+        """The likelihood with its slope and estimated curvature, or None if it does not exist."""
         found: list[Array] = []
         try:
             value, slope = self.differentiate(theta, lambda: found.append(self._information(theta)))

@@ -21,7 +21,7 @@ from ._solver import Solver
 # It raises a ValueError where the likelihood does not exist.
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
 
-# Above this, Python takes a few per cent of an evaluation.
+# With more rows, making kernel objects takes only a few per cent of an evaluation.
 _MOST_ROWS_FOR_TEMPLATE = 400
 # Beyond this logarithm, a parameter needs the checks of its kernel.
 _LARGEST_COORDINATE = 40

@@ -1,7 +1,7 @@
 """What a Gaussian process is conditioned on, in the units in which it is modelled."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,21 @@ from ..._runtime.types import FLOAT64, Array, Samples
 from ...matrices._dense import inner, lengths, norms
 from ._trend import Design
 
-_ROUNDING = 1e-14  # Of a least-squares fit, relative to the target.
+_ROUNDING = 1e-14  # A residual of the trend below this share of the target is rounding error.
+# Bounds that were derived from a size outside this range could underflow or overflow.
+_SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200
+
+
+class Sizes(NamedTuple):
+    """The scales of the data, from which the default bounds of a search follow."""
+
+    span: float  # The widest range of a feature, in the unit of the length scales.
+    mean_square: float  # Of the targets.
+    variance: float  # Of the targets.
 
 
 def widest_range(samples: Samples) -> float:
-    """Of a feature, or 1 if the samples have none."""
+    """The largest range of any feature, or 1 if the samples are not numbers."""
     numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
     return float(np.ptp(numbers, axis=0).max()) if numbers.size else 1.0
 
@@ -70,13 +80,13 @@ class Observations:
     def terms(self) -> int:
         return self.start.shape[1]
 
-    def sizes(self, stretch: float) -> list[float]:
-        """The widest range of a feature, stretched, and the targets' mean square and variance.
+    def sizes(self, stretch: float) -> Sizes:
+        """The scales of the data. A scale that is zero or extreme is replaced by 1.
 
-        One that is of no use is 1.
+        `stretch` converts distances between samples to the unit of the length scales.
         """
         span, targets = widest_range(self.samples), self.targets
         # The variance of a constant may be a rounding error.
         varies = np.ptp(targets, axis=1).any()
         sizes = stretch * span, np.mean(targets**2), varies * targets.var(axis=1).mean()
-        return [float(size) if 1e-200 < float(size) < 1e200 else 1.0 for size in sizes]
+        return Sizes(*(s if _SMALLEST_SIZE < s < _LARGEST_SIZE else 1.0 for s in map(float, sizes)))

@@ -28,7 +28,10 @@ def trend_loadings(unexplained: Array, factor: Array) -> Array:
 
 @dataclass
 class Posterior:
-    """Each target's is that of a unit scale, times the square of its own."""
+    """The posterior covariance for a target of unit scale, and the scale of each target.
+
+    A target's own covariance is the unit one times the square of its scale.
+    """
 
     forecast: Forecast
     loadings: Array
@@ -38,7 +41,7 @@ class Posterior:
         return self.forecast.variances() + row_dots(self.loadings, self.loadings)
 
     def covariance(self) -> Array:
-        """There is room to scale a copy for each target."""
+        """The unit covariance. The memory check also covers a scaled copy for each target."""
         m = len(self.loadings)
         size = 8 * m * (self.forecast.width + (1 + len(self.scales)) * m)
         require_memory(size, f"A covariance matrix of {m:,} rows", PREDICT_ADVICE)

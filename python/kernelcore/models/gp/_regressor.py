@@ -32,11 +32,11 @@ from ._regression import OverriddenRegression, Regression
 from ._solver import PREDICT_ADVICE
 from ._theta_search import Search, lbfgs, outcome
 
-_MANY_DRAWN_ROWS = 500  # Fewer are done before anyone could ask to stop.
+_MANY_DRAWN_ROWS = 500  # Draws at fewer rows are too quick to need interrupting by Ctrl-C.
 
 
 def _by_target(values: Array) -> Array:
-    """Given a last axis for the targets, which it keeps if there are several."""
+    """Drop the last axis, which counts the targets, if there is only one target."""
     return values[..., 0] if values.shape[-1] == 1 else values
 
 

@@ -20,7 +20,7 @@ from ._solver import Solver
 
 @dataclass(frozen=True)
 class _Stage:
-    """It begins by suiting the neighbours to the parameters so far."""
+    """One stage of the climb. It begins by choosing neighbours under the parameters so far."""
 
     rough: bool  # Whether a sample of the rows will do.
     least_gain: float  # It ends when a step promises less than this for each value.
@@ -31,7 +31,9 @@ _STAGES = (
     *(_Stage(True, gain) for gain in (1e-2, 1e-3, 3e-4)),
     *(_Stage(False, gain) for gain in (2e-6, 2e-6)),
 )
-_LEAST_GAIN = 1e-3  # In the whole likelihood, where a parameter's standard error is worth 0.5.
+# No stage seeks a smaller gain in the whole log likelihood than this. For comparison, moving a
+# parameter by its standard error changes the log likelihood by 0.5.
+_LEAST_GAIN = 1e-3
 _STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
 
 
@@ -51,7 +53,7 @@ def _evaluate(solver: Solver, space: Space, theta: Array) -> Point | None:
 
 
 def _evaluate_with_enough_noise(solver: Solver, space: Space, theta: Array) -> Point | None:
-    """New neighbours may need more than the last ones did."""
+    """Raise the noise until the likelihood exists. New neighbours may need more than the old."""
     while (point := _evaluate(solver, space, theta)) is None:
         if np.array_equal(theta, theta := space.louder(theta)):
             break
@@ -62,7 +64,7 @@ def _evaluate_with_enough_noise(solver: Solver, space: Space, theta: Array) -> P
 def climb_by_scoring(
     solver: Solver, space: Space, start: Array, most: int, report: Report
 ) -> End | None:
-    """None if the likelihood does not exist at the start."""
+    """Maximise Vecchia's likelihood in stages. Return None if it does not exist at the start."""
 
     def show(point: Point, remaining: float) -> None:
         of_value = remaining / (solver.share * solver.targets.size)

@@ -18,19 +18,22 @@ from ...kernels._parameters import Declared, Role, Transform
 from ...matrices._dense import finite
 from ._prior import Prior
 
-# A rescued search starts with the amplitude at the targets' mean square. It tries the noise at
-# these shares of their variance, and length scales at these shares of the samples' span.
+# If a search fails because its start has the wrong scale, another starts with the amplitude at the
+# targets' mean square. It tries the noise at these shares of the targets' variance, and the length
+# scales at these shares of the samples' span.
 _SHARES_OF_VARIANCE = 0.1, 1e-3
 _SHARES_OF_SPAN = np.geomspace(1e-3, 1, 7)
-# A period has a local optimum for each cycle by which the phase may slip across the span. A
-# cautious step slips by this share of a cycle, and changes the period by the second figure or more.
-_STRIDE_IN_CYCLES, _LEAST_STRIDE = 0.2, 2e-3
+# The likelihood has a local optimum each time that a change of period shifts the phase by a whole
+# cycle across the samples' span. So a cautious step shifts it by only this share of a cycle.
+_STRIDE_IN_CYCLES = 0.2
+_LEAST_STRIDE = 2e-3  # However many cycles there are, a step may change a period by this share.
 _FOR_ZERO = -700  # The start of a logarithm whose value and lower bound are both zero.
 _REACH_OF_RESTARTS = math.log(100)
+_LOG_OF_NOISE_INCREASE = 4  # `Space.louder` multiplies the noise by e⁴, which is about 55.
 
 
 def _as_interval(bound: Any, name: str, transform: Transform) -> Array:
-    """As coordinates."""
+    """Validate a user's ``(low, high)``, and return it in the coordinates of the search."""
     if isinstance(bound, str) or np.shape(bound) != (2,):
         raise ValueError(f'bounds[{name!r}] must be "fixed" or a pair (low, high), not {bound!r}.')
     low = as_number(bound[0], f"The lower bound of {name}", transform.above, strict=True)
@@ -54,8 +57,10 @@ class Space:
 
     Attributes:
         free: The parameters that move, by name.
-        start: The coordinates of the prior, between `low` and `high`.
-        places: The coordinates of each of those.
+        start: The coordinates of the prior, clipped to the bounds.
+        low: The lower bound of each coordinate.
+        high: The upper bound of each coordinate.
+        places: For each free parameter, the slice of the vector that holds its coordinates.
         names: The parameter that each coordinate belongs to.
         asked: The names that the user has bounded.
     """
@@ -131,11 +136,14 @@ class Space:
         return np.clip(self.start + reach, self.low, self.high)
 
     def louder(self, coordinates: Array) -> Array:
-        """With some 50 times the noise, as far as that may go."""
-        return np.minimum(coordinates + 4 * self.have(Role.NOISE), self.high)
+        """The coordinates with the noise raised by a large factor, or to its upper bound."""
+        return np.minimum(coordinates + _LOG_OF_NOISE_INCREASE * self.have(Role.NOISE), self.high)
 
     def scaled_starts(self) -> list[Array]:
-        """For each level of noise, rows with length scales around the samples' span."""
+        """Starts that suit the scale of the data, for use if the given start has failed.
+
+        There is one array for each level of noise, and its rows try a range of length scales.
+        """
         start = self.start.copy()
         if (amplitudes := self.have(Role.AMPLITUDE)).any():
             start[amplitudes] += math.log(self.power) - start[amplitudes].max()
@@ -161,7 +169,7 @@ class Space:
         return finite(np.concatenate(parts, axis=-1))
 
     def gradient(self, coordinates: Array, derivatives: dict[str, Array]) -> Array:
-        """The sum of those."""
+        """The gradient in the coordinates, which is the sum of the rows of `slopes`."""
         return self.slopes(coordinates, derivatives).sum(axis=0) if self.free else np.empty(0)
 
     def _values(self, coordinates: Array) -> dict[str, Array]:

@@ -23,22 +23,24 @@ class Solver(Protocol):
 
     @property
     def share(self) -> float:
-        """Of the rows that the likelihood covers."""
+        """The share of the rows that the likelihood covers. It is below 1 in a rough one."""
 
     def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> bool:
-        """Suit any approximation to this prior, and say whether that has changed it.
+        """Fit the solver's approximation to this prior, and return whether it has changed.
 
-        It stays if distances have changed against each other by no more than this logarithm. A
-        rough likelihood may cover only a sample of the rows. This comes before all other calls.
+        The approximation is kept if the logarithm of the distortion of distances is at most
+        `tolerance`. If `rough` is set, the likelihood may cover only a sample of the rows. This
+        must be called before any other method.
         """
 
     def condition(self, prior: Prior) -> float:
         """The log likelihood at the trend's estimate, or a LinAlgError if there is none."""
 
     def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
-        """That, and its derivatives in the named parameters.
+        """The log likelihood, and its derivatives in the named parameters.
 
-        Each is the sum of some rows, which come from uncorrelated parts of the likelihood.
+        Each derivative is given as several rows that add up to it. The rows come from uncorrelated
+        parts of the likelihood, so their scatter estimates its curvature.
         """
 
 

@@ -35,7 +35,7 @@ class Training:
 def pose(
     source: Source, samples: Samples, training: Training, noise: Noise, trend: Any
 ) -> tuple[Observations, Prior]:
-    """For the rows of positive weight."""
+    """State the problem for a solver, using only the rows of positive weight."""
     rows, labels = np.flatnonzero(training.weights), np.zeros(1, bool)
     if reads_features(trend) and is_numeric(samples):
         labels = label_columns(source.kernel, samples.shape[1])
@@ -47,7 +47,10 @@ def pose(
 def fitted_state(
     fit: Fit, observations: Observations, training: Training, noise: Noise
 ) -> dict[str, Any]:
-    """Attributes, as plain arrays. `noise` is as it was given, for the rows of no weight too."""
+    """The attributes of the fitted model, as plain arrays.
+
+    `noise` is the noise as the user gave it, which also covers the rows of weight zero.
+    """
     y, rows, variance = training.y, np.flatnonzero(training.weights), fit.prior.noise.variance
     if isinstance(noise.variance, np.ndarray):
         variance = noise.variance.copy()

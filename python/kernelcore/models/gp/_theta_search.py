@@ -25,9 +25,11 @@ from ._ascent import Ascent
 from ._likelihood import Likelihood
 from ._search_space import Space
 
-_MANY_ROWS = 1000
-_LONG_MEMORY = 50  # In steps. It starts to differ from SciPy's default after the first 10.
-_GAIN_ON_HILL = 3e-3  # For each row: a step that gains less than this has chosen its hill.
+_MANY_ROWS = 1000  # With fewer rows, the whole search is scikit-learn's.
+# The steps that L-BFGS-B remembers. SciPy's default is 10, so the first 10 steps are the same.
+_LONG_MEMORY = 50
+# Once a step gains less log likelihood than this for each row, the search has chosen its hill.
+_GAIN_ON_HILL = 3e-3
 _LEAST_GAIN, _MOST_ASCENT_STEPS = 1e-3, 100
 
 

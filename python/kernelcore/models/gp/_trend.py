@@ -146,9 +146,7 @@ def _orthonormal_basis(terms: Array) -> Array:
     if count > n:
         raise ValueError(f"The trend has {count} terms, and X has only {n} samples to fit them to.")
     sizes = lengths(terms.T)
-    triangle, order = scipy.linalg.qr(terms / sizes, overwrite_a=True, mode="raw", pivoting=True)[
-        1:
-    ]
+    _, triangle, order = scipy.linalg.qr(terms / sizes, overwrite_a=True, mode="raw", pivoting=True)
     rank = np.count_nonzero(np.abs(triangle.diagonal()) > _LEAST_NEW_SHARE)
     basis = np.zeros((rank, count))
     basis[:, order[:rank]] = np.linalg.inv(triangle[:rank, :rank]).T
@@ -157,7 +155,7 @@ def _orthonormal_basis(terms: Array) -> Array:
 
 @dataclass
 class Estimate:
-    """Of the coefficients of the design's columns F, under a covariance C."""
+    """The generalised least-squares estimate of a trend, for a design F and a covariance C."""
 
     coef: Array  # A row for each target.
     factor: Array  # The Cholesky factor of Fᵀ C⁻¹ F, which is the inverse of their covariance.
@@ -171,6 +169,10 @@ class Estimate:
         return cls(factor._solve_rows(moments[:-terms]), factor.L)
 
     def residuals(self, rows: Array) -> Array:
-        """The targets less the trend, given rows: a linear map of each target, and then of F."""
+        """Subtract the trend from the targets.
+
+        `rows` holds the targets and then the columns of F. They may all have been passed through
+        one linear map, and the result is then the residuals under that map.
+        """
         targets, design = rows[: len(self.coef)], rows[len(self.coef) :]
         return targets - inner(self.coef, design.T) if len(design) else targets

@@ -19,13 +19,22 @@ from ._prior import Prior
 from ._search_space import End, Space
 from ._solver import Solver
 
-_LEAST_GAIN = 1e-9  # In the likelihood of one value.
-_CLEAR_GAIN = 2  # In the whole likelihood: more than a fit to noise gains by chance.
-# A bound holds a parameter back if its slope there is above these: in all, and for each value.
-_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE = 0.1, 1e-4
-_JITTER = 1e-10  # Of the targets' mean square: lets a search with too little fixed noise begin.
+# L-BFGS stops when a step gains less log likelihood than this for each observed value.
+_LEAST_GAIN = 1e-9
+_LEAST_SLOPE = 1e-5  # It also stops when no slope of the whole log likelihood exceeds this.
+_REMEMBERED_STEPS = 30
+_CLEAR_GAIN = 2  # A fit to pure noise gains less than this much log likelihood by chance.
+_ON_BOUND = 1e-9  # A coordinate that is this close to a bound has reached it.
+# A bound holds a parameter back if the slope of the log likelihood there exceeds both of these.
+_LEAST_PRESSURE = 0.1
+_LEAST_PRESSURE_OF_VALUE = 1e-4  # For each observed value.
+# A search that gives up at a steeper slope than this, for each observed value, is far from its top.
+_STEEP_SLOPE_OF_VALUE = 0.01
+# If a fixed noise is too small for a search to begin, it gains this share of the targets' mean
+# square.
+_JITTER = 1e-10
 
-# From a start, in at most so many steps.
+# Maximises the likelihood from a start, in at most a given number of steps.
 Climb: TypeAlias = Callable[[Solver, Space, Array, int, Report], End | None]
 
 
@@ -33,7 +42,7 @@ Climb: TypeAlias = Callable[[Solver, Space, Array, int, Report], End | None]
 def climb_by_lbfgs(
     solver: Solver, space: Space, start: Array, most: int, report: Report
 ) -> End | None:
-    """None if the likelihood does not exist at the start."""
+    """Maximise the likelihood by L-BFGS-B. Return None if it does not exist at the start."""
     size, likelihood = solver.targets.size, objective(solver, space)
 
     def evaluate(theta: Array) -> tuple[float, Array] | None:
@@ -59,7 +68,12 @@ def climb_by_lbfgs(
             least = value
         return value, unit * gradient
 
-    options = {"maxiter": most, "ftol": _LEAST_GAIN, "gtol": 1e-5 * unit / size, "maxcor": 30}
+    options = {
+        "maxiter": most,
+        "ftol": _LEAST_GAIN,
+        "gtol": _LEAST_SLOPE * unit / size,
+        "maxcor": _REMEMBERED_STEPS,
+    }
     box = np.c_[space.low - start, space.high - start] / unit
     end = minimize(cost, 0 * start, jac=True, method="L-BFGS-B", bounds=box, options=options)
     return End(start + unit * end.x, -size * end.fun, -size * end.jac / unit, end.nit, end.success)
@@ -74,21 +88,24 @@ def _value_at(solver: Solver, space: Space, theta: Array) -> float:
 
 
 def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
-    held = np.abs(np.where(end.slope < 0, space.low, space.high) - end.theta) < 1e-9
+    """The warning that the end of a search deserves, or an empty string if it ended well."""
+    held = np.abs(np.where(end.slope < 0, space.low, space.high) - end.theta) < _ON_BOUND
     if end.steps >= most_steps:
         return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
     pressing = np.abs(end.slope) > max(_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE * size)
     if stuck := sorted(set(space.names[held & pressing].tolist()) - space.asked):
         return f"{', '.join(stuck)} ended at a default bound. Scale the data, or pass bounds."
-    if not end.converged and np.abs(end.slope[~held]).max(initial=0) > 0.01 * size:
+    if not end.converged and np.abs(end.slope[~held]).max(initial=0) > _STEEP_SLOPE_OF_VALUE * size:
         return "The search stopped where rounding hides the likelihood's slope. Raise the noise."
     return ""
 
 
 def _plateau(targets: Array) -> tuple[float, float]:
-    """Just above the likelihood of noise around a known constant, and what it costs to learn that.
+    """Return the log likelihood that a useful fit must beat, and an allowance below it.
 
-    A process of mean zero has to pay that price, so a true optimum may lie below the first figure.
+    The first is just above the log likelihood of pure noise around the targets' known mean. A
+    process of mean zero has to learn that mean, which costs it the allowance. So a true optimum may
+    lie below the first value by that much.
     """
     if not (variance := targets.var(axis=1).mean()):
         return -math.inf, 0
@@ -106,7 +123,10 @@ def tune(
     report: Report,
     climb: Climb = climb_by_lbfgs,
 ) -> tuple[Prior, int]:
-    """The best prior from the start and from random points near it, and its search's steps."""
+    """Search from the start and from random points near it.
+
+    Return the prior of highest likelihood, and the number of steps of the search that found it.
+    """
     targets, ends = solver.targets, list[End]()
     searched = space  # It gains jitter if a fixed noise is too small to begin with.
 

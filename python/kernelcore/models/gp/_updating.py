@@ -21,7 +21,10 @@ _ROUNDING = 1e-12  # Of a row's noise as the factor gives it, relative to the ro
 
 
 def recovered_training(model: Any, source: Source, samples: Samples) -> Training:
-    """Of a dense model from formats 1 to 4, whose factor and coefficients imply the rest."""
+    """Rebuild the targets and weights of a dense model that was stored in formats 1 to 4.
+
+    Those formats did not store them, but they follow from the factor and the coefficients.
+    """
     variances = row_dots(model._factor, model._factor)
     noise = variances - source.matrix(samples, FLOAT64).diagonal()
     noise = np.where(abs(noise - model.noise_) > _ROUNDING * variances, noise, model.noise_)
@@ -31,7 +34,10 @@ def recovered_training(model: Any, source: Source, samples: Samples) -> Training
 
 
 def extend(factor: BorderedFactor, observations: Observations, prior: Prior) -> Fit:
-    """The factor is that of the first rows. It is a LinAlgError if the others make it singular."""
+    """Extend the factor of the earlier rows to all the observations, and solve with it.
+
+    It raises a LinAlgError if the new rows make the matrix singular.
+    """
     samples, n = observations.samples, len(factor)
     noise = prior.noise.of_rows(samples.shape[0])[n:]
     cross = prior.source.cross(samples[n:], samples[:n], FLOAT64, KeptPoints()).dense(_ADVICE)

@@ -18,14 +18,14 @@ from ...linalg._cholesky import factor_in_place
 from ...linalg._pivoted import PivotedFactor
 from ...matrices._dense import inner, row_dots
 from ...matrices._protocol import Matrix
-from ._hessian import factor_capacity
+from ._hessian import LEAST_RIDGE_SHARE, factor_capacity
 from ._point import Point
 
 # With more terms than this for each sample, the loss is not sure enough.
 _MOST_TERMS = 10
-# A factor grows until the curvature that it misses is the first multiple of the penalty's. One that
-# has to stop above the second is of no use.
-_ENOUGH_MISSED, _MOST_MISSED = 3, 30
+# A factor grows until the curvature that it misses is at most this multiple of the penalty's.
+_ENOUGH_MISSED = 3
+_MOST_MISSED = 30  # A factor that runs out of room above this multiple is of no use.
 
 
 @dataclass
@@ -111,7 +111,7 @@ class ClassHessian:
         small = np.zeros((self.rank + len(constants),) * 2)
         core.multiply_add(1, rows, rows, small[: self.rank, : self.rank], True)
         small[self.rank :] = np.c_[inner(constants, rows), inner(constants, constants)]
-        self.small = factor_in_place(small, max(ridge, 1e-13 * small.trace()))
+        self.small = factor_in_place(small, max(ridge, LEAST_RIDGE_SHARE * small.trace()))
 
     def solve(self, gradient: Point) -> Point:
         inside = row_dots(self.vectors, gradient.values.T[self.samples])[None]

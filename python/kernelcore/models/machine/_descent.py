@@ -9,7 +9,7 @@ so inner products and line searches cost O(n), and a step needs one product with
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,9 +28,38 @@ from ._point import Point, dot
 Loss: TypeAlias = Callable[[Array], tuple[float, Array]]
 Penalty: TypeAlias = Callable[[float], tuple[float, float]]
 
-_MEMORY = 20
-# A multinomial descent that is not done after this many steps gets a dearer guide.
+_MEMORY = 20  # The steps that L-BFGS remembers.
+# A multinomial descent that is not done after this many steps switches to `ClassHessian`, which
+# costs more to build than `Hessian` but gives each class its own curvature.
 _SHARED_STEPS = 12
+# The approximate Hessian is built again once the curvatures or the ridge have moved by this share.
+_STALE_SHARE = 0.2
+
+# The loss's curvature is estimated by differences of its gradient, along a few random directions.
+_PROBES = 4
+_FIRST_REACH = 1e-3  # The first step of a difference, as a share of the spread of f.
+_CLEAR_CHANGE = 1e-7  # The step grows until the gradient changes by this share of itself.
+_REACH_GROWTH = 100
+_MOST_GROWTHS = 80
+_CURVATURE_FLOOR = 1e-3  # This share of the mean curvature is added to each, so that none is zero.
+
+_INTERCEPT_SEARCHES = 3  # The line searches for the best constant, before the descent begins.
+_BALANCED = 1e-10  # A constant is the best if the slopes cancel to this share of their sizes.
+_FIRST_STEP = 1e-12  # The descent starts this share of a safe gradient step away from zero.
+_ROUNDING = 1e-12  # The rounding error of the loss, as a share of its value.
+
+# On convergence, the values are computed again from the coefficients. The descent goes on if they
+# had drifted by more than this multiple of the tolerance.
+_MOST_DRIFT = 10
+_DRIFT_CHECKS = 2
+
+
+class _Secant(NamedTuple):
+    """What L-BFGS remembers of one step."""
+
+    moved: Point
+    change: Point  # In the gradient.
+    product: float  # The inner product of the two.
 
 
 class Descent:
@@ -51,18 +80,18 @@ class Descent:
     def _curvatures(self) -> Array:
         """The loss's second derivative at each sample, by differences along random signs."""
         f = self.x.values + self.x.intercept
-        slopes, reach = self.loss(f)[1], 1e-3 * (f.std() or 1)
-        signs = self.rng.choice([-1.0, 1.0], (4, *f.shape))
-        for _ in range(80):  # Until the change stands clear of rounding.
-            if (
-                np.abs(self.loss(f + reach * signs[0])[1] - slopes).sum()
-                >= 1e-7 * np.abs(slopes).sum()
-            ):
+        slopes, reach = self.loss(f)[1], _FIRST_REACH * (f.std() or 1)
+        signs = self.rng.choice([-1.0, 1.0], (_PROBES, *f.shape))
+        for _ in range(_MOST_GROWTHS):
+            change = np.abs(self.loss(f + reach * signs[0])[1] - slopes).sum()
+            if change >= _CLEAR_CHANGE * np.abs(slopes).sum():
                 break
-            reach *= 100
+            reach *= _REACH_GROWTH
         changes = np.mean([z * (self.loss(f + reach * z)[1] - slopes) for z in signs], axis=(0, 1))
         curvatures = np.maximum(np.nan_to_num(changes / reach, posinf=0), 0)
-        return curvatures + (1e-3 * curvatures.mean() or np.abs(slopes).mean() / (1 + f.std()) or 1)
+        # A loss that is straight here has no curvature, so its slope has to give the scale.
+        floor = _CURVATURE_FLOOR * curvatures.mean() or np.abs(slopes).mean() / (1 + f.std()) or 1
+        return curvatures + floor
 
     def _update_guide(self, steps: int, curvatures: Array, ridge: float) -> None:
         """Once a multinomial descent has shown itself slow, each class gets its own curvature."""
@@ -95,43 +124,56 @@ class Descent:
         return step
 
     def _start(self) -> None:
-        """From the best constant, and just off it, since a penalty may have no slope at zero."""
-        for _ in range(3 * self.fit_intercept):
+        """Move to the best constant, and then slightly away from f = 0.
+
+        A penalty may have no slope at zero, so the descent cannot start exactly there.
+        """
+        for _ in range(_INTERCEPT_SEARCHES * self.fit_intercept):
             slopes = self.loss(self.x.values + self.x.intercept)[1]
             pull = slopes.sum(axis=1, keepdims=True)
-            if np.abs(pull).sum() > 1e-10 * np.abs(slopes).sum():
+            if np.abs(pull).sum() > _BALANCED * np.abs(slopes).sum():
                 shift = -pull / self._curvatures().sum()
                 self._move(Point(self.zero.coef, self.zero.values, shift), penalised=False)
         slopes = self.loss(self.x.values + self.x.intercept)[1]
         size = self._curvatures().mean() * self.hessian.factor.diagonal.sum() or 1
-        self.x = self._function(-1e-12 / size * slopes, self.x.intercept)
+        self.x = self._function(-_FIRST_STEP / size * slopes, self.x.intercept)
 
     def _drift(self) -> float:
-        """Recompute the values, which large steps that cancel can part from the coefficients."""
+        """Recompute the values from the coefficients, and return how far they had drifted.
+
+        The two are updated separately, so large steps that cancel can make them disagree.
+        """
         before, self.x = self.x, self._function(self.x.coef, self.x.intercept)
         return float(np.abs(before.values - self.x.values).max() / (before.values.std() or 1))
 
     def run(self, tol: float, most_steps: int, report: Report) -> tuple[int, float]:
-        """Returns the steps taken, and the root of the share of the gain that is still to come."""
+        """Descend until the error is at most `tol`, and return the steps taken and the error.
+
+        The error is the square root of the share of the total gain that is still to come.
+        """
         self._start()
-        history: deque[tuple[Point, Point, float]] = deque(maxlen=_MEMORY)
+        history: deque[_Secant] = deque(maxlen=_MEMORY)
         # A start that is already optimal leaves only rounding error to gain.
-        gained = 1e-12 * abs(self.loss(self.x.values + self.x.intercept)[0])
-        last, known, due = None, np.zeros(self.K.shape[0] + 1), 0
-        checks = 2
+        gained = _ROUNDING * abs(self.loss(self.x.values + self.x.intercept)[0])
+        last = None  # The last move and the gradient before it, if L-BFGS can learn from them.
+        known = np.zeros(self.K.shape[0] + 1)  # The curvatures and the ridge that the guide has.
+        due = 0  # The step at which to compare those with the present ones.
+        checks = _DRIFT_CHECKS
         for steps in range(most_steps + 1):
             slopes = self.loss(self.x.values + self.x.intercept)[1]
             ridge = 2 * self.penalty(self.x.square())[1]
             pull = slopes.sum(axis=1, keepdims=True) * self.fit_intercept
             gradient = self._function(slopes + ridge * self.x.coef, pull)
             if last:
-                moved, change = last[0], gradient.plus(-1, last[1])
+                moved, last_gradient = last
+                change = gradient.plus(-1, last_gradient)
                 if (product := moved.inner(change)) > 0:
-                    history.append((moved, change, product))
+                    history.append(_Secant(moved, change, product))
             if steps >= due:
                 now = np.r_[self._curvatures(), ridge]
                 shift = np.abs(now - known)
-                stale = shift[:-1].sum() > 0.2 * now[:-1].sum() or shift[-1] > 0.2 * ridge
+                curvatures_moved = shift[:-1].sum() > _STALE_SHARE * now[:-1].sum()
+                stale = curvatures_moved or shift[-1] > _STALE_SHARE * ridge
                 if stale or (self.guide is self.hessian and steps >= self.next_try):
                     self._update_guide(steps, now[:-1], ridge)
                     known = now
@@ -146,22 +188,21 @@ class Descent:
                 break
             if error <= tol:
                 checks, last = checks - 1, None
-                if self._drift() <= 10 * tol:
+                if self._drift() <= _MOST_DRIFT * tol:
                     break
                 continue
             step, last = self._move(direction), None
             if step:
-                gained, last = (
-                    gained + step * abs(gain),
-                    (self.zero.plus(step, direction), gradient),
-                )
+                gained += step * abs(gain)
+                last = self.zero.plus(step, direction), gradient
             elif history:
                 history.clear()
             else:
                 break
         return steps, error
 
-    def _direction(self, gradient: Point, history: deque[tuple[Point, Point, float]]) -> Point:
+    def _direction(self, gradient: Point, history: deque[_Secant]) -> Point:
+        """The L-BFGS direction, by the two-loop recursion around the guide's inverse Hessian."""
         factors, rest = [], self.zero.plus(-1, gradient)
         for moved, change, product in reversed(history):
             factors.append(moved.inner(rest) / product)

@@ -13,12 +13,20 @@ from ._point import Point
 
 # A factor grows until the curvature that it misses is this share of the penalty's.
 _MISSED_SHARE = 0.3
+# A factor of n columns may have `_RANK_PER_ROOT * √n` rows, or `_USUAL_RANK` if that is more.
+_USUAL_RANK, _RANK_PER_ROOT = 2000, 20
+# It may take this share of the free memory, and `_LEAST_RANK` rows beyond that.
+_MEMORY_SHARE = 0.3
+_LEAST_RANK = 16
+_SAMPLES_AT_ONCE = 3840
+# A smaller ridge than this share of the Hessian's trace would be lost to rounding.
+LEAST_RIDGE_SHARE = 1e-13
 
 
 def factor_capacity(n: int) -> int:
     """The most rows for a factor of n columns."""
-    wanted = min(max(2000, 20 * n**0.5), n)
-    return int(min(wanted, 0.3 * room_for(8 * n * wanted) / (8 * n) + 16))
+    wanted = min(max(_USUAL_RANK, _RANK_PER_ROOT * n**0.5), n)
+    return int(min(wanted, _MEMORY_SHARE * room_for(8 * n * wanted) / (8 * n) + _LEAST_RANK))
 
 
 class Hessian:
@@ -38,11 +46,11 @@ class Hessian:
         self.total = curvatures.sum()
         self.means = inner(curvatures[None] / self.total, rows) * self.fit_intercept
         small = np.zeros((rank, rank))
-        for start in range(0, len(curvatures), 3840):
-            part = slice(start, start + 3840)
+        for start in range(0, len(curvatures), _SAMPLES_AT_ONCE):
+            part = slice(start, start + _SAMPLES_AT_ONCE)
             block = (rows[:, part] - self.means.T) * np.sqrt(curvatures[part])
             core.multiply_add(1, block, block, small, True)
-        ridge = max(ridge, 1e-13 * typical * factor.diagonal.sum(), 1e-300)
+        ridge = max(ridge, LEAST_RIDGE_SHARE * typical * factor.diagonal.sum(), 1e-300)
         self.small, self.outside = factor_in_place(small, ridge), ridge + typical * self.missed
         self.triangle = rows[:, factor.pivots].T.copy()
 

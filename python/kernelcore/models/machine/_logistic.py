@@ -122,7 +122,7 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
 
     @blockwise
     def predict_log_proba(self, X: Any) -> Array:
-        """Return the natural logarithm of `predict_proba`, accurate for tiny probabilities too."""
+        """Return the natural logarithm of ``predict_proba(X)``, computed without underflow."""
         scores = self._regress(*self._test_samples(X))
         return log_softmax(np.c_[0 * scores, scores] if scores.ndim == 1 else scores, axis=1)
 

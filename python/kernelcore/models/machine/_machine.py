@@ -20,7 +20,8 @@ from .._expansion import Expansion, Reduction
 from ._descent import Descent, Loss, Penalty
 from ._losses import as_penalty, named_loss, user_loss
 
-_ROUNDING = 1e-7  # A descent that finds no step at a smaller error has reached its optimum.
+# There is no warning when rounding stops a descent within this error of the optimum.
+_ROUNDING = 1e-7
 
 
 class Minimiser(Expansion):

@@ -17,6 +17,14 @@ from ...matrices._stored import StoredMatrix, kept_if_cheaper
 
 _ADVICE = 'Ask for a few n_components with eigen_solver="auto", which needs no such matrix.'
 
+# The residual that rounding leaves in an eigenvector, as a share of the size of the matrix.
+_LEAST_RESIDUAL = 1e-14
+_ZERO_EIGENVALUE = 1e-12  # An eigenvalue below this share of the largest counts as zero.
+# A negative eigenvalue is an error only beyond both of these, relative to the largest eigenvalue.
+_NEGATIVE_SHARE = 1e-5
+_NEGATIVE_IN_ROUNDING_UNITS = 1e4
+_TIED_ENTRIES = 1e-7  # Entries of an eigenvector that differ by this share count as equally large.
+
 
 def _centred(rows: Array) -> Array:
     rows -= rows.sum(axis=1, keepdims=True) / rows.shape[1]
@@ -52,7 +60,7 @@ class Components:
 
         def goal(values: Array) -> Array:
             return np.maximum(
-                tol * np.abs(values), 1e-14 * max(self.size, 10 * np.abs(values).max())
+                tol * np.abs(values), _LEAST_RESIDUAL * max(self.size, 10 * np.abs(values).max())
             )
 
         def multiply(rows: Array) -> Array:
@@ -67,14 +75,15 @@ class Components:
 
     def _tidy(self, values: Array, vectors: Array) -> tuple[Array, Array]:
         """Eigenvalues that are rounding error become 0. A vector's largest entry is positive."""
-        noise = max(self.precision * self.size, max(self.precision, 1e-12) * values[0])
-        if values[-1] < -max(noise, 1e-5 * values[0], 1e4 * self.precision * values[0]):
+        noise = max(self.precision * self.size, max(self.precision, _ZERO_EIGENVALUE) * values[0])
+        from_rounding = _NEGATIVE_IN_ROUNDING_UNITS * self.precision * values[0]
+        if values[-1] < -max(noise, _NEGATIVE_SHARE * values[0], from_rounding):
             raise ValueError(
                 f"The kernel has significant negative eigenvalues on X, down to {values[-1]:.3g}. "
                 "Use a positive semi-definite one, or fewer n_components."
             )
         # Symmetric data has entries of equal size, among which rounding must not choose.
         sizes = np.abs(vectors)
-        first = np.argmax(sizes >= (1 - 1e-7) * sizes.max(axis=1, keepdims=True), axis=1)
+        first = np.argmax(sizes >= (1 - _TIED_ENTRIES) * sizes.max(axis=1, keepdims=True), axis=1)
         vectors *= np.sign(vectors[np.arange(len(vectors)), first])[:, None]
         return np.where(values > noise, values, 0), vectors

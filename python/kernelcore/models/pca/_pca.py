@@ -30,6 +30,8 @@ from ._components import Components
 
 # Rounding the eigenvectors to float32 leaves a residual that is hundreds of times this.
 _LEAST_SINGLE_TOL = 1e-10
+_DEFAULT_MOST_STEPS = 1000
+_INVERSE_TOL = 1e-10  # The relative residual of the inverse transform's fit, as in `KernelRidge`.
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
@@ -133,7 +135,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         check_choice(self.remove_zero_eig, "remove_zero_eig", False, True)
         n, tol = components.n, as_number(self.tol, "tol", 0)
         tol = max(tol, _LEAST_SINGLE_TOL) if dtype == FLOAT32 else tol
-        most = 1000 if self.max_iter is None else as_count(self.max_iter, "max_iter")
+        most = _DEFAULT_MOST_STEPS if self.max_iter is None else as_count(self.max_iter, "max_iter")
         rng = as_generator(0 if self.random_state is None else self.random_state)
         count = (
             n if self.n_components is None else min(n, as_count(self.n_components, "n_components"))
@@ -167,7 +169,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
                 f"fit_inverse_transform applies the kernel to the components, and there: {error}"
             ) from None
         system = RegularisedSystem(K, alpha, np.ones(n), targets, False)
-        return solve_ridge(system, "auto", 1e-10, report)[1].coef.T
+        return solve_ridge(system, "auto", _INVERSE_TOL, report)[1].coef.T
 
     @quiet
     def fit(self, X: Any, y: Any = None) -> "KernelPCA":

@@ -28,9 +28,9 @@ from ._pairs import by_pair, pair_count, pair_sums
 from ._svm import SupportVectorMachine, Training
 
 _ADVICE = "Use fewer classes or fewer rows."
-# Prediction holds about this many kernel values at once, in at least so many rows that their
-# products run at full speed. It takes the values of the pairs in parts that stay in cache.
-_BATCH_ENTRIES, _LEAST_BATCH, _PART_ENTRIES = 1 << 20, 192, 1 << 18
+_BATCH_ENTRIES = 1 << 20  # A prediction holds about this many kernel values at once.
+_LEAST_BATCH = 192  # A batch needs this many rows for its products to run at full speed.
+_PART_ENTRIES = 1 << 18  # This many decision values are computed at once, so they stay in cache.
 # scikit-learn's default for `probability`, which copied arguments bring along. It means False.
 _UNSET = "deprecated"
 
@@ -50,9 +50,11 @@ def _if_calibrated(method: _Method) -> _Method:
 
 
 class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
-    """As in scikit-learn, a positive value favours the first of a pair, unless it is the only pair.
+    """The base of the classifiers, which fit one machine for each pair of classes.
 
-    `_coef` is in Fortran order, so that each support vector's coefficients lie together.
+    As in scikit-learn, a positive decision value favours the first class of a pair, except that
+    with only two classes it favours the second. `_coef` is in Fortran order, so that the
+    coefficients of each support vector lie together.
     """
 
     probability: Any
@@ -60,7 +62,10 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
     def _limits(
         self, data: Training, classes: Array, labels: Array, factors: Array
     ) -> tuple[Array, float | None]:
-        """On each row's coefficients, and nu if the machine has one. `factors` weight classes."""
+        """Return the bound on each row's coefficients, and nu if the machine has one.
+
+        `factors` holds the weight of each class.
+        """
         raise NotImplementedError
 
     def _wants_probabilities(self) -> bool:
@@ -142,7 +147,7 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         return centring.by_weights(by_pair(self._coef.T, labels)).weights
 
     def _from_pairs(self, X: Any, finish: Callable[[Array], Array]) -> Array:
-        """What `finish` makes of the values of the pairs, which it gets for a batch at a time."""
+        """Compute the pairs' decision values in batches, and join what `finish` makes of each."""
         source, samples = self._test_samples(X)
         n, pairs = samples.shape[0], len(self.intercept_)
         if pairs == 1:
@@ -222,7 +227,7 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
     @_if_calibrated
     @quiet
     def predict_log_proba(self, X: Any) -> Array:
-        """Return the natural logarithm of `predict_proba`. This needs ``probability=True``."""
+        """Return the natural logarithm of ``predict_proba(X)``. This needs ``probability=True``."""
         return np.log(self.predict_proba(X))
 
 

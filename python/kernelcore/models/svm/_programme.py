@@ -14,7 +14,7 @@ def programme(
     groups: Array | int = 0,
     relative_to_margin: bool = False,
 ) -> QuadraticProgramme:
-    """One number may stand for an array of them."""
+    """Build a programme with a variable for each limit. A single number applies to all of them."""
     count = len(limits)
     return QuadraticProgramme(
         limits=np.ascontiguousarray(limits, float),

@@ -28,12 +28,15 @@ from ...matrices._stored import kept_if_cheaper, room_to_keep
 from .._centring import Centring
 from .._expansion import Expansion, Reduction
 
+_HARD_MARGIN_COST = 1e30  # It stands for an infinite C. Separable classes never reach it.
 _FAILURES = {core.Ending.out_of_steps: "reached max_iter", core.Ending.stalled: "stalled"}
 
 
 def as_cost(C: Any) -> float:
     """Infinity, a hard margin, becomes a bound that separable classes never reach."""
-    return 1e30 if np.isscalar(C) and np.inf == C else as_number(C, "C", 0, strict=True)
+    return (
+        _HARD_MARGIN_COST if np.isscalar(C) and np.inf == C else as_number(C, "C", 0, strict=True)
+    )
 
 
 def as_nu(nu: Any) -> float:
@@ -70,7 +73,11 @@ class Training:
         return centring
 
     def prepare(self, K: Matrix, shared: bool = False) -> tuple[Matrix, "core.QuadraticOptions"]:
-        """K may be kept whole if it is small or `shared` by many problems. Else its rows may."""
+        """The matrix to solve with, and the solver's options.
+
+        The whole matrix may be stored if it is small, or `shared` by several problems. Otherwise
+        the solver may cache some of its rows.
+        """
         if shared or K.shape[0] <= costs.SVM_WORKING_SET:
             K = kept_if_cheaper(K, costs.WORKING_SETS, self._cache_bytes)
         return K, core.QuadraticOptions(
@@ -108,7 +115,7 @@ class SupportVectorMachine(Expansion):
     def _keep(
         self, data: Training, support: Array, coef: Array, intercept: Array, reduction: Reduction
     ) -> None:
-        """Record a fit whose support vectors are these of the rows in use."""
+        """Record a fit. `support` indexes the support vectors among the rows of positive weight."""
         rows, sparse = data.rows[support], is_sparse(data.samples)
         # As in scikit-learn, there are none to show for a precomputed kernel.
         shown = not is_precomputed(data.source.kernel)
@@ -144,7 +151,7 @@ class SupportVectorMachine(Expansion):
         return self._support(), self._coef
 
     def _feature_weights(self) -> Samples | None:
-        """A new array of them, under a linear kernel."""
+        """A copy of the features' coefficients, or None if the kernel is not linear."""
         return None if self._weights is None else self._weights.copy()
 
     @property

@@ -15,7 +15,7 @@ from ...matrices._protocol import QuadraticProgramme
 from ._programme import filled, programme
 from ._svm import SupportVectorMachine, Training, as_cost, as_nu
 
-_SMALL_RANGE = 0.1
+_SMALL_RANGE = 0.1  # If the targets span less than this, `tol` shrinks in proportion.
 _LEAST_SHARE_OF_TOL = 1e-9  # Below this, rounding errors would keep the gap open.
 
 
