@@ -9,6 +9,7 @@
 #include "bindings/points.h"
 #include "bindings/qp.h"
 #include "bindings/stats.h"
+#include "runtime/tally.h"
 #include "tile/peak.h"
 
 namespace kernelcore {
@@ -31,6 +32,14 @@ void bind_runtime(py::module_& module) {
   module.def("adopt_main_thread", [] { main_thread = PyThread_get_thread_ident(); });
   module.def("limit_default_threads", limit_default_threads);
   module.def("max_threads", max_threads);
+  module.def("tally_for_threads", tally_for_threads);
+  module.def("take_tally", take_tally);
+  py::class_<Tally>(module, "Tally", py::module_local())
+      .def_readonly("tasks", &Tally::tasks)
+      .def_readonly("barriers", &Tally::barriers)
+      .def_readonly("task_seconds", &Tally::task_seconds)
+      .def_readonly("path_seconds", &Tally::path_seconds)
+      .def_readonly("elapsed_seconds", &Tally::elapsed_seconds);
   module.def("eigen_version", [] {
     return py::make_tuple(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
   });

@@ -154,8 +154,8 @@ std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes
 
   // Otherwise the pairs take turns, and each has all threads. The results are the same either way.
   const Needs needs = matrix.root->needs();
-  const double all_caches = sizeof(double) * largest * max_threads();
-  const bool side_by_side = !needs.serial && 2 * std::ssize(pairs) > max_threads() &&
+  const double all_caches = sizeof(double) * largest * planned_threads();
+  const bool side_by_side = !needs.serial && 2 * std::ssize(pairs) > planned_threads() &&
                             (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
   const double work = entries * (needs.work + kStepWork) + kProblemWork * pairs.size();
 

@@ -6,7 +6,9 @@
 #include <climits>
 #include <exception>
 #include <thread>
+#include <vector>
 
+#include "runtime/tally.h"
 #include "simd/float_mode.h"
 
 #if defined(KERNELCORE_CAN_PAUSE) && !defined(_WIN32)
@@ -35,6 +37,13 @@ struct Cancelled {};
 // The team whose parallel region this thread is in.
 thread_local const Team* current_team = nullptr;
 
+template <class Work>
+double seconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 }  // namespace
 
 void limit_default_threads(int unasked, int most) { default_threads = unasked, cpu_quota = most; }
@@ -44,10 +53,15 @@ int max_threads() {
   return asked == default_threads ? std::min({asked, omp_get_num_procs(), cpu_quota}) : asked;
 }
 
+int planned_threads() {
+  const int imagined = tallied_threads();
+  return imagined > 0 ? imagined : max_threads();
+}
+
 Team::Team(double work)
-    : size_(work < 2 * kWorkPerThread || omp_in_parallel()
+    : size_(work < 2 * kWorkPerThread || current_team || omp_in_parallel()
                 ? 1
-                : int(std::min<double>(max_threads(), work / kWorkPerThread))),
+                : int(std::min<double>(planned_threads(), work / kWorkPerThread))),
       enclosing_(current_team) {}
 
 void Team::poll(int thread) const {
@@ -61,7 +75,17 @@ void Team::poll(int thread) const {
   }
 }
 
-void Team::run_tasks(Index count, const std::function<void(Index, int)>& task, bool listen) {
+void Team::run_tasks(Index count, const AnyTask& task, bool listen) {
+  if (!is_parallel(count) || tallied_threads() == 0) return share_out(count, task, listen);
+  std::vector<double> task_seconds(count);
+  const AnyTask timed_task = [&](Index i, int thread) {
+    task_seconds[i] = seconds_of([&] { task(i, thread); });
+  };
+  const double elapsed_seconds = seconds_of([&] { share_out(count, timed_task, listen); });
+  add_to_tally(task_seconds, size_, elapsed_seconds);
+}
+
+void Team::share_out(Index count, const AnyTask& task, bool listen) {
   const Subnormals subnormals = FloatMode::current();
   std::atomic<Index> next = 0, finished = 0;
   std::exception_ptr failure;
@@ -81,7 +105,7 @@ void Team::run_tasks(Index count, const std::function<void(Index, int)>& task, b
       if (!cancelled_.exchange(true)) failure = std::current_exception();
     }
   };
-  if (size_ == 1 || count < 2) {
+  if (!is_parallel(count)) {
     take_tasks(0);
   } else {
     // Every region has all the threads, and those that the work does not need pass through. libgomp

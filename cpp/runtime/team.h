@@ -20,6 +20,8 @@ inline void (*check_interrupt)() = [] {};
 // and is obeyed as it is.
 void limit_default_threads(int unasked, int most);
 int max_threads();
+// How many threads work is divided for: those, unless a tally imagines another number.
+int planned_threads();
 
 class Team {
  public:
@@ -43,7 +45,12 @@ class Team {
   void poll(int thread) const;
 
  private:
-  void run_tasks(Index count, const std::function<void(Index, int)>& task, bool listen);
+  using AnyTask = std::function<void(Index, int)>;
+
+  bool is_parallel(Index count) const { return size_ > 1 && count > 1; }
+  void run_tasks(Index count, const AnyTask& task, bool listen);
+  void share_out(Index count, const AnyTask& task, bool listen);
+
   int size_;
   const Team* enclosing_;  // The team within whose parallel task this one was made, if any.
   std::atomic<bool> cancelled_ = false;

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import DType
+from ._spread import Seconds, Spread, Stopwatch
 
 PAUSE = 0.15  # Idle OpenBLAS and OpenMP threads spin for about this long, and would slow a rival.
 WINDOW = 0.4  # A turn repeats a short call for this long.
@@ -34,6 +35,11 @@ class Result:
     @property
     def speed_up(self) -> float | None:
         return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+    @property
+    def spread(self) -> Spread | None:
+        """How the work would spread over more cores, unless its time is derived from others."""
+        return self.seconds.spread if isinstance(self.seconds, Seconds) else None
 
     @property
     def is_met(self) -> bool:
@@ -59,9 +65,9 @@ def verdict(is_met: bool) -> str:
 def timed(call: Callable[[], Any], pause: float = PAUSE) -> tuple[float, Any]:
     """The seconds of one call, and its result."""
     time.sleep(pause)
-    start = time.perf_counter()
+    watch = Stopwatch()
     result = call()
-    return time.perf_counter() - start, result
+    return watch.read(), result
 
 
 def fastest(call: Callable[[], Any], window: float = WINDOW, pause: float = PAUSE) -> float:
@@ -70,18 +76,19 @@ def fastest(call: Callable[[], Any], window: float = WINDOW, pause: float = PAUS
     deadline = time.perf_counter() + window - best
     while time.perf_counter() + best < deadline:
         count = math.ceil(0.02 / best)
-        start = time.perf_counter()
+        watch = Stopwatch()
         for _ in range(count):
             result = None
             result = call()
-        best = min(best, (time.perf_counter() - start) / count)
+        best = min(best, watch.read(calls=count))
         del result
     return best
 
 
 def race(rounds: int, *calls: Callable[[], Any]) -> list[float]:
     """The best time of each call. They take turns, so that a noisy spell meets them all."""
-    return np.min([[fastest(call) for call in calls] for _ in range(rounds)], axis=0).tolist()
+    turns = [[fastest(call) for call in calls] for _ in range(rounds)]
+    return [min(times) for times in zip(*turns, strict=True)]
 
 
 def _resident(field: str) -> int:

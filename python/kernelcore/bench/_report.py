@@ -17,6 +17,17 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
+def spread_row(result: Result, cores: int) -> str:
+    """A second line for the result, on how its work would spread over this many cores."""
+    if (spread := result.spread) is None:
+        return "    (no bound: the time is derived from several measurements)"
+    return (
+        f"    at most {spread.bound:.1f}x on {cores} cores: work {_duration(spread.work)}, "
+        f"critical path {_duration(spread.path)} of which {_duration(spread.serial)} serial, "
+        f"{spread.tasks:,.0f} tasks, {spread.barriers:,.0f} barriers"
+    )
+
+
 def row(result: Result) -> str:
     ratio, target = result.speed_up, result.target
     return _ROW.format(
@@ -32,8 +43,11 @@ def row(result: Result) -> str:
     ).rstrip()
 
 
-def write_json(path: Path, config: dict[str, str], results: list[Result]) -> None:
+def write_json(path: Path, config: dict[str, str], results: list[Result], spreads: bool) -> None:
     rows = [{**asdict(result), "speed_up": result.speed_up} for result in results]
+    for fields, result in zip(rows, results, strict=True):
+        if spreads and result.spread:
+            fields["spread"] = {**asdict(result.spread), "bound": result.spread.bound}
     path.write_text(json.dumps({"config": config, "results": rows}, indent=2, default=float))
 
 

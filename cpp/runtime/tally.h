@@ -1,0 +1,35 @@
+// How well work would spread over more threads than the machine has.
+//
+// While a tally is on, work is divided as for that many threads, and runs on the real ones. Each
+// task is timed. Afterwards the tasks of a parallel region are dealt out as a team deals them, each
+// to the imagined thread that is free first, and the last thread to end gives the region's critical
+// path. Memory that the cores would have to share is left out, so the result is a bound.
+//
+// When it is off, a parallel region pays for one comparison.
+#pragma once
+
+#include <span>
+
+#include "runtime/matrix.h"
+
+namespace kernelcore {
+
+// Sums over parallel regions, each of which ends in a barrier.
+struct Tally {
+  Index tasks = 0, barriers = 0;
+  double task_seconds = 0;     // The work.
+  double path_seconds = 0;     // The critical path on the imagined threads.
+  double elapsed_seconds = 0;  // What the regions took on the real ones.
+};
+
+// Zero turns the tally off.
+void tally_for_threads(int threads);
+int tallied_threads();
+
+// Adds a region whose tasks, in their order, were meant for a team of this size.
+void add_to_tally(std::span<const double> task_seconds, int team_size, double elapsed_seconds);
+
+// The sums since the last call.
+Tally take_tally();
+
+}  // namespace kernelcore
