@@ -10,13 +10,21 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-find_package(Eigen3 3.4...<6 CONFIG QUIET)
-if(NOT Eigen3_FOUND)
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c
-            "import importlib.metadata as m; print(m.distribution('cmeel-eigen').locate_file('cmeel.prefix'))"
-    OUTPUT_VARIABLE eigen_prefix OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  find_package(Eigen3 CONFIG REQUIRED PATHS "${eigen_prefix}" NO_DEFAULT_PATH)
+# Sets a variable to what this Python code prints.
+function(ask_python variable code)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "${code}" OUTPUT_VARIABLE printed
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${variable} "${printed}" PARENT_SCOPE)
+endfunction()
+
+# The core uses Eigen's internal packet math, which may change with any release. So it takes the
+# tested Eigen that pyproject.toml names, and never the system's.
+ask_python(eigen_prefix
+  "import importlib.metadata as m; print(m.distribution('cmeel-eigen').locate_file('cmeel.prefix'))")
+find_package(Eigen3 CONFIG REQUIRED PATHS "${eigen_prefix}" NO_DEFAULT_PATH)
+
+if(SKBUILD)
+  include(cmake/licenses.cmake)
 endif()
 
 # GCC 12 has this OpenMP 5 function while it reports an older _OPENMP.
@@ -47,21 +55,36 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure;--param=inline-unit-growth=200")
 endif()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  set(KERNELCORE_ISAS baseline avx2 avx512 CACHE STRING "Instruction sets to build")
+set(KERNELCORE_ISAS host CACHE STRING
+  "Instruction sets to build: a list, `all`, or `host` for each one that this CPU runs")
+if(NOT KERNELCORE_ISAS MATCHES "^(all|host)$")
+  set(isas ${KERNELCORE_ISAS})
+elseif(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(isas baseline)
+elseif(KERNELCORE_ISAS STREQUAL "all" OR CMAKE_CROSSCOMPILING)
+  set(isas baseline avx2 avx512)
 else()
-  set(KERNELCORE_ISAS baseline CACHE STRING "Instruction sets to build")
+  try_run(listing_status listing_compiled "${PROJECT_BINARY_DIR}"
+    "${PROJECT_SOURCE_DIR}/cmake/list_instruction_sets.cpp"
+    CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/cpp"
+    COMPILE_OUTPUT_VARIABLE listing_log RUN_OUTPUT_VARIABLE isas)
+  if(NOT listing_compiled OR NOT listing_status EQUAL 0)
+    message(FATAL_ERROR "Could not ask the CPU. Set KERNELCORE_ISAS.\n${listing_log}\n${isas}")
+  endif()
 endif()
+message(STATUS "Instruction sets: ${isas}")
 
 pybind11_add_module(_cpu NO_EXTRAS cpp/bindings/cpu.cpp)
 target_include_directories(_cpu PRIVATE cpp)
+# It runs once, and optimising pybind11 for it would double the time to compile it.
+target_compile_options(_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 install(TARGETS _cpu DESTINATION kernelcore)
 
 # One module for each instruction set. In a single library the linker would merge templates that
 # were compiled with different flags, and a wide instruction could reach a CPU that lacks it.
 file(GLOB sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/kernels/*.cpp cpp/linalg/*.cpp
   cpp/neighbours/*.cpp cpp/hierarchy/*.cpp cpp/stats/*.cpp cpp/qp/*.cpp cpp/models/*.cpp)
-foreach(isa IN LISTS KERNELCORE_ISAS)
+foreach(isa IN LISTS isas)
   set(module _core_${isa})
   pybind11_add_module(${module} NO_EXTRAS cpp/bindings/core.cpp ${sources})
   target_include_directories(${module} PRIVATE cpp)
@@ -69,5 +92,8 @@ foreach(isa IN LISTS KERNELCORE_ISAS)
   target_compile_options(${module} PRIVATE ${flags_${isa}})
   target_compile_definitions(${module} PRIVATE KERNELCORE_MODULE=${module} EIGEN_FAST_MATH=0
     EIGEN_DONT_PARALLELIZE $<$<BOOL:${KERNELCORE_CAN_PAUSE}>:KERNELCORE_CAN_PAUSE>)
+  # Most sources would take longer to read these headers than to compile their own code.
+  target_precompile_headers(${module} PRIVATE <Eigen/Core> <atomic> <chrono> <map> <memory>
+    <numeric> <optional> <span> <variant> <vector>)
   install(TARGETS ${module} DESTINATION kernelcore)
 endforeach()
