@@ -1,6 +1,9 @@
 """Data and child processes for the tests."""
 
+import ctypes
 import os
+import platform
+import re
 import subprocess
 import sys
 import textwrap
@@ -9,11 +12,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 TESTS = Path(__file__).parent
 
 both_dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+# AddressSanitizer holds freed memory back, so under it the resident size says nothing of the code.
+MEASURES_RESIDENT_MEMORY = platform.libc_ver()[0] == "glibc" and not hasattr(
+    ctypes.CDLL(None), "__asan_init"
+)
+# For what does not grow with the data: the threads' stacks and tiles, and rounding to huge pages.
+UNTRACED_ALLOWANCE = 4e6
 
 # Around each edge of a vector, a register tile, a strip and a cache tile.
 EDGES = [*range(1, 11), *(e + i for e in (12, 16, 24, 32, 64, 192, 384) for i in (-1, 0, 1))]
@@ -44,14 +55,36 @@ def assert_close(actual, expected, tolerance):
     assert error <= tolerance * scale
 
 
+def _process_bytes(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])
+
+
+def _resident_growth(call):
+    """How far the call raises the process's resident memory, apart from files that it maps."""
+    ctypes.CDLL(None).malloc_trim(0)  # Freed pages that stayed resident would hide their reuse.
+    Path("/proc/self/clear_refs").write_text("5")  # Lowers the high-water mark to the present size.
+    before = _process_bytes("VmRSS") - _process_bytes("RssFile")
+    call()
+    return _process_bytes("VmHWM") - _process_bytes("RssFile") - before
+
+
 def peak_bytes(call):
-    """The most that Python and NumPy hold at once during the call."""
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    """The most memory that the call holds at once, on two threads.
+
+    tracemalloc counts what Python and NumPy allocate, to the byte. The core's buffers show only in
+    the resident size, which counts too once it is beyond `UNTRACED_ALLOWANCE`.
+    """
+    with threadpool_limits(2):
+        tracemalloc.start()
+        try:
+            if MEASURES_RESIDENT_MEMORY:
+                resident = _resident_growth(call) - tracemalloc.get_tracemalloc_memory()
+            else:
+                call()
+                resident = 0
+            return max(tracemalloc.get_traced_memory()[1], resident - UNTRACED_ALLOWANCE)
+        finally:
+            tracemalloc.stop()
 
 
 def run_python(code, timeout=300, **environment):

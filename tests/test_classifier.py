@@ -53,7 +53,7 @@ def test_latent_moments_are_those_of_the_formulas():
 
 @pytest.mark.parametrize("kernel", [None, KERNEL, 1.0 * Doubled()], ids=str)
 @pytest.mark.parametrize("least_rows_for_reuse", [0, 999])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The optimal value found .* is close to the specified")
 def test_the_search_ends_where_scikit_learns_does(kernel, least_rows_for_reuse, monkeypatch):
     monkeypatch.setattr(_laplace, "_LEAST_ROWS_FOR_REUSE", least_rows_for_reuse)
     ours, theirs = both(TWO, kernel, n_restarts_optimizer=1, random_state=0)
@@ -79,7 +79,7 @@ def test_our_kernels():
 
 @pytest.mark.parametrize("multi_class", ["one_vs_rest", "one_vs_one"])
 @pytest.mark.parametrize("optimizer", [None, "fmin_l_bfgs_b"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The optimal value found .* is close to the specified")
 def test_many_classes(multi_class, optimizer):
     kernel = sk.ConstantKernel(2.0, (1, 50)) * sk.RBF(1.0, (0.5, 3))
     ours, theirs = both(FOUR, kernel, multi_class=multi_class, optimizer=optimizer)

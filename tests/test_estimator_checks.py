@@ -1,6 +1,7 @@
 """scikit-learn's own checks, for every estimator."""
 
-import pytest
+import warnings
+
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernelcore as kc
@@ -55,15 +56,25 @@ def expected_failures(estimator):
     return failures
 
 
-# The checks fit degenerate data on purpose, and some of their precomputed kernels are indefinite.
-@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
-@pytest.mark.filterwarnings("ignore:n_components > n_samples")
-@pytest.mark.filterwarnings(
-    "ignore:.*(edge of the grid|at a default bound|no likelier|solver stalled)"
-)
-@pytest.mark.filterwarnings(
-    "ignore:.*(close to the specified|lbfgs failed|sees no neighbours|margin is too narrow)"
-)
+# The checks fit noise and degenerate data on purpose. Each warning that this rightly draws is allowed
+# for the classes that give it. One about a solver that fell short is allowed for none.
+NO_NEIGHBOURS = "The kernel sees no neighbours"
+ALLOWED_WARNINGS = {
+    kc.GaussianProcess: "The fit is no likelier than noise|.* ended at a default bound",
+    kc.GaussianProcessRegressor: "The optimal value found .* is close to the specified",
+    kc.KernelLogisticRegression: NO_NEIGHBOURS,
+    kc.KernelRidgeCV: "The best alpha.* edge of the grid",
+    kc.NuSVC: "At this nu the margin is too narrow",
+    kc.Nystroem: "n_components > n_samples",
+    kc.SVC: NO_NEIGHBOURS,
+}
+
+
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator(estimator, check):
-    check(estimator)
+    with warnings.catch_warnings():
+        if allowed := ALLOWED_WARNINGS.get(type(estimator)):
+            warnings.filterwarnings("ignore", allowed)
+        if estimator.get_params().get("kernel") == "precomputed":
+            warnings.filterwarnings("ignore", "The kernel matrix .* is singular or indefinite")
+        check(estimator)

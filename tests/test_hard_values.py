@@ -1,17 +1,14 @@
 """Values on which the usual ways of computing a kernel lose their digits."""
 
-import contextlib
 import ctypes
 import ctypes.util
-import warnings
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from calls import every_call
+from calls import CALLS, every_call
 from oracle import assert_exact
 from support import assert_close, both_dtypes, linux_only, normal, regression
 
@@ -72,12 +69,21 @@ def test_equal_rows_give_exactly_one(kernel, dtype, d):
     assert np.all(kernel(np.r_[X, X]).diagonal(70) == 1)
 
 
-@every_call
-def test_huge_samples_give_the_limit_or_an_error(call):
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "RandomFourierFeatures"])
+@pytest.mark.filterwarnings("ignore:The kernel sees no neighbours")
+def test_huge_samples_give_the_limit(name):
+    """At both scales the kernel is the identity, but only at one do the distances overflow."""
+    call, (X, y) = CALLS[name], regression(30)
+    limit = call(1e6 * X, y)
+    assert np.isfinite(limit).all()
+    assert_close(call(1e200 * X, y), limit, 1e-12)
+
+
+def test_fourier_features_of_huge_samples_keep_their_norm():
+    """They oscillate, and so have no limit."""
     X, y = regression(30)
-    with contextlib.suppress(ValueError), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        assert np.isfinite(call(1e200 * X, y)).all()
+    features = CALLS["RandomFourierFeatures"](1e200 * X, y)
+    assert_close(np.linalg.norm(features, axis=1), np.ones(30), 1e-12)
 
 
 @every_call

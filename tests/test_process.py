@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import kernelcore as kc
-from calls import MODELS, every_call, fit, output
+from calls import CALLS, MODELS, every_call, fit, output
 from catalogue import catalogue, points
 from kernelcore._runtime import lapack, limits
 from support import linux_only, normal, regression, run_python
@@ -67,15 +67,16 @@ def test_ctrl_c_in_a_child_forked_from_a_thread():
 
 
 @every_call
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The kernel sees no neighbours")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_no_call_raises_a_floating_point_error(call, dtype):
     for scale, unit in ((25, 1), (1, 1e-30), (1e-25, 1)):
         samples, targets = (scale * X).astype(dtype), np.where(y > 0.5, y, unit * y).astype(dtype)
-        try:
-            expected = call(samples, targets)
-        except ValueError:  # Such as that samples which all but coincide leave no margin.
+        if call is CALLS["NuSVC"] and scale < 1:  # Samples that all but coincide leave no margin.
+            with np.errstate(all="raise"), pytest.raises(ValueError, match="leave a margin"):
+                call(samples, targets)
             continue
+        expected = call(samples, targets)
         with np.errstate(all="raise"):
             assert np.array_equal(call(samples, targets), expected)
 

@@ -97,7 +97,7 @@ def test_our_kernels_have_a_theta_too(name):
     "kernel", [None, KERNEL, 1.0 * Doubled() + WHITE(), sk.DotProduct() ** 2 + WHITE()], ids=str
 )
 @pytest.mark.parametrize("restarts", [0, 2])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The optimal value found .* is close to the specified")
 def test_the_search_ends_where_scikit_learns_does(kernel, restarts):
     options = {"alpha": 0.01, "normalize_y": True, "n_restarts_optimizer": restarts}
     ours, theirs = both(kernel, random_state=3, **options)

@@ -90,7 +90,7 @@ def test_repeated_rows_without_a_penalty_give_the_least_norm(seed):
 
 
 def test_linear_least_squares_with_weights_and_an_intercept():
-    with pytest.warns(LinAlgWarning):
+    with pytest.warns(LinAlgWarning, match="singular or indefinite"):
         model = kc.KernelRidge(0, fit_intercept=True).fit(X, Y, WEIGHTS)
     assert_close(model.predict(TEST), Ridge(0).fit(X, Y, WEIGHTS).predict(TEST), 1e-11)
 
@@ -161,7 +161,7 @@ def test_the_residual_of_many_targets_finds_the_worst():
     points, targets = normal(500, 2), normal(500, 100)
     smooth = kc.gram(points) @ targets
     smooth[:, 37] = targets[:, 37]  # Only this one is outside the matrix's range.
-    with pytest.warns(LinAlgWarning):
+    with pytest.warns(LinAlgWarning, match="singular or indefinite"):
         model = kc.KernelRidge(0, kernel="rbf").fit(points, smooth)
     misses = np.linalg.norm(smooth - model.predict(points), axis=0) / np.linalg.norm(smooth, axis=0)
     assert model.residual_ == pytest.approx(misses.max(), rel=1e-3)

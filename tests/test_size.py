@@ -6,7 +6,7 @@ import pytest
 import kernelcore as kc
 from kernelcore._runtime import limits
 from oracle import assert_exact
-from support import linux_only, normal, peak_bytes, regression, run_python
+from support import MEASURES_RESIDENT_MEMORY, linux_only, normal, peak_bytes, regression, run_python
 
 GB = 10**9
 
@@ -99,3 +99,10 @@ def test_a_factor_of_more_than_two_to_the_31_entries():
     X, y = regression(46_400, dtype=np.float32)
     model = kc.KernelRidge(kernel=kc.RBF(0.5), solver="cholesky").fit(X, y)
     assert np.abs(model.predict(X[-5:]) + model.dual_coef_[-5:] - y[-5:]).max() < 1e-3
+
+
+@pytest.mark.skipif(not MEASURES_RESIDENT_MEMORY, reason="needs glibc's own allocator")
+def test_the_measure_of_memory_sees_the_cores_buffers():
+    """The core packs a copy of Y, and frees it before it returns a far smaller result."""
+    X, Y = normal(200, 1000), normal(4000, 1000)
+    assert 0.8 * Y.nbytes < peak_bytes(lambda: kc.gram(X, Y, kernel="linear")) < 1.5 * Y.nbytes

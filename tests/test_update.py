@@ -51,7 +51,7 @@ def assert_same(model, expected, new=NEW, tolerance=1e-9):
 )
 @pytest.mark.parametrize("target", [y, np.c_[y, 50 + 9 * y**2]], ids=["one", "two"])
 @pytest.mark.filterwarnings("ignore:gamma='scale' will be ignored")
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The fit is no likelier than noise")  # Beside a rich trend.
 def test_single_rows_and_batches(options, target):
     model, start = kc.GaussianProcess(**options).fit(X[:60], target[:60]), 60
     for end in (61, 62, 66, 67, 100, 101, 103):  # The large batch joins the factor's two parts.

@@ -88,6 +88,23 @@ def test_the_squared_sine_is_within_its_stated_error(dtype):
     assert np.abs(values / expected - 1).max() <= (2 * 8 + 2) * np.finfo(dtype).eps
 
 
+@both_dtypes
+def test_the_quotient_is_within_its_stated_error(dtype):
+    """The additive chi-squared kernel is -(x - y)² / (x + y), and divides by `quotient`.
+
+    With x - y a power of two, and x + y exact, nothing but the quotient rounds.
+    """
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    steps = 2 ** (info.nmant - 1)
+    # The sums 1 + 2 y cover the mantissas from 1 to 2.
+    y = (np.r_[0, 1, steps - 1, rng.integers(steps, size=253)] / (2 * steps)).astype(dtype)
+    for exponent in np.linspace(info.minexp + info.nmant + 5, info.maxexp - 1, 100).astype(int):
+        low, high = (np.ldexp(values, exponent)[:, None] for values in (y, 1 + y))
+        actual = kc.gram(low, high, "additive_chi2").diagonal()
+        expected = -np.ldexp(1 / (1 + 2 * y.astype(WIDE)), exponent)
+        assert ulps(actual, expected).max() <= 2
+
+
 @pytest.mark.parametrize("nu", [1e14, 1e300])
 def test_a_huge_smoothness_is_gaussian(nu):
     r = np.linspace(0, 10, 200)[:, None]

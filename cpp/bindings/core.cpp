@@ -3,6 +3,7 @@
 #include "bindings/hierarchy.h"
 #include "bindings/input.h"
 #include "bindings/linalg.h"
+#include "bindings/math.h"
 #include "bindings/matrix.h"
 #include "bindings/models.h"
 #include "bindings/neighbours.h"
@@ -71,6 +72,7 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   module.attr("FEW_ROWS") = kernelcore::kFewRows;
   kernelcore::bind_input(module);
   kernelcore::bind_linalg(module);
+  kernelcore::bind_math(module);
   kernelcore::bind_terms(module);
   kernelcore::bind_engine<float>(module, "float32");
   kernelcore::bind_engine<double>(module, "float64");
