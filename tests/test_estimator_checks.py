@@ -56,8 +56,8 @@ def expected_failures(estimator):
     return failures
 
 
-# The checks fit noise and degenerate data on purpose. Each warning that this rightly draws is allowed
-# for the classes that give it. One about a solver that fell short is allowed for none.
+# The checks fit noise and degenerate data on purpose. Each warning that this rightly draws is
+# allowed for the classes that give it. One about a solver that fell short is allowed for none.
 NO_NEIGHBOURS = "The kernel sees no neighbours"
 ALLOWED_WARNINGS = {
     kc.GaussianProcess: "The fit is no likelier than noise|.* ended at a default bound",

@@ -1,4 +1,5 @@
 // kernelcore._core_<instruction set>. Its interface is typed in kernelcore/_core.pyi.
+#include "bindings/band.h"
 #include "bindings/formula.h"
 #include "bindings/hierarchy.h"
 #include "bindings/input.h"
@@ -11,6 +12,7 @@
 #include "bindings/qp.h"
 #include "bindings/stats.h"
 #include "runtime/tally.h"
+#include "simd/piecewise.h"
 #include "tile/peak.h"
 
 namespace kernelcore {
@@ -69,9 +71,12 @@ void bind_engine(py::module_& parent, const char* dtype) {
 
 PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_runtime(module);
+  module.attr("PIECES_PER_OCTAVE") = kernelcore::kPiecesPerOctave;
+  module.attr("PIECE_TERMS") = kernelcore::kPieceTerms;
   module.attr("FEW_ROWS") = kernelcore::kFewRows;
   kernelcore::bind_input(module);
   kernelcore::bind_linalg(module);
+  kernelcore::bind_band(module);
   kernelcore::bind_math(module);
   kernelcore::bind_terms(module);
   kernelcore::bind_engine<float>(module, "float32");

@@ -66,9 +66,9 @@ template <class T>
 void bind_nodes(py::module_& module) {
   module.def("profile", [](const py::object& x, const py::object& y, std::string name,
                            std::vector<double> scales, std::vector<double> parameters,
-                           std::vector<double> settings, const py::object& slots) {
+                           const Doubles& settings, const py::object& slots) {
     const ProfileTerm term{std::move(name), std::move(scales), std::move(parameters),
-                           std::move(settings)};
+                           vector_from(settings)};
     return on_points<T>(x, y, slots, [&](const auto& sides, const ProfileSlots& own) {
       require(term.scales.size() == 1 || std::ssize(term.scales) == sides.x->features());
       return Nodes<T>::profile(term, sides, own);

@@ -10,8 +10,12 @@ inline void bind_hierarchy(py::module_& module) {
   using namespace hierarchy;
   using Numbers = std::vector<double>;
   py::class_<ProfileTerm>(module, "ProfileTerm", py::module_local())
-      .def(py::init<std::string, Numbers, Numbers, Numbers>(), py::arg("name"), py::arg("scales"),
-           py::arg("parameters"), py::arg("settings"));
+      .def(py::init(
+               [](std::string name, Numbers scales, Numbers parameters, const Doubles& settings) {
+                 return ProfileTerm{std::move(name), std::move(scales), std::move(parameters),
+                                    vector_from(settings)};
+               }),
+           py::arg("name"), py::arg("scales"), py::arg("parameters"), py::arg("settings"));
 
   py::class_<Term>(module, "Term", py::module_local())
       .def(py::init([](std::vector<ProfileTerm> factors, Numbers scales, Index cyclic) {

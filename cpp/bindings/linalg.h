@@ -15,6 +15,24 @@ inline void bind_linalg(py::module_& module) {
       released([&] { lower ? copy_lower(from, to) : copy_all(from, to); });
     });
   });
+  module.def("gather_columns",
+             [](const py::array& source, const py::array& indices, const py::array& target) {
+               with_type(target, [&]<class T>(T) {
+                 const Matrix<const T> from = input<T>(source);
+                 const Matrix<T> to = output<T>(target);
+                 const std::span<const Index> chosen = indices_of(indices, from.cols);
+                 require(to.rows == std::ssize(chosen) && to.cols == from.rows);
+                 released([&] { gather_columns(from, chosen.data(), to); });
+               });
+             });
+  module.def("subtract_squares", [](const py::array& array, const py::array& sums) {
+    with_type(array, [&]<class T>(T) {
+      const Matrix<const T> a = input<T>(array);
+      const Matrix<double> totals = output<double>(sums);
+      require(totals.rows == 1 && totals.cols == a.cols);
+      released([&] { subtract_squares(a, totals.data); });
+    });
+  });
   module.def("zero_upper", [](const py::array& array) {
     with_type(array, [&]<class T>(T) {
       const Matrix<T> a = output<T>(array);

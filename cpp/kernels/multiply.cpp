@@ -11,6 +11,8 @@ namespace kernelcore {
 namespace {
 
 constexpr Index kEnoughTasks = 256;
+// Clearing and adding one partial sum, and the share of a symmetric product that may go on those.
+constexpr double kSumWork = 3 * kCopyWork, kShareOfSums = 0.02;
 // A thin product takes kPanelVectors vectors in each pass over a tile. The micro-kernel wins from
 // four such passes on, if there are rows enough to pay for packing the vectors.
 constexpr Index kManyVectors = 4 * kPanelVectors, kManyRows = 8 * kStrip;
@@ -33,9 +35,9 @@ class ThinProduct {
                 sums(part).block(0, top, out_.rows, tile.rows));
   }
   // Its transpose, at K(left, top).
-  void add_mirrored(Index top, Index left, Matrix<const T> tile) {
+  void add_mirrored(Index part, Index top, Index left, Matrix<const T> tile) {
     combine_rows<T>(1, tile, vectors_.block(0, top, out_.rows, tile.rows),
-                    out_.block(0, left, out_.rows, tile.cols));
+                    sums(part).block(0, left, out_.rows, tile.cols));
   }
   void finish() {
     for (Index part = 1; part < parts_; ++part) {
@@ -77,8 +79,8 @@ class WideProduct {
   void add(Index part, Index top, Index left, Matrix<const T> tile) {
     add_tile_product(tile, packed_.entries(left, tile.cols), sums(part, top, tile.rows));
   }
-  void add_mirrored(Index top, Index left, Matrix<const T> tile) {
-    add_transposed_product(tile, packed_.entries(top, tile.rows), sums(0, left, tile.cols));
+  void add_mirrored(Index part, Index top, Index left, Matrix<const T> tile) {
+    add_transposed_product(tile, packed_.entries(top, tile.rows), sums(part, left, tile.cols));
   }
   void finish() {
     const double work = kCopyWork * parts_ * out_.rows * out_.cols;
@@ -125,24 +127,29 @@ void multiply_general(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Ma
 
 // A tile below the diagonal serves its rows and its columns. The points are divided into groups,
 // and round r takes the pairs of groups whose numbers add up to r, modulo their count. No two pairs
-// of a round share a group, so the sums need no lock and their order is fixed.
+// of a round share a group, so the sums need no lock and their order is fixed. Where a round has
+// few pairs, several run at once, each on a set of sums of its own.
 template <class Product, class T>
 void multiply_symmetric(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   const Index n = matrix.rows;
   TileLoop<T> loop(matrix, n, 0.5 * n * n, 2 * out.rows, Product::kHeight);
   const Index side = round_up(ceil_div(n, kEnoughTasks), kBlock), groups = ceil_div(n, side);
-  Product product(vectors, out, 1);
-  for (Index round = 0; round < groups; ++round) {
-    loop.run(groups, [&](Index group, const auto& walk) {
-      const Index other = (round + groups - group) % groups;
+  const double row_work = n * (matrix.root->needs().work / 2 + out.rows);
+  const Index affordable = 1 + Index(kShareOfSums * row_work / (kSumWork * out.rows));
+  const Index parts = std::min({groups, ceil_div(kEnoughTasks, groups), affordable});
+  Product product(vectors, out, parts);
+  for (Index round = 0; round < groups; round += parts) {
+    loop.run(std::min(parts, groups - round) * groups, [&](Index task, const auto& walk) {
+      const Index part = task / groups, group = task % groups;
+      const Index other = (round + part + groups - group) % groups;
       if (other > group) return;
       const Index bottom = std::min(n, (group + 1) * side);
       for (Index top = group * side; top < bottom; top += kBlock) {
         for (Index left = other * side; left <= top && left < (other + 1) * side; left += kBlock) {
           walk(Rows{0, n}.part(top, kBlock), left, std::min(left + kBlock, n),
                [&](Index i, Index j, Matrix<T> tile) {
-                 product.add(0, top + i, j, tile.view());
-                 if (left != top) product.add_mirrored(top + i, j, tile.view());
+                 product.add(part, top + i, j, tile.view());
+                 if (left != top) product.add_mirrored(part, top + i, j, tile.view());
                });
         }
       }

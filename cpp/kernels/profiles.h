@@ -5,17 +5,19 @@
 #pragma once
 
 #include <cmath>
+#include <memory>
 #include <tuple>
 #include <vector>
 
 #include "kernels/metrics.h"
 #include "simd/math.h"
+#include "simd/piecewise.h"
 
 namespace kernelcore {
 
 using Settings = std::vector<double>;
 
-// exp(-s) is zero well before s reaches the cap, which keeps an infinite s from making NaN.
+// exp(-r) is zero well before r reaches the cap, which keeps an infinite r from making NaN.
 template <class V>
 V capped_root(V square) {
   return sqrt(min(square, V(1e6)));
@@ -26,7 +28,7 @@ struct Gaussian {
   using Metric = SquaredDistance;
   template <class V>
   V operator()(V r2) const {
-    return exp(-0.5 * r2);
+    return decay(r2, 0.5);
   }
 };
 
@@ -35,7 +37,7 @@ struct Matern12 {
   using Metric = SquaredDistance;
   template <class V>
   V operator()(V r2) const {
-    return exp(-capped_root(r2));
+    return decay(sqrt(r2), 1);
   }
 };
 
@@ -44,8 +46,8 @@ struct Matern32 {
   using Metric = SquaredDistance;
   template <class V>
   V operator()(V r2) const {
-    const V s = capped_root(3 * r2);
-    return (1 + s) * exp(-s);
+    const V r = capped_root(r2);
+    return fma(r, V(std::numbers::sqrt3), V(1)) * decay(r, std::numbers::sqrt3);
   }
 };
 
@@ -54,23 +56,31 @@ struct Matern52 {
   using Metric = SquaredDistance;
   template <class V>
   V operator()(V r2) const {
-    const V s = capped_root(5 * r2);
-    return (1 + s + s * s * (1. / 3)) * exp(-s);
+    constexpr double root_of_5 = 2.23606797749978970;
+    const V r = capped_root(r2);
+    return fma(fma(r, V(5. / 3), V(root_of_5)), r, V(1)) * decay(r, root_of_5);
   }
 };
 
-// Any other smoothness. The settings are a table of log k against 2 log r2, made by
-// kernelcore/kernels/_bessel.py: where it starts, and then its pieces.
+// Any other smoothness. The settings are a table of -log k against r2, which
+// kernelcore/kernels/_bessel.py makes: the exponent at which it starts, and then its pieces.
 struct MaternTable {
   static constexpr auto name = "matern";
   using Metric = SquaredDistance;
-  Settings table;
-  explicit MaternTable(const Settings& settings) : table(settings) {}
+  // Every subset of a matrix copies its profile, and shares these.
+  std::tuple<std::shared_ptr<const Piecewise<float>>, std::shared_ptr<const Piecewise<double>>>
+      tables;
+
+  explicit MaternTable(const Settings& settings)
+      : tables(table<float>(settings), table<double>(settings)) {}
+  template <class T>
+  static std::shared_ptr<const Piecewise<T>> table(std::span<const double> settings) {
+    return std::make_shared<Piecewise<T>>(int(settings.front()), settings.subspan(1));
+  }
   template <class V>
-  V operator()(V r2) const {
-    const Index count = table.size() / kPieceTerms;
-    const V place = min(max(2 * log(r2) - table[0], V(0)), V(count));
-    return exp(min(piecewise(place, &table[1], count), V(0)));
+  KERNELCORE_INLINE V operator()(V r2) const {
+    const auto& pieces = *std::get<std::shared_ptr<const Piecewise<typename V::Scalar>>>(tables);
+    return decay(max(look_up(pieces, r2), V(0)), 1);
   }
 };
 

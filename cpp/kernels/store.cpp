@@ -32,7 +32,8 @@ template <class T>
 void store(const KernelMatrix<T>& matrix, Rows rows, Matrix<T> out) {
   TileLoop<T> loop(matrix, rows.count, double(out.rows) * out.cols, kCopyWork);
   const Index height = band_height(loop, out.rows), bands = ceil_div(out.rows, height);
-  const Index width = kBlock * (loop.height() == kStrip || bands >= 16 * loop.threads() ? 64 : 4);
+  const Index widest = kBlock * (loop.height() == kStrip || bands >= 16 * loop.threads() ? 64 : 4);
+  const Index width = even_step(bands * out.cols, kBlock, widest);
   loop.run(bands * ceil_div(out.cols, width), [&](Index task, const auto& walk) {
     const Index top = task % bands * height, left = task / bands * width;
     walk(

@@ -6,6 +6,7 @@
 #include "linalg/linalg.h"
 #include "simd/float_mode.h"
 #include "tile/pack.h"
+#include "tile/thin.h"
 
 namespace kernelcore {
 namespace {
@@ -82,16 +83,25 @@ void solve_cholesky(Matrix<const T> l, Matrix<T> rows) {
 
 template <class T>
 std::vector<Index> choose_pivots(Matrix<T> a, const T* floors, Index most) {
+  const Index n = a.rows;
   std::vector<Index> taken;
-  std::vector<T> column(a.rows);
-  for (Index j = 0; j < a.rows && std::ssize(taken) < most; ++j) {
-    if (!(a(j, j) > floors[j])) continue;
+  std::vector<T> rest(n), own(n);
+  for (Index i = 0; i < n; ++i) rest[i] = a(i, i);
+  // The factor's columns, as rows. One is computed only when its pivot has been taken.
+  const Buffer<T> memory(std::min(n, most) * n);
+  const Matrix<T> columns{memory.data(), std::min(n, most), n, n};
+  for (Index j = 0; j < n && std::ssize(taken) < most; ++j) {
+    if (!(rest[j] > floors[j])) continue;
+    const Index rank = taken.size();
+    T* column = columns.row(rank);
+    for (Index k = 0; k < rank; ++k) own[k] = a(j, taken[k]);
+    for (Index i = j + 1; i < n; ++i) column[i] = a(i, j);
+    combine_rows<T>(-1, columns.block(0, j + 1, rank, n).view(), {own.data(), 1, rank},
+                    columns.block(rank, j + 1, 1, n));
+    const T pivot = a(j, j) = std::sqrt(rest[j]);
+    for (Index i = j + 1; i < n; ++i) column[i] /= pivot, rest[i] -= column[i] * column[i];
+    for (Index i = j + 1; i < n; ++i) a(i, j) = column[i];
     taken.push_back(j);
-    a(j, j) = std::sqrt(a(j, j));
-    for (Index i = j + 1; i < a.rows; ++i) {
-      const T factor = column[i] = a(i, j) /= a(j, j);
-      for (Index k = j + 1; k <= i; ++k) a(i, k) -= factor * column[k];
-    }
   }
   return taken;
 }

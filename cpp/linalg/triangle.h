@@ -29,6 +29,28 @@ void copy_all(Operand<T> from, Matrix<T> to) {
   });
 }
 
+// Row j of `to` becomes the column of `from` that chosen[j] names.
+template <class T>
+void gather_columns(Matrix<const T> from, const Index* chosen, Matrix<T> to) {
+  constexpr Index side = kLine<T>;
+  for_ranges(from.rows, side, 4 * kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
+    for (Index j = 0; j < to.rows; ++j) {
+      for (Index i = top; i < top + count; ++i) to(j, i) = from(i, chosen[j]);
+    }
+  });
+}
+
+// Takes the sum of the squares in each column from that column's entry of `totals`.
+template <class T>
+void subtract_squares(Matrix<const T> a, double* totals) {
+  const Index step = even_step(a.cols, kBlock, 8 * kBlock);
+  for_ranges(a.cols, step, kCopyWork * a.rows * a.cols, [&](Index left, Index count) {
+    for (Index i = 0; i < a.rows; ++i) {
+      for (Index j = left; j < left + count; ++j) totals[j] -= double(a(i, j)) * a(i, j);
+    }
+  });
+}
+
 // Copies the lower triangle of `from` to that of `to`. They may be the transposes of one another.
 template <class T>
 void copy_lower(Operand<T> from, Matrix<T> to) {

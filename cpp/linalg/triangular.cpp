@@ -1,35 +1,26 @@
-// Triangular solves. Right-hand sides are packed into a panel, one to a lane, so that substitution
-// is the micro-kernel followed by a 6 x 6 triangle.
+// Triangular solves, and the inverse from a Cholesky factor.
 #include "linalg/linalg.h"
-#include "tile/micro_kernel.h"
+#include "linalg/substitute.h"
 #include "tile/pack.h"
+#include "tile/thin.h"
 
 namespace kernelcore {
 namespace {
 
+// Up to this many right-hand sides, a block is read where it lies, once for each of them.
+constexpr Index kFewSides = 3;
+
 template <class T>
-void substitute(Matrix<const T> l, T* panel) {
-  using V = Vec<T>;
-  constexpr Index width = kPanelCols<T>;
+void substitute_forwards(Matrix<const T> l, T* side) {
   for (Index top = 0; top < l.rows; top += kPanelRows) {
-    const T* rows[kPanelRows];
-    for (Index i = 0; i < kPanelRows; ++i) rows[i] = l.row(std::min(top + i, l.rows - 1));
-    T known[kPanelRows][width];
-    micro_kernel(MultiplyAdd{}, rows, panel, width, 0, top).each([&](Index i, Index j, V sum) {
-      sum.store(&known[i][j]);
-    });
-    for (Index i = top; i < std::min(top + kPanelRows, l.rows); ++i) {
-      for (Index j = 0; j < width; j += V::size) {
-        V sum = V::load(&known[i - top][j]);
-        for (Index k = top; k < i; ++k) sum = fma(l(i, k), V::load(panel + k * width + j), sum);
-        ((V::load(panel + i * width + j) - sum) / l(i, i)).store(panel + i * width + j);
-      }
+    const Matrix<const T> known = l.block(top, 0, kPanelRows, top);
+    dot_rows<T>(-1, known, {side, 1, top}, {side + top, 1, known.rows});
+    for (Index i = top; i < top + known.rows; ++i) {
+      for (Index k = top; k < i; ++k) side[i] -= l(i, k) * side[k];
+      side[i] /= l(i, i);
     }
   }
 }
-
-// Up to this many right-hand sides, a block is read where it lies, once for each of them.
-constexpr Index kFewSides = 3;
 
 template <class T>
 void substitute_backwards(Matrix<const T> l, T* side) {
@@ -68,6 +59,10 @@ template <class T>
 void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed) {
   constexpr Index width = kPanelCols<T>;
   const Index n = l.rows;
+  if (rows.rows <= kFewSides && !packed) {
+    for (Index i = 0; i < rows.rows; ++i) substitute_forwards(l, rows.row(i));
+    return;
+  }
   Team team(0.5 * rows.rows * n * n);
   const Buffer<T> spare(packed ? 0 : team.size() * width * n);
   team.run(ceil_div(rows.rows, width), [&](Index task, int thread) {
@@ -81,19 +76,21 @@ void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed) {
 
 template <class T>
 void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows) {
-  const Index n = l.rows, p = rows.rows, blocks = ceil_div(n, kDepth);
+  // A few right-hand sides solve each diagonal block on one thread, so theirs are smaller.
+  const Index n = l.rows, p = rows.rows, side = p <= kStrip ? kBlock : kDepth;
+  const Index blocks = ceil_div(n, side);
   for (Index step = 0; step < blocks; ++step) {
-    const Index first = (transposed ? blocks - 1 - step : step) * kDepth;
-    const Matrix<T> solved = rows.block(0, first, p, kDepth);
+    const Index first = (transposed ? blocks - 1 - step : step) * side;
+    const Matrix<T> solved = rows.block(0, first, p, side);
     const Index end = first + solved.cols;
     if (transposed) {
-      solve_block_transposed(l.block(first, first, kDepth, kDepth), solved);
-      multiply_add<T>(-1, {solved.view()}, {l.block(first, 0, kDepth, first), true},
+      solve_block_transposed(l.block(first, first, side, side), solved);
+      multiply_add<T>(-1, {solved.view()}, {l.block(first, 0, side, first), true},
                       rows.block(0, 0, p, first));
     } else {
-      solve_block(l.block(first, first, kDepth, kDepth), solved);
+      solve_block(l.block(first, first, side, side), solved);
       if (end == n) return;
-      multiply_add<T>(-1, {solved.view()}, {l.block(end, first, n, kDepth)},
+      multiply_add<T>(-1, {solved.view()}, {l.block(end, first, n, side)},
                       rows.block(0, end, p, n));
     }
   }
@@ -105,10 +102,11 @@ void eliminate(Matrix<const T> l, Matrix<T> b) {
   for (Index first = 0; first < l.cols; first += kDepth) {
     const Index n = std::min(kDepth, l.cols - first), end = first + n;
     Team team(0.5 * b.cols * n * n);
-    const Buffer<T> spare(team.size() * kBlock * n);
-    team.run(ceil_div(b.cols, kBlock), [&](Index task, int thread) {
-      const Matrix<T> part = b.block(first, task * kBlock, n, kBlock);
-      const Panels<T> panels = pack_here<T>({part.view(), true}, &spare[thread * kBlock * n]);
+    const Index step = even_step(b.cols, width, kBlock);
+    const Buffer<T> spare(team.size() * step * n);
+    team.run(ceil_div(b.cols, step), [&](Index task, int thread) {
+      const Matrix<T> part = b.block(first, task * step, n, step);
+      const Panels<T> panels = pack_here<T>({part.view(), true}, &spare[thread * step * n]);
       for (Index j = 0; j < part.cols; j += width) {
         const Matrix<T> to = part.block(0, j, n, width);
         substitute(l.block(first, first, n, n), panels.from(j).data);

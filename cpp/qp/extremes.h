@@ -1,4 +1,4 @@
-// How far some variables are from the optimum, and which of them are the furthest.
+// How far some variables are from the optimum.
 #pragma once
 
 #include <stdexcept>
@@ -47,40 +47,6 @@ inline std::array<double, kGroups> levels_of(const Variables& variables) {
     levels[group] = counts[group] > 0 ? levels[group] / counts[group] : extremes.middle(group);
   }
   return levels;
-}
-
-// At most `size` variables: the worst violators on each side of each group, and the newest free
-// variables of the last set.
-inline std::vector<Index> next_set(const Variables& variables, const Extremes& extremes,
-                                   const std::vector<Index>& last, Index size) {
-  std::vector<Index> set;
-  std::vector<bool> chosen(variables.size());
-  const auto choose = [&](Index i) {
-    if (!chosen[i] && std::ssize(set) < size) chosen[i] = true, set.push_back(i);
-  };
-  std::vector<Index> free;
-  for (const Index i : last) {
-    if (variables[i].is_free() && std::ssize(free) < size / 2) free.push_back(i);
-  }
-  std::array<std::vector<std::pair<double, Index>>, 2 * kGroups> sides;
-  for (Index i = 0; i < std::ssize(variables); ++i) {
-    for (const bool rising : {false, true}) {
-      const double violation = extremes.violation(variables[i], rising);
-      if (violation > 0) sides[2 * variables[i].group + rising].emplace_back(-violation, i);
-    }
-  }
-  for (auto& side : sides) {
-    const auto end = side.begin() + std::min(std::ssize(side), size);
-    std::nth_element(side.begin(), end, side.end());
-    std::sort(side.begin(), end);
-  }
-  for (Index rank = 0; rank < size && std::ssize(set) < size - std::ssize(free); ++rank) {
-    for (const auto& side : sides) {
-      if (rank < std::ssize(side)) choose(side[rank].second);
-    }
-  }
-  for (const Index i : free) choose(i);
-  return set;
 }
 
 }  // namespace kernelcore::qp

@@ -10,6 +10,7 @@
 #include "qp/extremes.h"
 #include "qp/rows.h"
 #include "qp/smo.h"
+#include "qp/working_set.h"
 
 namespace kernelcore::qp {
 namespace {
@@ -51,8 +52,8 @@ class Solver {
         most_steps_(options.most_steps) {}
 
   Outcome solve(Variables variables, Unit unit, KernelRows& kernel) {
-    std::vector<double> start(variables.size());
-    std::ranges::transform(variables, start.begin(), &Variable::value);
+    std::vector<double> start(kernel.size());
+    for (const Variable& v : variables) start[v.row] += v.value;
     add_to_gradients(variables, kernel, start);
 
     double tolerance = options_.tolerance, steepest = 0;
@@ -104,12 +105,10 @@ class Solver {
     return std::numeric_limits<double>::epsilon() * largest_entry_ * std::sqrt(square);
   }
 
-  // There is a change for each variable.
+  // There is a change for each row, which is the sum of those of its variables.
   static void add_to_gradients(Variables& variables, KernelRows& kernel,
                                const std::vector<double>& changes) {
-    std::vector<double> weights(kernel.size());
-    for (Index i = 0; i < std::ssize(variables); ++i) weights[variables[i].row] += changes[i];
-    const std::vector<double> sums = kernel.times(weights);
+    const std::vector<double> sums = kernel.times(changes);
     for (Variable& v : variables) v.gradient += sums[v.row];
   }
 
@@ -172,11 +171,11 @@ class Solver {
     Variables part;
     for (const Index i : chosen) part.push_back(variables[i]);
     change(part);
-    std::vector<double> changes(variables.size());
+    std::vector<double> changes(kernel.size());
     Index moved = 0;
     for (Index k = 0; k < std::ssize(chosen); ++k) {
       Variable& v = variables[chosen[k]];
-      changes[chosen[k]] = part[k].value - v.value;
+      changes[v.row] += part[k].value - v.value;
       moved += part[k].value != v.value;
       v.value = part[k].value;
     }

@@ -54,12 +54,13 @@ int max_threads() {
 }
 
 int planned_threads() {
+  if (current_team) return 1;
   const int imagined = tallied_threads();
   return imagined > 0 ? imagined : max_threads();
 }
 
 Team::Team(double work)
-    : size_(work < 2 * kWorkPerThread || current_team || omp_in_parallel()
+    : size_(work < 2 * kWorkPerThread || omp_in_parallel()
                 ? 1
                 : int(std::min<double>(planned_threads(), work / kWorkPerThread))),
       enclosing_(current_team) {}

@@ -20,7 +20,8 @@ inline void (*check_interrupt)() = [] {};
 // and is obeyed as it is.
 void limit_default_threads(int unasked, int most);
 int max_threads();
-// How many threads work is divided for: those, unless a tally imagines another number.
+// How many threads work is divided for: those, or as many as a tally imagines, or within a parallel
+// task one.
 int planned_threads();
 
 class Team {
@@ -55,6 +56,15 @@ class Team {
   const Team* enclosing_;  // The team within whose parallel task this one was made, if any.
   std::atomic<bool> cancelled_ = false;
 };
+
+// Threads end at about the same time if each gets this many tasks.
+inline constexpr Index kTasksPerThread = 6;
+
+// A step for ranges that gives every thread several: a multiple of `unit`, and at most `most`. It
+// depends on the thread count, so it is only for work whose result does not depend on the step.
+inline Index even_step(Index size, Index unit, Index most) {
+  return std::clamp(size / (kTasksPerThread * planned_threads()) / unit * unit, unit, most);
+}
 
 // Calls task(first, count) for consecutive ranges of `step` that cover `size`.
 template <class Task>

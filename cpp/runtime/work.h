@@ -24,6 +24,9 @@ inline constexpr double kSparseEntryWork = 32, kSparseValueWork = 2;
 // One variable of an SVM in one step of its solver, and setting up the smallest of its problems.
 inline constexpr double kStepWork = 16, kProblemWork = 1e5;
 
+// Ranking one variable of an SVM by how far it violates the conditions.
+inline constexpr double kRankingWork = 400;
+
 // Scanning one stored value for a shared feature, and entering one in an index.
 inline constexpr double kScanWork = 16, kIndexWork = 400;
 

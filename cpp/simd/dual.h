@@ -3,10 +3,12 @@
 #pragma once
 
 #include "simd/math.h"
+#include "simd/piecewise.h"
 
 namespace kernelcore {
 
 struct Dual {
+  using Scalar = double;
   using V = Vec<double>;
   V value, slope;
 
@@ -36,6 +38,10 @@ struct Dual {
     const V power = exp(a.value);
     return {power, power * a.slope};
   }
+  friend Dual decay(Dual a, double rate) {
+    const V power = decay(a.value, rate);
+    return {power, power * (a.slope * -rate)};
+  }
   friend Dual log(Dual a) { return {log(a.value), a.slope / a.value}; }
   friend Dual log1p(Dual a) { return {log1p(a.value), a.slope / (1 + a.value)}; }
   friend Dual tanh(Dual a) {
@@ -55,8 +61,9 @@ struct Dual {
     const V lower = n < 1 ? if_less(0, abs(a.value), power / a.value, 0) : pow(a.value, n - 1);
     return {power, n * lower * a.slope};
   }
-  friend Dual piecewise(Dual a, const double* pieces, Index count) {
-    return {piecewise(a.value, pieces, count), piecewise<true>(a.value, pieces, count) * a.slope};
+  friend Dual look_up(const Piecewise<double>& table, Dual a) {
+    const auto [result, rate] = table.evaluate(a.value);
+    return {result, rate * a.slope};
   }
 };
 

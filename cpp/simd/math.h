@@ -46,25 +46,48 @@ alignas(64) inline constexpr T kRoots[16] = {
     T(0x1.ae89f995ad3adp+0), T(0x1.c199bdd85529cp+0), T(0x1.d5818dcfba487p+0),
     T(0x1.ea4afa2a490dap+0)};
 
-// 2^k, given `biased`, whose lowest bits hold k plus the exponent's bias.
+// The same polynomial in two chains, of its even and its odd terms, which a CPU runs side by side.
+template <class T, std::size_t Count>
+KERNELCORE_INLINE Vec<T> interleaved_polynomial(Vec<T> x, const double (&terms)[Count]) {
+  const Vec<T> square = x * x;
+  Vec<T> chains[2] = {terms[0], terms[1]};
+  KERNELCORE_UNROLL
+  for (std::size_t i = 2; i < Count; ++i) chains[i % 2] = fma(chains[i % 2], square, terms[i]);
+  return fma(chains[Count % 2], x, chains[1 - Count % 2]);
+}
+
+// x 2^k, where that is a normal number. `rounded` is the whole number k plus kRounder.
 template <class T>
-KERNELCORE_INLINE Vec<T> power_of_two([[maybe_unused]] Vec<T> biased, [[maybe_unused]] Vec<T> k) {
+KERNELCORE_INLINE Vec<T> times_power_of_two(Vec<T> x, Vec<T> rounded) {
 #if defined(__AVX2__)
   if constexpr (sizeof(T) == 8) {
-    return _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(biased.p), 52));
+    const __m256i exponent = _mm256_slli_epi64(_mm256_castpd_si256(rounded.p), 52);
+    return _mm256_castsi256_pd(_mm256_add_epi64(_mm256_castpd_si256(x.p), exponent));
   } else {
-    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(biased.p), 23));
+    const __m256i exponent = _mm256_slli_epi32(_mm256_castps_si256(rounded.p), 23);
+    return _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(x.p), exponent));
   }
 #elif defined(__SSE2__)
   if constexpr (sizeof(T) == 8) {
-    return _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(biased.p), 52));
+    const __m128i exponent = _mm_slli_epi64(_mm_castpd_si128(rounded.p), 52);
+    return _mm_castsi128_pd(_mm_add_epi64(_mm_castpd_si128(x.p), exponent));
   } else {
-    return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(biased.p), 23));
+    const __m128i exponent = _mm_slli_epi32(_mm_castps_si128(rounded.p), 23);
+    return _mm_castsi128_ps(_mm_add_epi32(_mm_castps_si128(x.p), exponent));
   }
 #else
-  return packet::pldexp(Vec<T>(1).p, k.p);
+  return packet::pldexp(x.p, (rounded - kRounder<T>).p);
 #endif
 }
+
+// Chebyshev fits of (2^f - 1) / f for |f| <= 1/2, from the highest term down.
+inline constexpr double kPowerOfTwoDouble[] = {
+    4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
+    1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
+    0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
+inline constexpr double kPowerOfTwoFloat[] = {0.0001545316294512069, 0.0013390863364671234,
+                                              0.009618082557277852,  0.05550357114219078,
+                                              0.24022650760568126,   0.6931471880262288};
 
 // 1 - x / (k (k + 1)) (1 - x / ((k + 2) (k + 3)) (...)), to this many terms after the first. At the
 // square of an angle it is Taylor's series of the cosine for k = 1, and of sinc for k = 2.
@@ -106,8 +129,7 @@ KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
   }
 #else
   // e^x = 2^k e^r. Without a wide permute, a longer polynomial is cheaper than a table.
-  const V rounder = kRounder<T> + (std::numeric_limits<T>::max_exponent - 1);
-  const V biased = fma(x, std::numbers::log2e, rounder), k = biased - rounder;
+  const V rounded = fma(x, std::numbers::log2e, kRounder<T>), k = rounded - kRounder<T>;
   const V r = reduce(x, k);
   const V tail = sizeof(T) == 8 ? polynomial(r, 2.5100472505694996e-08, 2.7620201591031547e-07,
                                              2.7557268276905696e-06, 2.4801521057868204e-05,
@@ -116,7 +138,27 @@ KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
                                              0.16666666666666669, 0.5000000000000001)
                                 : polynomial(r, 0.0013926250831497611, 0.008363232883682618,
                                              0.04166655421298415, 0.16666576666119928, 0.5);
-  return if_less(x, lowest, 0, (fma(tail, r * r, r) + 1) * power_of_two(biased, k));
+  // The product keeps a NaN, whose exponent must not be added to.
+  return unless_less(x, lowest, (fma(tail, r * r, r) + 1) * times_power_of_two(V(1), rounded));
+#endif
+}
+
+// e^(-rate x) for x >= 0 that is not NaN, within 2 ULP plus 2 ULP of rate x. It is exactly 1 at 0,
+// and 0 below the normal range. A distance has that much error of its own, and allowing for it lets
+// one multiply-add scale the argument and reduce it.
+template <class T>
+KERNELCORE_INLINE Vec<T> decay(Vec<T> x, double rate) {
+#ifdef __AVX512F__
+  return exp(x * -rate);
+#else
+  using namespace detail;
+  using V = Vec<T>;
+  const V factor = -rate * std::numbers::log2e, rounded = fma(x, factor, kRounder<T>);
+  const V fraction = fma(x, factor, kRounder<T> - rounded);
+  const V slope = sizeof(T) == 8 ? interleaved_polynomial(fraction, kPowerOfTwoDouble)
+                                 : interleaved_polynomial(fraction, kPowerOfTwoFloat);
+  const V power = times_power_of_two(fma(slope, fraction, 1), rounded);
+  return unless_less(V(kLowestExponent<T> / -rate), x, power);
 #endif
 }
 
@@ -181,27 +223,6 @@ template <class T>
 KERNELCORE_INLINE Vec<T> squared_sin_pi(Vec<T> x) {
   const Vec<T> sine = sin_pi(x - rint(x));
   return sine * sine;
-}
-
-// Polynomials of kPieceTerms coefficients, from the highest down, for 0 <= x <= their number. Piece
-// i covers i to i + 1, in powers of x - i - 1/2. It adds a few ULP to the error of the table.
-inline constexpr Index kPieceTerms = 12;
-template <bool Slope = false, class T>
-KERNELCORE_INLINE Vec<T> piecewise(Vec<T> x, const double* pieces, Index count) {
-  T lanes[Vec<T>::size];
-  x.store(lanes);
-  KERNELCORE_UNROLL
-  for (T& lane : lanes) {
-    const Index piece = lane >= 0 && lane < count ? Index(lane) : count - 1;
-    const double *terms = pieces + piece * kPieceTerms, offset = lane - (piece + 0.5);
-    double value = terms[0], slope = 0;
-    for (Index k = 1; k < kPieceTerms; ++k) {
-      slope = slope * offset + value;
-      value = value * offset + terms[k];
-    }
-    lane = T(Slope ? slope : value);
-  }
-  return Vec<T>::load(lanes);
 }
 
 // x^n for n >= 0: within n ULP by repeated squaring, or as the C library where n is not whole.

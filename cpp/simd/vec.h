@@ -90,6 +90,10 @@ struct Vec {
   friend Vec if_less(Vec a, Vec b, Vec yes, Vec no) {
     return packet::pselect(packet::pcmp_lt(a.p, b.p), yes.p, no.p);
   }
+  // a < b ? 0 : value, in fewer instructions.
+  friend Vec unless_less(Vec a, Vec b, Vec value) {
+    return packet::pandnot(value.p, packet::pcmp_lt(a.p, b.p));
+  }
   friend bool any_not_positive(Vec a) { return packet::predux_any(packet::pcmp_le(a.p, Vec(0).p)); }
   friend T sum(Vec a) { return packet::predux(a.p); }
   friend T smallest(Vec a) { return packet::predux_min(a.p); }

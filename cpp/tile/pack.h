@@ -79,7 +79,8 @@ template <class T>
 Panels<T> pack(Operand<T> points, T* memory) {
   const Panels<T> panels{memory, points.cols()};
   const double work = kCopyWork * points.rows() * points.cols();
-  for_ranges(points.rows(), kBlock, work, [&](Index first, Index count) {
+  const Index step = even_step(points.rows(), kPanelCols<T>, kBlock);
+  for_ranges(points.rows(), step, work, [&](Index first, Index count) {
     pack_here(points.block(first, 0, count, panels.depth), panels.from(first).data);
   });
   return panels;

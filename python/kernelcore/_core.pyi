@@ -6,7 +6,10 @@ from typing import type_check_only
 
 from ._runtime.types import Array
 
+BAND_ROW: int
 FEW_ROWS: int
+PIECES_PER_OCTAVE: int
+PIECE_TERMS: int
 
 @type_check_only
 class Points:
@@ -55,7 +58,7 @@ class Engine:
         name: str,
         scales: Sequence[float],
         parameters: Sequence[float],
-        settings: Sequence[float],
+        settings: Sequence[float] | Array,
         slots: ProfileSlots | None,
         /,
     ) -> Matrix: ...
@@ -134,7 +137,7 @@ class ProfileTerm:
         name: str,
         scales: Sequence[float],
         parameters: Sequence[float],
-        settings: Sequence[float],
+        settings: Sequence[float] | Array,
     ) -> None: ...
 
 class Term:
@@ -278,3 +281,9 @@ def solve_triangular(factor: Array, transposed: bool, rows: Array, /) -> None: .
 def choose_pivots(a: Array, floors: Array, most: int, /) -> list[int]: ...
 def eliminate(factor: Array, columns: Array, /) -> None: ...
 def multiply_add(alpha: float, a: Array, b: Array, c: Array, lower: bool, /) -> None: ...
+def gather_columns(source: Array, indices: Array, target: Array, /) -> None: ...
+def subtract_squares(a: Array, totals: Array, /) -> None: ...
+def reduce_to_band(a: Array, band: Array, rotation: Array, /) -> None: ...
+def factor_bands(band: Array, shifts: Array, factors: Array, /) -> Array: ...
+def solve_band(factor: Array, rows: Array, /) -> None: ...
+def whiten(factor: Array, rotation: Array, columns: Array | None, /) -> Array: ...

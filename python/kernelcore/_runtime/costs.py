@@ -115,13 +115,17 @@ LANCZOS_LEAST_ROWS_PER_VECTOR = 8
 _CHOLESKY_SLOWDOWN = 1.2
 _PIVOTING_SLOWDOWN = 4 / 3
 _WOODBURY_SLOWDOWN = 10 / 9
-# Pivoted Cholesky computes about two candidate rows for each one that it takes.
-_CANDIDATES_PER_PIVOT = 2
+# Each entry of a pivoted factor is written, and then read by three passes.
+_PIVOTED_ENTRY = WRITE + 3 * READ
 
 # The calls from Python in one step of Lanczos.
 _LANCZOS_STEP_OVERHEAD = 4e6
 # LAPACK's eigensolver on one thread takes this many times size² (size + the second figure).
 _SERIAL_EIGH, _EIGH_OVERHEAD_ROWS = 4, 600
+
+# From this many rows, a band form saves the second figure times n³ against eigenvectors. Each shift
+# then costs the third for every entry of the matrix.
+_BAND_LEAST_ROWS, _BAND_SAVING, _BAND_ENTRY_PER_SHIFT = 300, 6, 100
 
 # The steps of conjugate gradients: a start, and for each digit a floor plus a multiple of the root
 # of the condition number. The classical bound has ln(10) / 2 for that multiple.
@@ -177,7 +181,7 @@ def factorisation(n: int, itemsize: int) -> float:
 
 
 def pivoted_factor(n: int, rank: int, entry: float) -> float:
-    return n * rank * (_PIVOTING_SLOWDOWN * rank / 2 + _CANDIDATES_PER_PIVOT * (entry + WRITE))
+    return n * rank * (_PIVOTING_SLOWDOWN * rank / 2 + entry + _PIVOTED_ENTRY)
 
 
 def woodbury_setup(n: int, rank: int) -> float:
@@ -216,6 +220,11 @@ def lanczos_step(n: int, size: int, block: int) -> float:
 def ritz_pairs(n: int, size: int, pairs: int) -> float:
     """Of decomposing a matrix on a basis of this size, and forming some pairs and residuals."""
     return _SERIAL_EIGH * size**2 * (size + _EIGH_OVERHEAD_ROWS) + 2 * thin_product(n * size, pairs)
+
+
+def band_beats_eigenvectors(n: int, shifts: int) -> bool:
+    """For the diagonal of the inverse, under this many shifts of a matrix."""
+    return n >= _BAND_LEAST_ROWS and shifts * _BAND_ENTRY_PER_SHIFT <= _BAND_SAVING * n
 
 
 def thin_product(entries: float, vectors: int) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from .._runtime.native import core
+from .._runtime.types import Array
 from ._points import PointMap
 
 
@@ -44,7 +45,7 @@ class Profile:
     name: str
     scales: Lengths | Rate | None = None
     parameters: Sequence[Value] = ()
-    settings: Sequence[float] = ()
+    settings: Sequence[float] | Array = ()
 
 
 @dataclass(slots=True)

@@ -17,9 +17,11 @@ from .._runtime.warn import quiet
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
-from ..matrices._dense import inner
+from ..matrices._dense import columns_as_rows, square_part
 
 _NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding error.
+# The candidates in a block. Many are refused while each pivot explains much, so it starts small.
+_FIRST_DRAW, _LARGEST_DRAW = 64, 384
 
 
 class Rows(Protocol):
@@ -30,7 +32,9 @@ class Rows(Protocol):
 
     def diagonal(self) -> Array: ...
 
-    def rows(self, indices: Array) -> Array: ...
+    def block(self, indices: Array) -> Array: ...
+
+    def store_rows(self, indices: Array, out: Array) -> None: ...
 
 
 class PivotedFactor:
@@ -58,36 +62,47 @@ class PivotedFactor:
     def finished(self) -> bool:
         return self.rank == len(self._rows) or self.indefinite or not self.rest.any()
 
+    def _choose(self, room: int) -> tuple[Array, Array, Array]:
+        """Draw candidates and thin them, from their own block of the matrix alone.
+
+        Returns the new pivots, their columns of the factor so far as rows, and the Cholesky factor
+        of what that leaves of their block.
+        """
+        chances = np.cumsum(self.rest / self.rest.max())
+        count = min(_FIRST_DRAW + self.rank // 2, _LARGEST_DRAW, 2 * room + 8, 2 * len(self.rest))
+        drawn = np.searchsorted(chances, chances[-1] * self.rng.random(count), "right")
+        drawn = np.minimum(drawn, len(chances) - 1)
+        floors = np.maximum(self.rng.random(count) * self.rest[drawn], self._noise[drawn])
+        # A block takes each row once, or else white noise would tell a row from its own copy.
+        distinct, places = np.unique(drawn, return_inverse=True)
+        known, square = columns_as_rows(self.rows, distinct), self.K.block(distinct)
+        core.multiply_add(-1, known, known, square, False)
+        # An entry of `rest` that is itself rounding error would be drawn and refused for ever.
+        self.rest[distinct] = square.diagonal()
+        square = square_part(square, places)
+        taken = np.array(core.choose_pivots(square, floors.astype(square.dtype), room), np.intp)
+        return drawn[taken], known[places[taken]], square_part(square, taken)
+
     def grow(self) -> float:
         """Add a block of pivots, and estimate the norm of what is still missed.
 
         What a pivot takes from the trace is a weighted mean of the remaining eigenvalues.
         """
         trace = self.rest.sum()
-        room, chances = len(self._rows) - self.rank, np.cumsum(self.rest / self.rest.max())
-        count = min(64 + self.rank // 2, 384, 2 * room + 8, 2 * len(self.rest))
-        drawn = np.searchsorted(chances, chances[-1] * self.rng.random(count), "right")
-        drawn = np.minimum(drawn, len(chances) - 1)
-        known = self.rows[:, drawn].T.copy()
-        block = self.K.rows(drawn)
-        square = block.take(drawn, 1) - inner(known, known)
-        floors = np.maximum(self.rng.random(count) * self.rest[drawn], self._noise[drawn])
-        # An entry of `rest` that is itself rounding error would be drawn and refused for ever.
-        self.rest[drawn] = square.diagonal()
-        taken = core.choose_pivots(square, floors.astype(square.dtype), room)
-
-        new = self._rows[self.rank : self.rank + len(taken)]
-        block.take(taken, 0, new, "clip")
-        core.multiply_add(-1, known[taken], self.rows.T, new, False)
-        core.eliminate(square[np.ix_(taken, taken)], new)
-        self._pivots[self.rank : self.rank + len(taken)] = drawn[taken]
-        self.rank += len(taken)
-        self.rest -= np.einsum("ij,ij->j", new, new)
+        pivots, known, triangle = self._choose(len(self._rows) - self.rank)
+        new = self._rows[self.rank : self.rank + len(pivots)]
+        if len(pivots):
+            self.K.store_rows(pivots, new)
+            core.multiply_add(-1, known, self.rows.T, new, False)
+            core.eliminate(triangle, new)
+            core.subtract_squares(new, self.rest)
+        self._pivots[self.rank : self.rank + len(pivots)] = pivots
+        self.rank += len(pivots)
         tolerance = _NOISE[new.itemsize] ** 0.25 * self.diagonal.max()
         self.indefinite = not self.rest.min() >= -tolerance
-        self.rest[drawn[taken]] = 0
+        self.rest[pivots] = 0
         self.rest[self.rest <= self._noise] = 0
-        return float(min((trace - self.rest.sum()) / max(1, len(taken)), self.rest.sum()))
+        return float(min((trace - self.rest.sum()) / max(1, len(pivots)), self.rest.sum()))
 
     def complete(self) -> "PivotedFactor":
         while not self.finished:

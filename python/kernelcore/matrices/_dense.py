@@ -16,6 +16,18 @@ def inner(a: Array, b: Array) -> Array:
     return out
 
 
+def columns_as_rows(a: Array, indices: Array) -> Array:
+    """``a[:, indices].T`` in a new array. The rows of `a` are contiguous."""
+    out = np.empty((len(indices), len(a)), a.dtype)
+    core.gather_columns(a, indices, out)
+    return out
+
+
+def square_part(a: Array, indices: Array) -> Array:
+    """Those rows, and the same columns."""
+    return columns_as_rows(columns_as_rows(a, indices), indices)
+
+
 def finite(values: Array) -> Array:
     if not core.is_finite(values, False):
         raise ValueError(f"The result overflows {values.dtype}. Scale the features and the target.")

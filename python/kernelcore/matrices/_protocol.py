@@ -62,8 +62,14 @@ class Matrix(ABC):
         """Write every entry. Without `mirror`, a symmetric matrix's upper triangle is undefined."""
 
     @abstractmethod
+    def store_rows(self, indices: Array, out: Array) -> None:
+        """Write those rows, whole."""
+
     def rows(self, indices: Array) -> Array:
-        """Those rows, whole."""
+        """As `store_rows`, in a new array."""
+        out = allocate(len(indices), self.shape[1], self.dtype, "block", "Fit on fewer rows.")
+        self.store_rows(indices, out)
+        return out
 
     @abstractmethod
     def multiply(self, vectors: Array) -> Array:
@@ -87,6 +93,10 @@ class Matrix(ABC):
     @abstractmethod
     def subset(self, indices: Array) -> "Matrix":
         """Some rows, and the same columns."""
+
+    def block(self, indices: Array) -> Array:
+        """The entries of a subset."""
+        return self.subset(indices).dense("Fit on fewer rows.")
 
     @abstractmethod
     def pair_sums(self, vectors: Array) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._input.validation import contiguous
 from .._runtime import costs
-from .._runtime.limits import allocate
 from .._runtime.native import ENGINES, core
 from .._runtime.types import FLOAT64, Array, DType
 from ._protocol import Matrix, PairProgrammes, QuadraticProgramme
@@ -26,10 +25,8 @@ class TiledMatrix(Matrix):
         if out.size:
             self._native.store(out, mirror)
 
-    def rows(self, indices: Array) -> Array:
-        out = allocate(len(indices), self.shape[1], self.dtype, "block", "Fit on fewer rows.")
+    def store_rows(self, indices: Array, out: Array) -> None:
         self._native.store_rows(np.ascontiguousarray(indices, np.intp), out)
-        return out
 
     def multiply(self, vectors: Array) -> Array:
         out = np.zeros((len(vectors), self.shape[0]), self.dtype)

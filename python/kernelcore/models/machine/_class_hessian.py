@@ -16,7 +16,7 @@ from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array
 from ...linalg._cholesky import factor_in_place
 from ...linalg._pivoted import PivotedFactor
-from ...matrices._dense import inner, row_dots
+from ...matrices._dense import inner, row_dots, square_part
 from ...matrices._protocol import Matrix
 from ._hessian import LEAST_RIDGE_SHARE, factor_capacity
 from ._point import Point
@@ -55,10 +55,14 @@ class _Terms:
     def diagonal(self) -> Array:
         return self._own[self.samples] * row_dots(self.vectors, self.vectors)
 
-    def rows(self, indices: Array) -> Array:
-        block = inner(self.vectors[indices], self.vectors)
-        block *= self.K.rows(self.samples[indices]).take(self.samples, 1)
-        return block
+    def block(self, indices: Array) -> Array:
+        samples, places = np.unique(self.samples[indices], return_inverse=True)
+        vectors = self.vectors[indices]
+        return inner(vectors, vectors) * square_part(self.K.block(samples), places)
+
+    def store_rows(self, indices: Array, out: Array) -> None:
+        self.K.rows(self.samples[indices]).take(self.samples, 1, out, "clip")
+        out *= inner(self.vectors[indices], self.vectors)
 
 
 def _terms(K: Matrix, own: Array, p: Array, weights: Array, least: float) -> _Terms | None:

@@ -1,4 +1,4 @@
-"""Ridge fits and their leave-one-out errors for many penalties, from one eigendecomposition.
+"""Ridge fits and their leave-one-out errors for many penalties, from one decomposition.
 
 With rows and columns scaled by the roots of the weights, let ``G = (K + alpha I)⁻¹``. The
 coefficients are ``a = G y``, and leaving out row i misses it by ``a_i / G_ii``. An intercept, whose
@@ -10,9 +10,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..._runtime.lapack import eigh, serial_blas
+from ..._runtime.lapack import serial_blas
+from ..._runtime.native import core
 from ..._runtime.types import Array
-from ...matrices._dense import inner
+from ...linalg._cholesky import factor_in_place
+from ...linalg._shifted import Inverse, shifted_inverses
 from ...matrices._protocol import Matrix
 
 _ADVICE = "Choose alpha on a subset of the rows, and then fit KernelRidge to all."
@@ -22,16 +24,21 @@ _ADVICE = "Choose alpha on a subset of the rows, and then fit KernelRidge to all
 Fold: TypeAlias = tuple[Array, Array]
 
 
-@serial_blas()
-def _fold_misses(
-    folds: list[Fold], vectors: Array, inverse: Array, coef: Array, dropped: Array
-) -> Array:
-    """G is ``vectors diag(inverse) vectorsᵀ - dropped[0] dropped[1]ᵀ``."""
-    misses = []
-    for out, scored in folds:
-        block = inner(vectors[out] * inverse, vectors[out]) - np.outer(*dropped[:, out])
-        misses.append(np.linalg.solve(block, coef[:, out].T)[scored])
-    return np.concatenate(misses)
+def _fold_misses(fold: Fold, inverse: Inverse, coef: Array, column: Array, share: Array) -> Array:
+    """G is the inverse less the outer product of `column` and `share`."""
+    out, scored = fold
+
+    def block() -> Array:
+        lower = inverse.block(out)
+        core.multiply_add(-1, column[out, None], share[out, None], lower, True)
+        return lower
+
+    try:
+        return factor_in_place(block(), 0.0)._solve_rows(coef[:, out])[:, scored]
+    except np.linalg.LinAlgError:  # The kernel is indefinite.
+        lower = np.tril(block())
+        with serial_blas():
+            return np.linalg.solve(lower + np.tril(lower, -1).T, coef[:, out].T)[scored].T
 
 
 def ridge_path(
@@ -47,26 +54,23 @@ def ridge_path(
     Without `folds`, each row is one. The error is infinite where the matrix is singular.
     """
     root, n = np.sqrt(weights), len(weights)
-    values, vectors = eigh(lambda: K.scaled(root, _ADVICE), n, _ADVICE)
-    noise = 16 * np.finfo(float).eps * np.abs(values).max()
-    inverses = 1 / (values + alphas[:, None])
-    diagonals = inner(inverses, vectors**2)
     means = np.average(targets, axis=1, weights=weights) * fit_intercept
-    spectra = inner(np.vstack([(targets - means[:, None]) * root, root]), vectors.T)
+    vectors = np.vstack([(targets - means[:, None]) * root, root])
     scored_weight = sum(weights[out[scored]].sum() for out, scored in folds or []) or weights.sum()
-    for inverse, diagonal in zip(inverses, diagonals, strict=True):
-        solved = inner(spectra * inverse, vectors)
+    for inverse in shifted_inverses(K, root, alphas, vectors, _ADVICE):
+        if inverse is None:
+            yield np.inf, np.zeros_like(targets), means
+            continue
+        solved = inverse.solutions()
         coef, column = solved[:-1], solved[-1]
         share = column / np.sum(column * root) if fit_intercept else np.zeros(n)
         offsets = np.sum(coef * root, axis=1) / np.sum(column * root) if fit_intercept else 0
         coef = coef - np.outer(offsets, column)
-        if not np.abs(inverse).max() * noise < 1:
-            error = np.inf
-        elif folds is None:
-            error = np.sum((coef / (diagonal - column * share)) ** 2)
+        if folds is None:
+            error = np.sum((coef / (inverse.diagonal() - column * share)) ** 2)
         else:
-            error = np.sum(
-                _fold_misses(folds, vectors, inverse, coef, np.array([column, share])) ** 2
+            error = sum(
+                np.sum(_fold_misses(fold, inverse, coef, column, share) ** 2) for fold in folds
             )
         mean = error / (scored_weight * len(targets))
         yield mean if np.isfinite(mean) else np.inf, coef * root, means + offsets
