@@ -33,6 +33,24 @@ inline void bind_linalg(py::module_& module) {
       released([&] { subtract_squares(a, totals.data); });
     });
   });
+  module.def("copy_narrow", [](double scale, const py::array& source, const py::array& target) {
+    const Matrix<const double> from = input<double>(source);
+    const Matrix<float> to = output<float>(target);
+    require(from.rows == to.rows && from.cols == to.cols);
+    released([&] { copy_narrow(scale, from, to); });
+  });
+  module.def("add_lower", [](const py::array& source, const py::array& target) {
+    const Matrix<const float> from = input<float>(source);
+    const Matrix<double> to = output<double>(target);
+    require(to.rows == to.cols && from.rows == to.rows && from.cols == to.cols);
+    released([&] { add_lower(from, to); });
+  });
+  module.def("row_squares", [](const py::array& array) {
+    const Matrix<const double> a = input<double>(array);
+    py::array_t<double> sums(a.rows);
+    released([&, out = sums.mutable_data()] { row_squares(a, out); });
+    return sums;
+  });
   module.def("zero_upper", [](const py::array& array) {
     with_type(array, [&]<class T>(T) {
       const Matrix<T> a = output<T>(array);

@@ -53,6 +53,16 @@ void bind_matrix(py::module_& module) {
     released([&] { multiply(self, v, out); });
   });
   if constexpr (std::is_same_v<T, double>) {
+    type.def("multiply_twice", [](const Self& self, const py::array& vectors,
+                                  const py::array& row_weights, const py::array& between,
+                                  const py::array& array) {
+      const Matrix<const T> v = input<T>(vectors);
+      const Matrix<T> images = output<T>(between), out = output<T>(array);
+      const T* weights = vector_of<T>(self.rows, row_weights);
+      require(self.rows > 0 && v.cols == self.cols && out.cols == v.cols && out.rows == v.rows);
+      require(images.rows == v.rows && images.cols == self.rows);
+      released([&] { multiply_twice(self, v, weights, images, out); });
+    });
     type.def("pair_sums", [](const Self& self, const py::array& array) {
       const Matrix<const T> vectors = input<T>(array);
       require(self.symmetric && self.rows > 0 && vectors.rows > 0 && vectors.cols == self.cols);

@@ -26,6 +26,11 @@ void store_diagonal(const KernelMatrix<T>& matrix, T* out);
 template <class T>
 void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out);
 
+// Two products from one pass over K. First `images` becomes (images + vectors K^T) times the weight
+// of each row of K, and then out += images K.
+void multiply_twice(const KernelMatrix<double>& matrix, Matrix<const double> vectors,
+                    const double* weights, Matrix<double> images, Matrix<double> out);
+
 // out += weights^T K[rows]
 void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weights, double* out);
 

@@ -176,6 +176,40 @@ void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> 
   multiply_with<ThinProduct<T>>(matrix, vectors, out);
 }
 
+// A strip of whole rows is kept in cache between the two products.
+void multiply_twice(const KernelMatrix<double>& matrix, Matrix<const double> vectors,
+                    const double* weights, Matrix<double> images, Matrix<double> out) {
+  const Index n = matrix.rows, m = matrix.cols, count = out.rows;
+  TileLoop<double> loop(matrix, n, double(n) * m, 2 * count);
+  const Index height = loop.height(), length = round_up(ceil_div(n, kEnoughTasks), height);
+  const Index tasks = ceil_div(n, length), stride = round_up(m, kLine<double>);
+  const Buffer<double> memory(tasks * count * stride);
+  const Matrix<double> partial{memory.data(), tasks * count, m, stride};
+  loop.run(tasks, [&](Index task, const auto& walk) {
+    const Matrix<double> sums = partial.block(task * count, 0, count, m);
+    std::fill_n(sums.data, count * stride, 0.);
+    const Buffer<double> entries(height * stride);
+    for (Index top = task * length; top < std::min(n, (task + 1) * length); top += height) {
+      const Rows rows = Rows{0, n}.part(top, height);
+      const Matrix<double> strip{entries.data(), rows.count, m, stride};
+      const Matrix<double> own = images.block(0, top, count, rows.count);
+      const auto add_first_product = [&](Index, Index left, Matrix<double> tile) {
+        dot_rows<double>(1, tile.view(), vectors.block(0, left, count, tile.cols), own);
+      };
+      walk(rows, 0, m, add_first_product, strip);
+      for (Index k = 0; k < count; ++k) {
+        for (Index i = 0; i < rows.count; ++i) own(k, i) *= weights[top + i];
+      }
+      combine_rows<double>(1, strip.view(), own.view(), sums);
+    }
+  });
+  for_ranges(m, kBlock, kCopyWork * partial.rows * m, [&](Index left, Index width) {
+    for (Index i = 0; i < partial.rows; ++i) {
+      add_multiple(1, &partial(i, left), width, &out(i % count, left));
+    }
+  });
+}
+
 void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weights, double* out) {
   TileLoop<double> loop(matrix, rows.count, double(rows.count) * matrix.cols, 1);
   loop.run(ceil_div(matrix.cols, kBlock), [&](Index task, const auto& walk) {

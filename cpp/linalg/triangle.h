@@ -5,6 +5,7 @@
 
 #include "linalg/linalg.h"
 #include "tile/pack.h"
+#include "tile/thin.h"
 
 namespace kernelcore {
 
@@ -29,6 +30,24 @@ void copy_all(Operand<T> from, Matrix<T> to) {
   });
 }
 
+// to = scale from, rounded to float.
+inline void copy_narrow(double scale, Matrix<const double> from, Matrix<float> to) {
+  for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
+    for (Index i = top; i < top + count; ++i) {
+      for (Index j = 0; j < to.cols; ++j) to(i, j) = float(scale * from(i, j));
+    }
+  });
+}
+
+// to += from, in the lower triangle.
+inline void add_lower(Matrix<const float> from, Matrix<double> to) {
+  for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.cols / 2, [&](Index top, Index count) {
+    for (Index i = top; i < top + count; ++i) {
+      for (Index j = 0; j <= i; ++j) to(i, j) += from(i, j);
+    }
+  });
+}
+
 // Row j of `to` becomes the column of `from` that chosen[j] names.
 template <class T>
 void gather_columns(Matrix<const T> from, const Index* chosen, Matrix<T> to) {
@@ -37,6 +56,12 @@ void gather_columns(Matrix<const T> from, const Index* chosen, Matrix<T> to) {
     for (Index j = 0; j < to.rows; ++j) {
       for (Index i = top; i < top + count; ++i) to(j, i) = from(i, chosen[j]);
     }
+  });
+}
+
+inline void row_squares(Matrix<const double> a, double* sums) {
+  for_ranges(a.rows, kPanelRows, kCopyWork * a.rows * a.cols, [&](Index top, Index count) {
+    for (Index i = top; i < top + count; ++i) sums[i] = dot(a.row(i), a.row(i), a.cols);
   });
 }
 

@@ -115,6 +115,7 @@ LANCZOS_LEAST_ROWS_PER_VECTOR = 8
 _CHOLESKY_SLOWDOWN = 1.2
 _PIVOTING_SLOWDOWN = 4 / 3
 _WOODBURY_SLOWDOWN = 10 / 9
+_NORMAL_SLOWDOWN = 1.8  # With the whitening of each block.
 # Each entry of a pivoted factor is written, and then read by three passes.
 _PIVOTED_ENTRY = WRITE + 3 * READ
 
@@ -186,6 +187,17 @@ def pivoted_factor(n: int, rank: int, entry: float) -> float:
 
 def woodbury_setup(n: int, rank: int) -> float:
     return _WOODBURY_SLOWDOWN * n * rank**2 / 2
+
+
+def normal_equations(n: int, centres: int, entry: float) -> float:
+    """Of summing them over n rows, and of whitening and factoring the sums."""
+    summing = n * centres * (entry + WRITE + _NORMAL_SLOWDOWN * centres / 2)
+    return summing + _NORMAL_SLOWDOWN * 2 * centres**3
+
+
+def normal_product(n: int, centres: int, entry: float, vectors: int) -> float:
+    """Of a product with those equations, from the entries."""
+    return n * centres * (entry + 2 * VECTOR_ENTRY * vectors)
 
 
 def neighbour_factor(n: int, count: int, features: int, entry: float) -> float:

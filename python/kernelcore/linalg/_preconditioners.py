@@ -13,6 +13,36 @@ from ..matrices._protocol import Matrix
 from ._cg import Operator
 from ._cholesky import factor_in_place
 
+# Rows whose squares add up to at most this multiple of the shift are multiplied in float32. Its
+# rounding errors then come to about a hundredth of the shift.
+_MOST_NARROW_SQUARES = 1e5
+# With fewer such rows, rounding them takes as long as it saves.
+_LEAST_NARROW_ROWS = 300
+_COLUMNS_AT_ONCE = 3072
+
+
+def _products_of_rows(rows: Array, unit: float) -> Array:
+    """The lower triangle of ``unit rows rowsᵀ``, to well within 1.
+
+    The rows of a pivoted factor shrink fast, so that few of them need float64.
+    """
+    rank, n = rows.shape
+    out = np.zeros((rank, rank))
+    squares = core.row_squares(rows)
+    head = int(np.count_nonzero(~(unit * np.cumsum(squares[::-1]) <= _MOST_NARROW_SQUARES)))
+    if rank - head < _LEAST_NARROW_ROWS:
+        core.multiply_add(unit, rows, rows, out, True)
+        return out
+    core.multiply_add(unit, rows, rows[:head], out[:, :head], False)
+    space = np.empty((rank - head, min(n, _COLUMNS_AT_ONCE)), FLOAT32)
+    for start in range(0, n, _COLUMNS_AT_ONCE):
+        part = rows[head:, start : start + _COLUMNS_AT_ONCE]
+        rounded, sums = space[:, : part.shape[1]], np.zeros((rank - head,) * 2, FLOAT32)
+        core.copy_narrow(unit**0.5, part, rounded)
+        core.multiply_add(1, rounded, rounded, sums, True)
+        core.add_lower(sums, out[head:, head:])
+    return out
+
 
 def low_rank(rows: Array, shift: Array) -> Operator:
     """The inverse of ``rowsᵀ rows + diag(shift)``, by Woodbury's identity. It overwrites `rows`."""
@@ -22,9 +52,7 @@ def low_rank(rows: Array, shift: Array) -> Operator:
         unit = 1.0
     else:
         unit = scale[0] ** 2
-    small = np.zeros((len(rows), len(rows)))
-    core.multiply_add(unit, rows, rows, small, True)
-    factor = factor_in_place(small, 1.0)
+    factor = factor_in_place(_products_of_rows(rows, unit), 1.0)
 
     def solve(residuals: Array) -> Array:
         scaled = residuals * scale

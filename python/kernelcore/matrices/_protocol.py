@@ -76,6 +76,13 @@ class Matrix(ABC):
         """K v for each row v of `vectors`, as rows."""
 
     @abstractmethod
+    def multiply_twice(self, vectors: Array, weights: Array, images: Array) -> Array:
+        """Replace each row u of `images` by ``weights * (u + K v)``, and return ``Kᵀ`` times those.
+
+        All is in float64, and each entry is computed once.
+        """
+
+    @abstractmethod
     def widened(self) -> "Matrix":
         """The same matrix in float64."""
 

@@ -33,6 +33,13 @@ class TiledMatrix(Matrix):
         self._native.multiply(contiguous(vectors, self.dtype), out)
         return out
 
+    def multiply_twice(self, vectors: Array, weights: Array, images: Array) -> Array:
+        out = np.zeros(vectors.shape)
+        self._native.multiply_twice(
+            contiguous(vectors, FLOAT64), contiguous(weights, FLOAT64), images, out
+        )
+        return out
+
     def diagonal(self) -> Array:
         out = np.empty(self.shape[0], self.dtype)
         self._native.store_diagonal(out)

@@ -14,7 +14,7 @@ from ..._runtime.progress import Report, silent
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._pivoted import PivotedFactor
 from ...linalg._regularised import RegularisedSystem
-from ...matrices._dense import finite
+from ...matrices._dense import columns_as_rows, finite, row_dots
 from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
 from ...matrices._stored import StoredMatrix
@@ -31,9 +31,10 @@ class NormalEquations:
         require_memory(8 * m * (4 * m + _ROWS), f"A fit on {m:,} centres", "Lower n_components.")
         factor = PivotedFactor(K, m, np.random.default_rng(0)).complete()
         self.source, self.used, self.centres = source, factor.pivots, centres[factor.pivots]
-        self.L = np.tril(factor.rows[:, self.used].T)
+        self.L = columns_as_rows(factor.rows, self.used)
+        core.zero_upper(self.L)
         # After q pivots, the features' squared size is about the square of the trace left, over m.
-        left = np.cumsum(np.square(self.L).sum(axis=0)[::-1])[::-1]
+        left = np.cumsum(row_dots(self.L.T, self.L.T)[::-1])[::-1]
         least = self.L.diagonal().min(initial=np.inf) ** 2
         errors = np.finfo(float).eps * (left / least) * (left / (m * penalty + least)) / m
         self.early = int(np.count_nonzero(errors > _DISTORTION))
@@ -56,15 +57,23 @@ class NormalEquations:
             report(start / n, f"{start:,} rows")
         return total
 
+    def whitened(self, sums: Array) -> Array:
+        """The whole matrix of `sums`, whitened by the late pivots too."""
+        m, late = len(self.L), self.L[self.early :, self.early :]
+        whole = np.empty_like(finite(sums))
+        core.copy(sums.T, whole, False)
+        core.copy(sums, whole, True)
+        core.eliminate(late, whole[self.early : m])
+        turned = np.empty_like(whole)
+        core.copy(whole.T, turned, False)
+        core.eliminate(late, turned[self.early : m])
+        return turned
+
     def solve(self, sums: Array, alphas: Array, fit_intercept: bool) -> tuple[Array, Array]:
         """Coefficients of the centres in `used`, as rows, and intercepts."""
-        m, late = len(self.L), self.L[self.early :, self.early :]
-        sums = finite(sums) + np.tril(sums, -1).T
-        for _ in range(2):
-            core.eliminate(late, sums[self.early : m])
-            sums = sums.T.copy()
+        m, sums = len(self.L), self.whitened(sums)
         means = sums[m] / sums[m, m] * fit_intercept
-        sums -= np.outer(means, sums[m])
+        core.multiply_add(-1, means[:, None], sums[m, :, None].copy(), sums, False)
         A = StoredMatrix(sums[:m, :m], symmetric=True)
         coef = sums[m + 1 :, :m].copy()
         for alpha in np.unique(alphas) if m else ():

@@ -11,13 +11,14 @@ from ..._input.forms import is_dask
 from ..._input.samples import common_type, shown_like
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import check_choice
-from ..._runtime.progress import progress
+from ..._runtime.progress import Report, progress
 from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet
 from ...features._centres import choose_centres
 from ...matrices._sources import is_precomputed
 from .._expansion import Expansion
 from ._normal_equations import NormalEquations
+from ._sketched import SketchedEquations
 
 
 @quiet
@@ -150,17 +151,39 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         with progress(self.verbose, "NystroemRidge") as report:
             if distributed:
                 sums = _distributed_sums(equations, rows, y, weights, offset)
+                solution = equations.solve(sums, alphas, self.fit_intercept)
             else:
                 weights = np.broadcast_to(1.0, n) if weights is None else weights
-                sums = equations.sums(rows, y.reshape(n, -1) - offset, weights, report)
-            coef = np.zeros((len(alphas), K.shape[0]))
-            coef[:, equations.used], intercept = equations.solve(sums, alphas, self.fit_intercept)
+                targets = y.reshape(n, -1) - offset
+                may_reread = source.is_native and not is_memmap(X)
+                solution = self._solve(
+                    equations, rows, targets, weights, alphas, may_reread, report
+                )
+        coef = np.zeros((len(alphas), K.shape[0]))
+        coef[:, equations.used], intercept = solution
 
         self._record(choice, first if distributed else X, first)
         self.centers_, self._dtype = shown_like(centres, X), common_type(first, y)
         self.dual_coef_ = coef.T if y.ndim == 2 else coef[0]
         self.intercept_ = (intercept + offset)[slice(None) if y.ndim == 2 else 0]
         return self
+
+    def _solve(
+        self,
+        equations: NormalEquations,
+        X: Samples,
+        y: Array,
+        weights: Array,
+        alphas: Array,
+        may_reread: bool,
+        report: Report,
+    ) -> tuple[Array, Array]:
+        """By iteration where that is quicker, and else from the sums of one pass over the rows."""
+        if may_reread and alphas.min() == alphas.max() > 0:
+            sketched = SketchedEquations(equations, X, weights, alphas[0], bool(self.fit_intercept))
+            if sketched.pays(len(alphas)) and (solution := sketched.solve(y.T, report)):
+                return solution
+        return equations.solve(equations.sums(X, y, weights, report), alphas, self.fit_intercept)
 
     def _dual_terms(self) -> tuple[Samples, Array]:
         return self.centers_, np.atleast_2d(self.dual_coef_.T)
