@@ -17,7 +17,7 @@ namespace kernelcore::hierarchy {
 
 using Coupling = LowRank;
 
-// Of applying one to one vector, in one direction.
+// The cost of applying a coupling to one vector, in one direction.
 inline double coupling_cost(double rank, double length) {
   return kCouplingWork + (2 * rank + kCoefficientWork) * length;
 }
@@ -38,7 +38,7 @@ class Coupler {
 
   // No entry of the offset is negative.
   Attempt couple(const Place& widths, const Place& offset, const Limits& limits) const;
-  // Of an attempt that fails at once.
+  // The cost of an attempt that fails at once.
   double least_cost() const;
 
  private:

@@ -5,7 +5,9 @@
 namespace kernelcore::hierarchy {
 namespace {
 
-constexpr Index kMostColumns = 5 * kBlock;  // Of a task.
+// A task gathers at most this many columns.
+constexpr Index kMostColumns = 5 * kBlock;
+// Tasks run in waves, and a wave is closed once its tasks write this many sums for each vector.
 constexpr Index kSumsOfWave = 1 << 19;
 // Threads take turns at stripes of this many sums, when they add up those of a wave.
 constexpr Index kStripe = 512;

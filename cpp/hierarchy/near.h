@@ -15,7 +15,7 @@ class NearField {
   NearField(const Layout& layout, std::span<const Pair> pairs);
 
   double cost(double entry_cost, Index vectors) const;
-  // That a product takes for each vector.
+  // The memory that a product takes for each vector.
   double bytes() const { return sizeof(double) * double(largest_wave_); }
 
   // out += vectors K^T, with both in the order of their trees.

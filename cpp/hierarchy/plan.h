@@ -56,7 +56,8 @@ struct Plan {
 Plan make_plan(const Term& term, Matrix<const double> x, std::optional<Matrix<const double>> y,
                const Goal& goal);
 
-// Of the entries between so many rows and columns, in a product with so many vectors.
+// The cost of computing every entry between so many rows and columns, in a product with so many
+// vectors.
 inline double near_cost(double rows, double cols, double entry_cost, double vectors) {
   return rows * cols * (entry_cost + kVectorEntryWork * vectors) + kGatherWork * (rows + cols);
 }

@@ -49,7 +49,8 @@ void mirror_lower_half(const Tile& tile, T* out) {
   }
 }
 
-// As `accumulate`, for the tile's rows from `first` up to `last`, which start at these pointers.
+// Does the work of `accumulate`, below, for the tile's rows from `first` up to `last`. The features
+// of row i start at rows[i].
 template <class T, class Step, class Finish>
 void accumulate_band(const Step& step, const T* const* rows, Index first, Index last, Panels<T> y,
                      const Tile& tile, T* out, bool lower_half, const Finish& finish) {
@@ -100,8 +101,8 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
   }
 }
 
-// As pack_panel. With each square that it turns it asks for the same square of the points at
-// `next`, since the hardware does not foresee short runs in this many rows.
+// Packs a panel, as pack_panel does. With each square that it transposes, it prefetches the same
+// square of the points at `next`, since the hardware does not foresee short runs in this many rows.
 template <class T>
 void pack_panel_and_fetch(Matrix<const T> points, const T* next, T* panel) {
   constexpr Index width = kPanelCols<T>, side = Vec<T>::size;
@@ -117,8 +118,9 @@ void pack_panel_and_fetch(Matrix<const T> points, const T* next, T* panel) {
   pack_panel<T>({points.block(0, squared, width, points.cols)}, panel + squared * width);
 }
 
-// The same sums, to the last bit, with no panels. The points of y are read where they lie, and
-// turned a chunk at a time in L1. That is the quicker way if no other tile will need them.
+// Gives the same sums as `accumulate`, to the last bit, without packed panels. The points of y are
+// read where they lie, and transposed a chunk at a time in L1. That is the quicker way if no other
+// tile will need them.
 template <class T, class Step, class Finish>
 void accumulate_in_place(const Step& step, Matrix<const T> x, Matrix<const T> y, const Tile& tile,
                          T* out, bool lower_half, const Finish& finish) {

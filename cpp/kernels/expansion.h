@@ -18,7 +18,8 @@ namespace kernelcore {
 template <class T>
 T trusted_share(Index roundings) {
   const double allowed = sizeof(T) == 8 ? 5e-13 : 9e-6;
-  return T(0.37 * roundings * std::numeric_limits<T>::epsilon() / 2 / allowed);
+  constexpr double kSteepest = 0.37;  // Just above 1/e, the bound on |r2 k'(r2)|.
+  return T(kSteepest * roundings * std::numeric_limits<T>::epsilon() / 2 / allowed);
 }
 
 template <class T>
@@ -76,6 +77,9 @@ class ExpandedTiles : public MetricTiles<T> {
   }
 
  private:
+  // Direct differences are used up to kFewFeatures features, and where a side has fewer than
+  // kFewPoints points. Otherwise kSample pairs are tested for cancellation first. With at most
+  // kShallow features, both of those counts are eight times as large.
   static constexpr Index kFewFeatures = 11, kFewPoints = 64, kSample = 64;
 
   ExpandedTiles(const Sides<Points>& sides, std::span<const T> scales)

@@ -1,4 +1,5 @@
-// The consumer behind K @ V, which never holds more of K than one tile for each thread.
+// The consumers behind K @ V. Each thread holds one tile of K at a time, or in multiply_twice one
+// strip of whole rows.
 #include <vector>
 
 #include "kernels/consumers.h"
@@ -10,9 +11,13 @@
 namespace kernelcore {
 namespace {
 
+// A product aims at this many tasks whatever the thread count, so that the order of its sums is
+// fixed.
 constexpr Index kEnoughTasks = 256;
-// Clearing and adding one partial sum, and the share of a symmetric product that may go on those.
-constexpr double kSumWork = 3 * kCopyWork, kShareOfSums = 0.02;
+// The work of clearing one partial sum and adding it to the result.
+constexpr double kSumWork = 3 * kCopyWork;
+// A symmetric product may spend this share of its work on partial sums.
+constexpr double kShareOfSums = 0.02;
 // A thin product takes kPanelVectors vectors in each pass over a tile. The micro-kernel wins from
 // four such passes on, if there are rows enough to pay for packing the vectors.
 constexpr Index kManyVectors = 4 * kPanelVectors, kManyRows = 8 * kStrip;
@@ -128,7 +133,7 @@ void multiply_general(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Ma
 // A tile below the diagonal serves its rows and its columns. The points are divided into groups,
 // and round r takes the pairs of groups whose numbers add up to r, modulo their count. No two pairs
 // of a round share a group, so the sums need no lock and their order is fixed. Where a round has
-// few pairs, several run at once, each on a set of sums of its own.
+// few pairs, several rounds run at once, each on a set of sums of its own.
 template <class Product, class T>
 void multiply_symmetric(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   const Index n = matrix.rows;

@@ -7,11 +7,18 @@ namespace kernelcore {
 
 namespace {
 
+// Bands are cut so that each thread gets about this many, where there are rows enough.
+constexpr Index kBandsPerThread = 16;
+// The most tiles that one task writes side by side. Tasks of tall tiles take the second number if
+// their bands alone are too few to share out.
+constexpr Index kMostTilesAcross = 64, kFewTilesAcross = 4;
+
 // A fresh output is faulted in by the huge page, and two threads that meet on one both clear it.
 // Tall bands keep them apart, and let each write a page while it is still in cache.
 template <class T>
 Index band_height(const TileLoop<T>& loop, Index rows) {
-  return std::clamp(round_up(rows / (16 * loop.threads()), loop.height()), loop.height(), kBlock);
+  return std::clamp(round_up(rows / (kBandsPerThread * loop.threads()), loop.height()),
+                    loop.height(), kBlock);
 }
 
 // Writes the transpose of a tile to memory that has left the cache.
@@ -32,7 +39,8 @@ template <class T>
 void store(const KernelMatrix<T>& matrix, Rows rows, Matrix<T> out) {
   TileLoop<T> loop(matrix, rows.count, double(out.rows) * out.cols, kCopyWork);
   const Index height = band_height(loop, out.rows), bands = ceil_div(out.rows, height);
-  const Index widest = kBlock * (loop.height() == kStrip || bands >= 16 * loop.threads() ? 64 : 4);
+  const bool goes_wide = loop.height() == kStrip || bands >= kBandsPerThread * loop.threads();
+  const Index widest = kBlock * (goes_wide ? kMostTilesAcross : kFewTilesAcross);
   const Index width = even_step(bands * out.cols, kBlock, widest);
   loop.run(bands * ceil_div(out.cols, width), [&](Index task, const auto& walk) {
     const Index top = task % bands * height, left = task / bands * width;
@@ -46,7 +54,8 @@ template <class T>
 void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror) {
   const Index n = out.rows, bands = ceil_div(n, kBlock);
   TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork, mirror ? kBlock : kStrip);
-  const Index width = kBlock * std::clamp<Index>(bands * bands / (32 * loop.threads()), 1, 64);
+  const Index width =
+      kBlock * std::clamp<Index>(bands * bands / (32 * loop.threads()), 1, kMostTilesAcross);
   const Index parts = ceil_div(n, width);
   loop.run(bands * parts, [&](Index task, const auto& walk) {
     const Index top = task % bands * kBlock, left = task / bands * width;

@@ -11,6 +11,7 @@
 namespace kernelcore {
 namespace {
 
+// A matrix of up to this many rows is factored entry by entry.
 constexpr Index kUnblocked = 24;
 
 template <class T>
@@ -87,7 +88,8 @@ std::vector<Index> choose_pivots(Matrix<T> a, const T* floors, Index most) {
   std::vector<Index> taken;
   std::vector<T> rest(n), own(n);
   for (Index i = 0; i < n; ++i) rest[i] = a(i, i);
-  // The factor's columns, as rows. One is computed only when its pivot has been taken.
+  // Each row of `columns` holds a column of the factor, which is computed only once its pivot has
+  // been taken. `rest` is the diagonal that those columns leave unexplained.
   const Buffer<T> memory(std::min(n, most) * n);
   const Matrix<T> columns{memory.data(), std::min(n, most), n, n};
   for (Index j = 0; j < n && std::ssize(taken) < most; ++j) {

@@ -7,6 +7,7 @@
 namespace kernelcore {
 namespace {
 
+// A reach so long that every column of every row is written.
 constexpr Index kWhole = std::numeric_limits<Index>::max() / 2;
 
 // to += alpha sums. Row i is written only before column i + reach.
@@ -79,7 +80,8 @@ TaskShape task_shape(Matrix<T> c, Part part, Index threads) {
   return shape;
 }
 
-// The same for all of c, in parallel. Task 0 takes the first `head` rows and then calls `then`.
+// c += alpha a b^T on all of c or on its lower triangle, in parallel. Task 0 takes the first `head`
+// rows and then calls `then`.
 template <class T>
 void update(
     T alpha, Matrix<const T> a, Panels<T> b, Matrix<T> c, Part part, Index head = 0,
@@ -153,9 +155,11 @@ void multiply_add_by_blocks(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Pa
   }
 }
 
-// A result of at most this many entries, in at most kBlock columns, has too few blocks to share
-// out.
+// A result of at most this many entries, with at most kBlock rows and kBlock columns, has too few
+// blocks to share out.
 constexpr Index kFewEntries = 128 * 128;
+// Its depth is then cut into at most kMostParts parts, each but the last at least kLeastPartDepth
+// long.
 constexpr Index kMostParts = 128, kLeastPartDepth = 2 * kDepth;
 
 // Tasks divide the depth, and their sums are added in order. The parts depend on the shapes alone.

@@ -8,8 +8,9 @@
 
 namespace kernelcore {
 
-// The unknowns before `first` are solved already. An l that is zero beyond `reach` places to the
-// left of its diagonal is read only kPanelRows - 1 places further.
+// Replaces each right-hand side b in the panel by the x with l x = b. The unknowns before `first`
+// are solved already. If l is a band with `reach` diagonals below the main one, only the next
+// kPanelRows - 1 diagonals beyond those are read, and they must hold zeros.
 template <class T>
 void substitute(Matrix<const T> l, T* panel, Index first = 0,
                 Index reach = std::numeric_limits<Index>::max()) {

@@ -76,7 +76,7 @@ void solve_block(Matrix<const T> l, Matrix<T> rows, T* packed) {
 
 template <class T>
 void solve_triangular(Matrix<const T> l, bool transposed, Matrix<T> rows) {
-  // A few right-hand sides solve each diagonal block on one thread, so theirs are smaller.
+  // With few right-hand sides a diagonal block is solved on one thread, so the blocks are smaller.
   const Index n = l.rows, p = rows.rows, side = p <= kStrip ? kBlock : kDepth;
   const Index blocks = ceil_div(n, side);
   for (Index step = 0; step < blocks; ++step) {

@@ -7,7 +7,10 @@
 namespace kernelcore::svm {
 namespace {
 
+// A pair's sigmoid is fitted to the values from a cross-validation with this many folds.
 constexpr Index kFolds = 5;
+// A margin no wider than this counts as none, since the solution is divided by it.
+constexpr double kLeastMargin = 1e-290;
 
 // The rows of two classes. A limit is positive in the first class, and negative in the second.
 struct Pair {
@@ -64,7 +67,7 @@ Machine fit_machine(const Pair& pair, const qp::Options& options) {
   return {std::move(outcome), margin};
 }
 
-bool has_margin(const Machine& machine) { return machine.margin > 1e-290; }
+bool has_margin(const Machine& machine) { return machine.margin > kLeastMargin; }
 
 // Each row's value under a machine that has not seen it. Folds are consecutive parts of `order`.
 std::vector<double> held_out_values(const Pair& pair, std::span<const Index> order,
@@ -152,7 +155,8 @@ std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes
     }
   }
 
-  // Otherwise the pairs take turns, and each has all threads. The results are the same either way.
+  // Pairs are fitted side by side if there are enough of them and all their caches fit in memory.
+  // Otherwise they take turns, and each has all threads. The results are the same either way.
   const Needs needs = matrix.root->needs();
   const double all_caches = sizeof(double) * largest * planned_threads();
   const bool side_by_side = !needs.serial && 2 * std::ssize(pairs) > planned_threads() &&

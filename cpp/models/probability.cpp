@@ -9,7 +9,17 @@
 namespace kernelcore::svm {
 namespace {
 
+// The limit on Newton's steps for a sigmoid. The coupling gets as many sweeps, or one for each
+// class if that is more.
 constexpr int kMostSteps = 100;
+// A sigmoid is fitted once both derivatives of its loss are smaller than this.
+constexpr double kGradientTolerance = 1e-5;
+// A step is halved until the loss falls by this share of what its slope promises.
+constexpr double kSufficientDecrease = 1e-4;
+// The fit ends where a step would have to be shorter than this share of Newton's.
+constexpr double kShortestStep = 1e-10;
+// The coupling of k classes ends once each entry of Q p is within this / k of p^T Q p.
+constexpr double kCouplingTolerance = 1e-5;
 
 // The cross-entropy of a sigmoid against soft targets, with its derivatives in slope and offset.
 struct CrossEntropy {
@@ -54,8 +64,8 @@ void pair_probabilities(const double* values, const double* slopes, const double
   if (k < count) compute(k, count - k);
 }
 
-// With r_ij the probability of i against j, p^T Q p is the sum over pairs of (r_ji p_i - r_ij
-// p_j)^2.
+// Fills in Q. With r_ij the probability of i against j, p^T Q p is the sum over the pairs of
+// (r_ji p_i - r_ij p_j)^2.
 void set_disagreement(const double* of_first, Matrix<double> q) {
   for (Index i = 0; i < q.rows; ++i) q(i, i) = 0;
   for (Index i = 0; i < q.rows; ++i) {
@@ -71,7 +81,7 @@ void set_disagreement(const double* of_first, Matrix<double> q) {
 // iteration sets one entry after another to meet it. `image` is working space for Q p.
 void minimise_disagreement(Matrix<const double> q, double* p, double* image) {
   const Index k = q.rows;
-  const double tolerance = 1e-5 / k;
+  const double tolerance = kCouplingTolerance / k;
   std::fill_n(p, k, 1. / k);
   for (Index i = 0; i < k; ++i) image[i] = dot(q.row(i), p, k);
   for (Index sweep = 0; sweep < std::max<Index>(kMostSteps, k); ++sweep) {
@@ -100,15 +110,15 @@ Sigmoid fit_sigmoid(std::span<const double> values, const std::vector<bool>& is_
   Sigmoid sigmoid{0, std::log((seconds + 1) / (firsts + 1))};
   CrossEntropy here(sigmoid, values, targets);
   for (int step = 0; step < kMostSteps; ++step) {
-    if (std::max(std::abs(here.by_slope), std::abs(here.by_offset)) < 1e-5) break;
+    if (std::max(std::abs(here.by_slope), std::abs(here.by_offset)) < kGradientTolerance) break;
     const Sigmoid direction = here.newton_step();
     const double descent = here.by_slope * direction.slope + here.by_offset * direction.offset;
     for (double length = 1;; length /= 2) {
-      if (length < 1e-10) return sigmoid;
+      if (length < kShortestStep) return sigmoid;
       const Sigmoid trial{sigmoid.slope + length * direction.slope,
                           sigmoid.offset + length * direction.offset};
       const CrossEntropy there(trial, values, targets);
-      if (there.value < here.value + 1e-4 * length * descent) {
+      if (there.value < here.value + kSufficientDecrease * length * descent) {
         sigmoid = trial, here = there;
         break;
       }

@@ -13,9 +13,13 @@ namespace {
 
 using V = Vec<double>;
 
-constexpr Index kCellLeaves = 16, kQueriesOfTask = 128;
+// A cell, whose points are ordered exactly, has at most this many leaves of the tree.
+constexpr Index kCellLeaves = 16;
+constexpr Index kQueriesOfTask = 128;
 // The leaves that a search for neighbours may read, and one for the ordering.
 constexpr Index kSpareLeaves = 512, kOrderingLeaves = 32;
+// Two stand-ins for a squared distance: one that exceeds every real one, and one that marks a point
+// as already chosen.
 constexpr double kBeyondAll = 1e305, kTaken = -1;
 
 // Equal distances, as on a grid, come in a scrambled order.

@@ -56,6 +56,8 @@ struct Visit {
 // The state of one query.
 class Search {
   using V = Vec<double>;
+  // A node of up to kMostScannedWhole leaves may be read without measuring the boxes within it. A
+  // query reads kPromptLeaves leaves before it postpones any.
   static constexpr Index kMostScannedWhole = 8, kPromptLeaves = 24;
 
  public:

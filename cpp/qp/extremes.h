@@ -16,7 +16,7 @@ struct Extremes {
     for (const Variable& v : variables) {
       low[v.group] = std::min(low[v.group], v.can_rise() ? v.gradient : kUnbounded);
       high[v.group] = std::max(high[v.group], v.can_fall() ? v.gradient : -kUnbounded);
-      zero += 0 * v.gradient;
+      zero += 0 * v.gradient;  // This becomes NaN if any gradient is not finite.
     }
     if (zero != 0) throw std::range_error("The SVM overflows float64. Scale the data, or lower C.");
   }
@@ -29,7 +29,7 @@ struct Extremes {
     return v.can_fall() ? v.gradient - low[v.group] : -kUnbounded;
   }
 
-  // Between the two, or the one that exists, or else zero.
+  // The midpoint of the group's two extremes. If it has only one, that one; if none, zero.
   double middle(Index group) const {
     if (low[group] == kUnbounded) return high[group] == -kUnbounded ? 0 : high[group];
     return high[group] == -kUnbounded ? low[group] : (low[group] + high[group]) / 2;

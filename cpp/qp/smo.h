@@ -43,6 +43,8 @@ class Smo {
 
  private:
   static constexpr double kFlat = 1e-100;  // Stands in for a curvature that is not positive.
+  // It checks for an interruption once in this many steps.
+  static constexpr Index kStepsBetweenPolls = 1024;
 
   struct Best {
     double value;
@@ -53,7 +55,7 @@ class Smo {
     Index i = 0, j = 0;
     double length = 0;
     for (Index step = 0;; ++step) {
-      if (step % 1024 == 0) Team(0).poll(0);
+      if (step % kStepsBetweenPolls == 0) Team(0).poll(0);
       double gap = 0, gain = 0;
       const Index moved[2] = {i, j};
       for (Index group = 0; group < groups_; ++group, length = 0) {
@@ -74,7 +76,8 @@ class Smo {
     }
   }
 
-  // The first largest of score(i), which gives a vector of them from i on.
+  // Finds the largest score in the set, and the first variable that has it. score(i) returns the
+  // scores of a vector of variables, from i on.
   template <class Score>
   KERNELCORE_INLINE Best largest(const Score& score) const {
     V best = -kUnbounded, place = 0, here = 0;

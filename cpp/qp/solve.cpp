@@ -15,16 +15,23 @@
 namespace kernelcore::qp {
 namespace {
 
+// The working set starts with the first number of variables, and may double up to the second.
 constexpr Index kFirstSet = 64, kLargestSet = 1024;
 // A problem within this many times the size of the set is taken whole.
 constexpr Index kWholeWithin = 4;
 // The largest set is solved until its gap is this share of the whole's. Beyond that, the rest undo
 // the work. A smaller set is cheaper to solve, and goes further in proportion.
 constexpr double kShareOfGap = 0.3;
-constexpr double kShrinkBelow = 0.8;  // The share of the variables that are still in play.
+// No part of the problem is solved to a smaller gap than this share of the tolerance.
+constexpr double kLeastShareOfTolerance = 0.9;
+// The problem is shrunk once less than this share of its variables violate the conditions.
+constexpr double kShrinkBelow = 0.8;
 
 // A well-conditioned set takes fewer steps of SMO than this for each of its variables.
 constexpr Index kUsualSteps = 8;
+// The solver has stalled if the gap does not halve in kPatiencePerVariable steps for each variable,
+// or in kLeastPatience steps if that is more.
+constexpr Index kLeastPatience = 5'000'000, kPatiencePerVariable = 2000;
 // After this many steps on one set, the gradients of the others are out of date.
 constexpr Index kMostStepsOnASet = 200'000;
 
@@ -48,7 +55,7 @@ class Solver {
  public:
   Solver(const Options& options, Index variables)
       : options_(options),
-        patience_(std::max<Index>(5'000'000, 2000 * variables)),
+        patience_(std::max<Index>(kLeastPatience, kPatiencePerVariable * variables)),
         most_steps_(options.most_steps) {}
 
   Outcome solve(Variables variables, Unit unit, KernelRows& kernel) {
@@ -105,7 +112,8 @@ class Solver {
     return std::numeric_limits<double>::epsilon() * largest_entry_ * std::sqrt(square);
   }
 
-  // There is a change for each row, which is the sum of those of its variables.
+  // Adds K times `changes` to the gradients. The change of a row is the sum of the changes of its
+  // variables.
   static void add_to_gradients(Variables& variables, KernelRows& kernel,
                                const std::vector<double>& changes) {
     const std::vector<double> sums = kernel.times(changes);
@@ -128,7 +136,9 @@ class Solver {
         return;
       }
 
-      const auto goal = [&](double share) { return std::max(0.9 * tolerance, share * gap); };
+      const auto goal = [&](double share) {
+        return std::max(kLeastShareOfTolerance * tolerance, share * gap);
+      };
       if (n <= std::min(kLargestSet, kWholeWithin * set_size_)) {
         if (!block_is_whole_) load_block(variables, kernel);
         block_is_whole_ = true;

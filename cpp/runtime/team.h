@@ -20,8 +20,8 @@ inline void (*check_interrupt)() = [] {};
 // and is obeyed as it is.
 void limit_default_threads(int unasked, int most);
 int max_threads();
-// How many threads work is divided for: those, or as many as a tally imagines, or within a parallel
-// task one.
+// The number of threads that work is divided for. It is 1 within a parallel task. Elsewhere it is
+// the number that a tally imagines, if one is on, and otherwise max_threads().
 int planned_threads();
 
 class Team {

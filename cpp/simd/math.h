@@ -46,7 +46,8 @@ alignas(64) inline constexpr T kRoots[16] = {
     T(0x1.ae89f995ad3adp+0), T(0x1.c199bdd85529cp+0), T(0x1.d5818dcfba487p+0),
     T(0x1.ea4afa2a490dap+0)};
 
-// The same polynomial in two chains, of its even and its odd terms, which a CPU runs side by side.
+// Evaluates a polynomial, given from its highest coefficient down. Its even and its odd terms form
+// two chains of Horner's rule, which a CPU runs side by side.
 template <class T, std::size_t Count>
 KERNELCORE_INLINE Vec<T> interleaved_polynomial(Vec<T> x, const double (&terms)[Count]) {
   const Vec<T> square = x * x;
@@ -138,7 +139,7 @@ KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
                                              0.16666666666666669, 0.5000000000000001)
                                 : polynomial(r, 0.0013926250831497611, 0.008363232883682618,
                                              0.04166655421298415, 0.16666576666119928, 0.5);
-  // The product keeps a NaN, whose exponent must not be added to.
+  // Adding k to the exponent of a NaN could make it a number, so 2^k is made apart and multiplied.
   return unless_less(x, lowest, (fma(tail, r * r, r) + 1) * times_power_of_two(V(1), rounded));
 #endif
 }

@@ -12,6 +12,10 @@ Operator: TypeAlias = Callable[[Array], Array]
 
 # A direct solve leaves a residual of up to this many times the rounding error of a product.
 DIRECT_ROUNDINGS = 8
+# The running residual aims at this share of the tolerance, since the true one drifts from it.
+_SHARE_OF_TOLERANCE = 0.9
+# It also stops at this share of the rounding error of a product with the solution.
+_SHARE_OF_NOISE = 0.05
 
 
 class Measured(NamedTuple):
@@ -69,8 +73,8 @@ def conjugate_gradients(
             r -= length * image
             sizes, step = row_norms(r), step + 1
             going = proceed(step, sizes.max())
-            floors = 0.05 * noise * row_norms(trial[active])
-            unmet = sizes > np.maximum(0.9 * tol - doubts[active], floors)
+            floors = _SHARE_OF_NOISE * noise * row_norms(trial[active])
+            unmet = sizes > np.maximum(_SHARE_OF_TOLERANCE * tol - doubts[active], floors)
             active, r, direction, last = active[unmet], r[unmet], direction[unmet], energy[unmet]
         x[todo] = trial[todo]
         products, doubts[todo] = measure(x[todo])

@@ -31,6 +31,9 @@ _WORTH_DOUBLING = 1.4
 _WORK_PER_CHECK = 6
 # Eigenvalues within this many times their goal of each other may be copies of one.
 _SAME_WITHIN = 10
+# New directions are made orthonormal in two passes. Each drops a unit row as rounding error if the
+# square of what the rows before it leave is below that pass's share.
+_FIRST_PASS_SHARE, _SECOND_PASS_SHARE = 1e-13, 0.1
 
 
 @dataclass
@@ -67,9 +70,9 @@ class _Basis:
         return rest
 
     def _directions(self, rest: Array) -> Array:
-        rows = self._orthonormal(rest / lengths(rest)[:, None], least_share=1e-13)
+        rows = self._orthonormal(rest / lengths(rest)[:, None], _FIRST_PASS_SHARE)
         # A second pass mends what the first one's rounding left.
-        return self._orthonormal(self._outside(rows, self._project(rows)), least_share=0.1)
+        return self._orthonormal(self._outside(rows, self._project(rows)), _SECOND_PASS_SHARE)
 
     def new_directions(self, rows: Array) -> Array:
         """Orthonormal rows that add the span of `rows` to the basis, less rounding error."""
@@ -119,7 +122,7 @@ def _fills_a_block(values: Array, goals: Array, block: int) -> bool:
 def _lanczos(
     problem: Eigenproblem, block: int, most_steps: int, rng: Any, report: Report
 ) -> Eigenpairs | None:
-    """None if the block is narrower than the wanted pairs, and proves too narrow."""
+    """Return the pairs, or None if an eigenvalue may have more copies than the block can find."""
     n, count = problem.n, problem.count
     followed = min(n, count + SPARE_VECTORS)
     basis = _Basis(min(n, max(_ROOM_PER_PAIR * followed, _LEAST_ROOM)), n)

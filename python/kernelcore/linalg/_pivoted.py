@@ -20,7 +20,8 @@ from ..matrices._computed import kernel_matrix
 from ..matrices._dense import columns_as_rows, square_part
 
 _NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding error.
-# The candidates in a block. Many are refused while each pivot explains much, so it starts small.
+# The number of candidates in a block grows with the rank, from the first figure to the second. It
+# starts small because many candidates are refused while each pivot still explains much.
 _FIRST_DRAW, _LARGEST_DRAW = 64, 384
 
 

@@ -17,6 +17,8 @@ from ..matrices._dense import inner, lengths, norms
 from ..matrices._protocol import Matrix
 from ._cholesky import factor_in_place, rounding_floors
 
+# Among many targets, the residual is measured on this many: those that look worst on a sample of
+# the second number of rows.
 _MEASURED_TARGETS, _SAMPLED_ROWS = 32, 96
 _ALL = slice(None)
 

@@ -33,7 +33,9 @@ from ._protocol import Matrix
 # leaves room for rounding within what docs/accuracy.md promises.
 _PREDICTION_ERROR = {4: 1e-7, 8: 1e-13}
 LEAST_ENTRY_ERROR = _PREDICTION_ERROR[8]
-_ROWS_FOR_NORM, _SAMPLED_POINTS, _SAMPLED_ENTRIES = 24, 128, 512
+_ROWS_FOR_NORM = 24  # The norm of a matrix is estimated from the sums of this many rows.
+_SAMPLED_POINTS = 128  # A term is judged on this many points of each side.
+_SAMPLED_ENTRIES = 512  # Its share of negligible entries is judged on this many pairs of those.
 # What a tree takes for each point, beside a copy of its coordinates.
 _BYTES_OF_POINT = 64
 
@@ -189,7 +191,7 @@ def as_accurate(K: Matrix, use: costs.Use) -> Matrix:
     peak = sum(map(amplitude, _stationary_terms(K)))
     try:
         return _with_parts(K, _PREDICTION_ERROR[K.dtype.itemsize] * peak, use)
-    except MemoryError:  # All pairs need next to none.
+    except MemoryError:  # The exact product needs next to no memory.
         return K
 
 

@@ -120,7 +120,7 @@ class Mixture:
             if K is exact or K.product_cost(1) > saving:
                 return None
             sums = K.multiply(self.weights[None])[0]
-        except MemoryError:  # A descent needs next to none.
+        except MemoryError:  # A descent needs next to no memory.
             return None
         if task.without_copies:
             sums -= self._weights_of_copies()

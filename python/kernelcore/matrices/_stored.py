@@ -16,6 +16,7 @@ from ._dense import inner
 from ._protocol import Matrix
 from ._tiled import TiledMatrix
 
+# From this many vectors on, a product reads the stored array directly instead of tile by tile.
 _MANY_VECTORS = 6
 
 
@@ -86,7 +87,7 @@ def room_to_keep(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> flo
 
 
 def worth_keeping(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> bool:
-    """Whether all of it is."""
+    """Whether storing the whole matrix beats computing it again, and there is room for it."""
     return K.shape[0] ** 2 * K.dtype.itemsize < room_to_keep(K, use, most_bytes)
 
 

@@ -16,6 +16,8 @@ from ._planner import Plan
 from ._products import Products
 
 _MOST_STEPS = 10_000
+# A small system gets fewer: the first number of steps, plus the second for each row.
+_BASE_STEPS, _STEPS_PER_ROW = 100, 10
 
 
 @dataclass
@@ -51,7 +53,8 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
     def proceed(step: int, residual: float) -> bool:
         report(share_of_digits(residual, tol), f"residual {residual:.1e}")
         shares_done.append(max(shares_done[-1], share_of_digits(residual, tol)))
-        return step < min(_MOST_STEPS, 100 + 10 * n) and not plan.is_losing(shares_done)
+        most_steps = min(_MOST_STEPS, _BASE_STEPS + _STEPS_PER_ROW * n)
+        return step < most_steps and not plan.is_losing(shares_done)
 
     def centre(rows: Array) -> Array:
         return rows - rows.mean(axis=1, keepdims=True) if system.fit_intercept else rows

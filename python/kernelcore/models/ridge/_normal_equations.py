@@ -20,7 +20,7 @@ from ...matrices._sources import Source
 from ...matrices._stored import StoredMatrix
 from ._solvers import solve_directly
 
-_ROWS = 1920
+_ROWS = 1920  # The equations are summed over blocks of this many rows.
 _DISTORTION = 1e-6  # The largest expected relative error of the whitened equations.
 
 

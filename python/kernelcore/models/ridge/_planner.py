@@ -28,6 +28,8 @@ _LEAST_RANK, _RANK_PER_ROOT = 16, 20
 # Beside hierarchical products, even a low rank takes much time and memory. So with over twice this
 # many rows the spectrum is judged on a sample of this many, up to a rank of the second figure.
 _SCOUTED_ROWS, _MOST_SCOUTED_RANK = 16_384, 4096
+# Woodbury's identity cancels where the shift is below this many rounding units of the trace.
+_LEAST_SHIFT_ROUNDINGS = 100
 
 
 def direct_cost(system: RegularisedSystem) -> float:
@@ -181,8 +183,7 @@ class Planner:
             self._low_rank_error = factor.grow() / share
 
     def _low_rank_plan(self, rows: Array, rival_cost: float) -> Plan:
-        # Below this shift, Woodbury's identity cancels.
-        least = 100 * np.finfo(float).eps * self.diagonal.sum() + 1e-300
+        least = _LEAST_SHIFT_ROUNDINGS * np.finfo(float).eps * self.diagonal.sum() + 1e-300
         precondition = low_rank(rows, np.maximum(self.shift, least))
         return Plan(
             self._matrix(),

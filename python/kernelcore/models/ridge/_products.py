@@ -35,7 +35,7 @@ _REFINEMENT = 30
 def _within(K: Matrix, error: float, vectors: int) -> Matrix:
     try:
         return within_entry_error(K, error, costs.iteration_by_tree(vectors))
-    except MemoryError:  # All pairs need next to none.
+    except MemoryError:  # The exact product needs next to no memory.
         return K
 
 

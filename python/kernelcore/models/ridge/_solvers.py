@@ -19,6 +19,7 @@ from ._iteration import Solution, iterate
 from ._planner import Planner, direct_cost
 
 _ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
+_LEAST_FLOAT32_TOL = 1e-7  # A float32 system raises any smaller tolerance to this.
 
 
 def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
@@ -37,7 +38,10 @@ def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
 
 
 def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
-    """What a direct solve would keep, a look at the spectrum may as well read. A tree would not."""
+    """Store K now if `count` direct solves would store it, so that the planner can read it too.
+
+    It is left as it is for conjugate gradients, and where hierarchical products may serve instead.
+    """
     if solver == "cg" or not worth_keeping(K, costs.direct_solves(count)):
         return K
     if solver == "auto" and promises_linear_time(K, costs.iteration_by_tree(1)):
@@ -49,7 +53,7 @@ def solve_ridge(
     system: RegularisedSystem, solver: str, tol: float, report: Report
 ) -> tuple[str, Solution]:
     single = system.K.dtype == FLOAT32
-    tol = max(tol, 1e-7) if single else tol
+    tol = max(tol, _LEAST_FLOAT32_TOL) if single else tol
     system = replace(system, K=kept_for_solves(system.K, solver), advice=_ADVICE)
     if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
         rival = direct_cost(system) if solver == "auto" else math.inf
