@@ -126,3 +126,20 @@ def test_entries_near_the_smallest_normal_number(dtype, unit, n):
     A = np.array([[4, 0.1], [0.1, 1]]) if n == 2 else np.eye(n) + 0.1 * kc.gram(normal(n, 3))
     solution = kc.cholesky((unit * A).astype(dtype)).solve(np.full(n, unit, dtype))
     assert_close(solution, np.linalg.solve(A, np.ones(n)), 300 * np.finfo(dtype).eps)
+
+
+@pytest.mark.native
+@both_dtypes
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 150), (50, 50), (128, 128)])
+def test_small_products_of_great_depth(dtype, orders, shape):
+    A, B = (
+        normal(rows, 5001, seed=seed, dtype=dtype).copy(orders[seed])
+        for seed, rows in enumerate(shape)
+    )
+    expected = 1 + 0.5 * A.astype(float) @ B.T
+    for lower in (False, True):
+        C = np.ones(shape, dtype)
+        core.multiply_add(0.5, A, B, C, lower)
+        wanted = np.where(np.tri(*shape, dtype=bool), expected, 1) if lower else expected
+        assert_close(C, wanted, 30 * np.finfo(dtype).eps)

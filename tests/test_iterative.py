@@ -6,6 +6,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
+from kernelcore.linalg import _preconditioners
 from kernelcore.models.ridge import _iteration, _planner
 from support import assert_close, normal, peak_bytes, regression
 
@@ -138,3 +139,12 @@ def test_an_indefinite_kernel():
         assert model.fit(X[:2100], y[:2100]).solver_ == "lstsq"
     with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
         model.set_params(solver="cg").fit(X, y)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("unit", [1e-120, 1, 1e120])
+def test_the_small_rows_of_a_factor_are_multiplied_in_float32_to_well_within_the_shift(unit):
+    rows = kc.pivoted_cholesky(normal(3500, 6), kc.RBF(2.0), 600, random_state=0)[0].T
+    expected = 1e3 * rows @ rows.T
+    errors = np.tril(_preconditioners._products_of_rows(rows / unit**0.5, 1e3 * unit) - expected)
+    assert 1e-7 < np.linalg.norm(errors, 2) < 0.01

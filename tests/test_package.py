@@ -113,6 +113,15 @@ def test_the_benchmark_writes_a_table_json_and_a_plot(tmp_path):
     assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_benchmark_bounds_each_speed_up_on_more_cores(tmp_path):
+    table = small_benchmark("--suite=solve", "--cores=16", f"--json={tmp_path}/b.json")
+    results = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert table.count("x on 16 cores") == len(results) == 2
+    for spread in (result["spread"] for result in results):
+        assert 0 < spread["serial"] <= spread["path"]
+        assert spread["bound"] == spread["work"] / spread["path"] < 16
+
+
 def test_the_everyday_suite_ends_with_its_mean_and_its_worst_row(tmp_path):
     small_benchmark("--suite=everyday", "--cases=4", f"--json={tmp_path}/b.json")
     *rows, summary = json.loads((tmp_path / "b.json").read_text())["results"]

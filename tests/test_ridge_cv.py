@@ -78,3 +78,12 @@ def test_an_alpha_lost_in_rounding_never_wins():
 def test_bad_arguments_are_named(params, message):
     with pytest.raises((ValueError, TypeError), match=message):
         kc.KernelRidgeCV(**params).fit(X, y)
+
+
+def test_folds_under_an_indefinite_kernel_equal_direct_solves():
+    K, misses = kc.Sigmoid(1.0, 1.0)(X), []
+    for train, test in check_cv(4).split(X):
+        coef = np.linalg.solve(K[np.ix_(train, train)] + 0.01 * np.eye(30), y[train])
+        misses.append(K[np.ix_(test, train)] @ coef - y[test])
+    model = kc.KernelRidgeCV([0.01], kc.Sigmoid(1.0, 1.0), cv=4).fit(X, y)
+    assert_close(model.loo_mse_, [np.mean(np.square(misses))], 1e-8)

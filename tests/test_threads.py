@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from calls import CALLS, every_call, outcome
-from kernelcore._runtime import limits
+from kernelcore._runtime import costs, limits
 from kernelcore._runtime.native import core
 from support import linux_only, normal, regression, run_python
 
@@ -56,6 +56,55 @@ def test_so_are_products_that_divide_their_columns(columns, vectors):
         with threadpool_limits(threads, "openmp"):
             results.add((K @ normal(K.shape[1], vectors)).tobytes())
     assert len(results) == 1
+
+
+def large_svc(X, y, **options):
+    model = kc.SVC(C=10, gamma=2 / X.shape[1], **options).fit(X, np.sin(40 * y) > 0)
+    assert len(model.support_) > 2 * costs.SVM_WORKING_SET
+    return model.dual_coef_
+
+
+def iterated_ridge(X, y):
+    return kc.KernelRidge(0.01, kernel="rbf", gamma=0.1, solver="cg").fit(X, y).dual_coef_
+
+
+# At these sizes an SVM takes many working sets, and products divide their depth or change the shape
+# of their tasks with the threads.
+LARGE_CALLS = {
+    "SVC": lambda: large_svc(*regression(5200)),
+    "SVC with a cache": lambda: large_svc(*regression(4200, 120), cache_size=20),
+    "SVR": lambda: kc.SVR(epsilon=0.01).fit(*regression(3000)).dual_coef_,
+    "KernelRidge cg": lambda: iterated_ridge(*regression(4000, 8)),
+    "KernelRidgeCV": lambda: kc.KernelRidgeCV().fit(*regression(900)).loo_mse_,
+    "KernelRidgeCV folds": lambda: kc.KernelRidgeCV([0.1], cv=3).fit(*regression(900)).loo_mse_,
+    "linear ridge": lambda: kc.KernelRidge().fit(*regression(30_000, 20)).dual_coef_,
+    "pivoted_cholesky": lambda: kc.pivoted_cholesky(normal(4000, 9), "rbf", 500, random_state=0)[0],
+    "cholesky": lambda: kc.cholesky(kc.gram(normal(1700, 5)), shift=1).solve(normal(1700, 2)),
+    "symmetric product": lambda: kc.KernelOperator(normal(5000, 3)) @ normal(5000, 20),
+}
+
+
+@pytest.mark.parametrize("call", LARGE_CALLS.values(), ids=LARGE_CALLS)
+def test_so_are_calls_that_fill_many_threads(call):
+    results = set()
+    for threads in (1, 3, 16):
+        with threadpool_limits(threads, "openmp"):
+            results.add(call().tobytes())
+    assert len(results) == 1
+
+
+def test_a_tally_counts_tasks_for_imagined_threads_and_changes_no_result():
+    K, v = kc.KernelOperator(normal(4000, 3)), normal(4000, 1)
+    expected = K @ v
+    assert core.take_tally().barriers == 0
+    core.tally_for_threads(16)
+    try:
+        assert np.array_equal(K @ v, expected)
+    finally:
+        core.tally_for_threads(0)
+    tally = core.take_tally()
+    assert tally.tasks >= 100 * tally.barriers > 0
+    assert tally.task_seconds / 16 < tally.path_seconds < tally.task_seconds
 
 
 def test_so_are_densities_and_tests_that_fill_every_thread():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import gamma, kv
 from sklearn.gaussian_process.kernels import ExpSineSquared
 
 import kernelcore as kc
@@ -43,6 +44,19 @@ def test_exp_is_one_at_zero_and_never_subnormal(dtype):
 
 
 @both_dtypes
+def test_decay_is_within_its_stated_error(dtype):
+    """The RBF kernel is the decay of r², which is exact for an r of few digits."""
+    end = -np.log(np.finfo(dtype).tiny) - 0.001
+    r = (np.arange(4096) / 256 * 2.0 ** np.arange(-30, 3)[:, None]).ravel()
+    exponent = r.astype(WIDE) ** 2 / 2
+    values = kc.RBF()(np.zeros((1, 1), dtype), r[:, None].astype(dtype))[0]
+    inside = exponent < end
+    assert np.all(ulps(values[inside], np.exp(-exponent[inside])) <= 2 + 2 * exponent[inside])
+    assert np.all(values[r == 0] == 1)
+    assert not values[exponent > end + 0.002].any()
+
+
+@both_dtypes
 @pytest.mark.parametrize("degree", [0, 1, 2, 3, 7, 12, 2.5])
 def test_power_is_within_its_stated_error(dtype, degree):
     x = np.geomspace(0.01, 100, 10**4).astype(dtype)
@@ -77,6 +91,19 @@ def test_the_matern_table_over_its_whole_range(nu):
     assert np.abs(values - expected).max() < 3e-14
     assert np.abs(values / expected - 1).max() < 1e-11
     assert not kc.Matern(1.0, nu)([[0]], np.geomspace(40 + 600 / nu**0.5, 1e300)[:, None]).any()
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 4e-7), (np.float64, 3e-14)])
+@pytest.mark.parametrize("nu", [0.3, 0.8, 3.7])
+def test_the_matern_table_on_every_piece_and_seam(dtype, tolerance, nu):
+    seams = (
+        np.sqrt(np.outer(2.0 ** np.arange(-20, 9), 1 + np.arange(16) / 16)).ravel().astype(dtype)
+    )
+    r = np.r_[seams, np.nextafter(seams, 0), np.geomspace(1e-9, 30, 20_000).astype(dtype)]
+    s = np.sqrt(2 * nu) * r.astype(float)
+    expected = 2 ** (1 - nu) / gamma(nu) * s**nu * kv(nu, s)
+    values = kc.Matern(1.0, nu)(np.zeros((1, 1), dtype), r[:, None])[0]
+    assert np.abs(values - expected).max() < tolerance + 1e-13  # SciPy's own error is the second.
 
 
 @both_dtypes

@@ -15,23 +15,27 @@ _SUITES = (
     *("gram", "solve", "kernels", "large", "svm", "choose"),
     *("gp", "process", "sums", "stats", "serve", "everyday", "scale"),
 )
-_DEFAULT = ("gram", "solve")
+# Without options, these suites run at this scale, which takes about a minute.
+_DEFAULT_SUITES, _DEFAULT_SCALE = ("gram", "solve"), 0.5
 _MOST_CORES = 1024
 
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m kernelcore.bench", description=__doc__)
     add = parser.add_argument
-    add("--suite", nargs="+", choices=_SUITES, default=_DEFAULT, help="default: gram solve")
+    add("--suite", nargs="+", choices=_SUITES, help="default: gram solve, at half scale")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")
     add("--data", type=Path, metavar="DIR", help="published data sets, for gp and sums")
-    add("--scale", type=float, default=1, help="multiply the large problems' rows by this")
+    add("--scale", type=float, help="multiply the large problems' rows by this")
     add("--rounds", type=int, default=2, help="keep the best of this many turns (default: 2)")
     add("--cases", type=int, help="draw this many for the everyday sweep (default: all)")
     add("--cores", type=int, help="also bound each row's speed-up on this many cores over one")
     add("--json", type=Path, metavar="FILE", help="also write the results as JSON")
     add("--plot", type=Path, metavar="FILE", help="also draw the speed-ups (.png, .svg or .pdf)")
     args = parser.parse_args()
+    if args.scale is None:
+        args.scale = 1 if args.suite else _DEFAULT_SCALE
+    args.suite = args.suite or _DEFAULT_SUITES
     if not 0 < args.scale <= 4 or args.rounds < 1:
         parser.error("--scale must be above 0 and at most 4, and --rounds at least 1")
     if args.cases is not None and args.cases < 0:

@@ -25,7 +25,7 @@ def _alphas(n: int, label: str, X: Array, y: Array) -> Result:
     theirs = GridSearchCV(KernelRidge(kernel="rbf", gamma=1 / 18), {"alpha": alphas}, cv=5)
     seconds, peer_seconds = (timed(partial(m.fit, X[:n], y[:n]))[0] for m in (ours, theirs))
     note = f"alpha {ours.alpha_:.1e}; peer {theirs.best_params_['alpha']:.1e}"
-    return Result(f"20 alphas {n} {label}", seconds, "GridSearchCV", peer_seconds, 8, note=note)
+    return Result(f"20 alphas {n} {label}", seconds, "GridSearchCV", peer_seconds, 16, note=note)
 
 
 def _process(n: int, label: str, X: Array, y: Array) -> Result:

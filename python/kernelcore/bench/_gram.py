@@ -13,6 +13,8 @@ _TARGETS: dict[str, dict[int, float]] = {
     "float64": {3: 5, 16: 4, 64: 2.2, 256: 1.15, 784: 1},
     "float32": {16: 3, 784: 1},
 }
+# The vector operations of an exponential, each of which takes the place of a multiply-add.
+_PROFILE_OPERATIONS = 16
 
 
 def numpy_rbf(X: Array, Y: Array, gamma: float) -> Array:
@@ -40,7 +42,7 @@ def _case(options: Options, X: Array, Y: Array, target: float, fill: float | Non
         options.rounds, lambda: gram(X, Y, gamma=gamma), lambda: numpy_rbf(X, Y, gamma)
     )
     shape, share = (f"{n} symmetric", 0.5) if X is Y else (f"{n} x {m}", 1)
-    floor = fill and max(fill, arithmetic_floor(share * n * m * d, X.dtype))
+    floor = fill and fill + arithmetic_floor(share * n * m * (d + _PROFILE_OPERATIONS), X.dtype)
     error = _largest_error(X, Y, gamma)
     return Result(f"RBF {X.dtype} {shape} d={d}", ours, "NumPy", theirs, target, error, floor)
 

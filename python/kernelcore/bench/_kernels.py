@@ -43,6 +43,14 @@ def _case(
     return Result(work, ours, "scikit-learn", theirs, target, error)
 
 
+def _any_smoothness(options: Options, X: Array, Y: Array) -> Result:
+    general, closed = Matern(4.0, 0.8), Matern(4.0, 1.5)
+    ours, theirs = race(options.rounds, partial(general, X, Y), partial(closed, X, Y))
+    error = np.abs(general(X[-20:], Y) - gaussian_process.Matern(4.0, nu=0.8)(X[-20:], Y)).max()
+    work = f"Matern nu=0.8 {len(X)} x {len(Y)} d={X.shape[1]}"
+    return Result(work, ours, "our nu=1.5", theirs, 1 / 2.5, error)
+
+
 def _composite(options: Options, X: Array, Y: Array) -> Result:
     a, b, c = RBF(4.0), Matern(4.0), Linear()
     whole = 2.0 * a * b + c
@@ -61,6 +69,7 @@ def run(options: Options) -> Iterator[Result]:
     X, Y = normal(n, 16), normal(m, 16, seed=1)
     matern = gaussian_process.Matern(4.0, nu=2.5)
     yield _case(options, "Matern 5/2", Matern(4.0, 2.5), matern, 15, X, Y)
+    yield _any_smoothness(options, X, Y)
     yield _case(options, "Laplacian", Laplacian(16.0), pairwise.laplacian_kernel, 4, X, Y)
     yield _case(options, "Chi2", Chi2(), pairwise.chi2_kernel, 4, np.abs(X), np.abs(Y))
     yield _composite(options, X, Y)

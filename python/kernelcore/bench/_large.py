@@ -20,7 +20,7 @@ from ._data import digits, normal, table
 from ._measure import Options, Result, race, timed, timed_with_memory
 
 
-def _product(options: Options, d: int) -> Result:
+def _product(options: Options, d: int, target: float) -> Result:
     n = options.rows(8000)
     X, Y, v = normal(n, d), normal(n, d, seed=1), normal(n, 1)
     work = f"K @ v {n} x {n} d={d}"
@@ -41,7 +41,13 @@ def _product(options: Options, d: int) -> Result:
         theirs = partial(reduction, X, Y, v, np.array([1 / (2 * d)]), backend="CPU")
         error = np.abs(theirs() - ours()).max()
     seconds, peer_seconds = race(options.rounds, ours, theirs)
-    return Result(work, seconds, "KeOps", peer_seconds, 8, error)
+    return Result(work, seconds, "KeOps", peer_seconds, target, error)
+
+
+def _symmetric_product(options: Options) -> Result:
+    X, v = normal(options.rows(8000), 3), normal(options.rows(8000), 1)
+    (seconds,) = race(options.rounds, lambda: KernelOperator(X, gamma=1 / 6) @ v)
+    return Result(f"K @ v {len(X)} symmetric d=3", seconds)
 
 
 def _exact(options: Options, name: str, rows: int, gamma: float, alpha: float) -> Result:
@@ -57,7 +63,7 @@ def _exact(options: Options, name: str, rows: int, gamma: float, alpha: float) -
     theirs = sklearn.kernel_ridge.KernelRidge(**params)
     peer_seconds, _ = timed(lambda: theirs.fit(X[:n], y[:n]))
     error = np.abs(ours.predict(X[-2000:]) - theirs.predict(X[-2000:])).max()
-    return Result(work, seconds, "scikit-learn", peer_seconds, 10, error, note=note)
+    return Result(work, seconds, "scikit-learn", peer_seconds, 18, error, note=note)
 
 
 def _hard(options: Options, label: str, X: Array, y: Array, kernel: Kernel, alpha: float) -> Result:
@@ -83,12 +89,13 @@ def _nystroem(options: Options) -> Result:
     errors = " and ".join(f"{np.mean((values - y[300_000:]) ** 2):.4f}" for values in (a, b))
     note = f"adds {memory / 1e9:.2f} GB; peer {peer_memory / 1e9:.1f}; test errors {errors}"
     work, error = f"NystroemRidge {n} x {m} {label}", np.abs(a - b).max()
-    return Result(work, seconds, "scikit-learn", peer_seconds, 4, error, note=note)
+    return Result(work, seconds, "scikit-learn", peer_seconds, 5, error, note=note)
 
 
 def run(options: Options) -> Iterator[Result]:
-    for d in (3, 16):
-        yield _product(options, d)
+    yield _product(options, 3, 12)
+    yield _product(options, 16, 8)
+    yield _symmetric_product(options)
     yield _exact(options, "diamonds", 15_000, 1 / 18, 1.5e-3)
     yield _exact(options, "diamonds", 50_000, 1 / 18, 5e-3)
     yield _exact(options, "flights", 100_000, 1 / 8, 0.1)

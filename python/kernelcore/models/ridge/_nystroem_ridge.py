@@ -50,7 +50,8 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
     the samples against the centres and K_mm is that of the centres.
 
     The fit reads the samples in blocks and needs O(m²) memory, so `X` may be a memmap or a Dask
-    array that is larger than memory.
+    array that is larger than memory. With many centres and many samples in memory, it iterates
+    where that is quicker, until the fitted values are within about 1e-8 of their length.
 
     Args:
         alpha: The strength of the penalty, as one number or as one for each target. A larger value

@@ -56,9 +56,10 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
     keeps the fit with the lowest error. It warns if the best alpha is the largest or the smallest
     that it could use, because a better one may lie outside the grid.
 
-    Each kernel costs one eigendecomposition in float64, which needs the memory of five n x n
-    matrices. With leave-one-out, more alphas add almost nothing to that. With `cv`, each alpha also
-    costs a linear solve for every fold, so the time grows with the number of alphas.
+    Each kernel costs one decomposition in float64, which needs the memory of two or three n x n
+    matrices. An indefinite kernel or a very long grid needs five. With leave-one-out, each alpha
+    adds little to the time. With `cv`, each alpha also costs a linear solve for every fold, so the
+    time grows with the number of alphas.
 
     Args:
         alphas: The penalties to try. The default is 17 values from 1e-6 to 100, two in each decade.

@@ -1,0 +1,102 @@
+"""NystroemRidge by conjugate gradients, which it chooses for many rows and centres."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
+
+import kernelcore as kc
+from kernelcore._input import blocks
+from kernelcore.matrices._computed import kernel_matrix
+from kernelcore.models.ridge import _sketched
+from support import assert_close, normal, regression
+
+X, y = regression(6000)
+X[::500] *= 3  # These rows have a high leverage, and a uniform sample would miss them.
+CENTRES, KERNEL = X[:100], kc.Matern(2.0, 2.5)
+
+
+@pytest.fixture
+def outcomes(monkeypatch):
+    """Makes every fit try the iteration, and lists whether each converged."""
+    converged, solve = [], _sketched.SketchedEquations.solve
+
+    def recorded(*arguments):
+        solution = solve(*arguments)
+        converged.append(solution is not None)
+        return solution
+
+    monkeypatch.setattr(_sketched.SketchedEquations, "pays", lambda self, targets: True)
+    monkeypatch.setattr(_sketched.SketchedEquations, "solve", recorded)
+    monkeypatch.setattr(_sketched, "_ROWS_AT_ONCE", 2500)
+    return converged
+
+
+def least_squares(samples, targets, weights, alpha, intercept):
+    """The fitted values, from explicit features."""
+    L, m, root = np.linalg.cholesky(KERNEL(CENTRES)), len(CENTRES), np.sqrt(weights)[:, None]
+    whitened = scipy.linalg.solve_triangular(L, KERNEL(CENTRES, samples), lower=True).T
+    features = np.c_[whitened, np.full(len(samples), intercept)]
+    A = np.r_[root * features, alpha**0.5 * np.eye(m, m + 1)]
+    sides = np.r_[root * targets, np.zeros((m, targets.shape[1]))]
+    return features @ np.linalg.lstsq(A, sides, rcond=None)[0]
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (13, 7), (3100, 193)])
+@pytest.mark.parametrize("features", [3, 40])
+def test_two_products_from_one_pass(rows, columns, features):
+    A, B, kernel = normal(rows, features), normal(columns, features, seed=1), kc.RBF(features**0.5)
+    vectors, weights, images = normal(5, columns), np.arange(rows) % 3 + 1.0, normal(5, rows)
+    expected = weights * (images + vectors @ kernel(B, A))
+    out = kernel_matrix(kernel, A.dtype, A, B).multiply_twice(vectors, weights, images)
+    assert_close(images, expected, 1e-12)
+    assert_close(out, expected @ kernel(A, B), 1e-12)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("alpha", [1e-6, 30])
+@pytest.mark.parametrize(
+    "weights", [np.ones(6000), (np.arange(6000) % 4) ** 3], ids=["equal", "unequal"]
+)
+def test_it_finds_the_least_squares(outcomes, intercept, alpha, weights):
+    targets = np.c_[y, 1e9 * (y**2 + 5), np.zeros(6000), np.arange(6000) == 77]
+    model = kc.NystroemRidge(alpha, KERNEL, centers=CENTRES, fit_intercept=intercept)
+    values = model.fit(X, targets, weights).predict(X)
+    expected = least_squares(X, targets, weights, alpha, intercept)
+    assert outcomes == [True]
+    errors, sizes = (np.sqrt(weights @ part**2) for part in (values - expected, expected))
+    assert np.all(errors <= 1e-7 * sizes)
+
+
+@pytest.mark.parametrize("form", [np.float32, csr_array, np.asfortranarray])
+def test_other_forms_of_samples(outcomes, form):
+    rounded = X.astype(np.float32).astype(float)
+    model = kc.NystroemRidge(0.1, KERNEL, 100, random_state=0)
+    expected = model.fit(rounded, y).predict(X)
+    assert_close(model.fit(form(rounded), y).predict(X), expected, 1e-6)
+    assert outcomes == [True, True]
+
+
+def test_a_slow_iteration_gives_way_to_the_sums(outcomes, monkeypatch):
+    monkeypatch.setattr(_sketched, "_SECOND_SAMPLE", 0.2)
+    values = kc.NystroemRidge(1e-6, KERNEL, centers=CENTRES).fit(X, y).predict(X)
+    assert outcomes == [False]
+    assert_close(values, least_squares(X, y[:, None], np.ones(6000), 1e-6, False)[:, 0], 1e-8)
+
+
+def test_a_large_memmap_and_several_penalties_take_one_pass(outcomes, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCK_ENTRIES", 5000)
+    np.save(tmp_path / "X.npy", X)
+    kc.NystroemRidge(0.1, KERNEL, 50).fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y)
+    kc.NystroemRidge([0.1, 1], KERNEL, 50).fit(X, np.c_[y, y])
+    assert outcomes == []
+
+
+def test_the_bits_are_the_same_at_every_thread_count(outcomes):
+    model, results = kc.NystroemRidge(0.1, KERNEL, 250, random_state=0), set()
+    for threads in (1, 2, 3, 16):
+        with threadpool_limits(threads, "openmp"):
+            results.add(model.fit(X, y).dual_coef_.tobytes())
+    assert (len(results), outcomes) == (1, [True] * 4)
