@@ -59,3 +59,14 @@ def test_pivots_are_drawn_by_the_remaining_diagonal():
 def test_a_bad_rank_is_named(rank):
     with pytest.raises((ValueError, TypeError), match="rank must be"):
         kc.pivoted_cholesky(normal(5, 2), "rbf", rank)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-10)])
+def test_a_low_rank_in_many_features_is_found_to_rounding(dtype, tolerance):
+    """Here a block of candidates and their whole rows get their distances in different ways."""
+    points = (normal(1500, 2) @ normal(2, 40, seed=1) / 6).astype(dtype)
+    F, pivots = kc.pivoted_cholesky(points, kc.RBF(), 1000, random_state=0)
+    assert len(pivots) < 500
+    assert_close(F.astype(float) @ F.T, kc.RBF()(points.astype(float)), tolerance)
+    assert np.all(F[pivots].diagonal() > 0)

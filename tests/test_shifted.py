@@ -37,7 +37,9 @@ def test_the_reduction_is_an_orthogonal_similarity(name, n):
     core.reduce_to_band(np.where(np.tri(n), A, np.nan), rows, R)
     lower = sum(np.diag(rows[k:, -1 - k], -k) for k in range(min(n, core.BAND_ROW)))
     assert_close(R @ R.T, np.eye(n), 1e-13)
-    assert_close(R.T @ (lower + np.tril(lower, -1).T) @ R, A, 2e-14 * np.linalg.norm(A, 2) / A.max())
+    assert_close(
+        R.T @ (lower + np.tril(lower, -1).T) @ R, A, 2e-14 * np.linalg.norm(A, 2) / A.max()
+    )
 
 
 @pytest.mark.parametrize("n", [2, 33, 72, 73, 200])

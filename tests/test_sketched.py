@@ -79,6 +79,13 @@ def test_other_forms_of_samples(outcomes, form):
     assert outcomes == [True, True]
 
 
+@pytest.mark.parametrize("unit", [1e-305, 1e250])
+def test_targets_of_any_size(outcomes, unit):
+    model = kc.NystroemRidge(30, KERNEL, centers=CENTRES)
+    assert_close(model.fit(X, unit * y).dual_coef_ / unit, model.fit(X, y).dual_coef_, 1e-6)
+    assert outcomes == [True, True]
+
+
 def test_a_slow_iteration_gives_way_to_the_sums(outcomes, monkeypatch):
     monkeypatch.setattr(_sketched, "_SECOND_SAMPLE", 0.2)
     values = kc.NystroemRidge(1e-6, KERNEL, centers=CENTRES).fit(X, y).predict(X)

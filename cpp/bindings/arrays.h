@@ -61,9 +61,6 @@ std::span<const T> span_of(const py::array& array) {
 
 // Any sequence of numbers. Unlike a std::vector, it takes a long array without a call for each.
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
-inline std::vector<double> vector_from(const Doubles& numbers) {
-  return {numbers.data(), numbers.data() + numbers.size()};
-}
 
 // Indices that are all below `end`.
 inline std::span<const Index> indices_of(const py::array& array, Index end) {

@@ -68,7 +68,7 @@ void bind_nodes(py::module_& module) {
                            std::vector<double> scales, std::vector<double> parameters,
                            const Doubles& settings, const py::object& slots) {
     const ProfileTerm term{std::move(name), std::move(scales), std::move(parameters),
-                           vector_from(settings)};
+                           Settings(span_of<double>(settings))};
     return on_points<T>(x, y, slots, [&](const auto& sides, const ProfileSlots& own) {
       require(term.scales.size() == 1 || std::ssize(term.scales) == sides.x->features());
       return Nodes<T>::profile(term, sides, own);

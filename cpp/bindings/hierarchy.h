@@ -13,7 +13,7 @@ inline void bind_hierarchy(py::module_& module) {
       .def(py::init(
                [](std::string name, Numbers scales, Numbers parameters, const Doubles& settings) {
                  return ProfileTerm{std::move(name), std::move(scales), std::move(parameters),
-                                    vector_from(settings)};
+                                    Settings(span_of<double>(settings))};
                }),
            py::arg("name"), py::arg("scales"), py::arg("parameters"), py::arg("settings"));
 

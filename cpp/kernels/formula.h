@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/node.h"
+#include "kernels/settings.h"
 
 namespace kernelcore {
 
@@ -20,7 +21,8 @@ struct ProfileTerm {
   std::string name;
   // They multiply the differences of the features: one for all, or one for each.
   std::vector<double> scales;
-  std::vector<double> parameters, settings;
+  std::vector<double> parameters;
+  Settings settings;
 };
 
 // Where the derivatives of a profile go. They exist in double only.

@@ -1,21 +1,18 @@
 // Profiles: the scalar functions that turn a metric into a kernel.
 //
 // A profile names its metric, and is called with the metric's value and then its own continuous
-// parameters. Anything else that it needs is a member, built from the list of settings.
+// parameters. Anything else that it needs is a member, built from its settings.
 #pragma once
 
 #include <cmath>
-#include <memory>
+#include <stdexcept>
 #include <tuple>
-#include <vector>
 
 #include "kernels/metrics.h"
+#include "kernels/settings.h"
 #include "simd/math.h"
-#include "simd/piecewise.h"
 
 namespace kernelcore {
-
-using Settings = std::vector<double>;
 
 // exp(-r) is zero well before r reaches the cap, which keeps an infinite r from making NaN.
 template <class V>
@@ -62,25 +59,17 @@ struct Matern52 {
   }
 };
 
-// Any other smoothness. The settings are a table of -log k against r2, which
-// kernelcore/kernels/_bessel.py makes: the exponent at which it starts, and then its pieces.
+// Any other smoothness, from a table of -log k against r2 that kernelcore/kernels/_bessel.py makes.
 struct MaternTable {
   static constexpr auto name = "matern";
   using Metric = SquaredDistance;
-  // Every subset of a matrix copies its profile, and shares these.
-  std::tuple<std::shared_ptr<const Piecewise<float>>, std::shared_ptr<const Piecewise<double>>>
-      tables;
-
-  explicit MaternTable(const Settings& settings)
-      : tables(table<float>(settings), table<double>(settings)) {}
-  template <class T>
-  static std::shared_ptr<const Piecewise<T>> table(std::span<const double> settings) {
-    return std::make_shared<Piecewise<T>>(int(settings.front()), settings.subspan(1));
+  Settings settings;
+  explicit MaternTable(const Settings& given) : settings(given) {
+    if (!settings.has_table()) throw std::invalid_argument("The profile matern needs a table.");
   }
   template <class V>
   KERNELCORE_INLINE V operator()(V r2) const {
-    const auto& pieces = *std::get<std::shared_ptr<const Piecewise<typename V::Scalar>>>(tables);
-    return decay(max(look_up(pieces, r2), V(0)), 1);
+    return decay(max(look_up(settings.table<typename V::Scalar>(), r2), V(0)), 1);
   }
 };
 
@@ -152,7 +141,7 @@ struct Polynomial {
   static constexpr auto name = "polynomial";
   using Metric = DotProduct;
   double degree;
-  explicit Polynomial(const Settings& settings) : degree(settings.at(0)) {}
+  explicit Polynomial(const Settings& settings) : degree(settings.number()) {}
   template <class V>
   V operator()(V dot, V gamma, V coef0) const {
     return pow(fma(gamma, dot, coef0), degree);

@@ -8,14 +8,14 @@
 namespace kernelcore {
 
 // Which rows of its blocks a consumer needs.
-enum class Part { triangle, last_row };
+enum class BlockPart { triangle, last_row };
 
 // One thread's working space.
 class Batch {
   using V = Vec<double>;
 
  public:
-  Batch(const KernelMatrix<double>& matrix, const Pattern& pattern, Part part)
+  Batch(const KernelMatrix<double>& matrix, const Pattern& pattern, BlockPart part)
       : matrix_(matrix),
         needs_(matrix.root->needs()),
         pattern_(pattern),
@@ -107,7 +107,7 @@ class Batch {
   Tile tile() const { return {{0, ceil_div(blocks_.numbers(), kBlock)}, 0, kBlock, &blocks_}; }
 
   void resize(Index size) {
-    blocks_ = {points_.data(), size, part_ == Part::last_row ? size - 1 : 0, gathered_.data()};
+    blocks_ = {points_.data(), size, part_ == BlockPart::last_row ? size - 1 : 0, gathered_.data()};
   }
 
   void place(Index i, Index lane, Row point, Index column) {
@@ -118,7 +118,7 @@ class Batch {
   const KernelMatrix<double>& matrix_;
   const Needs needs_;
   const Pattern pattern_;
-  const Part part_;
+  const BlockPart part_;
   const Index most_;
   std::vector<Index> points_, columns_;
   Buffer<double> gathered_, tiles_;
@@ -129,7 +129,7 @@ class Batch {
 
 class BatchLoop {
  public:
-  BatchLoop(const KernelMatrix<double>& matrix, const Pattern& pattern, Part part)
+  BatchLoop(const KernelMatrix<double>& matrix, const Pattern& pattern, BlockPart part)
       : matrix_(matrix),
         pattern_(pattern),
         part_(part),
@@ -142,7 +142,8 @@ class BatchLoop {
   template <class Consume>
   void run(const Consume& consume) const {
     const double size = double(pattern_.neighbours.cols + 1), entry = matrix_.root->needs().work;
-    Team team(rows_ * size * (part_ == Part::last_row ? entry : size / 2 * (entry + size / 3)));
+    Team team(rows_ * size *
+              (part_ == BlockPart::last_row ? entry : size / 2 * (entry + size / 3)));
     std::vector<std::unique_ptr<Batch>> batches(team.size());
     team.run(tasks(), [&](Index task, int thread) {
       std::unique_ptr<Batch>& batch = batches[thread];
@@ -160,7 +161,7 @@ class BatchLoop {
 
   const KernelMatrix<double>& matrix_;
   const Pattern& pattern_;
-  const Part part_;
+  const BlockPart part_;
   const Index rows_, step_;
 };
 

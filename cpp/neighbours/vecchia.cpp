@@ -62,7 +62,7 @@ void right_weights(const Batch& batch, const LaneCholesky& factor, const V* u,
 
 void most_correlated(const KernelMatrix<double>& matrix, const double* variances,
                      const Pattern& candidates, Matrix<Row> chosen) {
-  BatchLoop(matrix, candidates, Part::last_row).run([&](Index, const Batch& batch) {
+  BatchLoop(matrix, candidates, BlockPart::last_row).run([&](Index, const Batch& batch) {
     std::vector<std::pair<double, Index>> ranked;
     for (Index lane = 0; lane < batch.lanes(); ++lane) {
       ranked.clear();
@@ -86,7 +86,7 @@ void most_correlated(const KernelMatrix<double>& matrix, const double* variances
 bool regress(const KernelMatrix<double>& matrix, const double* noise, const Pattern& pattern,
              Matrix<double> coefficients, double* variances) {
   std::atomic<bool> definite = true;
-  BatchLoop(matrix, pattern, Part::triangle).run([&](Index, Batch& batch) {
+  BatchLoop(matrix, pattern, BlockPart::triangle).run([&](Index, Batch& batch) {
     batch.make_covariance(noise);
     const LaneCholesky factor(batch.values(), batch.size());
     if (!factor.definite()) definite = false;
@@ -108,7 +108,7 @@ bool regress(const KernelMatrix<double>& matrix, const double* noise, const Patt
 Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
                       const Pattern& pattern, Matrix<const double> values, Matrix<double> whitened,
                       std::optional<Slopes> wanted) {
-  const BatchLoop loop(matrix, pattern, Part::triangle);
+  const BatchLoop loop(matrix, pattern, BlockPart::triangle);
   const Index width = wanted ? wanted->slots + 1 : 0;
   std::vector<double> log_determinants(loop.tasks()), slopes(loop.tasks() * width);
   std::atomic<bool> definite = true;

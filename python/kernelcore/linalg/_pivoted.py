@@ -96,6 +96,8 @@ class PivotedFactor:
             self.K.store_rows(pivots, new)
             core.multiply_add(-1, known, self.rows.T, new, False)
             core.eliminate(triangle, new)
+            # Their own columns come from a second evaluation, which may have rounded otherwise.
+            new[:, pivots] = np.tril(triangle).T
             core.subtract_squares(new, self.rest)
         self._pivots[self.rank : self.rank + len(pivots)] = pivots
         self.rank += len(pivots)

@@ -18,7 +18,7 @@ from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._cg import Measured, conjugate_gradients
 from ...linalg._cholesky import factor_in_place
-from ...matrices._dense import lengths, row_dots
+from ...matrices._dense import lengths, row_dots, row_exponents
 from ...matrices._kept import KeptPoints
 from ...matrices._protocol import Matrix
 from ._normal_equations import NormalEquations
@@ -33,6 +33,8 @@ _USUAL_PASSES = 16
 # After its first steps, an iteration is given up if the error has not halved with each.
 _STEPS_OF_GRACE = 3
 _ROWS_AT_ONCE = 1 << 16
+# Each task of a step has sums for every target. With more, those could outweigh the equations.
+_MOST_TARGETS = 16
 
 
 class _Sample(NamedTuple):
@@ -54,7 +56,7 @@ class SketchedEquations:
         """Whether it should be quicker than summing the equations."""
         n, m = len(self._weights), self._m
         sampled = (_FIRST_SAMPLE + _SECOND_SAMPLE) * m
-        if not 0 < sampled < n:
+        if not 0 < sampled < n or targets > _MOST_TARGETS:
             return False
         entry = self._matrix(slice(m)).entry_cost
         passes = _USUAL_PASSES * costs.normal_product(n, m, entry, targets)
@@ -64,7 +66,8 @@ class SketchedEquations:
 
     def solve(self, targets: Array, report: Report) -> tuple[Array, Array] | None:
         """As `NormalEquations.solve`, for a row of each target. None if it does not converge."""
-        rng = np.random.default_rng(0)
+        rng, exponents = np.random.default_rng(0), row_exponents(targets)
+        targets = np.ldexp(targets, -exponents)  # No residual then underflows.
         try:
             report(0, "sampling rows")
             sample = self._sample(self._weights, _FIRST_SAMPLE, targets, rng)
@@ -72,7 +75,10 @@ class SketchedEquations:
             unknowns = self._iterate(sample, targets, report)
         except np.linalg.LinAlgError:  # The penalty is lost in rounding.
             return None
-        return None if unknowns is None else self._coefficients(unknowns)
+        if unknowns is None:
+            return None
+        coef, intercepts = self._coefficients(unknowns)
+        return np.ldexp(coef, exponents), np.ldexp(intercepts, exponents[:, 0])
 
     def _matrix(self, rows: slice) -> Matrix:
         source, centres = self._equations.source, self._equations.centres

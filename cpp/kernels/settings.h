@@ -1,0 +1,39 @@
+// The numbers that a profile needs besides its parameters, such as a degree or a table.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "simd/piecewise.h"
+
+namespace kernelcore {
+
+// A hierarchy makes a profile for each of its tasks, so copies share what has been made here.
+class Settings {
+ public:
+  // More than one number is a table: the exponent at which it starts, and then its pieces.
+  explicit Settings(std::span<const double> numbers) {
+    if (numbers.size() == 1) number_ = numbers[0];
+    if (numbers.size() <= 1) return;
+    narrow_ = std::make_shared<Piecewise<float>>(int(numbers[0]), numbers.subspan(1));
+    wide_ = std::make_shared<Piecewise<double>>(int(numbers[0]), numbers.subspan(1));
+  }
+
+  double number() const { return number_.value(); }
+  bool has_table() const { return wide_ != nullptr; }
+  template <class T>
+  const Piecewise<T>& table() const {
+    if constexpr (std::is_same_v<T, double>) {
+      return *wide_;
+    } else {
+      return *narrow_;
+    }
+  }
+
+ private:
+  std::optional<double> number_;
+  std::shared_ptr<const Piecewise<float>> narrow_;
+  std::shared_ptr<const Piecewise<double>> wide_;
+};
+
+}  // namespace kernelcore
