@@ -143,3 +143,21 @@ def test_small_products_of_great_depth(dtype, orders, shape):
         core.multiply_add(0.5, A, B, C, lower)
         wanted = np.where(np.tri(*shape, dtype=bool), expected, 1) if lower else expected
         assert_close(C, wanted, 30 * np.finfo(dtype).eps)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(("rows", "columns"), [(0, 5), (1, 1), (13, 7), (130, 2001)])
+def test_passes_over_rows_and_columns(rows, columns):
+    A, offsets, factors = normal(rows, columns), normal(rows), normal(columns)
+    chosen, gathered = (
+        np.arange(columns).repeat(2)[::-3].copy(),
+        np.empty((-(-2 * columns // 3), rows)),
+    )
+    core.gather_columns(A, chosen, gathered)
+    assert np.array_equal(gathered, A[:, chosen].T)
+    totals, scaled = np.ones(columns), np.empty_like(A)
+    core.subtract_squares(A, totals)
+    assert np.allclose(totals, 1 - (A**2).sum(axis=0), rtol=1e-13, atol=1e-13)
+    assert np.allclose(core.row_squares(A), (A**2).sum(axis=1), rtol=1e-13, atol=0)
+    core.scale_columns(A, offsets, factors, scaled)
+    assert np.array_equal(scaled, (A - offsets[:, None]) * factors)

@@ -25,6 +25,19 @@ def test_every_released_format_opens(version):
         assert repr(thing)
 
 
+def test_arrays_may_arrive_at_any_offset_of_a_message():
+    """Dask sends them so. The sanitizers notice any that reach the core without being aligned."""
+    for thing, X, expected in pickle.loads(
+        (FIXTURES / f"format-{FORMAT}.pickle").read_bytes()
+    ).values():
+        buffers = []
+        message = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+        askew = [memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers]
+        loaded = pickle.loads(message, buffers=askew)
+        assert all(v.flags.aligned for v in vars(loaded).values() if isinstance(v, np.ndarray))
+        assert_close(use(loaded, X), expected, 1e-11)
+
+
 def test_a_classifier_of_format_1_gains_the_later_attributes():
     model, X, _ = pickle.loads((FIXTURES / "format-1.pickle").read_bytes())["many classes"]
     assert (model.get_params()["probability"], model.probA_.size) == (False, 0)

@@ -60,7 +60,8 @@ std::span<const T> span_of(const py::array& array) {
 }
 
 // Any sequence of numbers. Unlike a std::vector, it takes a long array without a call for each.
-using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast |
+                                        py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
 
 // Indices that are all below `end`.
 inline std::span<const Index> indices_of(const py::array& array, Index end) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "linalg/triangle.h"
+#include "linalg/passes.h"
 #include "points/sparse_rows.h"
 #include "runtime/fingerprint.h"
 

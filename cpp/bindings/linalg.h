@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "linalg/triangle.h"
+#include "linalg/passes.h"
 
 namespace kernelcore {
 
@@ -50,6 +50,15 @@ inline void bind_linalg(py::module_& module) {
     py::array_t<double> sums(a.rows);
     released([&, out = sums.mutable_data()] { row_squares(a, out); });
     return sums;
+  });
+  module.def("scale_columns", [](const py::array& source, const py::array& origins,
+                                 const py::array& scales, const py::array& target) {
+    const Matrix<const double> from = input<double>(source);
+    const Matrix<double> to = output<double>(target);
+    const double* offsets = vector_of<double>(to.rows, origins);
+    const double* factors = vector_of<double>(to.cols, scales);
+    require(from.rows == to.rows && from.cols == to.cols);
+    released([&] { scale_columns(from, offsets, factors, to); });
   });
   module.def("zero_upper", [](const py::array& array) {
     with_type(array, [&]<class T>(T) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "linalg/band.h"
-#include "linalg/triangle.h"
+#include "linalg/passes.h"
 #include "tile/thin.h"
 
 namespace kernelcore {

@@ -1,6 +1,6 @@
 // Matrix products and rank updates.
 #include "linalg/linalg.h"
-#include "linalg/triangle.h"
+#include "linalg/passes.h"
 #include "tile/pack.h"
 #include "tile/thin.h"
 

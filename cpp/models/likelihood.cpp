@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "kernels/consumers.h"
-#include "linalg/triangle.h"
+#include "linalg/passes.h"
 #include "tile/thin.h"
 
 namespace kernelcore {

@@ -63,6 +63,7 @@ inline constexpr Index kTasksPerThread = 6;
 // A step for ranges that gives every thread several: a multiple of `unit`, and at most `most`. It
 // depends on the thread count, so it is only for work whose result does not depend on the step.
 inline Index even_step(Index size, Index unit, Index most) {
+  if (size <= unit) return unit;  // Asking for the thread count is a system call.
   return std::clamp(size / (kTasksPerThread * planned_threads()) / unit * unit, unit, most);
 }
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 # Raise this when stored attributes change, and convert older states in `__setstate__`.
 FORMAT = 6
 
@@ -18,6 +20,19 @@ def _restore(name: str) -> Any:
 _restore.__module__ = _PACKAGE
 
 
+def aligned(state: dict[str, Any]) -> dict[str, Any]:
+    """Unpickled attributes as the core needs them.
+
+    Dask and other users of pickle's buffers make arrays in place, at any offset of a message.
+    """
+
+    def mend(value: Any) -> Any:
+        is_askew = isinstance(value, np.ndarray) and not value.flags.aligned
+        return value.copy(order="K") if is_askew else value
+
+    return {name: mend(value) for name, value in state.items()}
+
+
 class Stored:
     """Pickles under its public name, with a format version, so that private modules can move."""
 
@@ -31,7 +46,7 @@ class Stored:
         return {**vars(self), "_format": FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
+        state = aligned(state)
         if (found := state.pop("_format")) > FORMAT:
             raise ValueError(
                 f"This {type(self).__name__} was stored in format {found}, and this kernelcore "

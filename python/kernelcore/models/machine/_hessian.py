@@ -7,7 +7,7 @@ from ..._runtime.native import core
 from ..._runtime.types import Array
 from ...linalg._cholesky import factor_in_place
 from ...linalg._pivoted import PivotedFactor
-from ...matrices._dense import inner
+from ...matrices._dense import columns_as_rows, inner
 from ...matrices._protocol import Matrix
 from ._point import Point
 
@@ -46,13 +46,15 @@ class Hessian:
         self.total = curvatures.sum()
         self.means = inner(curvatures[None] / self.total, rows) * self.fit_intercept
         small = np.zeros((rank, rank))
+        space = np.empty((rank, min(len(curvatures), _SAMPLES_AT_ONCE)))
         for start in range(0, len(curvatures), _SAMPLES_AT_ONCE):
             part = slice(start, start + _SAMPLES_AT_ONCE)
-            block = (rows[:, part] - self.means.T) * np.sqrt(curvatures[part])
+            block = space[:, : len(curvatures[part])]
+            core.scale_columns(rows[:, part], self.means[0], np.sqrt(curvatures[part]), block)
             core.multiply_add(1, block, block, small, True)
         ridge = max(ridge, LEAST_RIDGE_SHARE * typical * factor.diagonal.sum(), 1e-300)
         self.small, self.outside = factor_in_place(small, ridge), ridge + typical * self.missed
-        self.triangle = rows[:, factor.pivots].T.copy()
+        self.triangle = columns_as_rows(rows, factor.pivots)
 
     def solve(self, gradient: Point) -> Point:
         rows, pivots = self.factor.rows, self.factor.pivots

@@ -6,11 +6,14 @@ number that often exceeds 1e8. Nearly all of that comes from the first few pivot
 whitened by those alone, and the sum by the rest.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..._runtime.limits import require_memory
 from ..._runtime.native import core
 from ..._runtime.progress import Report, silent
+from ..._runtime.stored import aligned
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._pivoted import PivotedFactor
 from ...linalg._regularised import RegularisedSystem
@@ -39,6 +42,9 @@ class NormalEquations:
         errors = np.finfo(float).eps * (left / least) * (left / (m * penalty + least)) / m
         self.early = int(np.count_nonzero(errors > _DISTORTION))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(aligned(state))  # On one of Dask's workers.
+
     def sums(self, X: Samples, y: Array, weights: Array, report: Report = silent) -> Array:
         """The lower triangle of ``Zᵀ diag(weights) Z``, for Z = [features, 1, y]."""
         n, m = X.shape[0], len(self.L)
@@ -52,7 +58,7 @@ class NormalEquations:
             core.eliminate(self.L[:, : self.early], Z[:m])
             Z[m], Z[m + 1 :] = 1, y[rows].T
             if np.any(weights[rows] != 1):
-                Z *= np.sqrt(weights[rows])
+                core.scale_columns(Z, np.zeros(len(Z)), np.sqrt(weights[rows], dtype=float), Z)
             core.multiply_add(1, Z, Z, total, True)
             report(start / n, f"{start:,} rows")
         return total

@@ -30,6 +30,17 @@ void copy_all(Operand<T> from, Matrix<T> to) {
   });
 }
 
+// to(i, j) = (from(i, j) - offsets[i]) factors[j]. They may be one matrix.
+inline void scale_columns(Matrix<const double> from, const double* offsets, const double* factors,
+                          Matrix<double> to) {
+  for_ranges(to.rows, kPanelRows, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
+    for (Index i = top; i < top + count; ++i) {
+      const double offset = offsets[i];
+      for (Index j = 0; j < to.cols; ++j) to(i, j) = (from(i, j) - offset) * factors[j];
+    }
+  });
+}
+
 // to = scale from, rounded to float.
 inline void copy_narrow(double scale, Matrix<const double> from, Matrix<float> to) {
   for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
