@@ -10,9 +10,9 @@ from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_
 from ..._input.forms import is_dask
 from ..._input.samples import common_type, shown_like
 from ..._input.targets import as_alphas, as_targets, as_weights
-from ..._input.validation import check_choice
+from ..._input.validation import check_choice, contiguous
 from ..._runtime.progress import Report, progress
-from ..._runtime.types import Array, Samples
+from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...features._centres import choose_centres
 from ...matrices._sources import is_precomputed
@@ -39,7 +39,8 @@ def _distributed_sums(
     shared, task = dask.delayed(equations, traverse=False), dask.delayed(_block_sums)
     weights = [None] * X.numblocks[0] if weights is None else blocks(weights)
     parts = zip(X.chunks[0], blocks(X), blocks(y), weights, strict=True)
-    return tree_sum([task(shared, *part, offset) for rows, *part in parts if rows])
+    sums = tree_sum([task(shared, *part, offset) for rows, *part in parts if rows])
+    return contiguous(sums, FLOAT64)  # It may lie at any offset of a worker's message.
 
 
 class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
