@@ -76,8 +76,7 @@ message(STATUS "Instruction sets: ${isas}")
 
 pybind11_add_module(_cpu NO_EXTRAS cpp/bindings/cpu.cpp)
 target_include_directories(_cpu PRIVATE cpp)
-# It runs once, and optimising pybind11 for it would double the time to compile it.
-target_compile_options(_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+# It loads first, so every module uses its copy of pybind11's shared code. That must be optimised.
 install(TARGETS _cpu DESTINATION kernelcore)
 
 # One module for each instruction set. In a single library the linker would merge templates that
