@@ -28,8 +28,10 @@ def _products_of_rows(rows: Array, unit: float) -> Array:
     """
     rank, n = rows.shape
     out = np.zeros((rank, rank))
-    squares = core.row_squares(rows)
-    head = int(np.count_nonzero(~(unit * np.cumsum(squares[::-1]) <= _MOST_NARROW_SQUARES)))
+    head = rank  # The leading rows, which stay in float64.
+    if rank >= _LEAST_NARROW_ROWS:
+        trailing_squares = unit * np.cumsum(core.row_squares(rows)[::-1])
+        head -= int(np.count_nonzero(trailing_squares <= _MOST_NARROW_SQUARES))
     if rank - head < _LEAST_NARROW_ROWS:
         core.multiply_add(unit, rows, rows, out, True)
         return out
