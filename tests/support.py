@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,9 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 MEASURES_RESIDENT_MEMORY = platform.libc_ver()[0] == "glibc" and not hasattr(
     ctypes.CDLL(None), "__asan_init"
 )
-# For what does not grow with the data: the threads' stacks and tiles, and rounding to huge pages.
+# For what does not grow with the data: the threads' stacks and tiles.
 UNTRACED_ALLOWANCE = 4e6
+PR_SET_THP_DISABLE = 41  # From linux/prctl.h.
 
 # Around each edge of a vector, a register tile, a strip and a cache tile.
 EDGES = [*range(1, 11), *(e + i for e in (12, 16, 24, 32, 64, 192, 384) for i in (-1, 0, 1))]
@@ -59,13 +61,34 @@ def _process_bytes(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])
 
 
+@contextmanager
+def _small_pages():
+    """Turns huge pages off, which round each buffer up by as much as 2 MB at either end.
+
+    NumPy asks for them, and its request stays on the heap after its array has gone. So their cost
+    would depend on the tests that ran before.
+    """
+
+    def disable(flag):
+        ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (flag, 0, 0, 0)))
+
+    disable(True)
+    try:
+        yield
+    finally:
+        disable(False)
+
+
+@_small_pages()
 def _resident_growth(call):
     """How far the call raises the process's resident memory, apart from files that it maps."""
     ctypes.CDLL(None).malloc_trim(0)  # Freed pages that stayed resident would hide their reuse.
     Path("/proc/self/clear_refs").write_text("5")  # Lowers the high-water mark to the present size.
-    before = _process_bytes("VmRSS") - _process_bytes("RssFile")
+    resident, files = _process_bytes("VmRSS"), _process_bytes("RssFile")
     call()
-    return _process_bytes("VmHWM") - _process_bytes("RssFile") - before
+    # Linux may drop a file's pages at any time. Those still count in the high-water mark.
+    newly_mapped = max(0, _process_bytes("RssFile") - files)
+    return _process_bytes("VmHWM") - resident - newly_mapped
 
 
 def peak_bytes(call):

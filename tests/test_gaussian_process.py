@@ -168,8 +168,9 @@ def test_bad_arguments_are_named(params, message):
 
 
 def test_a_fit_takes_one_matrix():
-    model, data = kc.GaussianProcess(1.0 * kc.RBF(np.ones(4))), regression(800)
-    assert peak_bytes(lambda: model.fit(*data)) < 1.2 * 8 * 800**2
+    model, data = kc.GaussianProcess(1.0 * kc.RBF(np.ones(4))), regression(1500)
+    # The packed panels of the factorisation take up to a quarter of a matrix of this size.
+    assert peak_bytes(lambda: model.fit(*data)) < 1.5 * 8 * 1500**2
 
 
 @pytest.mark.parametrize("seed", range(3))

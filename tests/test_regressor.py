@@ -232,10 +232,11 @@ def test_a_model_may_be_put_together_from_attributes():
 
 
 def test_a_fit_holds_one_matrix():
-    A, b = regression(900)
+    A, b = regression(1500)
     model = kc.GaussianProcessRegressor(1.0 * sk.RBF([1.0] * 4) + WHITE())
     model.set_params(optimizer=lambda cost, theta, bounds: (theta, cost(theta)[0]))
-    assert peak_bytes(lambda: model.fit(A, b)) < 1.2 * 8 * 900**2
+    # The packed panels of the factorisation take up to a quarter of a matrix of this size.
+    assert peak_bytes(lambda: model.fit(A, b)) < 1.5 * 8 * 1500**2
 
 
 def test_a_bound_that_holds_is_reported():
