@@ -11,8 +11,11 @@
 #include "runtime/tally.h"
 #include "simd/float_mode.h"
 
-#if defined(KERNELCORE_CAN_PAUSE) && !defined(_WIN32)
+#ifndef _WIN32
 #include <pthread.h>
+
+// Only LLVM's and Intel's runtimes define this. conda may put them under code that GCC compiled.
+extern "C" [[gnu::weak, gnu::visibility("default")]] int kmp_get_blocktime();
 #endif
 
 namespace kernelcore {
@@ -25,11 +28,26 @@ constexpr std::chrono::microseconds kListeningPause{50};
 // beside another copy.
 int default_threads = 0, cpu_quota = INT_MAX;
 
-#if defined(KERNELCORE_CAN_PAUSE) && !defined(_WIN32)
-// A forked child inherits libgomp's record of its threads without the threads, and would wait for
-// them for ever. Ending the pool first lets both processes start a new one.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+// Whether this process has opened a parallel region, and whether it was forked from one that had
+// and can open none of its own.
+std::atomic<bool> has_threads = false, has_lost_threads = false;
+
+#ifndef _WIN32
+// A forked child inherits the runtime's record of its threads without the threads, and would wait
+// for them for ever. With libgomp, ending the pool first lets both processes start a new one.
+void before_fork() {
+#ifdef KERNELCORE_CAN_PAUSE
+  if (!kmp_get_blocktime) omp_pause_resource_all(omp_pause_soft);
+#endif
+}
+
+// LLVM's runtime only lets its threads sleep in a pause, and scikit-learn turns off the handler
+// that would restart it (KMP_INIT_AT_FORK). So there the child works on one thread.
+void in_forked_child() {
+  if (kmp_get_blocktime) has_lost_threads = has_threads.load();
+}
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(before_fork, nullptr, in_forked_child);
 #endif
 
 struct Cancelled {};
@@ -49,6 +67,7 @@ double seconds_of(const Work& work) {
 void limit_default_threads(int unasked, int most) { default_threads = unasked, cpu_quota = most; }
 
 int max_threads() {
+  if (has_lost_threads) return 1;
   const int asked = omp_get_max_threads();
   return asked == default_threads ? std::min({asked, omp_get_num_procs(), cpu_quota}) : asked;
 }
@@ -109,6 +128,7 @@ void Team::share_out(Index count, const AnyTask& task, bool listen) {
   if (!is_parallel(count)) {
     take_tasks(0);
   } else {
+    has_threads = true;
     // Every region has all the threads, and those that the work does not need pass through. libgomp
     // would end them if it were asked for fewer, and start new ones for the next large call.
 #pragma omp parallel num_threads(max_threads())
