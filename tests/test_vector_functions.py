@@ -48,3 +48,13 @@ def test_log_is_within_its_stated_error(dtype):
     x = np.r_[wide, np.linspace(0.5, 2, COUNT)].astype(dtype)
     assert ulps(vector_math("log", x), np.log(x.astype(WIDE))).max() <= 2
     assert np.all(vector_math("log", np.zeros(16, dtype)) == -np.inf)
+
+
+def test_the_power_of_two_is_within_its_stated_error():
+    seams = np.arange(-32_000, 32_000) / 32
+    x = np.r_[
+        np.random.default_rng(0).uniform(-1000, 1000, COUNT), np.linspace(-1, 1, COUNT), seams
+    ]
+    powers = x.copy()
+    core.raise_two_to(powers)
+    assert ulps(powers, np.exp2(x.astype(WIDE))).max() <= 3

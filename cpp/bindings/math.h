@@ -29,6 +29,11 @@ inline void bind_math(py::module_& module) {
       map_lanes<T>(a, b, [](V x, V) { return sin_pi(x); });
     });
   });
+  module.def("raise_two_to", [](const py::array& array) {
+    const Matrix<double> values = output<double>(array);
+    require(values.rows == 1 && values.cols % Vec<double>::size == 0);
+    for (Index i = 0; i < values.cols; i += Vec<double>::size) raise_two_to<1>(values.data + i);
+  });
 }
 
 }  // namespace kernelcore

@@ -72,7 +72,7 @@ class PowerNode : public Node<T> {
   }
 
   Needs needs() const override { return needs_; }
-  void prepare() const override { base_->prepare(); }
+  void prepare(Use use) const override { base_->prepare(use); }
   void evaluate(const Tile& tile, T* out) const override {
     base_->evaluate(tile, out);
     tile.set(out, raised(out));
@@ -124,7 +124,7 @@ class ScaledNode : public Node<T> {
   }
 
   Needs needs() const override { return needs_; }
-  void prepare() const override { node_->prepare(); }
+  void prepare(Use use) const override { node_->prepare(use); }
   void evaluate(const Tile& tile, T* out) const override {
     node_->evaluate(tile, out);
     tile.set(out, scaled(out));
@@ -183,7 +183,7 @@ class PairNode : public Node<T> {
   }
 
   Needs needs() const override { return needs_; }
-  void prepare() const override { left_->prepare(), right_->prepare(); }
+  void prepare(Use use) const override { left_->prepare(use), right_->prepare(use); }
   void evaluate(const Tile& tile, T* out) const override {
     tile.set(out, join(&Node<T>::evaluate, tile, out));
   }

@@ -88,7 +88,7 @@ class MetricNode final : public AnyMetricNode<T> {
     }
   }
 
-  void prepare() const override {
+  void prepare(Use) const override {
     tiles_.get([&] { return choose_tiles(); });
   }
 

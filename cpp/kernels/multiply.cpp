@@ -113,7 +113,7 @@ class WideProduct {
 template <class Product, class T>
 void multiply_general(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   const Index n = matrix.rows, m = matrix.cols;
-  TileLoop<T> loop(matrix, n, double(n) * m, out.rows, Product::kHeight);
+  TileLoop<T> loop(matrix, n, double(n) * m, out.rows, Product::kHeight, Use::sums);
   const Index height = std::max(loop.height(), 8 * kStrip), bands = ceil_div(n, height);
   // Each part has sums to add up, which must stay small beside the work of its entries.
   const Index narrowest = kBlock * (matrix.root->needs().work > 4 * out.rows + kBlock ? 1 : 8);
@@ -137,7 +137,7 @@ void multiply_general(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Ma
 template <class Product, class T>
 void multiply_symmetric(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> out) {
   const Index n = matrix.rows;
-  TileLoop<T> loop(matrix, n, 0.5 * n * n, 2 * out.rows, Product::kHeight);
+  TileLoop<T> loop(matrix, n, 0.5 * n * n, 2 * out.rows, Product::kHeight, Use::sums);
   const Index side = round_up(ceil_div(n, kEnoughTasks), kBlock), groups = ceil_div(n, side);
   const double row_work = n * (matrix.root->needs().work / 2 + out.rows);
   const Index affordable = 1 + Index(kShareOfSums * row_work / (kSumWork * out.rows));
@@ -185,7 +185,7 @@ void multiply(const KernelMatrix<T>& matrix, Matrix<const T> vectors, Matrix<T> 
 void multiply_twice(const KernelMatrix<double>& matrix, Matrix<const double> vectors,
                     const double* weights, Matrix<double> images, Matrix<double> out) {
   const Index n = matrix.rows, m = matrix.cols, count = out.rows;
-  TileLoop<double> loop(matrix, n, double(n) * m, 2 * count);
+  TileLoop<double> loop(matrix, n, double(n) * m, 2 * count, kStrip, Use::sums);
   const Index height = loop.height(), length = round_up(ceil_div(n, kEnoughTasks), height);
   const Index tasks = ceil_div(n, length), stride = round_up(m, kLine<double>);
   const Buffer<double> memory(tasks * count * stride);

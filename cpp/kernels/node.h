@@ -36,6 +36,10 @@ KERNELCORE_INLINE void in_batch(Index offset, const Value& value, const Store& s
   for (Index k = 0; k < kBatch; ++k) store(offset + k * Vec<T>::size, results[k]);
 }
 
+// What a consumer does with the entries. Those that only go into sums need not be exactly k(0) at
+// equal points.
+enum class Use { entries, sums };
+
 // At most kBlock x kBlock entries, starting at a column that is a multiple of kBlock. In memory its
 // rows are kBlock apart, and it is padded to whole register tiles with values of no meaning.
 struct Tile {
@@ -44,6 +48,7 @@ struct Tile {
   // If this is set, the tile's whole rows hold these blocks instead, and then zeros. That is only
   // for a native formula in double on one set of points, and it needs no preparation.
   const Blocks* blocks = nullptr;
+  Use use = Use::entries;  // The tree must have been prepared for it.
 
   Index size() const { return round_up(rows.count, kPanelRows) * kBlock; }
 
@@ -122,7 +127,7 @@ class Node {
   virtual ~Node() = default;
   virtual Needs needs() const = 0;
   // Makes what tiles need, if no earlier call has. It comes before them, outside their threads.
-  virtual void prepare() const {}
+  virtual void prepare(Use) const {}
   virtual void evaluate(const Tile& tile, T* out) const = 0;
   // Evaluates the tile and also writes it to `to`. A node that does both in its last pass lets the
   // writes, which wait for memory, overlap its arithmetic.

@@ -79,7 +79,7 @@ void permuted_pair_sums(const KernelMatrix<double>& fixed, const double* offsets
   std::vector<NodePtr<double>> roots(count);
   Team(kCopyWork * permuted.root->needs().work * n * count).run(count, [&](Index k, int) {
     roots[k] = permuted.subset(std::span(orders.row(k), n)).root;
-    roots[k]->prepare();
+    roots[k]->prepare(Use::entries);
   });
   const Index height = std::min(n, round_up(ceil_div(kEntriesOfBand, n), kBlock));
   const Buffer<double> memory(height * n);

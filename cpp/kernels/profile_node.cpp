@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "kernels/formula.h"
+#include "kernels/gaussian.h"
 #include "kernels/metric_node.h"
 #include "kernels/profiles.h"
 #include "simd/dual.h"
@@ -55,8 +56,8 @@ class ProfileNode : public Node<T> {
     needs.spare_tiles += needs.differentiated;
     return needs;
   }
-  void prepare() const override {
-    metric_->prepare();
+  void prepare(Use use) const override {
+    metric_->prepare(use);
     if (slots_.rows.data) metric_->prepare_row_slopes();
   }
   void evaluate(const Tile& tile, T* out) const override {
@@ -194,7 +195,14 @@ NodePtr<T> find_profile(const ProfileTerm& term, const AnySides<T>& sides,
 template <class T>
 NodePtr<T> Nodes<T>::profile(const ProfileTerm& term, const AnySides<T>& sides,
                              const ProfileSlots& slots) {
-  return find_profile<T>(term, sides, slots);
+  NodePtr<T> node = find_profile<T>(term, sides, slots);
+  if constexpr (std::is_same_v<T, double>) {
+    const auto* dense = std::get_if<Sides<DensePoints<T>>>(&sides);
+    if (dense && term.name == Gaussian::name && !slots.any()) {
+      return with_quick_sums(std::move(node), *dense, term.scales);
+    }
+  }
+  return node;
 }
 
 template <class T>

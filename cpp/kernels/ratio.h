@@ -24,8 +24,8 @@ class RatioNode : public Node<T> {
     return needs;
   }
 
-  void prepare() const override {
-    dot_.prepare();
+  void prepare(Use use) const override {
+    dot_.prepare(use);
     if (row_slopes_.data) dot_.prepare_row_slopes();
     x_terms_.get([&] { return terms(*sides_.x); });
     y_terms_.get([&] { return terms(*sides_.y); });

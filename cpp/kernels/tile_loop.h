@@ -24,14 +24,15 @@ class TileLoop {
   // `rows` bounds the rows of any one task. The consumer adds `work` for each of `entries`, and
   // wants tiles of `height` rows unless the kernel wants taller ones.
   TileLoop(const KernelMatrix<T>& matrix, Index rows, double entries, double work,
-           Index height = kStrip)
+           Index height = kStrip, Use use = Use::entries)
       : root_(*matrix.root),
+        use_(use),
         needs_(root_.needs()),
         height_(needs_.tall ? kBlock : height),
         team_(needs_.serial ? 0 : entries * (needs_.work + work)),
         space_(Tile{{0, std::min(rows, height_)}}.size() * (1 + needs_.spare_tiles)),
         scratch_(team_.size() * space_) {
-    if (entries > 0) root_.prepare();
+    if (entries > 0) root_.prepare(use);
   }
 
   Index height() const { return height_; }
@@ -47,8 +48,11 @@ class TileLoop {
       task(index, [&](Rows rows, Index begin, Index end, const auto& visit) {
         for (Index i = 0; i < rows.count; i += height_) {
           for (Index j = begin; j < end; j += kBlock) {
-            visit(i, Tile{rows.part(i, height_), j, std::min(kBlock, end - j)},
-                  scratch_.data() + thread * space_);
+            const Tile tile{.rows = rows.part(i, height_),
+                            .first_col = j,
+                            .cols = std::min(kBlock, end - j),
+                            .use = use_};
+            visit(i, tile, scratch_.data() + thread * space_);
             if (needs_.tall) team_.poll(thread);
           }
         }
@@ -79,6 +83,7 @@ class TileLoop {
 
  private:
   const Node<T>& root_;
+  const Use use_;
   const Needs needs_;
   const Index height_;
   Team team_;

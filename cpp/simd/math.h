@@ -90,6 +90,38 @@ inline constexpr double kPowerOfTwoFloat[] = {0.0001545316294512069, 0.001339086
                                               0.009618082557277852,  0.05550357114219078,
                                               0.24022650760568126,   0.6931471880262288};
 
+// A minimax fit of 2^f for f within half a step of zero, from the highest term down.
+#ifdef __AVX512F__
+inline constexpr double kStepsPerOctave = 16;
+inline constexpr double kPowerOfStep[] = {0.00015403427317711564,
+                                          0.0013333818742314884,
+                                          0.009618129111027957,
+                                          0.055504108652103465,
+                                          0.24022650695909947,
+                                          0.6931471805599468,
+                                          1};
+
+// 2^(j / 16), where j is the lowest four bits of `rounded`.
+KERNELCORE_INLINE Vec<double> root_of_two(Vec<double> rounded) {
+  using V = Vec<double>;
+  return _mm512_permutex2var_pd(V::load(kRoots<double>).p, _mm512_castpd_si512(rounded.p),
+                                V::load(kRoots<double> + 8).p);
+}
+#else
+inline constexpr double kStepsPerOctave = 1;
+inline constexpr double kPowerOfStep[] = {7.038183678439454e-09,
+                                          1.0208323792209512e-07,
+                                          1.3215653576687206e-06,
+                                          1.5252659423067633e-05,
+                                          0.00015403529994264457,
+                                          0.0013333558225809333,
+                                          0.009618129107983146,
+                                          0.05550410866448175,
+                                          0.240226506959091,
+                                          0.6931471805599492,
+                                          1};
+#endif
+
 // 1 - x / (k (k + 1)) (1 - x / ((k + 2) (k + 3)) (...)), to this many terms after the first. At the
 // square of an angle it is Taylor's series of the cosine for k = 1, and of sinc for k = 2.
 template <int K, int Terms, class T>
@@ -116,8 +148,7 @@ KERNELCORE_INLINE Vec<T> exp(Vec<T> x) {
   const V rounded = fma(x, std::numbers::log2e, kRounder<T> / 16), k = rounded - kRounder<T> / 16;
   const V r = reduce(x, k);
   if constexpr (sizeof(T) == 8) {
-    const V root = _mm512_permutex2var_pd(V::load(kRoots<T>).p, _mm512_castpd_si512(rounded.p),
-                                          V::load(kRoots<T> + 8).p);
+    const V root = root_of_two(rounded);
     const V slope = polynomial(r, 0.0013889037272355196, 0.0083334520402642, 0.04166666666489117,
                                0.16666666665246266, 0.5, 1);
     return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(x.p, lowest.p, _CMP_NLT_UQ),
@@ -161,6 +192,38 @@ KERNELCORE_INLINE Vec<T> decay(Vec<T> x, double rate) {
   const V power = times_power_of_two(fma(slope, fraction, 1), rounded);
   return unless_less(V(kLowestExponent<T> / -rate), x, power);
 #endif
+}
+
+// Replaces each x in `Count` vectors by 2^x, within 3 ULP for |x| <= 1000. Their chains of Horner's
+// rule are written side by side, which keeps a CPU busier than one after the other.
+template <Index Count>
+KERNELCORE_INLINE void raise_two_to(double* values) {
+  using namespace detail;
+  using V = Vec<double>;
+  constexpr double rounder = kRounder<double> / kStepsPerOctave;
+  constexpr std::size_t terms = std::size(kPowerOfStep);
+  V rounded[Count], fractions[Count], powers[Count];
+  KERNELCORE_UNROLL
+  for (Index k = 0; k < Count; ++k) {
+    const V x = V::load(values + k * V::size);
+    rounded[k] = x + rounder;
+    fractions[k] = x - (rounded[k] - rounder);
+    powers[k] = kPowerOfStep[0];
+  }
+  KERNELCORE_UNROLL
+  for (std::size_t i = 1; i < terms; ++i) {
+    KERNELCORE_UNROLL
+    for (Index k = 0; k < Count; ++k) powers[k] = fma(powers[k], fractions[k], kPowerOfStep[i]);
+  }
+  KERNELCORE_UNROLL
+  for (Index k = 0; k < Count; ++k) {
+#ifdef __AVX512F__
+    const V power = powers[k] * root_of_two(rounded[k]);
+    V(_mm512_scalef_pd(power.p, (rounded[k] - rounder).p)).store(values + k * V::size);
+#else
+    times_power_of_two(powers[k], rounded[k]).store(values + k * V::size);
+#endif
+  }
 }
 
 // a / b within 2 ULP, where b and 1 / b are normal. Some CPUs take 16 cycles over a wide division,

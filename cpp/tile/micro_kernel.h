@@ -54,17 +54,12 @@ struct RegisterTile {
   }
 };
 
-template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step, class Left>
-KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step, const Left& rows,
-                                                              const T* panel, Index stride,
-                                                              Index begin, Index end) {
+// Folds the features from `begin` to `end` into the sums that the tile already holds.
+template <int Rows, int Vectors, class T, class Step, class Left>
+KERNELCORE_INLINE void fold_features(RegisterTile<T, Rows, Vectors>& tile, const Step& step,
+                                     const Left& rows, const T* panel, Index stride, Index begin,
+                                     Index end) {
   using V = Vec<T>;
-  RegisterTile<T, Rows, Vectors> tile;
-  KERNELCORE_UNROLL
-  for (int i = 0; i < Rows; ++i) {
-    KERNELCORE_UNROLL
-    for (int j = 0; j < Vectors; ++j) tile.sums[i][j] = 0;
-  }
   KERNELCORE_UNROLL_4
   for (Index k = begin; k < end; ++k) {
     V y[Vectors];
@@ -77,6 +72,20 @@ KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step, 
       for (int j = 0; j < Vectors; ++j) tile.sums[i][j] = step(tile.sums[i][j], x, y[j], k);
     }
   }
+}
+
+// The same from zero.
+template <int Rows = kPanelRows, int Vectors = kPanelVectors, class T, class Step, class Left>
+KERNELCORE_INLINE RegisterTile<T, Rows, Vectors> micro_kernel(const Step& step, const Left& rows,
+                                                              const T* panel, Index stride,
+                                                              Index begin, Index end) {
+  RegisterTile<T, Rows, Vectors> tile;
+  KERNELCORE_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    KERNELCORE_UNROLL
+    for (int j = 0; j < Vectors; ++j) tile.sums[i][j] = 0;
+  }
+  fold_features(tile, step, rows, panel, stride, begin, end);
   return tile;
 }
 
