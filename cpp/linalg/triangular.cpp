@@ -127,7 +127,7 @@ void invert(Matrix<double> a) {
   for (Index first = 0; first < n; first += side) {
     const Index end = std::min(first + side, n), width = end - first;
     const Matrix<double> u{memory.data(), end, width, width};
-    for_ranges(end, kBlock, kCopyWork * end * width, [&](Index top, Index count) {
+    for_ranges(end, kStrip, kCopyWork * end * width, [&](Index top, Index count) {
       if (top < first)
         return copy<double>({a.block(top, first, count, width).view()},
                             u.block(top, 0, count, width));

@@ -79,7 +79,7 @@ int planned_threads() {
 }
 
 Team::Team(double work)
-    : size_(work < 2 * kWorkPerThread || omp_in_parallel()
+    : size_(work < kLeastSharedWork || omp_in_parallel()
                 ? 1
                 : int(std::min<double>(planned_threads(), work / kWorkPerThread))),
       enclosing_(current_team) {}

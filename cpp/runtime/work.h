@@ -6,8 +6,10 @@
 
 namespace kernelcore {
 
-// The least that a thread is given: some 20 microseconds, which is more than it takes to wake one.
-inline constexpr double kWorkPerThread = 5e5;
+// The least that is shared out: some 40 microseconds, which is more than it takes to wake threads.
+inline constexpr double kLeastSharedWork = 1e6;
+// A parallel region wakes every thread in any case, so each may be given much less than that.
+inline constexpr double kWorkPerThread = kLeastSharedWork / 16;
 
 // Moving one number through memory.
 inline constexpr double kCopyWork = 16;
@@ -24,8 +26,8 @@ inline constexpr double kSparseEntryWork = 32, kSparseValueWork = 2;
 // One variable of an SVM in one step of its solver, and setting up the smallest of its problems.
 inline constexpr double kStepWork = 16, kProblemWork = 1e5;
 
-// Ranking one variable of an SVM by how far it violates the conditions.
-inline constexpr double kRankingWork = 400;
+// Reading one variable of an SVM, and ranking it by how far it violates the conditions.
+inline constexpr double kVariableWork = 6 * kCopyWork, kRankingWork = 400;
 
 // Scanning one stored value for a shared feature, and entering one in an index.
 inline constexpr double kScanWork = 16, kIndexWork = 400;
