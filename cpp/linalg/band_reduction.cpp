@@ -16,8 +16,10 @@ namespace {
 constexpr double kNegligibleSquare = 1e-200;
 // The rotation takes this many reflections at a time.
 constexpr Index kGroup = 4 * kReach;
+// A factorisation of kReach rows applies this many reflections to the later ones in each pass.
+constexpr Index kFewReflections = kPanelRows;
 // The rows of one task in a product with a symmetric matrix.
-constexpr Index kTaskRows = 64;
+constexpr Index kTaskRows = 32;
 
 class Workspace {
  public:
@@ -34,31 +36,49 @@ void clear(Matrix<double> a) {
   });
 }
 
+// Turns row j of `v` into the vector of the reflection that clears it beyond column j, and applies
+// that to the rows after it, up to `end`. What the row is reflected to goes to a column of
+// `triangle`.
+void reflect_row(Matrix<double> v, Index j, Index end, Matrix<double> triangle) {
+  const Index head = std::min(j, v.cols), length = v.cols - head;
+  for (Index i = 0; i < head; ++i) triangle(i, j) = std::exchange(v(j, i), 0.);
+  double* vector = v.row(j) + head;
+  const double square = dot(vector, vector, length);
+  if (!(square > kNegligibleSquare)) {
+    std::fill_n(vector, length, 0.);
+    return;
+  }
+  // Scaled to a squared length of 2, the vector u reflects by I - u u^T.
+  const double norm = std::copysign(std::sqrt(square), vector[0]);
+  triangle(j, j) = -norm;
+  vector[0] += norm;
+  const double scale = 1 / std::sqrt(norm * vector[0]);
+  for (Index i = 0; i < length; ++i) vector[i] *= scale;
+  for (Index k = j + 1; k < end; ++k) {
+    double* later = v.row(k) + head;
+    add_multiple(-dot(later, vector, length), vector, length, later);
+  }
+}
+
+// Applies the reflections in the first kFewReflections rows to the other rows.
+void reflect_later_rows(Matrix<double> rows) {
+  const Matrix<const double> v = rows.block(0, 0, kFewReflections, rows.cols).view();
+  double memory[kReach * kFewReflections] = {};
+  const Matrix<double> products{memory, rows.rows, v.rows, v.rows};
+  dot_rows<double>(1, v, rows.view(), products);
+  for (Index i = 0; i < v.rows; ++i) products(i, i) = 1;
+  const Matrix<double> along = products.block(v.rows, 0, rows.rows, v.rows);
+  solve_block(products.block(0, 0, v.rows, v.rows).view(), along);
+  combine_rows<double>(-1, v, along.view(), rows.block(v.rows, 0, rows.rows, rows.cols));
+}
+
 // A QR factorisation of the transpose of `v`, whose rows become the reflections' vectors. The upper
 // triangle goes to `triangle`.
 void triangulate(Matrix<double> v, Matrix<double> triangle) {
-  for (Index j = 0; j < v.rows; ++j) {
-    const Index head = std::min(j, v.cols), length = v.cols - head;
-    for (Index i = 0; i < head; ++i) triangle(i, j) = std::exchange(v(j, i), 0.);
-    double* vector = v.row(j) + head;
-    const double square = dot(vector, vector, length);
-    if (!(square > kNegligibleSquare)) {
-      std::fill_n(vector, length, 0.);
-      continue;
-    }
-    // Scaled to a squared length of 2, the vector u reflects by I - u u^T.
-    const double norm = std::copysign(std::sqrt(square), vector[0]);
-    triangle(j, j) = -norm;
-    vector[0] += norm;
-    const double scale = 1 / std::sqrt(norm * vector[0]);
-    for (Index i = 0; i < length; ++i) vector[i] *= scale;
-    // Each few rows are changed while they are still in cache from their products.
-    for (Index k = j + 1; k < v.rows; k += kPanelRows) {
-      const Matrix<double> later = v.block(k, j, kPanelRows, length);
-      double along[kPanelRows] = {};
-      dot_rows<double>(-1, later.view(), {vector, 1, length}, {along, 1, later.rows});
-      for (Index i = 0; i < later.rows; ++i) add_multiple(along[i], vector, length, later.row(i));
-    }
+  for (Index first = 0; first < v.rows; first += kFewReflections) {
+    const Index end = std::min(first + kFewReflections, v.rows);
+    for (Index j = first; j < end; ++j) reflect_row(v, j, end, triangle);
+    if (end < v.rows) reflect_later_rows(v.block(first, 0, v.rows, v.cols));
   }
 }
 
