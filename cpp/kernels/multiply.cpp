@@ -1,7 +1,5 @@
 // The consumers behind K @ V. Each thread holds one tile of K at a time, or in multiply_twice one
 // strip of whole rows.
-#include <vector>
-
 #include "kernels/consumers.h"
 #include "kernels/tile_loop.h"
 #include "simd/float_mode.h"
@@ -32,7 +30,9 @@ class ThinProduct {
   static constexpr Index kHeight = kStrip;
 
   ThinProduct(Matrix<const T> vectors, Matrix<T> out, Index parts)
-      : vectors_(vectors), out_(out), parts_(parts), partial_((parts - 1) * out.rows * out.cols) {}
+      : vectors_(vectors), out_(out), parts_(parts), partial_((parts - 1) * out.rows * out.cols) {
+    each_stretch([](T*, T* partial, Index count) { std::fill_n(partial, count, T(0)); });
+  }
 
   // The tile whose first entry is K(top, left).
   void add(Index part, Index top, Index left, Matrix<const T> tile) {
@@ -45,14 +45,25 @@ class ThinProduct {
                     sums(part).block(0, left, out_.rows, tile.cols));
   }
   void finish() {
-    for (Index part = 1; part < parts_; ++part) {
-      for (Index k = 0; k < out_.rows; ++k) {
-        for (Index i = 0; i < out_.cols; ++i) out_(k, i) += sums(part)(k, i);
-      }
-    }
+    each_stretch([](T* total, const T* partial, Index count) {
+      for (Index i = 0; i < count; ++i) total[i] += partial[i];
+    });
   }
 
  private:
+  // Calls visit(total, partial, count) for stretches of the result, with those of each further part
+  // in turn.
+  template <class Visit>
+  void each_stretch(const Visit& visit) {
+    if (parts_ == 1) return;
+    const double work = kCopyWork * (parts_ - 1) * out_.rows * out_.cols;
+    for_ranges(out_.cols, kBlock, work, [&](Index first, Index count) {
+      for (Index part = 1; part < parts_; ++part) {
+        for (Index k = 0; k < out_.rows; ++k) visit(&out_(k, first), &sums(part)(k, first), count);
+      }
+    });
+  }
+
   Matrix<T> sums(Index part) {
     if (part == 0) return out_;
     return {&partial_[(part - 1) * out_.rows * out_.cols], out_.rows, out_.cols, out_.cols};
@@ -61,7 +72,7 @@ class ThinProduct {
   const Matrix<const T> vectors_;
   const Matrix<T> out_;
   const Index parts_;
-  std::vector<T> partial_;
+  const Buffer<T> partial_;
 };
 
 // With many, the vectors and the sums lie in panels, and a tile of K is the left operand of the
@@ -216,7 +227,7 @@ void multiply_twice(const KernelMatrix<double>& matrix, Matrix<const double> vec
 }
 
 void combine(const KernelMatrix<double>& matrix, Rows rows, const double* weights, double* out) {
-  TileLoop<double> loop(matrix, rows.count, double(rows.count) * matrix.cols, 1);
+  TileLoop<double> loop(matrix, rows.count, double(rows.count) * matrix.cols, 1, kStrip, Use::sums);
   loop.run(ceil_div(matrix.cols, kBlock), [&](Index task, const auto& walk) {
     walk(rows, task * kBlock, std::min((task + 1) * kBlock, matrix.cols),
          [&](Index i, Index j, Matrix<double> tile) {

@@ -4,8 +4,12 @@
 #include <stdexcept>
 
 #include "qp/qp.h"
+#include "runtime/team.h"
 
 namespace kernelcore::qp {
+
+// The variables of one task in a pass over them all.
+inline constexpr Index kVariablesOfTask = 512;
 
 // For each group, the lowest gradient that can rise and the highest that can fall.
 struct Extremes {
@@ -19,6 +23,23 @@ struct Extremes {
       zero += 0 * v.gradient;  // This becomes NaN if any gradient is not finite.
     }
     if (zero != 0) throw std::range_error("The SVM overflows float64. Scale the data, or lower C.");
+  }
+
+  // The same on all threads.
+  static Extremes of_many(std::span<const Variable> variables) {
+    const Index n = variables.size();
+    Extremes all(variables.first(0));
+    std::vector<Extremes> parts(ceil_div(n, kVariablesOfTask), all);
+    for_ranges(n, kVariablesOfTask, kVariableWork * n, [&](Index first, Index count) {
+      parts[first / kVariablesOfTask] = Extremes(variables.subspan(first, count));
+    });
+    for (const Extremes& part : parts) {
+      for (Index group = 0; group < kGroups; ++group) {
+        all.low[group] = std::min(all.low[group], part.low[group]);
+        all.high[group] = std::max(all.high[group], part.high[group]);
+      }
+    }
+    return all;
   }
 
   double gap() const { return std::max({0., high[0] - low[0], high[1] - low[1]}); }

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "qp/qp.h"
+#include "simd/math.h"
 
 namespace kernelcore::qp {
 
@@ -108,7 +109,8 @@ class Smo {
     const Best best = largest([&](Index i) {
       const V slope = max(V::load(&gradient_[i]) + V::load(bar + i) - least, 0);
       widest = max(widest, slope);
-      return slope * slope / max(half + V::load(&half_diagonal_[i]) - V::load(row + i), kFlat);
+      const V curvature = half + V::load(&half_diagonal_[i]) - V::load(row + i);
+      return quotient(slope * slope, max(curvature, kFlat));
     });
     gap = std::max(gap, -smallest(-widest));
     return best;

@@ -117,7 +117,10 @@ class Solver {
   static void add_to_gradients(Variables& variables, KernelRows& kernel,
                                const std::vector<double>& changes) {
     const std::vector<double> sums = kernel.times(changes);
-    for (Variable& v : variables) v.gradient += sums[v.row];
+    const Index n = variables.size();
+    for_ranges(n, kVariablesOfTask, kVariableWork * n, [&](Index first, Index count) {
+      for (Variable& v : std::span(variables).subspan(first, count)) v.gradient += sums[v.row];
+    });
   }
 
   // Until the gap of these variables is at most `tolerance`, or the solver has to end.
@@ -126,7 +129,7 @@ class Solver {
     std::vector<Index> set;
     double milestone = kUnbounded;
     for (Index deadline = 0; ending_ == Ending::converged;) {
-      const Extremes extremes(variables);
+      const Extremes extremes = Extremes::of_many(variables);
       const double gap = extremes.gap();
       if (outermost && options_.report) options_.report(gap);
       if (gap <= tolerance) return;
