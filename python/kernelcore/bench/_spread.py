@@ -3,8 +3,9 @@
 All that runs outside the core's parallel regions counts as serial: Python, NumPy and LAPACK too.
 """
 
+import operator
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from .._runtime.native import core
 
@@ -29,6 +30,14 @@ class Seconds(float):
     """A measured time, which knows how its work would spread."""
 
     spread: Spread
+
+    def __add__(self, other: float) -> float:
+        """Two measured steps in a row still know theirs."""
+        if not isinstance(other, Seconds):
+            return float(self) + other
+        total = Seconds(float(self) + float(other))
+        total.spread = Spread(*map(operator.add, astuple(self.spread), astuple(other.spread)))
+        return total
 
 
 class Stopwatch:
