@@ -92,6 +92,10 @@ DIRECT_SOLVE_ROWS = 2000
 PROBE_SHARE = 0.05
 # The share of a direct solve that iteration may spend before its rate is held against it.
 TRIAL_SHARE = 0.1
+# By these prices, a low-rank factor has its best rank where the steps cost twice as much as it
+# does. But the steps are priced high, and the rank grows by whole blocks. So a factor that already
+# beats its rivals stops at the second ratio, which did best on eight problems of 8 to 50 features.
+STEPS_PER_FACTOR, WINNING_STEPS_PER_FACTOR = 2, 4.5
 # A low-rank factor grows for this many products before neighbours are considered. Against their
 # offer it may grow for the second figure's share of the most that it could save.
 GLANCE_PRODUCTS, NEIGHBOUR_PROBE_SHARE = 0.5, 0.25

@@ -177,7 +177,9 @@ class Planner:
             cost = self.setup_cost + unpaid + iterating
             is_overpriced = share < 1 and unpaid > rival_cost > 0
             hopeless = is_overpriced or (cost > rival_cost and share * price > patience)
-            if factor.finished or (factor.rank and (iterating < 2 * price or hopeless)):
+            ratio = costs.WINNING_STEPS_PER_FACTOR if cost < rival_cost else costs.STEPS_PER_FACTOR
+            is_balanced = iterating < ratio * price
+            if factor.finished or (factor.rank and (is_balanced or hopeless)):
                 return math.inf if factor.indefinite else cost
             self.report(0, f"preconditioner of rank {factor.rank}")
             self._low_rank_error = factor.grow() / share
