@@ -22,7 +22,7 @@ def entries_of_product(X, Y=None, length_scale=1.0):
 
 
 @pytest.mark.parametrize("features", [1, 2, 3, 4, 5, 8, 9, 16, 23, 24, 25])
-@pytest.mark.parametrize(("rows", "cols"), [(96, 96), (97, 193), (205, 101), (385, 391)])
+@pytest.mark.parametrize(("rows", "cols"), [(384, 96), (385, 193), (395, 101)])
 def test_every_shape(rows, cols, features):
     X, Y = normal(rows, features), normal(cols, features, seed=1)
     scales = np.sqrt(features) * np.linspace(0.7, 2, features)
@@ -58,7 +58,7 @@ def test_an_outlier_neither_underflows_nor_spoils_its_tile(outlier):
 
 @pytest.mark.parametrize("unit", [1e-280, 1e-50, 1, 1e50, 1e280])
 def test_the_origin_and_the_unit_do_not_matter(unit):
-    X = (1.7e9 + normal(300, 3)) * unit
+    X = (1.7e9 + normal(400, 3)) * unit
     assert_close(entries_of_product(X, None, unit), exact(X, X, unit), 1e-14)
 
 
@@ -70,8 +70,8 @@ def test_within_a_composite():
 
 
 def test_stored_entries_stay_exactly_one_at_equal_points():
-    X = np.tile(normal(150, 3), (2, 1))
-    assert np.all(kc.gram(X, X.copy()).diagonal(150) == 1)
+    X = np.tile(normal(200, 3), (2, 1))
+    assert np.all(kc.gram(X, X.copy()).diagonal(200) == 1)
 
 
 def test_the_thread_count_changes_no_bit():

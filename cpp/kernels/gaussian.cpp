@@ -8,8 +8,9 @@ namespace {
 using V = Vec<double>;
 using Points = DensePoints<double>;
 
-// A side of fewer points does not pay for preparing the other.
-constexpr Index kLeastPoints = 96;
+// Fewer rows do not pay for packing the columns a second time, nor fewer columns for weighing the
+// rows in each tile.
+constexpr Index kLeastRows = 384, kLeastColumns = 96;
 
 // A point's depth is |u|^2 log2(e) / 2, so that the kernel between it and the centre is 2^-depth.
 constexpr double kDepthPerSquare = std::numbers::log2e / 2;
@@ -163,7 +164,7 @@ class GaussianNode final : public Node<double> {
 
 NodePtr<double> with_quick_sums(NodePtr<double> general, const Sides<Points>& sides,
                                 std::span<const double> scales) {
-  const bool few = std::min(sides.x->size(), sides.y->size()) < kLeastPoints;
+  const bool few = sides.x->size() < kLeastRows || sides.y->size() < kLeastColumns;
   if (few || sides.x->features() > kShallow) return general;
   return std::make_shared<GaussianNode>(std::move(general), sides, scales);
 }
