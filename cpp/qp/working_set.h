@@ -6,6 +6,43 @@
 
 namespace kernelcore::qp {
 
+struct Violator {
+  double violation;
+  Index index;
+
+  // Of two equal violations, the earlier variable counts as the worse.
+  bool operator<(const Violator& other) const {
+    return violation < other.violation || (violation == other.violation && index > other.index);
+  }
+};
+
+// Violators that are read from the worst on, and are put in order a batch at a time.
+class Ranking {
+ public:
+  Ranking() = default;
+  Ranking(std::vector<Violator> violators, Index batch)
+      : violators_(std::move(violators)), batch_(batch) {
+    order_batch();
+  }
+
+  bool empty() const { return violators_.empty(); }
+  const Violator& worst() const { return violators_.back(); }
+  void pop() {
+    violators_.pop_back();
+    if (--ordered_ == 0) order_batch();
+  }
+
+ private:
+  void order_batch() {
+    ordered_ = std::min(std::ssize(violators_), batch_);
+    std::nth_element(violators_.begin(), violators_.end() - ordered_, violators_.end());
+    std::sort(violators_.end() - ordered_, violators_.end());
+  }
+
+  std::vector<Violator> violators_;
+  Index batch_ = 0, ordered_ = 0;
+};
+
 // The variables that violate the conditions, worst first, on each side of each group. Threads rank
 // a piece of the variables each, and the pieces are merged only as far as they are read. No two
 // variables tie, so the order does not depend on the pieces.
@@ -13,57 +50,44 @@ class Violators {
  public:
   static constexpr Index kSides = 2 * kGroups;
 
-  // Only the first `most` of a side are in order.
-  Violators(const Variables& variables, const Extremes& extremes, Index most) {
+  // Seldom more than `expected` of a side are read.
+  Violators(const Variables& variables, const Extremes& extremes, Index expected) {
     const Index n = variables.size();
     Team team(kRankingWork * n);
     pieces_.resize(std::min<Index>(team.size(), kMostPieces));
-    const Index length = ceil_div(n, pieces_.size());
+    const Index length = ceil_div(n, pieces_.size()), batch = ceil_div(expected, pieces_.size());
     team.run(pieces_.size(), [&](Index piece, int) {
-      Piece found;
+      std::array<std::vector<Violator>, kSides> found;
       for (Index i = piece * length; i < std::min(n, (piece + 1) * length); ++i) {
         for (const bool rising : {false, true}) {
           const double violation = extremes.violation(variables[i], rising);
           if (violation > 0) found[2 * variables[i].group + rising].push_back({violation, i});
         }
       }
-      for (std::vector<Violator>& side : found) {
-        const auto kept = side.end() - std::min(std::ssize(side), most);
-        std::nth_element(side.begin(), kept, side.end());
-        side.erase(side.begin(), kept);
-        std::sort(side.begin(), side.end());
+      for (Index side = 0; side < kSides; ++side) {
+        pieces_[piece][side] = Ranking(std::move(found[side]), batch);
       }
-      pieces_[piece] = std::move(found);
     });
   }
 
   // Removes the worst of a side, if it has any left.
   std::optional<Index> take(Index side) {
-    std::vector<Violator>* worst = nullptr;
+    Ranking* from = nullptr;
     for (Piece& piece : pieces_) {
-      if (!piece[side].empty() && (!worst || worst->back() < piece[side].back()))
-        worst = &piece[side];
+      Ranking& ranking = piece[side];
+      if (!ranking.empty() && (!from || from->worst() < ranking.worst())) from = &ranking;
     }
-    if (!worst) return std::nullopt;
-    const Index index = worst->back().index;
-    worst->pop_back();
+    if (!from) return std::nullopt;
+    const Index index = from->worst().index;
+    from->pop();
     return index;
   }
 
  private:
   // With more, merging would take longer than ranking.
-  static constexpr Index kMostPieces = 12;
+  static constexpr Index kMostPieces = 16;
 
-  struct Violator {
-    double violation;
-    Index index;
-
-    // Of two equal violations, the earlier variable counts as the worse.
-    bool operator<(const Violator& other) const {
-      return violation < other.violation || (violation == other.violation && index > other.index);
-    }
-  };
-  using Piece = std::array<std::vector<Violator>, kSides>;
+  using Piece = std::array<Ranking, kSides>;
 
   std::vector<Piece> pieces_;
 };
@@ -81,7 +105,8 @@ inline std::vector<Index> next_set(const Variables& variables, const Extremes& e
   for (const Index i : last) {
     if (variables[i].is_free() && std::ssize(free) < size / 2) free.push_back(i);
   }
-  Violators violators(variables, extremes, size);
+  // Two sides share the set, and the pieces of the variables do not hold equal shares of them.
+  Violators violators(variables, extremes, 3 * size / 4);
   for (Index rank = 0; rank < size && std::ssize(set) < size - std::ssize(free); ++rank) {
     for (Index side = 0; side < Violators::kSides; ++side) {
       if (const std::optional<Index> worst = violators.take(side)) choose(*worst);
