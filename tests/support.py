@@ -9,6 +9,7 @@ import sys
 import textwrap
 import tracemalloc
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -123,6 +124,20 @@ def run_python(code, timeout=300, **environment):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
+
+
+def in_new_process(test):
+    """For a tight bound on `peak_bytes`, which must not depend on the tests that ran before.
+
+    In a heap that they have left full of holes, each buffer of a call lands in another hole, and
+    stays resident after it is freed.
+    """
+
+    @wraps(test)
+    def run():
+        run_python(f"from {test.__module__} import {test.__name__} as test; test.__wrapped__()")
+
+    return run
 
 
 def differences(function, point, step=1e-4):

@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 
 import kernelcore as kc
 from catalogue import catalogue, points
-from support import assert_close, peak_bytes, regression
+from support import assert_close, in_new_process, peak_bytes, regression
 
 X = points(20, 5)
 
@@ -70,6 +70,7 @@ def test_a_composite_prints_as_it_is_written():
     assert repr(eval(text, vars(kc))) == text
 
 
+@in_new_process
 def test_a_composite_needs_the_memory_of_its_output_alone():
     A = points(1000, 5)
     assert peak_bytes(lambda: catalogue(5)["sum of products"](A)) < 1.02 * 8 * 1000**2

@@ -11,7 +11,7 @@ import kernelcore as kc
 from catalogue import points
 from kernelcore.models.gp import _laplace, _theta_search
 from process_kernels import Doubled, every_process_kernel
-from support import assert_close, differences, normal, peak_bytes
+from support import assert_close, differences, in_new_process, normal, peak_bytes
 
 X, NEW = points(70, 3), points(40, 3, seed=1)
 SCORES = np.sin(2 * X[:, 0]) + X[:, 1] - X[:, 2] + 0.4 * normal(70)
@@ -128,6 +128,7 @@ def test_far_from_the_data_the_classes_are_even():
     assert model.predict([[99.0] * 3]) == "no"
 
 
+@in_new_process
 def test_a_fit_holds_two_matrices():
     A = normal(700, 3)
     model = kc.GaussianProcessClassifier(

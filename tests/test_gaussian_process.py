@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import kernelcore as kc
 from kernelcore.models.gp import _tuning
-from support import assert_close, normal, peak_bytes, regression
+from support import assert_close, in_new_process, normal, peak_bytes, regression
 
 X, y = regression(120, 3)
 TEST = normal(40, 3, seed=5)
@@ -167,10 +167,10 @@ def test_bad_arguments_are_named(params, message):
         kc.GaussianProcess(**params).fit(X, y)
 
 
+@in_new_process
 def test_a_fit_takes_one_matrix():
-    model, data = kc.GaussianProcess(1.0 * kc.RBF(np.ones(4))), regression(1500)
-    # The packed panels of the factorisation take up to a quarter of a matrix of this size.
-    assert peak_bytes(lambda: model.fit(*data)) < 1.5 * 8 * 1500**2
+    model, data = kc.GaussianProcess(1.0 * kc.RBF(np.ones(4))), regression(800)
+    assert peak_bytes(lambda: model.fit(*data)) < 1.2 * 8 * 800**2
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -14,7 +14,7 @@ from catalogue import catalogue, every_kernel, points
 from kernelcore.models.gp import _objective, _theta_search
 from kernelcore.models.gp._dense import DenseSolver
 from process_kernels import WHITE, C, Doubled, every_process_kernel
-from support import assert_close, differences, normal, peak_bytes, regression
+from support import assert_close, differences, in_new_process, normal, peak_bytes, regression
 
 # `Doubled` has a wrong diagonal.
 pytestmark = pytest.mark.filterwarnings("ignore:Predicted variances smaller than 0")
@@ -231,12 +231,12 @@ def test_a_model_may_be_put_together_from_attributes():
     assert_same_forecasts(ours, theirs, NEW, 1e-11)
 
 
+@in_new_process
 def test_a_fit_holds_one_matrix():
-    A, b = regression(1500)
+    A, b = regression(900)
     model = kc.GaussianProcessRegressor(1.0 * sk.RBF([1.0] * 4) + WHITE())
     model.set_params(optimizer=lambda cost, theta, bounds: (theta, cost(theta)[0]))
-    # The packed panels of the factorisation take up to a quarter of a matrix of this size.
-    assert peak_bytes(lambda: model.fit(A, b)) < 1.5 * 8 * 1500**2
+    assert peak_bytes(lambda: model.fit(A, b)) < 1.2 * 8 * 900**2
 
 
 def test_a_bound_that_holds_is_reported():
