@@ -94,7 +94,7 @@ PROBE_SHARE = 0.05
 TRIAL_SHARE = 0.1
 # By these prices, a low-rank factor has its best rank where the steps cost twice as much as it
 # does. But the steps are priced high, and the rank grows by whole blocks. So a factor that already
-# beats its rivals stops at the second ratio, which did best on eight problems of 8 to 50 features.
+# beats its rivals stops at the second ratio, which was quicker on most of eight varied problems.
 STEPS_PER_FACTOR, WINNING_STEPS_PER_FACTOR = 2, 4.5
 # A low-rank factor grows for this many products before neighbours are considered. Against their
 # offer it may grow for the second figure's share of the most that it could save.

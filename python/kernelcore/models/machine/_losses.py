@@ -21,7 +21,7 @@ def _huber(f: Array, y: Array, delta: float) -> tuple[Array, Array]:
 
 
 def _logistic(f: Array, y: Array, delta: float) -> tuple[Array, Array]:
-    # One exponential serves both, and takes a fifth of the time of `logaddexp` and `expit`.
+    # One exponential serves both, which is quicker than `logaddexp` and `expit`.
     margins = y * f
     odds = np.exp(-np.abs(margins))  # Of the less likely class.
     errors = np.maximum(odds, margins < 0) / (1 + odds)
