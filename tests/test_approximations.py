@@ -50,11 +50,12 @@ def test_repeated_centres_in_float32(size):
 
 @pytest.mark.parametrize("centers", ["uniform", "pivoted"])
 def test_a_precomputed_kernel(centers):
-    K, rows = kc.gram(X[:300]), kc.gram(TEST, X[:300])
+    K, rows = kc.RBF(2.0)(X[:300]), kc.RBF(2.0)(TEST, X[:300])
+    options = {"n_components": 20, "centers": centers, "random_state": 0}
     for make, method in ((kc.Nystroem, "transform"), (kc.NystroemRidge, "predict")):
         plain, stored = (
-            make(kernel=name, n_components=20, centers=centers, random_state=0).fit(data, y[:300])
-            for name, data in (("rbf", X[:300]), ("precomputed", K))
+            make(kernel=kernel, **options).fit(data, y[:300])
+            for kernel, data in ((kc.RBF(2.0), X[:300]), ("precomputed", K))
         )
         assert_close(getattr(stored, method)(rows), getattr(plain, method)(TEST), 1e-12)
 
@@ -115,10 +116,12 @@ def test_nystroem_ridge_keeps_its_digits(kernel, m, intercept):
 def test_with_every_row_as_a_centre_it_is_kernel_ridge():
     train, targets = np.tile(X[:100], (2, 1)), y[:200]
     model = kc.NystroemRidge(0.1, random_state=0).fit(train, targets)
-    expected = kc.KernelRidge(0.1, kernel="rbf").fit(train, targets).predict(TEST)
+    ridge = kc.KernelRidge(0.1, kernel="rbf", gamma=model.gamma_, fit_intercept=True)
+    expected = ridge.fit(train, targets).predict(TEST)
     assert_close(model.predict(TEST), expected, 1e-9)
-    assert_close(model.function_(TEST), expected, 1e-9)
-    assert not kc.NystroemRidge(kernel="linear").fit(0 * train, targets).predict(TEST).any()
+    assert_close(model.function_(TEST) + model.intercept_, expected, 1e-9)
+    flat = kc.NystroemRidge(kernel="linear").fit(0 * train, targets)
+    assert_close(flat.predict(TEST), np.full(len(TEST), targets.mean()), 1e-14)
 
 
 def test_a_memmap_is_streamed(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from calls import every_model, fit, output
 from support import assert_close, normal, regression
 
 X, y = regression(900, 30)
-MODEL = {"n_components": 60, "fit_intercept": True, "random_state": 0}
+MODEL = {"n_components": 60, "random_state": 0}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -56,6 +57,22 @@ def test_a_distributed_fit_equals_the_local_one(centers):
     model.fit(da.from_array(X, (100, 7)), da.from_array(targets, (250, 1)), da.from_array(weights))
     assert np.array_equal(model.centers_, local.centers_)
     assert_close(model.predict(X), local.predict(X), 1e-11)
+
+
+def test_the_width_takes_no_further_pass_over_the_blocks():
+    def reads(**options):
+        seen = []
+
+        def read(block):
+            seen.append(len(block))
+            return block
+
+        lazy = da.from_array(X, (100, -1)).map_blocks(read, meta=X[:0])
+        with dask.config.set(scheduler="synchronous"):
+            kc.NystroemRidge(n_components=300, random_state=0, **options).fit(lazy, y)
+        return sum(seen)
+
+    assert len(X) <= reads() == reads(gamma=0.03)
 
 
 @every_model

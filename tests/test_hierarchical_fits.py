@@ -97,6 +97,7 @@ def test_float32_reports_the_residual_of_its_rounded_coefficients(kernel, alpha,
 
 
 @pytest.mark.parametrize("distance", [12, 16, 20])
+@pytest.mark.filterwarnings("ignore:The kernel is so wide")
 def test_errors_in_a_few_remote_rows_stay_within_the_tolerance(distance, errors):
     X, y = lay_out("uniform", ROWS, 1) / 1e12, 1 + 0.1 * normal(ROWS)
     X[-10:] = distance + lay_out("uniform", 10, 1)

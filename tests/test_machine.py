@@ -20,7 +20,7 @@ def squared(f, y):
 @pytest.mark.parametrize("penalty", [1e-6, 1e-3, 1.0, 1e4])
 @pytest.mark.parametrize("kernel", [kc.RBF(2.0), kc.Matern(nu=0.5), kc.Polynomial()], ids=repr)
 def test_the_squared_loss_is_kernel_ridge(loss, penalty, kernel):
-    expected = kc.KernelRidge(penalty, kernel=kernel).fit(X, y).predict(TEST)
+    expected = kc.KernelRidge(penalty, kernel=kernel, fit_intercept=True).fit(X, y).predict(TEST)
     assert_close(kc.KernelMachine(loss, penalty, kernel).fit(X, y).predict(TEST), expected, 1e-6)
 
 
@@ -28,7 +28,7 @@ def test_the_squared_loss_is_kernel_ridge(loss, penalty, kernel):
 def test_many_rows_targets_weights_and_an_intercept(kernel):
     points, target = regression(4000)
     data = points, np.c_[target, 1e6 - target**2], np.arange(4000) % 4
-    machine = kc.KernelMachine(penalty=0.1, kernel=kernel, fit_intercept=True).fit(*data)
+    machine = kc.KernelMachine(penalty=0.1, kernel=kernel).fit(*data)
     ridge = kc.KernelRidge(0.1, kernel=kernel, fit_intercept=True).fit(*data)
     assert np.abs(machine.predict(TEST) - ridge.predict(TEST)).max() < 1e-5
     assert machine.n_iter_ < 150
@@ -45,11 +45,11 @@ SLOPES = {
 @pytest.mark.parametrize("loss", SLOPES)
 @pytest.mark.parametrize("penalty", [1e-3, 1.0])
 def test_built_in_losses_reach_a_stationary_point(loss, penalty):
-    model = kc.KernelMachine(loss, penalty, delta=0.2, fit_intercept=True)
+    model = kc.KernelMachine(loss, penalty, delta=0.2)
     slopes = WEIGHTS * SLOPES[loss](
         model.fit(X, y if loss == "huber" else y > 0.5, WEIGHTS).predict(X)
     )
-    assert_close(2 * penalty * model.function_(X), -kc.gram(X) @ slopes, 1e-4)
+    assert_close(2 * penalty * model.function_(X), -kc.gram(X, gamma=model.gamma_) @ slopes, 1e-4)
     assert abs(slopes.sum()) < 1e-5
 
 
@@ -57,9 +57,8 @@ def test_built_in_losses_reach_a_stationary_point(loss, penalty):
 def test_a_penalty_that_is_not_linear(power):
     model = kc.KernelMachine(penalty=lambda t: (t**power, power * t ** (power - 1))).fit(X, y)
     alpha = power * model.function_.norm() ** (2 * power - 2)
-    assert_close(
-        model.predict(TEST), kc.KernelRidge(alpha, kernel="rbf").fit(X, y).predict(TEST), 1e-6
-    )
+    ridge = kc.KernelRidge(alpha, kernel="rbf", gamma=model.gamma_, fit_intercept=True)
+    assert_close(model.predict(TEST), ridge.fit(X, y).predict(TEST), 1e-6)
 
 
 def ranking(f, y):
@@ -76,18 +75,29 @@ def cauchy(f, y):
     return np.log1p((f - y) ** 2).sum(), 2 * (f - y) / (1 + (f - y) ** 2)
 
 
+@pytest.mark.parametrize("fit_intercept", [False, True])
 @pytest.mark.parametrize("loss", [ranking, poisson, cauchy])
-def test_losses_that_couple_samples_overflow_or_are_not_convex(loss):
+def test_losses_that_couple_samples_overflow_or_are_not_convex(loss, fit_intercept):
     counts = np.round(np.exp(2 + y[:100]))
-    f = kc.KernelMachine(loss, 0.5).fit(X[:100], counts).predict(X[:100])
-    assert_close(f, -kc.gram(X[:100]) @ loss(f, counts)[1], 1e-4)
+    model = kc.KernelMachine(loss, 0.5, fit_intercept=fit_intercept).fit(X[:100], counts)
+    f = model.predict(X[:100])
+    _, slopes = loss(f, counts)
+    assert_close(f - model.intercept_, -kc.gram(X[:100], gamma=model.gamma_) @ slopes, 1e-4)
+    assert not fit_intercept or abs(slopes.sum()) < 1e-6 * np.abs(slopes).sum()
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_a_large_level_in_the_target_costs_no_digits(loss):
+    targets = np.round(1024 * np.c_[y, y**2]) / 1024
+    levels = np.array([1e12, -1e9])
+    near, far = (kc.KernelMachine(loss).fit(X, targets + shift) for shift in (0, levels))
+    assert_close(far.dual_coef_, near.dual_coef_, 1e-9)
+    assert_close(far.intercept_, near.intercept_ + levels, 1e-15)
 
 
 def test_odd_targets():
     assert not kc.KernelMachine().fit(X, 0 * y).predict(TEST).any()
-    assert_close(
-        kc.KernelMachine(fit_intercept=True).fit(X, 0 * y + 7).predict(TEST), np.full(60, 7), 1e-12
-    )
+    assert_close(kc.KernelMachine().fit(X, 0 * y + 7).predict(TEST), np.full(60, 7), 1e-12)
     for size in (1e-100, 1e100):
         assert_close(
             kc.KernelMachine().fit(X, size * y).predict(X),
@@ -169,6 +179,6 @@ def test_many_classes_under_a_weak_penalty_take_few_steps(fit_intercept):
     assert model.n_iter_ < 120
     # At the optimum, each coefficient is C times the miss of its probability.
     misses = np.eye(10)[labels] - model.predict_proba(points)
-    K = kc.gram(points)
+    K = kc.gram(points, gamma=model.gamma_)
     assert_close(K @ model.dual_coef_ / C, K @ misses, 1e-3)
     assert not fit_intercept or np.abs(misses.sum(axis=0)).max() < 1e-6

@@ -27,6 +27,7 @@ def test_it_equals_scikit_learn(solver, kernel):
     "kernel", [kc.RBF(1e-3), kc.RBF(0.2), kc.RBF(1e3), kc.Matern(nu=0.5), kc.Linear()], ids=repr
 )
 @pytest.mark.filterwarnings("ignore:The kernel sees no neighbours")
+@pytest.mark.filterwarnings("ignore:The kernel is so wide")
 def test_flat_clustered_and_low_rank_spectra(kernel):
     model, centre = (
         kc.KernelPCA(12, kernel=kernel, eigen_solver="arpack").fit(X),

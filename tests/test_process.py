@@ -68,6 +68,7 @@ def test_ctrl_c_in_a_child_forked_from_a_thread():
 
 @every_call
 @pytest.mark.filterwarnings("ignore:The kernel sees no neighbours")
+@pytest.mark.filterwarnings("ignore:The kernel is so wide")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_no_call_raises_a_floating_point_error(call, dtype):
     for scale, unit in ((25, 1), (1, 1e-30), (1e-25, 1)):

@@ -31,9 +31,9 @@ def test_it_equals_refitting_without_each_row(intercept, weights, target):
 @pytest.mark.parametrize("cv", [4, TimeSeriesSplit(3), ShuffleSplit(3, random_state=0)])
 def test_other_splits_equal_refitting(cv):
     weights, sums = np.arange(40) % 4 / 2, np.zeros(2)
-    model = kc.KernelRidgeCV([0.1], fit_intercept=True, cv=cv).fit(X, y, weights)
+    model = kc.KernelRidgeCV([0.1], cv=cv).fit(X, y, weights)
     for train, test in check_cv(cv).split(X):
-        ridge = kc.KernelRidge(0.1, kernel="rbf", fit_intercept=True)
+        ridge = kc.KernelRidge(0.1, kernel="rbf", gamma=model.gamma_, fit_intercept=True)
         misses = ridge.fit(X[train], y[train], weights[train]).predict(X[test]) - y[test]
         sums += weights[test] @ misses**2, weights[test].sum()
     assert_close(model.loo_mse_, [sums[0] / sums[1]], 1e-11)
@@ -46,10 +46,10 @@ def test_a_gaussian_process_kernel_of_scikit_learn():
 
 def test_a_precomputed_kernel():
     given = kc.KernelRidgeCV(kernel="precomputed").fit(kc.gram(X), y)
-    named = kc.KernelRidgeCV().fit(X, y)
+    named = kc.KernelRidgeCV(gamma="auto").fit(X, y)
     assert given.loo_mse_.shape == (len(given.alphas),)
     assert np.array_equal(given.loo_mse_, named.loo_mse_)
-    assert_close(given.predict(kc.gram(X[:5], X)), named.function_(X[:5]), 1e-12)
+    assert_close(given.predict(kc.gram(X[:5], X)), named.function_(X[:5]) + named.intercept_, 1e-12)
 
 
 @pytest.mark.parametrize("alphas", [[10, 30, 20], [1e-9, 1e-8]])
@@ -85,5 +85,5 @@ def test_folds_under_an_indefinite_kernel_equal_direct_solves():
     for train, test in check_cv(4).split(X):
         coef = np.linalg.solve(K[np.ix_(train, train)] + 0.01 * np.eye(30), y[train])
         misses.append(K[np.ix_(test, train)] @ coef - y[test])
-    model = kc.KernelRidgeCV([0.01], kc.Sigmoid(1.0, 1.0), cv=4).fit(X, y)
+    model = kc.KernelRidgeCV([0.01], kc.Sigmoid(1.0, 1.0), fit_intercept=False, cv=4).fit(X, y)
     assert_close(model.loo_mse_, [np.mean(np.square(misses))], 1e-8)

@@ -90,7 +90,7 @@ def test_a_slow_iteration_gives_way_to_the_sums(outcomes, monkeypatch):
     monkeypatch.setattr(_sketched, "_SECOND_SAMPLE", 0.2)
     values = kc.NystroemRidge(1e-6, KERNEL, centers=CENTRES).fit(X, y).predict(X)
     assert outcomes == [False]
-    assert_close(values, least_squares(X, y[:, None], np.ones(6000), 1e-6, False)[:, 0], 1e-8)
+    assert_close(values, least_squares(X, y[:, None], np.ones(6000), 1e-6, True)[:, 0], 1e-8)
 
 
 def test_a_large_memmap_and_several_penalties_take_one_pass(outcomes, tmp_path, monkeypatch):

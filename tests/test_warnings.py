@@ -3,16 +3,18 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from sklearn.base import clone
+from scipy.spatial.distance import pdist
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_breast_cancer
 
 import kernelcore as kc
 from calls import GENERAL, MODELS, fit, output
-from support import assert_close, regression
+from support import assert_close, normal, regression
 
 X, y = regression(60)
 CANCER = load_breast_cancer(return_X_y=True)
 NOT_NYSTROEM = {name: model for name, model in MODELS.items() if name != "Nystroem"}
+NOT_PROCESSES = {name: model for name, model in GENERAL.items() if "Process" not in name}
 TAKE_NAMES = {name: model for name, model in MODELS.items() if "gamma" in model.get_params()}
 
 
@@ -53,10 +55,85 @@ def test_a_kernel_that_sees_no_neighbours(model, kernel):
         fit(clone(model).set_params(kernel=kernel), *CANCER)
 
 
-def test_the_default_gamma_on_unscaled_features_and_the_way_out():
+def test_gamma_on_unscaled_features_and_the_way_out():
     with pytest.warns(UserWarning, match="no neighbours"):
-        kc.KernelLogisticRegression().fit(*CANCER)
-    assert kc.KernelLogisticRegression(gamma="scale").fit(*CANCER).score(*CANCER) > 0.9
+        kc.KernelLogisticRegression(gamma="auto").fit(*CANCER)
+    for gamma in (None, "scale"):
+        assert kc.KernelLogisticRegression(gamma=gamma).fit(*CANCER).score(*CANCER) > 0.9
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kernel", [kc.RBF(1e-3), kc.Laplacian(1e-3) + 5], ids=repr)
+@pytest.mark.parametrize("jitter", [0, 1e-15])
+def test_copies_of_a_row_are_not_its_neighbours(dtype, kernel, jitter):
+    rows = np.repeat(np.arange(60), np.arange(60) % 4 + 2)
+    samples = (X[rows] * (1 + jitter * normal(len(rows), 4))).astype(dtype)
+    model, targets = kc.KernelRidge(kernel=kernel), y[rows].astype(dtype)
+    with pytest.warns(UserWarning, match="no neighbours"):
+        model.fit(samples, targets)
+    model.fit(samples[rows < 12], targets[rows < 12])  # So few sites may lie apart on purpose.
+
+
+@pytest.mark.parametrize("kernel", [kc.Matern(1e4), 2 * kc.RBF(1e4) ** 2 + 1], ids=repr)
+@pytest.mark.parametrize("model", NOT_PROCESSES.values(), ids=NOT_PROCESSES)
+@pytest.mark.filterwarnings("ignore:At this nu the margin", "ignore:The solver stalled")
+def test_a_kernel_under_which_all_rows_look_alike(model, kernel):
+    with pytest.warns(UserWarning, match="all rows look alike.*lower length_scale"):
+        fit(clone(model).set_params(kernel=kernel), X, y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, csr_array])
+@pytest.mark.parametrize("unit", [1e-2, 1e-6, 1e-12])
+def test_small_units_warn_despite_copies_and_an_outlier(unit, form):
+    rows = np.r_[np.arange(60), np.ones(200, int)]
+    samples = unit * X[rows]
+    samples[0] *= 9999
+    with pytest.warns(UserWarning, match="all rows look alike"):
+        kc.KernelRidge(kernel="rbf").fit(form(samples), y[rows].astype(np.float32))
+
+
+def test_the_warning_states_the_median_fall():
+    fall = np.median(1 - np.exp(-1e-4 * pdist(X, "sqeuclidean")))
+    with pytest.warns(UserWarning, match=f"by only {fall:.1g} of its peak"):
+        kc.SVC(gamma=1e-4).fit(X, y > 0.5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        kc.KernelRidge(1e-8),
+        kc.KernelRidgeCV([1e-8]),
+        kc.NystroemRidge(1e-8, n_components=30, random_state=0),
+        kc.KernelMachine(penalty=1e-8),
+        kc.KernelLogisticRegression(1e6),
+        kc.SVC(C=1e7),
+        kc.SVR(C=1e7),
+    ],
+    ids=repr,
+)
+def test_a_small_penalty_makes_up_for_a_wide_kernel(model):
+    model = clone(model).set_params(kernel=kc.RBF(30.0))
+    target = y > 0.5 if is_classifier(model) else y
+    assert model.fit(X, target).score(X, target) > 0.8
+    with pytest.warns(UserWarning, match="all rows look alike"):
+        model.fit(X, target, sample_weight=np.full(60, 1e-8))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "samples"),
+    [
+        (kc.RBF(2.0) + 1e4, X),
+        (kc.RBF(1e4) + kc.Linear(), X),
+        (kc.RBF(1e4) * kc.Linear(), X),
+        (kc.RBF(), np.ones((60, 4))),
+        (kc.RBF(), 0.3 + 1e-16 * X),
+        (kc.RBF(2.0), np.r_[X[:25], np.zeros((35, 4))]),
+        (kc.RBF().on(0), np.c_[np.arange(60) % 10 == 0, X]),
+    ],
+    ids=["level", "sum", "product", "constant", "rounding", "copies", "unread columns"],
+)
+def test_rows_that_look_alike_for_another_reason_draw_no_warning(kernel, samples):
+    kc.KernelRidge(100, kernel=kernel).fit(samples, y)
 
 
 @pytest.mark.parametrize("model", TAKE_NAMES.values(), ids=TAKE_NAMES)

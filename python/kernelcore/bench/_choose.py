@@ -21,7 +21,7 @@ from ._measure import Options, Result, race, timed, timed_with_memory
 
 def _alphas(n: int, label: str, X: Array, y: Array) -> Result:
     alphas = np.logspace(-6, 1, 20)
-    ours = KernelRidgeCV(alphas, gamma=1 / 18)
+    ours = KernelRidgeCV(alphas, gamma=1 / 18, fit_intercept=False)
     theirs = GridSearchCV(KernelRidge(kernel="rbf", gamma=1 / 18), {"alpha": alphas}, cv=5)
     seconds, peer_seconds = (timed(partial(m.fit, X[:n], y[:n]))[0] for m in (ours, theirs))
     note = f"alpha {ours.alpha_:.1e}; peer {theirs.best_params_['alpha']:.1e}"

@@ -80,7 +80,8 @@ def _nystroem(options: Options) -> Result:
     label, X, y = table("flights", options.real)
     n, m = min(options.rows(300_000), 300_000), options.rows(2000)
     features = sklearn.kernel_approximation.Nystroem(gamma=1 / 8, n_components=m, random_state=0)
-    ours = NystroemRidge(0.3, n_components=m, gamma=1 / 8, random_state=0)  # The same centres.
+    # The same seed draws the same centres.
+    ours = NystroemRidge(0.3, n_components=m, gamma=1 / 8, fit_intercept=False, random_state=0)
     seconds, _, memory = timed_with_memory(lambda: ours.fit(X[:n], y[:n]))
     peer_seconds, ridge, peer_memory = timed_with_memory(
         lambda: Ridge(0.3, fit_intercept=False).fit(features.fit_transform(X[:n]), y[:n])

@@ -47,9 +47,10 @@ def run(options: Options) -> Iterator[Result]:
     yield _case(f"KernelRidge fit {n}", lambda: ridge.fit(X, y))
     yield _case(f"KernelRidge predict {n}", lambda: ridge.predict(tall[-n:]))
     yield _case(f"SVC fit {n}", lambda: SVC(C=10).fit(X, y > 0))
-    yield _case(f"KernelLogisticRegression {n}", lambda: KernelLogisticRegression().fit(X, y > 0))
+    logistic = KernelLogisticRegression(gamma="auto")
+    yield _case(f"KernelLogisticRegression {n}", lambda: logistic.fit(X, y > 0))
     yield _case(f"KernelPCA {n}", lambda: KernelPCA(10, kernel="rbf").fit(X))
-    model = NystroemRidge(0.3, n_components=m, random_state=0)
+    model = NystroemRidge(0.3, n_components=m, gamma="auto", fit_intercept=False, random_state=0)
     yield _case(f"NystroemRidge fit {len(tall)} x {m}", lambda: model.fit(tall, target))
     yield _case(f"NystroemRidge predict {len(tall)}", lambda: model.predict(tall))
     with TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
-from .._estimator.neighbours import warn_if_isolated
+from .._estimator.neighbours import warn_if_alike, warn_if_isolated
 from .._estimator.seeds import generator_like_sklearn
 from .._input.samples import check_features
 from .._input.validation import as_count, check_choice
@@ -27,39 +27,56 @@ def _draw(n: int, count: int, rng: Any) -> Array:
     return rng.permutation(n)[:count].copy()  # scikit-learn's draw, which takes O(n) memory.
 
 
-def choose_centres(
-    model: Any,
-    source: Source,
-    take: Callable[[Array], Samples],
-    n: int,
-    eligible: Array | None = None,
-) -> tuple[Samples, Array | None, Matrix]:
-    """The centres that `model` asks for, their rows if they are samples, and their Gram matrix.
+class Candidates:
+    """The rows among which the centres that `model` asks for will be chosen.
 
-    `take` gives the samples at some of the `n` rows, and `eligible` may name the rows to draw from.
+    They are drawn before the kernel is known, so that a caller can fetch them along with others.
+
+    Attributes:
+        rows: The only rows that `choose` reads.
     """
-    if not isinstance(model.centers, str):
-        source.require_kernel('With a precomputed kernel, centers must be "uniform" or "pivoted".')
-        centres = source.samples(model.centers, "centers").copy()
-        check_features(centres, take(np.zeros(1, int)), ("centers", "X"))
-        if centres.shape[0] == 0:
-            raise ValueError("centers has 0 samples, and needs at least 1.")
-        return centres, None, source.matrix(centres, FLOAT64)
 
-    def matrix(samples: Samples, rows: Array) -> Matrix:
-        return source.matrix(source.alone(samples, rows), FLOAT64)
+    def __init__(self, model: Any, n: int, eligible: Array | None = None) -> None:
+        """`eligible` may name those of the `n` rows to draw from."""
+        self._centers = model.centers
+        if not isinstance(model.centers, str):
+            self.rows = np.zeros(1, int)  # The given centres must have its features.
+            return
+        check_choice(model.centers, "centers", "uniform", "pivoted")
+        self._count = as_count(model.n_components, "n_components")
+        self._rng = generator_like_sklearn(model.random_state)
+        size = self._count * (_POOL if model.centers == "pivoted" else 1)
+        if eligible is None:
+            self.rows = _draw(n, size, self._rng)
+        else:
+            self.rows = eligible[_draw(len(eligible), size, self._rng)]
 
-    check_choice(model.centers, "centers", "uniform", "pivoted")
-    count = as_count(model.n_components, "n_components")
-    rng = generator_like_sklearn(model.random_state)
-    size = count * (_POOL if model.centers == "pivoted" else 1)
-    rows = _draw(n, size, rng) if eligible is None else eligible[_draw(len(eligible), size, rng)]
-    samples = take(rows)
-    if model.centers == "pivoted":
-        pivots = PivotedFactor(matrix(samples, rows), count, rng).complete().pivots
-        pivots = pivots if len(pivots) else np.zeros(1, int)
-        samples, rows = samples[pivots], rows[pivots]
-    K = matrix(samples, rows)
-    if model.centers == "uniform":  # They lie as far from each other as other rows do from them.
-        warn_if_isolated(source, K)
-    return source.centres(samples, rows), rows, K
+    def choose(
+        self, source: Source, take: Callable[[Array], Samples], penalty: float | None = None
+    ) -> tuple[Samples, Array | None, Matrix]:
+        """The centres, their rows if they are samples, and their Gram matrix.
+
+        `take` gives the samples at some rows. `penalty` is the model's alpha, if it has one, over
+        the total weight of the rows.
+        """
+        if not isinstance(self._centers, str):
+            refusal = 'With a precomputed kernel, centers must be "uniform" or "pivoted".'
+            source.require_kernel(refusal)
+            centres = source.samples(self._centers, "centers").copy()
+            check_features(centres, take(self.rows), ("centers", "X"))
+            if centres.shape[0] == 0:
+                raise ValueError("centers has 0 samples, and needs at least 1.")
+            return centres, None, source.matrix(centres, FLOAT64)
+
+        rows = self.rows
+        samples = take(rows)
+        K = source.matrix(source.alone(samples, rows), FLOAT64)
+        warn_if_alike(source, K, samples, None if penalty is None else penalty * len(rows))
+        if self._centers == "uniform":  # They lie as far apart as other rows do from them.
+            warn_if_isolated(source, K)
+        else:
+            pivots = PivotedFactor(K, self._count, self._rng).complete().pivots
+            pivots = pivots if len(pivots) else np.zeros(1, int)
+            samples, rows = samples[pivots], rows[pivots]
+            K = source.matrix(source.alone(samples, rows), FLOAT64)
+        return source.centres(samples, rows), rows, K

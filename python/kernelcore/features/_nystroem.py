@@ -16,7 +16,7 @@ from .._runtime.warn import quiet, warn
 from ..kernels._names import parameter_names
 from ..matrices._dense import inner
 from ..matrices._sources import is_precomputed
-from ._centres import choose_centres
+from ._centres import Candidates
 
 _ADVICE = "Transform the rows in batches, or use NystroemRidge."
 _ROWS_AT_ONCE = 3840
@@ -107,7 +107,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         choice = self._choose()
         source, samples = self._training_samples(choice, X)
         n = samples.shape[0]
-        centres, rows, K = choose_centres(self, source, samples.__getitem__, n)
+        centres, rows, K = Candidates(self, n).choose(source, samples.__getitem__)
         m = K.shape[0]
         if rows is not None and self.n_components > n:
             warn(f"n_components > n_samples, so there are {m} features.")

@@ -28,12 +28,16 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
             closely.
         kernel: Any kernel that `KernelRidge` takes. It must be positive semi-definite.
         gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
-            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
-            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+            ``"rbf"``. The default, None, follows the median distance d between distinct rows of
+            `X`, so it suits any unit. It is 2 / d² for ``"rbf"``, and 1 / d in the kernel's own
+            distance for ``"laplacian"`` and ``"chi2"``. For other kernels it is 1 / n_features.
+            You can also pass a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()).
         degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
         coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
         kernel_params: Keyword arguments for a kernel that is given as a function, or the
-            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none. Without a
+            ``length_scale``, ``"matern"`` takes half the median distance between distinct rows.
         fit_intercept: Whether to add an intercept to f. It is not penalised.
         class_weight: A dictionary from each class to a factor on its loss, or ``"balanced"`` to
             give every class the same total weight. The default, None, gives each a factor of 1.
@@ -55,7 +59,7 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
         C: float = 1.0,
         kernel: Any = "rbf",
         *,
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
@@ -103,6 +107,7 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
         coef, intercept = self._minimise(
             (choice, X, source, samples),
             rows,
+            weights,
             loss,
             as_penalty(0.5 / C),
             1 if binary else len(classes),

@@ -7,7 +7,8 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._estimator.base import Choice
-from ..._estimator.neighbours import warn_if_isolated
+from ..._estimator.neighbours import warn_of_width
+from ..._estimator.width import WidthFromSamples
 from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_number, check_choice
@@ -22,29 +23,35 @@ from ._losses import as_penalty, named_loss, user_loss
 
 # There is no warning when rounding stops a descent within this error of the optimum.
 _ROUNDING = 1e-7
+_OF_DIFFERENCES = ("squared", "huber")  # These losses depend on f - y alone.
 
 
-class Minimiser(Expansion):
+class Minimiser(WidthFromSamples, Expansion):
     def _minimise(
         self,
         fitted: tuple[Choice, Any, Source, Samples],
         rows: Array,
+        weights: Array,
         loss: Loss,
         penalty: Penalty,
         outputs: int,
     ) -> tuple[Array, Array]:
-        """Fit on these rows, record the fit, and return its coefficients and intercepts."""
+        """Fit on these rows, record the fit, and return its coefficients and intercepts.
+
+        `weights` are the factors that `loss` puts on those rows.
+        """
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         tol, most = as_number(self.tol, "tol", 0, strict=True), as_count(self.max_iter, "max_iter")
         choice, X, source, samples = fitted
         used = source.training_subset(samples, rows)
         centring = Centring(source, used, sums_to_zero=bool(self.fit_intercept))
-        warn_if_isolated(source, centring.K)
         with progress(self.verbose, type(self).__name__) as report:
             descent = Descent(centring.K, loss, penalty, outputs, bool(self.fit_intercept))
             steps, error = descent.run(tol, most, report)
         if not np.isfinite(error):
             raise ValueError("The objective overflows float64. Scale the features and the target.")
+        _, rate = penalty(descent.x.square())
+        warn_of_width(source, centring.K, used, penalty=rate / weights.mean())
         if error > (tol if steps == most else max(tol, _ROUNDING)):
             why = (
                 "Raise max_iter."
@@ -84,12 +91,16 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
             must not decrease.
         kernel: Any kernel that `KernelRidge` takes. It must be positive semi-definite.
         gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
-            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
-            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+            ``"rbf"``. The default, None, follows the median distance d between distinct rows of
+            `X`, so it suits any unit. It is 2 / d² for ``"rbf"``, and 1 / d in the kernel's own
+            distance for ``"laplacian"`` and ``"chi2"``. For other kernels it is 1 / n_features.
+            You can also pass a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()).
         degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
         coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
         kernel_params: Keyword arguments for a kernel that is given as a function, or the
-            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none. Without a
+            ``length_scale``, ``"matern"`` takes half the median distance between distinct rows.
         delta: The size of error at which the Huber loss turns linear. Other losses ignore it.
         fit_intercept: Whether to add an intercept to f. It is not penalised.
         tol: The fit stops when the relative error in f is below this tolerance. The error is
@@ -111,12 +122,12 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
         penalty: Any = 1.0,
         kernel: Any = "rbf",
         *,
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
         delta: float = 1.0,
-        fit_intercept: bool = False,
+        fit_intercept: bool = True,
         tol: float = 1e-9,
         max_iter: int = 1000,
         verbose: bool = False,
@@ -153,18 +164,21 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
         source, samples = self._training_samples(choice, X, sample_weight)
         y, weights = as_targets(y, samples.shape[0]), as_weights(sample_weight, samples.shape[0])
         rows = np.flatnonzero(weights)
+        level: Array | float = 0.0
         if not callable(self.loss):
             delta = as_number(self.delta, "delta", 0, strict=True)
-            loss = named_loss(self.loss, y[rows], weights[rows], delta)
+            if self.loss in _OF_DIFFERENCES and self.fit_intercept:
+                level = np.median(y[rows].astype(float), axis=0)  # A large one would cost digits.
+            loss = named_loss(self.loss, y[rows].astype(float) - level, weights[rows], delta)
         elif np.all(weights[rows] == 1):
             loss = user_loss(self.loss, y[rows].astype(float))
         else:
             raise ValueError("sample_weight must be 0 or 1 with your own loss. Weight it inside.")
         coef, intercept = self._minimise(
-            (choice, X, source, samples), rows, loss, penalty, y.size // len(y)
+            (choice, X, source, samples), rows, weights[rows], loss, penalty, y.size // len(y)
         )
         self.dual_coef_ = coef.T.reshape(y.shape)
-        self.intercept_ = intercept if y.ndim == 2 else intercept[0]
+        self.intercept_ = (intercept if y.ndim == 2 else intercept[0]) + level
         return self
 
     @blockwise

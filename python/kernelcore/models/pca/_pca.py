@@ -7,7 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import NotFittedError
 
 from ..._estimator.base import KernelTransformer
-from ..._estimator.neighbours import warn_if_isolated
+from ..._estimator.neighbours import warn_of_width
 from ..._input.blocks import blockwise
 from ..._input.forms import is_sparse
 from ..._input.samples import as_numeric, check_features, common_type, is_numeric
@@ -196,7 +196,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
                 raise ValueError(refusal)
         centring = Centring(source, samples)
         K = keep(centring.K) if samples.shape[0] <= costs.SMALL_MATRIX_ROWS else centring.K
-        warn_if_isolated(source, K)
+        warn_of_width(source, K, samples)
         components = Components(K, 4 * source.entry_precision(samples))
         rank = samples.shape[1 if centring.has_weights else 0]
         with progress(self.verbose, "KernelPCA") as report:

@@ -1,11 +1,14 @@
 """Kernel ridge regression on a few centres, for more rows than an exact fit can take."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.base import has_gamma_rule, settle_gamma
+from ..._estimator.distances import draw_places
+from ..._estimator.width import ROWS_FOR_WIDTH, WidthFromSamples, lacks_width, settle_width
 from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_sum
 from ..._input.forms import is_dask
 from ..._input.samples import common_type, shown_like
@@ -14,8 +17,8 @@ from ..._input.validation import check_choice, contiguous
 from ..._runtime.progress import Report, progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
-from ...features._centres import choose_centres
-from ...matrices._sources import is_precomputed
+from ...features._centres import Candidates
+from ...matrices._sources import Source, is_precomputed
 from .._expansion import Expansion
 from ._normal_equations import NormalEquations
 from ._sketched import SketchedEquations
@@ -43,7 +46,21 @@ def _distributed_sums(
     return contiguous(sums, FLOAT64)  # It may lie at any offset of a worker's message.
 
 
-class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
+def _rows_for_width(n: int, eligible: Array | None) -> Array:
+    """Those that a fit in memory would draw, if no sample is repeated."""
+    if eligible is None:
+        return np.sort(draw_places(n, ROWS_FOR_WIDTH))
+    return np.sort(eligible[draw_places(len(eligible), ROWS_FOR_WIDTH)])
+
+
+def _fetch(source: Source, X: Samples, wanted: Array) -> Callable[[Array], Samples]:
+    """Read the wanted rows in one go, and return a function that gives any of them."""
+    rising = np.unique(wanted)  # Disks and Dask prefer this order.
+    samples = source.samples(X[rising], "X")
+    return lambda rows: samples[np.searchsorted(rising, rows)]
+
+
+class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansion):
     """Approximate kernel ridge regression, for more samples than an exact fit can take.
 
     The fitted function is a weighted sum of kernels at m centres, instead of at all n samples. Its
@@ -64,13 +81,17 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
             ``"pivoted"`` prefers samples that the centres so far represent badly. You can also pass
             the centres themselves, and `n_components` is then ignored.
         gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
-            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
-            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+            ``"rbf"``. The default, None, follows the median distance d between distinct rows of
+            `X`, so it suits any unit. It is 2 / d² for ``"rbf"``, and 1 / d in the kernel's own
+            distance for ``"laplacian"`` and ``"chi2"``. For other kernels it is 1 / n_features.
+            You can also pass a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()).
         degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
         coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
         kernel_params: Keyword arguments for a kernel that is given as a function, or the
-            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
-        fit_intercept: Whether to fit an intercept, which is not penalised. By default it is zero.
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none. Without a
+            ``length_scale``, ``"matern"`` takes half the median distance between distinct rows.
+        fit_intercept: Whether to fit an intercept, which is not penalised.
         random_state: A seed or a NumPy generator for the choice of centres. The default, None, uses
             NumPy's global random state.
         verbose: Whether to show a progress bar during `fit`.
@@ -89,11 +110,11 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         n_components: int = 1000,
         centers: Any = "uniform",
         *,
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = False,
+        fit_intercept: bool = True,
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
@@ -125,7 +146,8 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         """
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         choice = self._choose()
-        if (is_dask(X) or is_memmap(X)) and not is_precomputed(choice[0]):
+        is_streamed = (is_dask(X) or is_memmap(X)) and not is_precomputed(choice[0])
+        if is_streamed:
             rows = row_blocks(X, "X") if is_dask(X) else X
             if has_gamma_rule(choice):
                 settle_gamma(choice, rows, sample_weight)
@@ -143,12 +165,16 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, Expansion):
         example = as_targets(y[[0 if eligible is None else eligible[0]]], 1).astype(float).ravel()
         offset, alphas = example * self.fit_intercept, as_alphas(self.alpha, len(example))
 
-        def take(indices: Array) -> Samples:
-            order = np.argsort(indices)  # Disks and Dask prefer rising rows.
-            return source.samples(rows[indices[order]], "X")[np.argsort(order)]
-
-        centres, _, K = choose_centres(self, source, take, n, eligible)
+        candidates = Candidates(self, n, eligible)
+        if is_streamed and lacks_width(choice):  # The first row alone has shown none.
+            surveyed = _rows_for_width(n, eligible)
+            take = _fetch(source, rows, np.r_[candidates.rows, surveyed])
+            settle_width(choice, take(surveyed))
+            source, _ = self._resolve(choice, first)
+        else:
+            take = _fetch(source, rows, candidates.rows)
         penalty = alphas.min() / (n if weights is None else weights.sum())
+        centres, _, K = candidates.choose(source, take, penalty)
         equations = NormalEquations(source, centres, K, penalty)
         with progress(self.verbose, "NystroemRidge") as report:
             if distributed:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from ..._estimator.neighbours import warn_if_isolated
+from ..._estimator.neighbours import warn_of_width
 from ..._input.blocks import blockwise
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import as_number, check_choice, float_type
@@ -14,7 +14,6 @@ from ..._runtime.types import Array
 from ..._runtime.warn import quiet
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._protocol import Matrix
-from ...matrices._sources import Source
 from .._centring import Centring
 from .._expansion import Expansion
 from ._solvers import kept_for_solves, solve_ridge
@@ -89,12 +88,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.verbose = verbose
 
     def _solve(
-        self, source: Source, K: Matrix, alphas: Array, weights: Array, targets: Array, tol: float
+        self, K: Matrix, alphas: Array, weights: Array, targets: Array, tol: float
     ) -> tuple[Array, Array, str, float]:
         """Coefficients, intercepts, the most notable solver's name and the worst residual."""
         distinct, free = np.unique(alphas), bool(self.fit_intercept)
         K = kept_for_solves(K, self.solver, len(distinct))
-        warn_if_isolated(source, K)
         coef, intercept = np.empty(targets.shape, K.dtype), np.empty(len(targets), K.dtype)
         solvers, residual = set(), 0.0
         with progress(self.verbose, "KernelRidge") as report:
@@ -138,8 +136,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
         centring = Centring(source, used, dtype, sums_to_zero=free, may_use_weights=False)
         targets = targets if len(rows) == n else targets[:, rows]
+        warn_of_width(source, centring.K, used, penalty=alphas.min() / weights[rows].mean())
         coef, intercept, solver, residual = self._solve(
-            source, centring.K, alphas, weights[rows], targets, tol
+            centring.K, alphas, weights[rows], targets, tol
         )
 
         reduction = centring.reduce(coef)

@@ -8,7 +8,8 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 
 from ..._estimator.base import Choice
-from ..._estimator.neighbours import warn_if_isolated
+from ..._estimator.neighbours import warn_of_width
+from ..._estimator.width import WidthFromSamples
 from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_real, check_choice
@@ -22,6 +23,8 @@ from .._expansion import Expansion
 from ._leave_one_out import Fold, ridge_path
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+# Errors within this share of each other may differ only by rounding, at the smallest of those.
+_SAME_ERROR = 1e-6
 
 
 def _as_grid(alphas: Any) -> Array:
@@ -49,7 +52,18 @@ def _as_folds(cv: Any, y: Array, rows: Array) -> list[Fold] | None:
     return folds
 
 
-class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
+def _warn_at_edge(alpha: float, alphas: Array, errors: Array) -> None:
+    """Warn if an alpha beyond the grid may be better than the chosen one."""
+    if alpha == 0 or errors.min() == 0 or np.ptp(alphas) == 0:
+        return
+    if np.ptp(errors) <= _SAME_ERROR * errors.min():  # As when all rows are the same.
+        return
+    usable = alphas[np.isfinite(errors)]
+    if alpha in (usable.min(), usable.max()):
+        warn(f"The best alpha, {alpha:g}, lies at the edge of the grid. Widen alphas.")
+
+
+class KernelRidgeCV(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansion):
     """Kernel ridge regression that chooses its penalty and its kernel by cross-validation.
 
     It computes the exact leave-one-out error of `KernelRidge` for every alpha and every kernel, and
@@ -67,13 +81,17 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
         kernel: Any kernel that `KernelRidge` takes, or a list of kernels to try. A list cannot
             include ``"precomputed"``.
         gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
-            ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
-            (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
+            ``"rbf"``. The default, None, follows the median distance d between distinct rows of
+            `X`, so it suits any unit. It is 2 / d² for ``"rbf"``, and 1 / d in the kernel's own
+            distance for ``"laplacian"`` and ``"chi2"``. For other kernels it is 1 / n_features.
+            You can also pass a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
+            (n_features * X.var()).
         degree: The degree of the ``"polynomial"`` kernel. Other kernels ignore it.
         coef0: The constant term of the ``"polynomial"`` and ``"sigmoid"`` kernels.
         kernel_params: Keyword arguments for a kernel that is given as a function, or the
-            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none.
-        fit_intercept: Whether to fit an intercept, which is not penalised. By default it is zero.
+            ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none. Without a
+            ``length_scale``, ``"matern"`` takes half the median distance between distinct rows.
+        fit_intercept: Whether to fit an intercept, which is not penalised.
         cv: How to split the samples. The default, None, leaves out one sample at a time. You can
             also pass a number of folds, a scikit-learn splitter that needs no groups, or a list of
             (train, test) indices. Repeated or related samples should be left out together, so for
@@ -96,11 +114,11 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
         alphas: Any = _ALPHAS,
         kernel: Any = "rbf",
         *,
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = False,
+        fit_intercept: bool = True,
         cv: Any = None,
         verbose: bool = False,
     ) -> None:
@@ -167,14 +185,11 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Expansion):
                 report((i + 1) / len(choices), f"error {least:.4g}")
         if least == np.inf:
             raise ValueError("No alpha gives a finite error. Try larger alphas, or scale X and y.")
-        usable = alphas[np.isfinite(errors[best])]
-        if np.ptp(alphas) and least and alpha and alpha in (usable.min(), usable.max()):
-            message = f"The best alpha, {alpha:g}, lies at the edge of the grid. Widen alphas."
-            warn(message)
+        _warn_at_edge(alpha, alphas, errors[best])
 
         source, samples = resolved[best]
         centring = centred(source, samples)
-        warn_if_isolated(source, centring.K)
+        warn_of_width(source, centring.K, centring.samples, penalty=alpha / weights[rows].mean())
         reduction, retained = centring.reduce(coef), source.retained(samples, X)
         intercept = intercept - reduction.lift
         self._record(choices[best], X, samples)

@@ -108,7 +108,7 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         coef = allocate(n, count - 1, FLOAT64, "table of coefficients", _ADVICE)
         programmes = PairProgrammes(labels, limits, nu, shuffle.astype(np.intp), coef)
 
-        centring = data.centring()
+        centring = data.centring(penalty=1 / limits.mean() if nu is None else None)
         fits = self._solve(data, centring.K, programmes)
         status, intercept = data.judge(fits), fits.intercepts
         if count == 2:

@@ -92,7 +92,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         data = Training(self, X, sample_weight)
         start = filled(as_nu(self.nu) * data.weights.sum(), data.weights)
         problem = programme(data.weights, start=start, relative_to_margin=True)
-        self._fit_one(data, data.centring(sums_to_zero=False), problem)
+        self._fit_one(data, data.centring(penalty=None, sums_to_zero=False), problem)
         self.offset_ = -self.intercept_
         return self
 

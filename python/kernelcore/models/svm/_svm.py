@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..._estimator.base import Choice
-from ..._estimator.neighbours import warn_if_isolated
+from ..._estimator.neighbours import warn_of_width
 from ..._input.forms import is_sparse
 from ..._input.samples import cast
 from ..._input.targets import as_weights
@@ -65,11 +65,14 @@ class Training:
         self.rows = np.flatnonzero(self.given_weights)
         self.weights = self.given_weights[self.rows]
 
-    def centring(self, sums_to_zero: bool = True) -> Centring:
-        """The kernel's work starts here, once every argument has been checked."""
+    def centring(self, penalty: float | None, sums_to_zero: bool = True) -> Centring:
+        """The kernel's work starts here, once every argument has been checked.
+
+        `penalty` is the alpha of a ridge regression that is about as stiff, or None without a C.
+        """
         used = self.source.training_subset(self.samples, self.rows)
         centring = Centring(self.source, used, sums_to_zero=sums_to_zero)
-        warn_if_isolated(self.source, centring.K)
+        warn_of_width(self.source, centring.K, used, penalty)
         return centring
 
     def prepare(self, K: Matrix, shared: bool = False) -> tuple[Matrix, "core.QuadraticOptions"]:

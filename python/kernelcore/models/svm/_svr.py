@@ -50,7 +50,8 @@ class _Regression(RegressorMixin, SupportVectorMachine):
         problem = self._programme(y - middle, C * data.weights)
         # The gap is in the units of y, so targets of a small range need a smaller one.
         data.tol *= min(1, max(np.ptp(y) / _SMALL_RANGE, _LEAST_SHARE_OF_TOL))
-        self._fit_one(data, data.centring(), problem)
+        penalty = np.mean(np.abs(y - middle)) / (C * data.weights.mean())  # C is in the units of y.
+        self._fit_one(data, data.centring(penalty), problem)
         self.intercept_ += middle
         return self
 
