@@ -71,6 +71,8 @@ void bind_engine(py::module_& parent, const char* dtype) {
 
 PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_runtime(module);
+  // The core throws a range error for an overflow, and for nothing else.
+  pybind11::register_local_exception<std::range_error>(module, "Infeasible", PyExc_ValueError);
   module.attr("PIECES_PER_OCTAVE") = kernelcore::kPiecesPerOctave;
   module.attr("PIECE_TERMS") = kernelcore::kPieceTerms;
   module.attr("FEW_ROWS") = kernelcore::kFewRows;

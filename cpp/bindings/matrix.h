@@ -87,6 +87,13 @@ void bind_matrix(py::module_& module) {
       require(self.symmetric && weights.rows == self.rows && weights.cols == self.cols);
       return array_of<double>(released([&] { return gradient(self, weights, slots); }));
     });
+    type.def("multiply_derivatives",
+             [](const Self& self, const py::array& factors, const py::array& array) {
+               const T* vector = vector_of<T>(self.cols, factors);
+               const Matrix<T> out = output<T>(array);
+               require(self.symmetric && out.cols == self.rows);
+               released([&] { multiply_derivatives(self, vector, out); });
+             });
     type.def("differentiate_rows", [](const Self& self, const py::array& array) {
       const Matrix<const T> weights = input<T>(array);
       require(weights.rows == self.rows && weights.cols == self.cols);

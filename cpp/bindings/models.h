@@ -97,20 +97,22 @@ void bind_fourier(py::module_& module) {
 }
 
 inline void bind_process(py::module_& module) {
-  module.def("process_likelihood",
-             [](const OwningMatrix<double>& matrix, Index slots, const py::array& noise,
-                double floor_units, const py::array& values, const py::array& array) -> py::object {
-               const Matrix<const double> targets = input<double>(values);
-               const Matrix<double> space = output<double>(array);
-               const double* variances = vector_of<double>(matrix.rows, noise);
-               require(matrix.symmetric && targets.cols == matrix.rows &&
-                       space.rows == matrix.rows && space.cols == matrix.rows);
-               const std::optional<ProcessLikelihood> found = released([&] {
-                 return process_likelihood(matrix, slots, variances, floor_units, targets, space);
-               });
-               if (!found) return py::none();
-               return py::make_tuple(found->value, array_of<double>(found->slopes));
-             });
+  module.def("process_likelihood", [](const OwningMatrix<double>& matrix, const py::array& noise,
+                                      double floor_units, const py::array& values,
+                                      const py::array& space, const py::array& misfits,
+                                      const py::array& slopes, const py::array& scores) {
+    const Index n = matrix.rows;
+    const ProcessData data{input<double>(values), misfits.size(), vector_of<double>(n, noise),
+                           floor_units};
+    const Matrix<double> square = output<double>(space);
+    const ProcessResults results{output<double>(misfits).data,
+                                 {output<double>(slopes).data, std::size_t(slopes.size())},
+                                 output<double>(scores)};
+    require(matrix.symmetric && data.values.cols == n && data.values.rows >= data.outputs &&
+            square.rows == n && square.cols == n && results.scores.cols == n);
+    require(slopes.size() ? results.scores.rows % slopes.size() == 0 : results.scores.rows == 0);
+    return released([&] { return process_likelihood(matrix, data, square, results); });
+  });
 }
 
 inline void bind_models(py::module_& module) {

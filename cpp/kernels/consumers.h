@@ -51,6 +51,11 @@ void permuted_pair_sums(const KernelMatrix<double>& fixed, const double* offsets
 std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
                              Index slots);
 
+// For each slot s that the nodes of a symmetric K name, row s of `out` becomes the derivative of
+// K times the vector.
+void multiply_derivatives(const KernelMatrix<double>& matrix, const double* vector,
+                          Matrix<double> out);
+
 // For each row i, the derivatives of the sum of W(i, j) K(i, j) over j in the features of point i.
 // K's nodes add them to their own matrices. W's stride may be zero.
 void differentiate_rows(const KernelMatrix<double>& matrix, Matrix<const double> weights);

@@ -47,6 +47,33 @@ std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const do
   return sums;
 }
 
+// A node sums its derivatives over a whole tile, so each tile here is one row.
+void multiply_derivatives(const KernelMatrix<double>& matrix, const double* vector,
+                          Matrix<double> out) {
+  const Index n = matrix.rows, slots = out.rows;
+  if (slots == 0) return;
+  TileLoop<double> loop(matrix, 1, double(n) * n, kCopyWork + 2 * slots);
+  const Index height = std::clamp(n / kEnoughBands, kStrip, kBlock);
+  loop.run_tiles(ceil_div(n, height), [&](Index task, const auto& each_tile) {
+    const Rows rows = Rows{0, n}.part(task * height, height);
+    const Buffer<double> weights(Tile{rows.part(0, 1)}.size());
+    std::vector<double> sums(rows.count * slots);
+    for (Index left = 0; left < n; left += kBlock) {
+      const Index cols = std::min(kBlock, n - left);
+      copy_row(vector + left, cols, weights.data());
+      std::fill(weights.data() + cols, weights.data() + kBlock, 0.);
+      for (Index i = 0; i < rows.count; ++i) {
+        each_tile(rows.part(i, 1), left, left + cols, [&](Index, const Tile& tile, double* values) {
+          matrix.root->differentiate(tile, weights.data(), values, &sums[i * slots]);
+        });
+      }
+    }
+    for (Index i = 0; i < rows.count; ++i) {
+      for (Index slot = 0; slot < slots; ++slot) out(slot, rows[i]) = sums[i * slots + slot];
+    }
+  });
+}
+
 void differentiate_rows(const KernelMatrix<double>& matrix, Matrix<const double> weights) {
   const Index n = matrix.rows, m = matrix.cols;
   TileLoop<double> loop(matrix, n, double(n) * m, matrix.root->needs().work);

@@ -1,25 +1,38 @@
-// The likelihood of a Gaussian process with a mean of zero, and its gradient, in one call. On a few
-// dozen rows, calling each of its steps from Python would take longer than all of them.
+// The likelihood of a dense Gaussian process, with its slopes and its curvature, in one call. On a
+// few dozen rows, calling each of its steps from Python would take longer than all of them.
 #pragma once
 
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "kernels/node.h"
 
 namespace kernelcore {
 
-struct ProcessLikelihood {
-  double value;
-  std::vector<double> slopes;  // In the matrix's slots.
+// Each target is a draw with the covariance C = K + diag(noise), about a trend whose coefficients
+// are estimated by generalised least squares.
+struct ProcessData {
+  Matrix<const double> values;  // A row for each target, and then one for each term of the trend.
+  Index outputs;                // The number of targets.
+  const double* noise;
+  // Where a row's noise is below the rounding unit of K's diagonal, its pivot must exceed so many
+  // of those units.
+  double floor_units;
 };
 
-// Each row of `targets` is a draw with the covariance K + diag(noise). Where its noise is below the
-// rounding unit of K's diagonal, a pivot must exceed `floor_units` of those, or there is no result.
-// `space` is n x n, and its diagonal ends as the derivative in each row's noise.
-std::optional<ProcessLikelihood> process_likelihood(const KernelMatrix<double>& matrix, Index slots,
-                                                    const double* noise, double floor_units,
-                                                    Matrix<const double> targets,
-                                                    Matrix<double> space);
+struct ProcessResults {
+  double* misfits;  // For each target, r^T C^-1 r of its residuals r.
+  // The derivatives of the log likelihood in K's slots, and then in the logarithm of a factor on
+  // all the noise. If it is empty, no derivative is computed.
+  std::span<double> slopes;
+  // For some evenly spaced targets in turn, a row L^-1 dC C^-1 r for each of the slopes, where L is
+  // the Cholesky factor of C. Half of their inner products is that target's average information.
+  Matrix<double> scores;
+};
+
+// The logarithm of det C, or nothing if C is not positive definite. `space` is n x n.
+std::optional<double> process_likelihood(const KernelMatrix<double>& matrix,
+                                         const ProcessData& data, Matrix<double> space,
+                                         const ProcessResults& results);
 
 }  // namespace kernelcore

@@ -41,8 +41,9 @@ KEEPING_ROOM = 2.25
 # are poorly shared among threads.
 FACTORED_MARGIN = 2
 
-# A dense likelihood's curvature saves about two of three steps. So it may cost this many of them.
-INFORMATION_WORTH = 2
+# A dense likelihood's curvature saves about two of three steps. It takes as long as that once there
+# are this many multiply-adds in an entry for each row of the matrix, beyond those of a cheap entry.
+INFORMED_WORK_OF_ROW, INFORMED_WORK = 0.25, 200
 
 # A hierarchy has to beat all pairs by this factor, since its tiles are small.
 HIERARCHY_MARGIN = 1.25

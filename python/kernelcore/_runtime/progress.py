@@ -30,6 +30,11 @@ def progress(verbose: Any, name: str) -> Iterator[Report]:
         bar.update(1 - bar.n)
 
 
+def part_of(report: Report, start: float, end: float) -> Report:
+    """A report that maps the progress of one stage to its interval of the whole progress bar."""
+    return lambda share, note: report(start + (end - start) * min(max(share, 0), 1), note)
+
+
 def share_of_digits(error: float, tol: float) -> float:
     """How far an error has come from 1 to `tol`, on a logarithmic scale."""
     return math.log(max(error, 1e-300)) / math.log(min(max(tol, 1e-300), 0.5))
