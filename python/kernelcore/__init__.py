@@ -17,6 +17,7 @@ from .kernels._custom import CustomKernel, FeatureMapKernel, _Pairwise  # noqa: 
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._periodic import Periodic
 from .kernels._places import _OnSphere, _Rotated  # noqa: F401
+from .kernels._scaled import _Scaled  # noqa: F401
 from .kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
 from .kernels._translated import _Translated  # noqa: F401
 from .linalg._cholesky import Cholesky, cholesky

@@ -47,6 +47,7 @@ class _Combination(Kernel):
 
     parts: tuple[Kernel, ...]
     _operation: ClassVar[type[Sum | Product]]
+    _is_operation = True
 
     @classmethod
     def _of(cls, *operands: Any) -> Any:
@@ -153,8 +154,8 @@ class Wrapper(Kernel):
 
     def _shown(self, kernel: str, show: Callable[[Any], str]) -> str:
         _, argument = self._arguments().values()
-        is_operation = isinstance(self.kernel, _Combination | _Power)
-        return (f"({kernel})" if is_operation else kernel) + self._applied(show(plain(argument)))
+        operand = f"({kernel})" if self.kernel._is_operation else kernel
+        return operand + self._applied(show(plain(argument)))
 
     def __repr__(self) -> str:
         return self._shown(repr(self.kernel), repr)
@@ -166,6 +167,7 @@ class Wrapper(Kernel):
 @dataclass(eq=False, repr=False)
 class _Power(Wrapper):
     exponent: int
+    _is_operation = True
 
     def _check(self) -> float:
         super()._check()

@@ -54,6 +54,7 @@ class Kernel(Stored, ABC):
     __array_ufunc__ = None  # Makes a NumPy number defer to our operators.
     # The fields that a search may tune. The formula gives each under the same name.
     _parameters: ClassVar[dict[str, Parameter]] = {}
+    _is_operation: ClassVar[bool] = False  # Whether it prints with an operator.
 
     def __post_init__(self) -> None:
         self._check()

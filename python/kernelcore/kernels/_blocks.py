@@ -1,5 +1,6 @@
 """Calls a kernel written in Python for the tiles that the core asks for, and checks its answers."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from .._runtime.warn import quiet
 _DIAGONAL_STEP = 16  # A block gives a diagonal at the price of its whole square.
 _SYMMETRY_TOLERANCE = 1e-4  # It allows a function that works in float32.
 _ROWS_THAT_FIT = 256  # Counting a kernel's parameters would take longer than a matrix of these.
+# What Python says of a kernel that lacks the argument, or that ignores it and returns one matrix.
+_NO_GRADIENT = re.compile("argument 'eval_gradient'|values to unpack")
 
 
 @dataclass
@@ -86,10 +89,12 @@ def with_derivatives(kernel: Any, X: Samples) -> list[Array]:
         require_memory(16 * n * n * (1 + kernel.n_dims), what, advice)
     try:
         values, slopes = kernel(protected(X), eval_gradient=True)
-        slopes = np.ascontiguousarray(np.reshape(slopes, (n, n, -1)).transpose(2, 0, 1), FLOAT64)
     except (NotImplementedError, TypeError, ValueError) as error:
-        kernel(protected(X))  # If the fault is not the gradient's, it shows here as it is.
-        raise TypeError(f"{kernel!r} gives no gradient: {error!r}. {advice}") from error
+        # Any other error is a fault of the kernel's own, and reaches the user as it is.
+        if isinstance(error, NotImplementedError) or _NO_GRADIENT.search(str(error)):
+            raise TypeError(f"{kernel!r} gives no gradient: {error!r}. {advice}") from error
+        raise
+    slopes = np.ascontiguousarray(np.reshape(slopes, (n, n, -1)).transpose(2, 0, 1), FLOAT64)
     return [_checked(values, (n, n), FLOAT64), *slopes]
 
 

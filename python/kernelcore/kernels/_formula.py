@@ -166,15 +166,6 @@ def is_stationary(formula: Formula) -> bool:
     )
 
 
-def stretch(formula: Formula) -> float:
-    """About how much longer its maps make the distances of the samples, at the most."""
-    if isinstance(formula, Sum | Product):
-        return max(map(stretch, formula.parts))
-    if isinstance(formula, Mapped):
-        return formula.map.stretch * stretch(formula.inner)
-    return stretch(formula.inner) if isinstance(formula, Power | Differenced) else 1
-
-
 def decays(formula: Formula) -> bool:
     """Whether it falls to a constant between samples that are far apart."""
     if isinstance(formula, Profile):

@@ -12,26 +12,24 @@ from .._runtime.types import Array
 
 @dataclass(frozen=True)
 class Transform:
-    """The coordinate in which a search moves a parameter."""
+    """The coordinate in which a search moves a parameter: its logarithm, or its value."""
 
     to_coordinate: Callable[[Array], Array]
-    to_value: Callable[[Array], Array]
-    slope: Callable[[Array], Array]  # Of the value in the coordinate, given the value.
     above: float  # Only values above this have a coordinate.
     reach: float  # How far the coordinate may go by default.
 
 
-LOGARITHM = Transform(np.log, np.exp, slope=np.positive, above=0, reach=math.log(1e5))
-IDENTITY = Transform(np.positive, np.positive, np.ones_like, above=-math.inf, reach=math.inf)
+LOGARITHM = Transform(np.log, above=0, reach=math.log(1e5))
+IDENTITY = Transform(np.positive, above=-math.inf, reach=math.inf)
 
 
 class Role(Enum):
     """Which size of the data a parameter should match."""
 
-    LENGTH = auto()  # The span of the samples.
-    AMPLITUDE = auto()  # The mean square of the targets.
-    NOISE = auto()  # A share of the targets' mean square.
-    PERIOD = auto()  # No size. It needs short steps, since a small change shifts the phase by much.
+    LENGTH = auto()  # The distances between the samples.
+    AMPLITUDE = auto()  # The variance of the targets.
+    NOISE = auto()  # A share of the targets' variance.
+    PERIOD = auto()  # A peak of the spectrum. A small change shifts the phase by much.
     SHAPE = auto()  # No size.
 
 
@@ -41,8 +39,8 @@ class Parameter:
 
     Attributes:
         bounds: The default bounds, which are widened to include the start. If they are None, the
-            default is the smallest interval that holds the start, 1 and the sizes of the data that
-            `role` names, extended on each side by the transform's reach.
+            default follows from the data. Where the data give no size, it is the smallest interval
+            that holds the start and 1, extended on each side by the transform's reach.
         on_request: It moves only if the user bounds it.
     """
 
@@ -51,9 +49,9 @@ class Parameter:
     bounds: tuple[float, float] | None = None
     on_request: bool = False
 
-    def default_bounds(self, start: Array, *typical: float) -> tuple[Array, Array]:
-        """The lower and upper bounds as coordinates, given the `typical` sizes of the data."""
-        least, most = self.bounds or (min([1, *typical]), max([1, *typical]))
+    def default_bounds(self, start: Array) -> tuple[Array, Array]:
+        """The lower and upper bounds as coordinates, before the data have had their say."""
+        least, most = self.bounds or (1, 1)
         reach = 0 if self.bounds else self.transform.reach
         low = self.transform.to_coordinate(np.minimum(start, least)) - reach
         return low, self.transform.to_coordinate(np.maximum(start, most)) + reach

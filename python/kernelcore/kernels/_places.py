@@ -80,10 +80,6 @@ def _unit_vectors(degrees: Array) -> Array:
 class _ToSphere(_OfPlaces):
     method = "on_sphere"
 
-    @property
-    def stretch(self) -> float:  # type: ignore[override]
-        return math.radians(self.number)
-
     def apply(self, points: Points, name: str) -> Samples:
         degrees = _two_columns(points.numeric(name).samples, name, self.method)
         if (beyond := np.abs(degrees[:, 1]) > 90).any():
@@ -101,7 +97,7 @@ class _ToSphere(_OfPlaces):
         cos, sin = np.cos(longitude), np.sin(longitude)
         east = np.cos(latitude) * (cos * y - sin * x)
         north = np.cos(latitude) * z - np.sin(latitude) * (cos * x + sin * y)
-        return self.stretch * np.column_stack([east, north])
+        return math.radians(self.number) * np.column_stack([east, north])
 
 
 def _finite(image: Array, points: Points, name: str) -> Array:

@@ -31,14 +31,12 @@ class PointMap(ABC):
         setting: An image is made again if this has changed.
         parameter: The name of the kernel's parameter that moves the image, if there is one.
         keeps_shifts: Whether shifting all samples keeps the distances between their images.
-        stretch: About how much longer a distance is between images than between samples.
     """
 
     key: Hashable
     setting: Hashable = None
     parameter: str | None = None
     keeps_shifts = False
-    stretch = 1.0
 
     def anchored(self, points: "Points", name: str) -> "PointMap":
         """The map for both sides of a matrix whose columns are these points."""

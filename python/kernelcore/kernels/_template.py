@@ -53,9 +53,9 @@ class Template:
             return cls(formula, points, places)
         return None
 
-    def derivatives(self, values: Array, sums: Array) -> Array:
-        """In the values, from the sums in the slots."""
-        return sums * np.where(self._signs, self._signs / values, 1)
+    def factors(self, values: Array) -> Array:
+        """What multiplies the sum in each slot to give the derivative in its value."""
+        return np.where(self._signs, self._signs / values, 1)
 
     def _place(self, value: Value) -> slice | None:
         if (place := self._places.get(value.name)) and value.slope is not None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._input.validation import as_columns, as_number, as_real, float_type, refuse_non_finite
+from .._runtime.errors import NotDefinite
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.stored import Stored
@@ -95,7 +96,7 @@ def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = N
     np.einsum("ii->i", lower)[:] += shift
     pivot = core.cholesky(lower, np.zeros(len(lower), lower.dtype) if floors is None else floors)
     if pivot >= 0:
-        raise np.linalg.LinAlgError(
+        raise NotDefinite(
             f"A is not positive definite in {lower.dtype}: pivot {pivot} (counting from 0) is not "
             "a positive, finite number. If A is a Gram matrix, pass a larger shift."
         )

@@ -1,7 +1,6 @@
 """Matrices that are computed from a formula and two sets of points, whenever they are needed."""
 
 import math
-from collections.abc import Collection
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ..kernels._base import Kernel
 from ..kernels._blocks import ProcessBlocks
 from ..kernels._formula import Formula, ProcessCallback
 from ..kernels._geometry import is_native
-from ..kernels._lowering import Factors, linear_factors, lower, lower_with_slots
+from ..kernels._lowering import Factors, Slotted, linear_factors, lower
 from ..kernels._points import Points, as_points
 from ._dense import inner, row_dots, row_exponents, weighted_squares
 from ._neighbours import NeighbourIndex
@@ -62,13 +61,6 @@ class ComputedMatrix(TiledMatrix):
         Y = X if self.symmetric else as_points(self.Y.samples, FLOAT64)
         return formula_matrix(self.formula, X, Y)
 
-    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        return (
-            DifferentiableMatrix(self.formula, self.X, names).gradient(weights, names)
-            if names
-            else {}
-        )
-
     def neighbour_index(self) -> NeighbourIndex | None:
         return NeighbourIndex(self.formula, self.X) if is_native(self.formula) else None
 
@@ -99,16 +91,22 @@ class ProcessMatrix(ComputedMatrix):
 class DifferentiableMatrix(TiledMatrix):
     """A symmetric float64 matrix whose one tree gives its entries and some of its derivatives."""
 
-    def __init__(self, formula: Formula, points: Points, names: Collection[str]) -> None:
-        self._slotted, n = lower_with_slots(formula, points, names), points.samples.shape[0]
-        super().__init__(self._slotted.matrix, (n, n), FLOAT64, symmetric=True)
+    def __init__(self, slotted: Slotted, n: int) -> None:
+        super().__init__(slotted.matrix, (n, n), FLOAT64, symmetric=True)
+        self.slotted = slotted
 
     def widened(self) -> Matrix:
         return self
 
-    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        derivatives = self._slotted.read(self._native.gradient(weights, self._slotted.slots))
-        return {name: derivatives[name] for name in names}
+    def gradient(self, weights: Array) -> dict[str, Array]:
+        """The derivatives of ``Σ weights[i, j] K[i, j]``. It reads the weights' lower triangle."""
+        return self.slotted.read(self._native.gradient(weights, self.slotted.slots))
+
+    def multiply_derivatives(self, vector: Array) -> dict[str, Array]:
+        """The derivatives of ``K @ vector``, with a column for each entry of a parameter."""
+        products = np.empty((self.slotted.slots, self.shape[0]))
+        self._native.multiply_derivatives(contiguous(vector, FLOAT64), products)
+        return self.slotted.read(products.T)
 
 
 class FactoredMatrix(ComputedMatrix):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._runtime.errors import Infeasible
 from .._runtime.native import core
 from .._runtime.types import Array
 
@@ -30,7 +31,7 @@ def square_part(a: Array, indices: Array) -> Array:
 
 def finite(values: Array) -> Array:
     if not core.is_finite(values, False):
-        raise ValueError(f"The result overflows {values.dtype}. Scale the features and the target.")
+        raise Infeasible(f"The result overflows {values.dtype}. Scale the features and the target.")
     return values
 
 

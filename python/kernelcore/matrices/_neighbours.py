@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.errors import NotDefinite
 from .._runtime.limits import allocate, require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
@@ -112,13 +113,17 @@ class NeighbourIndex:
         geometry = self.geometry()
         return count if geometry.is_exact or len(geometry.spaces) > 1 else 2 * count
 
-    def predecessors(self, count: int, every: int = 1, shuffled: bool = False) -> Pattern:
+    def predecessors(
+        self, count: int, every: int = 1, shuffled: bool = False, among: Array | None = None
+    ) -> Pattern:
         """Each point's neighbours among those before it, in the maximin order or a random one.
 
-        With `every`, only one point in so many gets any.
+        With `every`, only one point in so many gets any. With the mask `among`, only those do.
         """
         trees, width = self.trees(), max(1, min(self.candidates(count), self.size - 1))
         rows, rng = trees[0].rows()[::every].copy(), np.random.default_rng(0)
+        if among is not None:
+            rows = rows[among[rows]]
         priorities = 1.0 + rng.permutation(self.size) if shuffled else self.priorities()[0]
         limits = {"priorities": priorities[rows], "tree_priorities": priorities}
         tables = [
@@ -173,9 +178,7 @@ class NeighbourIndex:
             columns,
         )
         if not is_definite:
-            raise np.linalg.LinAlgError(
-                "A block of the covariance matrix is not positive definite."
-            )
+            raise NotDefinite("A block of the covariance matrix is not positive definite.")
         sums = sums.reshape(-1, slotted.slots + 1)
         return Whitened(errors, log_determinant, slotted.read(sums), sums[:, -1:])
 

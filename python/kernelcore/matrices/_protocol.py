@@ -1,7 +1,7 @@
 """A kernel matrix as solvers see it: blocks, a diagonal and products."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._runtime import costs
@@ -126,13 +126,6 @@ class Matrix(ABC):
     @abstractmethod
     def store_narrow(self, scale: float, out: Array) -> None:
         """Write the lower triangle of ``scale K`` to a float32 array."""
-
-    @abstractmethod
-    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        """The derivatives of ``Σ weights[i, j] K[i, j]`` in the kernel's named parameters.
-
-        Only the lower triangle of the symmetric `weights` is read. All is in float64.
-        """
 
     @abstractmethod
     def minimise(

@@ -9,12 +9,16 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..kernels._amplitudes import Amplitudes, amplitudes_of
 from ..kernels._base import Kernel
-from ..kernels._formula import Formula, decays, has_white, stretch
+from ..kernels._formula import Formula, decays, has_white
 from ..kernels._geometry import is_native
-from ..kernels._parameters import Declared
+from ..kernels._lowering import lower_with_slots
+from ..kernels._parameters import Declared, Parameter, Role
 from ..kernels._points import as_points
+from ..kernels._scaled import AMPLITUDE
 from ..kernels._shift import about
+from ..kernels._sizes import Sizes, sizes_of
 from ._computed import DifferentiableMatrix, formula_matrix
 from ._kept import KeptPoints, fitted_points
 from ._neighbours import NeighbourIndex
@@ -79,9 +83,21 @@ class Source(ABC):
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         """The matrix of the centres against `X`."""
 
-    def differentiable(self, samples: Samples, kept: KeptPoints, names: Collection[str]) -> Matrix:
-        """The float64 matrix of a training set, for a gradient in these parameters."""
-        return self.matrix(samples, FLOAT64, kept)
+    def differentiable(
+        self, samples: Samples, kept: KeptPoints, names: Collection[str]
+    ) -> DifferentiableMatrix:
+        """The float64 matrix of a training set, for derivatives in these parameters."""
+        raise NotImplementedError
+
+    def sizes(self, samples: Samples, names: Collection[str], rows: Array, distinct: int) -> Sizes:
+        """What float64 samples suggest for these parameters, as `sizes_of` finds it."""
+        return Sizes()
+
+    def amplitudes(
+        self, samples: Samples, names: Collection[str], variance: float, mean_square: float
+    ) -> Amplitudes:
+        """Those among the named ones that suit targets of these sizes, on a small training set."""
+        raise NotImplementedError
 
     @property
     def has_white(self) -> bool:
@@ -92,11 +108,6 @@ class Source(ABC):
     def is_native(self) -> bool:
         """Whether the core computes every entry from the samples, as neighbours need."""
         return False
-
-    @property
-    def stretch(self) -> float:
-        """About the factor from distances between samples to the unit of the length scales."""
-        return 1
 
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         """Of a native source: for finding the neighbours of new samples among the centres."""
@@ -171,12 +182,21 @@ class KernelSource(Source):
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         return formula_matrix(self.formula, as_points(centres, dtype), as_points(X, dtype))
 
-    def differentiable(self, samples: Samples, kept: KeptPoints, names: Collection[str]) -> Matrix:
-        if not names:
-            return super().differentiable(samples, kept, names)
-        return DifferentiableMatrix(
-            self.formula, kept.of(samples, FLOAT64, samples.shape[0]), names
-        )
+    def differentiable(
+        self, samples: Samples, kept: KeptPoints, names: Collection[str]
+    ) -> DifferentiableMatrix:
+        n = samples.shape[0]
+        slotted = lower_with_slots(self.formula, kept.of(samples, FLOAT64, n), names)
+        return DifferentiableMatrix(slotted, n)
+
+    def sizes(self, samples: Samples, names: Collection[str], rows: Array, distinct: int) -> Sizes:
+        return sizes_of(self.formula, as_points(samples, FLOAT64), names, rows, distinct)
+
+    def amplitudes(
+        self, samples: Samples, names: Collection[str], variance: float, mean_square: float
+    ) -> Amplitudes:
+        points = as_points(samples, FLOAT64)
+        return amplitudes_of(self.formula, points, names, variance, mean_square)
 
     @property
     def has_white(self) -> bool:
@@ -185,10 +205,6 @@ class KernelSource(Source):
     @property
     def is_native(self) -> bool:
         return is_native(self.formula)
-
-    @property
-    def stretch(self) -> float:
-        return stretch(self.formula)
 
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         if self._runs_python:
@@ -266,6 +282,37 @@ class PrecomputedSource(Source):
 
     def about(self, origin: Samples) -> Source:
         return self
+
+
+class ScaledSource(PrecomputedSource):
+    """A precomputed training matrix times an amplitude, which a search may tune."""
+
+    def __init__(self, amplitude: float = 1.0) -> None:
+        self.amplitude = amplitude
+
+    def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
+        return self.differentiable(samples, kept, ())
+
+    def differentiable(
+        self, samples: Samples, kept: KeptPoints | None, names: Collection[str]
+    ) -> DifferentiableMatrix:
+        stored = StoredMatrix(cast(samples, FLOAT64), symmetric=True)
+        slotted = stored.with_factor(AMPLITUDE, self.amplitude, has_slot=AMPLITUDE in names)
+        return DifferentiableMatrix(slotted, samples.shape[0])
+
+    def amplitudes(
+        self, samples: Samples, names: Collection[str], variance: float, mean_square: float
+    ) -> Amplitudes:
+        if AMPLITUDE not in names:
+            return Amplitudes(scale_wholly=False)
+        diagonal = float(np.abs(samples.diagonal()).mean()) or 1
+        return Amplitudes({AMPLITUDE: mean_square / diagonal}, {AMPLITUDE: 1})
+
+    def parameters(self) -> dict[str, Declared]:
+        return {AMPLITUDE: Declared(Parameter(Role.AMPLITUDE), np.array([self.amplitude]))}
+
+    def with_values(self, values: dict[str, Any]) -> Source:
+        return ScaledSource(values.get(AMPLITUDE, self.amplitude))
 
 
 def is_precomputed(kernel: Any) -> bool:

@@ -1,7 +1,7 @@
 """Matrices in memory, and the one decision whether to put a computed matrix there."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._runtime import costs
 from .._runtime.limits import UNCHECKED_BYTES, available_memory
 from .._runtime.native import ENGINES
 from .._runtime.types import FLOAT64, Array, Samples
+from ..kernels._lowering import Slotted
 from ._dense import inner
 from ._protocol import Matrix
 from ._tiled import TiledMatrix
@@ -48,15 +49,17 @@ class StoredMatrix(TiledMatrix):
             return super().multiply(vectors)
         return np.ascontiguousarray(inner(self._values, contiguous(vectors, self.dtype)).T)
 
+    def with_factor(self, name: str, factor: float, has_slot: bool) -> Slotted:
+        """A symmetric float64 matrix times a factor, which is the parameter of this name."""
+        engine, n = ENGINES[FLOAT64.itemsize], self.shape[0]
+        level = engine.constant(factor, 0 if has_slot else None, n, n, True)
+        readers: dict[str, Callable[[Array], Array]] = {name: np.copy} if has_slot else {}
+        return Slotted(engine.product([level, self._native]), len(readers), readers)
+
     def widened(self) -> Matrix:
         if self.dtype == FLOAT64:
             return self
         return StoredMatrix(cast(self._values, FLOAT64), self.symmetric)
-
-    def gradient(self, weights: Array, names: Collection[str]) -> dict[str, Array]:
-        if names:
-            raise NotImplementedError("A stored matrix has no parameters.")
-        return {}
 
 
 def keeping_cost(K: Matrix) -> float:

@@ -1,0 +1,219 @@
+"""The sizes that the samples suggest for a formula's parameters, other than its amplitudes.
+
+Each leaf is measured on the points that it sees, which are the images under the maps above it.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._input.forms import is_sparse
+from .._input.samples import entries
+from .._runtime.types import FLOAT64, Array, Samples
+from ._formula import (
+    Differenced,
+    Formula,
+    Lengths,
+    Mapped,
+    Power,
+    ProcessCallback,
+    Product,
+    Profile,
+    Sum,
+)
+from ._lowering import images, lower, numeric_cores
+from ._periodic import Circle
+from ._points import Points
+
+_PROBES = 48  # Distances are measured from so many rows.
+_TAIL = 0.1  # This share of a column's distinct values at each end does not count in its spread.
+_ROUNDING = 1e-14  # A column that varies by less than this share of its values is constant.
+_SAME_PLACE = 1e-7  # Rows are copies if they are closer than this share of a typical distance.
+_FINEST_ON_CIRCLE = 0.3  # The shortest length scale on the unit circle that is worth a start.
+_MOST_PERIODIC_COLUMNS = 16
+_MOST_SORTED_SPARSE_COLUMNS = 1000  # With more, the spread of each is its whole range.
+
+
+@dataclass
+class Width:
+    """A parameter that sets how far the kernel reaches, or the entries of one from `first` on.
+
+    Attributes:
+        coordinates: Those at which a typical pair of rows is one length scale apart. An entry for a
+            constant column is NaN.
+        power: The parameter is proportional to this power of the reach.
+        finest: The distance between neighbouring rows, as a share of that of a typical pair.
+    """
+
+    name: str
+    coordinates: Array
+    finest: float
+    power: float = 1
+    first: int = 0
+
+
+@dataclass
+class Sizes:
+    """Widths, the columns along which each period repeats, and the values of other parameters."""
+
+    widths: list[Width] = field(default_factory=list)
+    cycles: dict[str, Array] = field(default_factory=dict)
+    others: dict[str, float] = field(default_factory=dict)
+
+
+def _dense(samples: Samples) -> Array:
+    return samples.toarray() if is_sparse(samples) else samples
+
+
+def _ranges(samples: Samples) -> Array:
+    return _dense(samples.max(axis=0) - samples.min(axis=0)).ravel()
+
+
+def column_spreads(samples: Samples, rows: Array) -> Array:
+    """The range of each column's distinct values in these rows, without its tails.
+
+    So neither a sentinel nor a value that most rows share has a say. A constant column gets NaN.
+    """
+    if is_sparse(samples) and samples.shape[1] > _MOST_SORTED_SPARSE_COLUMNS:
+        spreads = _ranges(samples)
+        return np.where(spreads > 0, spreads, np.nan)
+    ordered = np.sort(_dense(samples[rows]), axis=0)
+    ranks = np.zeros(ordered.shape, np.intp)
+    np.cumsum(ordered[1:] > ordered[:-1], axis=0, out=ranks[1:])
+    tails, columns = (_TAIL * ranks[-1] + 0.5).astype(np.intp), np.arange(ordered.shape[1])
+    low = ordered[np.argmax(ranks >= tails, axis=0), columns]
+    high = ordered[np.argmax(ranks >= ranks[-1] - tails, axis=0), columns]
+    spreads, floors = high - low, _ROUNDING * np.abs(high)
+    if (is_level := spreads <= floors).any():  # The few rows that differ may have been left out.
+        spreads[is_level] = _ranges(samples)[is_level]
+    return np.where(spreads > floors, spreads, np.nan)
+
+
+def over_units(samples: Samples, units: Array) -> Samples:
+    """Each column over its unit, about an origin that keeps the digits of the differences."""
+    if not is_sparse(samples):
+        return (samples - samples[0]) / units
+    scaled = samples.copy()
+    scaled.data /= units[scaled.indices]
+    return scaled
+
+
+def _median(values: Array) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+class _Survey:
+    """A walk over a formula, which measures distances among some distinct rows."""
+
+    def __init__(self, names: Collection[str], rows: Array, distinct: int) -> None:
+        self._names, self._rows, self._distinct = names, rows, distinct
+        self.sizes = Sizes()
+
+    def visit(self, formula: Formula, points: Points) -> None:
+        if isinstance(formula, Sum | Product):
+            for part in formula.parts:
+                self.visit(part, points)
+        elif isinstance(formula, Power | Differenced):
+            self.visit(formula.inner, points)
+        elif isinstance(formula, Mapped) and isinstance(formula.map, Circle):
+            assert isinstance(formula.inner, Profile)
+            lengths = formula.inner.scales
+            assert lengths is not None
+            self._periodic(lengths.name, np.size(lengths.number), formula.map.parameter, points)
+        elif isinstance(formula, Mapped):
+            self.visit(formula.inner, images(formula.map, points, points)[0])
+        elif isinstance(formula, Profile):
+            self._profile(formula, points.numeric("X"))
+        elif isinstance(formula, ProcessCallback) and formula.theta in self._names:
+            self._in_python(formula, points.anything("X"))
+
+    def _periodic(self, length: str, count: int, period: str, points: Points) -> None:
+        if length in self._names:
+            self.sizes.widths.append(Width(length, np.zeros(count), _FINEST_ON_CIRCLE))
+        if period in self._names:
+            columns = points.numeric("X").samples[:, :_MOST_PERIODIC_COLUMNS]
+            self.sizes.cycles[period] = _dense(columns)
+
+    def _profile(self, profile: Profile, points: Points) -> None:
+        scales = profile.scales
+        if profile.name == "exp_sine_squared":
+            self._periodic(profile.parameters[0].name, 1, profile.parameters[1].name, points)
+        elif profile.name in ("polynomial", "sigmoid"):
+            name, squares = profile.parameters[0].name, points.squared_norms("X")[self._rows].mean()
+            if name in self._names and 0 < squares < math.inf:
+                self.sizes.others[name] = 1 / squares
+        elif scales is not None and scales.name in self._names:
+            if not isinstance(scales, Lengths):
+                self._rate(scales.name, points)
+                return
+            width = self._lengths(scales.name, np.size(scales.number), points)
+            if width and profile.name == "laplacian":  # Its distance adds up the columns.
+                width.coordinates += math.log(points.samples.shape[1]) / 2
+            if width and scales.slope is not None:  # The parameter is a gamma.
+                width.power = -1 if profile.name == "laplacian" else -2
+                width.coordinates *= width.power
+
+    def _in_python(self, leaf: ProcessCallback, points: Points) -> None:
+        """By scikit-learn's convention, `theta` has the logarithms of the free hyperparameters."""
+        first = 0
+        for own in (own for own in leaf.function.hyperparameters if not own.fixed):
+            is_length = own.name.endswith("length_scale") and points.is_numeric
+            if is_length and (width := self._lengths(leaf.theta, own.n_elements, points)):
+                width.first = first
+            first += own.n_elements
+
+    def _sides(self, some: Samples) -> tuple[Points, Points, Array]:
+        """A few of the rows and all of them, and room for their matrix."""
+        probes = some[:_PROBES]
+        out = np.empty((probes.shape[0], some.shape[0]))
+        return Points(probes, FLOAT64), Points(some, FLOAT64), out
+
+    def _spacings(self, squares: Array, features: int) -> tuple[float, float] | None:
+        """From squared distances: a typical distance, and the share of it between neighbours."""
+        apart = squares[(squares > 0) & (squares < math.inf)]
+        if not apart.size:
+            return None
+        typical = _median(apart)
+        nearest = np.where(squares > _SAME_PLACE**2 * typical, squares, typical).min(axis=1)
+        thinning = (len(self._rows) / self._distinct) ** (1 / features)
+        return math.sqrt(typical), thinning * math.sqrt(_median(nearest) / typical)
+
+    def _lengths(self, name: str, count: int, points: Points) -> Width | None:
+        some, features = points.samples[self._rows], points.samples.shape[1]
+        if count == 1:
+            units = np.abs(entries(some if is_sparse(some) else some - some[0])).max(initial=0)
+            if not 0 < units < math.inf:
+                return None
+            some = (some if is_sparse(some) else some - some[0]) / units
+        elif count == features:
+            units = column_spreads(points.samples, self._rows)
+            some = over_units(some, np.where(np.isnan(units), math.inf, units))
+        else:
+            return None
+        probes, others, squares = self._sides(some)
+        x, y, _ = numeric_cores(probes, others)
+        others.engine.squared_distance(x, y, 1.0).store(squares, True)
+        if not (found := self._spacings(squares, features)):
+            return None
+        typical, finest = found
+        self.sizes.widths.append(Width(name, np.log(np.atleast_1d(typical * units)), finest))
+        return self.sizes.widths[-1]
+
+    def _rate(self, name: str, points: Points) -> None:
+        """The factor on a chi-squared distance."""
+        probes, others, negatives = self._sides(points.samples[self._rows])
+        lower(Profile("additive_chi2"), probes, others).store(negatives, True)
+        if found := self._spacings(-negatives, points.samples.shape[1]):
+            typical, finest = found
+            self.sizes.widths.append(Width(name, -2 * np.log([typical]), finest, power=-2))
+
+
+def sizes_of(
+    formula: Formula, points: Points, names: Collection[str], rows: Array, distinct: int
+) -> Sizes:
+    """For the named parameters. `rows` are some of so many `distinct` rows, in a random order."""
+    survey = _Survey(names, rows, distinct)
+    survey.visit(formula, points)
+    return survey.sizes
