@@ -18,11 +18,10 @@ from ..._runtime.limits import require_memory
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
+from ...optimise._space import Space
 from ._binary import _BinaryClassifier
 from ._face import Face
-from ._prior import Noise, Prior
-from ._search_space import Space
-from ._theta_search import Search
+from ._theta_search import Options
 
 
 class GaussianProcessClassifier(ClassifierMixin, Face):
@@ -105,7 +104,7 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
         check_choice(self.multi_class, "multi_class", "one_vs_rest", "one_vs_one")
         most_steps = as_count(self.max_iter_predict, "max_iter_predict")
         # scikit-learn restarts its classifier from the exponentials of the thetas that it draws.
-        search, (source, samples) = Search.of(self, np.exp), self._start(X, "fixed")
+        options, (source, samples) = Options.of(self, np.exp), self._start(X, "fixed")
         classes, labels, _ = as_classes(y, np.ones(samples.shape[0]), None)
         n, count, retained = len(labels), len(classes), self._retained(samples, X)
 
@@ -113,7 +112,7 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
             own, among = (retained, labels) if rows is None else (retained[rows], labels[rows])
             model = _BinaryClassifier(self.kernel, most_steps)
             return model._fit(
-                source, own, among == label, deepcopy(search) if count > 2 else search
+                source, own, among == label, deepcopy(options) if count > 2 else options
             )
 
         in_pairs = count > 2 and self.multi_class == "one_vs_one"
@@ -187,7 +186,7 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
         if theta is None:
             return self.log_marginal_likelihood_value_
         theta, source = as_real(theta, "theta"), self._resolve(self._choice, first.X_train_)[0]
-        size = len(Space(Prior(source, Noise(0.0)), None).start)
+        size = len(Space(source.parameters()).start)
         if theta.shape not in ((size,), (size * len(models),)):
             raise ValueError(
                 f"Shape of theta must be either {size} or {size * len(models)}, not {theta.shape}."

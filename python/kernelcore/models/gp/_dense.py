@@ -1,15 +1,9 @@
-"""The exact solver, on one Cholesky factor of the whole covariance matrix.
-
-With ``C = K + noise`` and ``a = C⁻¹ y``, the derivative of the log likelihood along any parameter
-is ``½ Σ_ij (a aᵀ - C⁻¹)_ij ∂C_ij``. K, its factor and those weights take turns in one matrix.
-"""
+"""The exact solver, on one Cholesky factor of the whole covariance matrix."""
 
 import math
-from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ..._runtime.limits import allocate
-from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array
 from ...linalg._bordered import BorderedFactor
 from ...linalg._cholesky import factor_in_place, rounding_floors
@@ -17,7 +11,7 @@ from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
 from ...matrices._protocol import Matrix
 from ._observations import Observations
-from ._prior import NOISE, Prior
+from ._prior import Prior
 from ._trend import Estimate
 
 _FIT_ADVICE = (
@@ -47,51 +41,27 @@ class Solution:
 class DenseSolver:
     """The exact solver. Its `solution` is that under the last prior passed to `condition`."""
 
-    share = 1.0
     solution: Solution
-    estimate: Estimate
 
     def __init__(self, observations: Observations, refuses_rounding: bool = True) -> None:
         """If it `refuses_rounding`, a pivot that may be rounding error counts as zero."""
         self.observations, self.refuses_rounding = observations, refuses_rounding
-        self.targets, self.kept, n = observations.targets, KeptPoints(), observations.rows
-        self._space = allocate(n, n, FLOAT64, "covariance matrix", _FIT_ADVICE)
-
-    def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> bool:
-        return False
+        self.kept, n = KeptPoints(), observations.rows
+        self.space = allocate(n, n, FLOAT64, "covariance matrix", _FIT_ADVICE)
 
     def matrix(self, prior: Prior) -> Matrix:
         return prior.source.matrix(self.observations.samples, FLOAT64, self.kept)
 
-    def _solve(self, K: Matrix, prior: Prior) -> float:
-        variances = prior.noise.of_rows(len(self._space))
-        K.store(self._space, mirror=False)
-        floors = rounding_floors(self._space, variances) if self.refuses_rounding else None
-        self._factor = factor = factor_in_place(self._space, variances, floors)
+    def condition(self, prior: Prior) -> float:
+        """The log likelihood at the trend's estimate."""
+        variances = prior.noise.of_rows(len(self.space))
+        self.matrix(prior).store(self.space, mirror=False)
+        floors = rounding_floors(self.space, variances) if self.refuses_rounding else None
+        self._factor = factor = factor_in_place(self.space, variances, floors)
         solved = factor._solve_rows(self.observations.values)
         self.solution = Solution.of(self.observations, solved, factor.logdet())
-        self.estimate = self.solution.estimate
         return self.solution.likelihood
 
-    def condition(self, prior: Prior) -> float:
-        return self._solve(self.matrix(prior), prior)
-
-    def differentiate(
-        self, prior: Prior, names: Collection[str], meanwhile: Callable[[], None] | None = None
-    ) -> tuple[float, dict[str, Array]]:
-        """As in `Solver`. It calls `meanwhile` just before the factor is overwritten."""
-        of_kernel = [name for name in names if name != NOISE]
-        K = prior.source.differentiable(self.observations.samples, self.kept, of_kernel)
-        value, weights, outputs = self._solve(K, prior), self._space, len(self.targets)
-        if meanwhile:
-            meanwhile()
-        core.invert(weights)
-        core.multiply_add(-1 / outputs, self.solution.coef.T, self.solution.coef.T, weights, True)
-        sums = K.gradient(weights, of_kernel)
-        if NOISE in names:
-            sums[NOISE] = prior.noise.gradient(weights.diagonal())
-        return value, {name: -0.5 * outputs * sums[name][None] for name in names}
-
     def factor(self) -> BorderedFactor:
-        """The Cholesky factor. It is valid after `condition`, but `differentiate` overwrites it."""
+        """The Cholesky factor, which is valid until `space` is used again."""
         return BorderedFactor(self._factor.L)

@@ -14,12 +14,9 @@ from ..._runtime.types import Array, Samples
 from ...kernels._base import Kernel
 from ...kernels._translated import _Translated, for_process
 from ...matrices._sources import Source
-from ._likelihood import Likelihood
-from ._prior import Prior
-from ._search_space import Space
-from ._theta_search import Search
-
-_NEAR_BOUND = 0.01  # Only a theta this close to a bound is passed to scikit-learn's slower check.
+from ...optimise._space import Space
+from ._evidence import Evidence
+from ._theta_search import ThetaFunction
 
 
 def check_kernel(kernel: Any) -> None:
@@ -77,7 +74,7 @@ class Face(KernelEstimator):
 
     def _likelihood_at(
         self,
-        make: Callable[[Source, Samples], Likelihood],
+        make: Callable[[Source, Samples], Evidence],
         theta: Any,
         eval_gradient: bool,
         clone_kernel: bool,
@@ -87,11 +84,11 @@ class Face(KernelEstimator):
             if eval_gradient:
                 raise ValueError("Gradient can only be evaluated for theta!=None. Pass a theta.")
             return self.log_marginal_likelihood_value_
-        likelihood = make(*self._resolve(self._choice, self.X_train_))
-        theta = as_theta(theta, likelihood.space)
+        evidence = make(*self._resolve(self._choice, self.X_train_))
+        theta = as_theta(theta, evidence.space)
         if not clone_kernel:
-            self.kernel_ = as_given(self.kernel_, likelihood.space.at(theta).source.kernel)
-        return likelihood(theta, eval_gradient)
+            self.kernel_ = as_given(self.kernel_, evidence.at(theta).source.kernel)
+        return ThetaFunction(evidence)(theta, eval_gradient)
 
 
 def as_theta(theta: Any, space: Space) -> Array:
@@ -106,16 +103,3 @@ def as_theta(theta: Any, space: Space) -> Array:
 def as_given(given: Any, kernel: Any) -> Any:
     """Return `kernel` as a scikit-learn kernel, unless the user gave one of kernelcore's."""
     return kernel if isinstance(given, Kernel) else kernel.function
-
-
-def tuned_prior(given: Any, likelihood: Likelihood, search: Search) -> Prior:
-    """Run the search and return the best prior, whose kernel is a fresh copy."""
-    space = likelihood.space
-    if search.optimizer is None or not space.free:
-        return space.prior.with_values({})
-    prior = space.at(theta := search.run(likelihood))
-    gaps = np.minimum(theta - space.low, space.high - theta)
-    if not isinstance(given, Kernel) and gaps.min() < _NEAR_BOUND:
-        # Scripts filter these warnings by their text.
-        prior.source.kernel.function._check_bounds_params()
-    return prior

@@ -12,7 +12,8 @@ from ..._input.forms import is_dask
 from ..._input.samples import cast, concatenate, shown_like
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
-from ..._runtime.progress import progress, silent
+from ..._runtime.errors import NotDefinite
+from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
@@ -22,20 +23,22 @@ from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import inner
 from ...matrices._kept import KeptPoints
 from ...matrices._sources import Source
+from ...optimise._space import as_bounds
 from .._expansion import Expansion
 from ._fitting import Settings, fit_process
 from ._forecast import DenseForecast, FittedTrend, mean_gradients, std_gradients
 from ._kriging import NeighbourForecast
 from ._posterior import Posterior, trend_loadings
-from ._prior import Noise
-from ._search_space import Space
+from ._prior import NOISE, Noise, with_tuned_amplitudes
 from ._state import Training, fitted_state, pose
 from ._trend import Design, check_trend, reads_features
+from ._tuning import Effort
 from ._updating import extend, recovered_training
 
 # A model with `neighbors` is exact if it has so few samples that all are neighbours. Its draws are
 # then exact too, at up to this many new rows. At more rows they come from neighbours.
 _MOST_DENSE_DRAWS = 2000
+_AUTO = "auto"
 
 
 class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
@@ -144,7 +147,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         *,
         neighbors: int | None = None,
         exact_mean: bool = False,
-        trend: Any = None,
+        trend: Any = "auto",
         bounds: dict[str, Any] | None = None,
         n_restarts: int = 0,
         max_iter: int = 500,
@@ -172,8 +175,11 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.random_state = random_state
         self.verbose = verbose
 
+    def _is_automatic(self) -> bool:
+        return self.kernel is None or (isinstance(self.kernel, str) and self.kernel == _AUTO)
+
     def _choose(self) -> Choice:
-        return (1.0 * RBF(), {}) if self.kernel is None else super()._choose()
+        return (1.0 * RBF(), {}) if self._is_automatic() else super()._choose()
 
     def _own_copy(self, kernel: Any) -> Kernel:
         return for_process(clone(kernel))
@@ -186,15 +192,25 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     def _settings(self) -> Settings:
         for name in ("optimize", "normalize_y", "exact_mean"):
             check_choice(getattr(self, name), name, False, True)
-        check_trend(self.trend)
+        bounds = dict(as_bounds(self.bounds))
+        effort = Effort(
+            most_steps=as_count(self.max_iter, "max_iter"),
+            restarts=as_count(self.n_restarts, "n_restarts", 0),
+            rng=as_generator(self.random_state),
+        )
         return Settings(
             neighbours=None if self.neighbors is None else as_count(self.neighbors, "neighbors"),
             exact_mean=self.exact_mean,
-            optimize=self.optimize,
-            restarts=as_count(self.n_restarts, "n_restarts", 0),
-            most_steps=as_count(self.max_iter, "max_iter"),
-            rng=as_generator(self.random_state),
+            effort=effort if self.optimize else None,
+            bounds=bounds,
+            chooses_kernel=self._is_automatic() and bounds.keys() <= {NOISE},
         )
+
+    def _trend(self) -> Any:
+        if isinstance(self.trend, str) and self.trend == _AUTO:
+            return "constant" if self.optimize else None
+        check_trend(self.trend)
+        return self.trend
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GaussianProcess":
@@ -212,18 +228,19 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         Returns:
             The fitted estimator.
         """
-        settings, choice = self._settings(), self._choose()
+        settings, trend, choice = self._settings(), self._trend(), self._choose()
         source, samples = self._training_samples(choice, X, sample_weight)
-        if reads_features(self.trend):
+        if reads_features(trend):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
         y, noise = as_targets(y, n), Noise.validated(self.noise, n)
         weights = as_weights(sample_weight, n)
         training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
-        observations, prior = pose(source, samples, training, noise, self.trend)
-        space = Space(prior, self.bounds, *observations.sizes(source.stretch))
+        if self.optimize:
+            source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
+        observations, prior = pose(source, samples, training, noise, trend)
         with progress(self.verbose, "GaussianProcess") as report:
-            fit = fit_process(observations, space, settings, report)
+            fit = fit_process(observations, prior, settings, report)
 
         state = fitted_state(fit, observations, training, noise)
         state["X_fit_"], state["n_iter_"] = source.retained(samples, X), fit.steps + 1
@@ -279,12 +296,11 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         observations, prior = pose(source, samples, training, noise, trend)
         fit = None
         if self._near is None and weights.any():
-            with suppress(np.linalg.LinAlgError):  # A whole fit then finds the jitter, and warns.
+            with suppress(NotDefinite):  # A whole fit then finds the jitter, and warns.
                 fit = extend(self._dense_factor(), observations, prior)
         if fit is None:
             count = self._near and self._near["count"]
-            settings = Settings(count, training.exact_mean, optimize=False)
-            fit = fit_process(observations, Space(prior, None), settings, silent)
+            fit = fit_process(observations, prior, Settings(count, training.exact_mean))
         state = fitted_state(fit, observations, training, noise)
         self._adopt_state(state | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self

@@ -11,8 +11,8 @@ ends the search.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -22,14 +22,14 @@ from ..._runtime.limits import allocate, require_memory
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._cholesky import Cholesky, factor_in_place
+from ...matrices._computed import DifferentiableMatrix
 from ...matrices._dense import finite, inner
 from ...matrices._kept import KeptPoints
 from ...matrices._protocol import Matrix
-from ...matrices._sources import Source
-from ._likelihood import Likelihood
-from ._observations import widest_range
-from ._prior import Noise, Prior
-from ._search_space import Space
+from ...optimise._objective import Point
+from ...optimise._space import Space
+from ._evidence import Evidence, is_worth_informing, least_dense_gain
+from ._prior import Prior
 
 _ADVICE = "Fit on fewer rows, or use KernelLogisticRegression or SVC(probability=True)."
 _SETTLED = 1e-9  # The mode has been found once a step changes f by less than this.
@@ -69,7 +69,7 @@ class Mode:
     is_settled: bool
 
 
-class Laplace(Likelihood):
+class Laplace(Evidence):
     """The approximate likelihood of a binary classifier. It works in two n x n matrices.
 
     Attributes:
@@ -80,12 +80,14 @@ class Laplace(Likelihood):
 
     mode: Mode
 
-    def __init__(self, source: Source, samples: Samples, labels: Array, most_steps: int) -> None:
-        self._samples, self._kept, n = cast(samples, FLOAT64), KeptPoints(), len(labels)
+    def __init__(
+        self, prior: Prior, space: Space, samples: Samples, labels: Array, most_steps: int
+    ) -> None:
+        super().__init__(prior, space, n := len(labels))
+        self._samples, self._kept = cast(samples, FLOAT64), KeptPoints()
         self._labels, self._most_steps, self.is_searching = labels, most_steps, False
-        self._likeliest, self._best_value, self.rows = np.zeros(n), -math.inf, n
-        span = source.stretch * widest_range(self._samples)
-        self.space = Space(Prior(source, Noise(0.0)), None, span if 0 < span < math.inf else 1)
+        self._likeliest, self._best_value = np.zeros(n), -math.inf
+        self.least_gain = least_dense_gain(n)
         require_memory(16 * n * n, f"A classifier on {n:,} rows", _ADVICE)
         self._K, self._space = (allocate(n, n, FLOAT64, "Gram matrix", _ADVICE) for _ in range(2))
 
@@ -145,13 +147,6 @@ class Laplace(Likelihood):
             self._likeliest, self._best_value = point.latent, value
         return value
 
-    def coef(self) -> Array:
-        return self.mode.coef[None]
-
-    def whitened(self, rows: Array) -> Array:
-        core.solve_triangular(self._space, False, scaled := rows * self.mode.roots)
-        return scaled
-
     def matrix(self, prior: Prior) -> Matrix:
         return prior.source.matrix(self._samples, FLOAT64, self._kept)
 
@@ -159,16 +154,38 @@ class Laplace(Likelihood):
         self.matrix(prior).store(self._K)
         return self._find_mode()
 
-    def differentiate(
-        self, theta: Array, meanwhile: Callable[[], None] | None = None
-    ) -> tuple[float, Array]:
+    def value(self, theta: Array) -> float:
+        return self.condition(self.at(theta))
+
+    def _differentiable(self, prior: Prior) -> DifferentiableMatrix:
+        return prior.source.differentiable(self._samples, self._kept, self.space.free)
+
+    @cached_property
+    def is_informed(self) -> bool:  # type: ignore[override]
+        return self.prior.source.is_native and is_worth_informing(self._differentiable(self.prior))
+
+    def _information(self, theta: Array, K: DifferentiableMatrix) -> Array:
+        """The average information of a regression with the noise that the mode implies."""
+        changes = self.space.slopes(theta, K.multiply_derivatives(self.mode.coef))
+        rows = np.ascontiguousarray(changes.T * self.mode.roots)
+        core.solve_triangular(self._space, False, rows)
+        return finite(inner(rows, rows) / 2)
+
+    def sloped(self, theta: Array) -> Point:
+        return self._differentiate(theta, informs=False)
+
+    def informed(self, theta: Array) -> Point:
+        return self._differentiate(theta, informs=True)
+
+    def _differentiate(self, theta: Array, informs: bool) -> Point:
         """Each derivative is the sum of ∂K against one matrix of weights, so one pass gives all."""
-        K = self.space.at(theta).source.differentiable(self._samples, self._kept, self.space.free)
+        K = self._differentiable(self.at(theta))
         K.store(self._K)
         value, weights = self._find_mode(), self._space
+        if not self.space.free:
+            return Point(theta, value, np.empty(0))
         mode, slopes = self.mode, self._labels - self.mode.probabilities
-        if meanwhile:
-            meanwhile()
+        information = self._information(theta, K) if informs else None
         core.invert(weights)
         # The parameters also move the mode, and with it the determinant. This is its slope in f.
         pull = -0.5 * (1 - weights.diagonal()) * (1 - 2 * mode.probabilities)
@@ -176,5 +193,5 @@ class Laplace(Likelihood):
         pull += 2 * _times_symmetric(weights, self._times_kernel(pull))
         left, right = np.c_[mode.coef, pull, slopes], np.c_[mode.coef, slopes, pull]
         core.multiply_add(0.5, left, right, weights, True)
-        sums = K.gradient(weights, self.space.free)
-        return value, self.space.gradient(theta, {name: own[None] for name, own in sums.items()})
+        slope = finite(self.space.slopes(theta, K.gradient(weights)))
+        return Point(theta, value, slope, information)

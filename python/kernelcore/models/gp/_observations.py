@@ -1,32 +1,20 @@
 """What a Gaussian process is conditioned on, in the units in which it is modelled."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..._input.samples import cast, entries, is_numeric
+from ..._input.samples import cast
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...matrices._dense import inner, lengths, norms
+from ...matrices._sources import Source
 from ._trend import Design
 
 _ROUNDING = 1e-14  # A residual of the trend below this share of the target is rounding error.
-# Bounds that were derived from a size outside this range could underflow or overflow.
-_SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200
-
-
-class Sizes(NamedTuple):
-    """The scales of the data, from which the default bounds of a search follow."""
-
-    span: float  # The widest range of a feature, in the unit of the length scales.
-    mean_square: float  # Of the targets.
-    variance: float  # Of the targets.
-
-
-def widest_range(samples: Samples) -> float:
-    """The largest range of any feature, or 1 if the samples are not numbers."""
-    numbers = entries(samples) if is_numeric(samples) else np.zeros(0)
-    return float(np.ptp(numbers, axis=0).max()) if numbers.size else 1.0
+# A subset of the rows keeps the trend if it has so many rows for each term. It keeps those
+# combinations of the terms whose squared length is above this share of the largest.
+_ROWS_FOR_TERM, _LEAST_KEPT_SHARE = 4, 1e-6
 
 
 @dataclass
@@ -78,15 +66,22 @@ class Observations:
 
     @property
     def terms(self) -> int:
-        return self.start.shape[1]
+        return len(self.values) - len(self.means)
 
-    def sizes(self, stretch: float) -> Sizes:
-        """The scales of the data. A scale that is zero or extreme is replaced by 1.
+    def subset(self, source: Source, rows: Array) -> "Observations":
+        """Some rows, in rising order. They serve for a likelihood, and not for a forecast."""
+        targets, columns = self.targets[:, rows], self.values[len(self.means) :, rows]
+        if _ROWS_FOR_TERM * len(columns) > len(rows):
+            columns = columns[:0]  # The trend by least squares has been taken out already.
+        elif len(columns) > 1:
+            squares, vectors = np.linalg.eigh(columns @ columns.T)
+            columns = vectors[:, squares > _LEAST_KEPT_SHARE * squares[-1]].T @ columns
+        values = np.ascontiguousarray(np.vstack([targets, columns[columns.any(axis=1)]]))
+        return replace(self, samples=source.training_subset(self.samples, rows), values=values)
 
-        `stretch` converts distances between samples to the unit of the length scales.
-        """
-        span, targets = widest_range(self.samples), self.targets
-        # The variance of a constant may be a rounding error.
-        varies = np.ptp(targets, axis=1).any()
-        sizes = stretch * span, np.mean(targets**2), varies * targets.var(axis=1).mean()
-        return Sizes(*(s if _SMALLEST_SIZE < s < _LARGEST_SIZE else 1.0 for s in map(float, sizes)))
+    def rescaled(self, factors: Array) -> "Observations":
+        """With each target's scale multiplied by its factor."""
+        values = self.values.copy()
+        values[: len(factors)] /= factors[:, None]
+        start = self.start / factors[:, None]
+        return replace(self, values=values, scales=self.scales * factors, start=start)

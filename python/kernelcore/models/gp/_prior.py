@@ -8,7 +8,9 @@ import numpy as np
 from ..._input.validation import as_columns, as_number
 from ..._runtime.types import Array
 from ...kernels._parameters import Declared, Parameter, Role
-from ...matrices._sources import Source
+from ...kernels._scaled import AMPLITUDE, with_amplitudes
+from ...matrices._sources import KernelSource, ScaledSource, Source
+from ...optimise._space import is_fixed
 
 NOISE = "noise"  # Its name among the parameters.
 _LARGEST_VARIANCE = 1e300  # A row whose variance would overflow tells nothing, and so does this.
@@ -38,16 +40,19 @@ class Noise:
         variance = self.variance[rows] if isinstance(self.variance, np.ndarray) else self.variance
         return Noise(variance, weights[rows])
 
+    def subset(self, rows: Array) -> "Noise":
+        variance, weights = (
+            own[rows] if isinstance(own, np.ndarray) else own
+            for own in (self.variance, self.weights)
+        )
+        return Noise(variance, weights)
+
     def of_rows(self, n: int) -> Array:
         return np.minimum(self.variance / self.weights, _LARGEST_VARIANCE, out=np.empty(n))
 
     def declared(self) -> Declared:
         value = np.atleast_1d(self.variance)
         return Declared(Parameter(Role.NOISE), value, frozen=value.size > 1)
-
-    def gradient(self, factors: Array) -> Array:
-        """The derivative of the sum of each row's factor times its variance."""
-        return (factors / np.maximum(self.weights, 1 / _LARGEST_VARIANCE)).sum(keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -65,3 +70,15 @@ class Prior:
 
     def with_jitter(self, jitter: float) -> "Prior":
         return Prior(self.source, replace(self.noise, variance=self.noise.variance + jitter))
+
+
+def with_tuned_amplitudes(source: Source, bounds: dict[str, Any]) -> tuple[Source, dict[str, Any]]:
+    """Give an amplitude to each term that has none, unless the user has fixed `AMPLITUDE`.
+
+    It returns the bounds that remain.
+    """
+    if is_fixed(bounds, AMPLITUDE) and AMPLITUDE not in source.parameters():
+        return source, {name: bound for name, bound in bounds.items() if name != AMPLITUDE}
+    if isinstance(source, KernelSource):
+        return KernelSource(with_amplitudes(source.kernel)), bounds
+    return ScaledSource(), bounds

@@ -1,11 +1,12 @@
 """scikit-learn's `GaussianProcessRegressor`, on the dense solver."""
 
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import kernels
 
 from ..._estimator.neighbours import warn_if_isolated
@@ -14,23 +15,28 @@ from ..._input.blocks import blockwise
 from ..._input.samples import cast
 from ..._input.targets import as_targets
 from ..._input.validation import as_count, check_choice
+from ..._runtime.errors import NotDefinite
 from ..._runtime.interrupt import interruptible
 from ..._runtime.limits import require_memory
 from ..._runtime.types import FLOAT64, Array, Samples
-from ..._runtime.warn import quiet
+from ..._runtime.warn import quiet, warn
 from ...kernels._translated import DEFAULT_BOUNDS
 from ...linalg._bordered import BorderedFactor
 from ...matrices._approximation import predict
 from ...matrices._dense import finite
 from ...matrices._sources import Source
-from ._face import Face, as_choice, as_given, check_kernel, check_vectors, tuned_prior
+from ...optimise._lbfgs import lbfgs, trouble_of
+from ...optimise._space import Space
+from ._dense import DenseSolver
+from ._evidence import DenseEvidence
+from ._face import Face, as_choice, as_given, check_kernel, check_vectors
 from ._forecast import DenseForecast, mean_gradients, std_gradients
-from ._likelihood import Likelihood
 from ._observations import Observations
 from ._posterior import Posterior
-from ._regression import OverriddenRegression, Regression
+from ._prior import NOISE, Noise, Prior
 from ._solver import PREDICT_ADVICE
-from ._theta_search import Search, lbfgs, outcome
+from ._starts import Signal
+from ._theta_search import Options, Overridden, tuned_prior
 
 _MANY_DRAWN_ROWS = 500  # Draws at fewer rows are too quick to need interrupting by Ctrl-C.
 
@@ -119,16 +125,39 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         """scikit-learn's name, which subclasses override to set the optimiser's options."""
         if callable(self.optimizer):
             return self.optimizer(obj_func, initial_theta, bounds=bounds)
-        return outcome(lbfgs(obj_func, initial_theta, bounds))
+        end = lbfgs(obj_func, initial_theta, bounds)
+        if end.status:
+            warn(trouble_of(end), ConvergenceWarning)
+        return end.x, end.fun
 
-    def _likelihood(self, source: Source, observations: Observations, y: Array) -> Regression:
+    def _evidence(self, source: Source, observations: Observations, alpha: Any) -> DenseEvidence:
+        alpha = np.ravel(alpha)[0] if np.size(alpha) == 1 else alpha
+        prior = Prior(source, Noise.validated(alpha, observations.rows, "alpha"))
+        # Scripts rely on any positive pivot being accepted.
+        solver = DenseSolver(observations, refuses_rounding=False)
+        return DenseEvidence(solver, prior, Space(prior.parameters(), {NOISE: "fixed"}))
+
+    def _tuned(self, evidence: DenseEvidence, y: Array, options: Options) -> Prior:
+        observations, prior = evidence.solver.observations, evidence.prior
+        if options.optimizer is None or not evidence.space.free:
+            return prior.with_values({})
+        if self._overrides("_constrained_optimization"):
+            options.optimizer = lambda cost, theta, bounds: self._constrained_optimization(
+                cost, theta, bounds
+            )
+
+        def on_sample(rows: Array) -> DenseEvidence:
+            some = observations.subset(prior.source, rows)
+            return self._evidence(prior.source, some, prior.noise.subset(rows).variance)
+
+        samples, signal = observations.samples, Signal.of_targets(observations.targets, 1.0)
         if not self._overrides("log_marginal_likelihood"):
-            return Regression(source, observations, self.alpha)
-        likelihood, draft = OverriddenRegression(source, observations, self.alpha), copy(self)
-        draft.kernel_ = as_given(self.kernel, source.kernel)
-        draft.X_train_, draft.y_train_ = observations.samples, y
-        likelihood.function = draft.log_marginal_likelihood
-        return likelihood
+            return tuned_prior(self.kernel, evidence, samples, signal, on_sample, options)
+        draft = copy(self)
+        draft.kernel_ = as_given(self.kernel, prior.source.kernel)
+        draft.X_train_, draft.y_train_ = samples, y
+        own = Overridden(evidence, partial(draft.log_marginal_likelihood, clone_kernel=False))
+        return tuned_prior(self.kernel, own, samples, signal, None, options)
 
     @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcessRegressor":
@@ -144,7 +173,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         """
         for name in ("normalize_y", "copy_X_train"):
             check_choice(getattr(self, name), name, False, True)
-        search, (source, samples) = Search.of(self), self._start(X, DEFAULT_BOUNDS)
+        options, (source, samples) = Options.of(self), self._start(X, DEFAULT_BOUNDS)
         y = as_targets(y, samples.shape[0])
         observations = Observations.of(samples, y, np.ones(len(y)), self.normalize_y, None)
         if self._count_targets() not in (None, len(observations.targets)):
@@ -153,30 +182,23 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
                 f"{len(observations.targets)} against {self.n_targets}."
             )
         y_train = observations.targets.T.reshape(y.shape)
-        likelihood = self._likelihood(source, observations, y_train)
-        if search.optimizer is not None and self._overrides("_constrained_optimization"):
-            search.optimizer = lambda cost, theta, bounds: self._constrained_optimization(
-                cost, theta, bounds
-            )
-        prior = tuned_prior(self.kernel, likelihood, search)
+        evidence = self._evidence(source, observations, self.alpha)
+        prior, solver = self._tuned(evidence, y_train, options), evidence.solver
         kernel = as_given(self.kernel, prior.source.kernel)
         try:
-            value = likelihood.condition(prior)
-        except np.linalg.LinAlgError:
+            value = solver.condition(prior)
+        except NotDefinite:
             raise np.linalg.LinAlgError(
                 f"The kernel, {kernel}, is not returning a positive definite matrix. Raise alpha."
             ) from None
         if self.optimizer is None:
-            warn_if_isolated(prior.source, likelihood.matrix(prior))
+            warn_if_isolated(prior.source, solver.matrix(prior))
 
         self._record_columns(X, samples)
         self.kernel_, self.X_train_ = kernel, self._retained(samples, X)
         self.y_train_ = y_train
-        self.alpha_ = likelihood.solver.solution.coef.T.reshape(y.shape)
-        self.L_, self.log_marginal_likelihood_value_ = (
-            likelihood.solver.factor().base,
-            np.float64(value),
-        )
+        self.alpha_ = solver.solution.coef.T.reshape(y.shape)
+        self.L_, self.log_marginal_likelihood_value_ = solver.factor().base, np.float64(value)
         # Scripts for scikit-learn read these two, although they are private there as well.
         shape = y.shape[1:] if self.normalize_y else -1
         self._y_train_mean = observations.means.reshape(shape)[()]
@@ -202,9 +224,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
                 if the covariance matrix is not positive definite.
         """
 
-        def make(source: Source, samples: Samples) -> Likelihood:
+        def make(source: Source, samples: Samples) -> DenseEvidence:
             data = Observations.of(samples, self.y_train_, np.ones(samples.shape[0]), False, None)
-            return Regression(source, data, self.alpha)
+            return self._evidence(source, data, self.alpha)
 
         return self._likelihood_at(make, theta, eval_gradient, clone_kernel)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._input.forms import is_sparse
 from ..._input.samples import entries, is_numeric
+from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
@@ -68,13 +69,29 @@ class Repeats:
         self._groups = np.flatnonzero(counts > 1)
         self._counts = counts[self._groups]
 
+    def without_copies(self, values: Array) -> Array:
+        """The rows, less those that repeat their sample's first values, if most repeats do that.
+
+        Otherwise equal values are a coincidence of rounding, and no row is left out.
+        """
+        rows = np.arange(len(values))
+        if not self._repeated.size:
+            return rows
+        starts = np.cumsum(self._counts) - self._counts
+        leaders = self._repeated[starts].repeat(self._counts)
+        is_repeat = self._repeated != leaders
+        is_copy = is_repeat & (values[self._repeated] == values[leaders]).all(axis=1)
+        if 2 * is_copy.sum() <= is_repeat.sum():
+            return rows
+        return np.delete(rows, self._repeated[is_copy])
+
     def merge(self, noise: Array, values: Array) -> Merged:
         """`values` has a row for each original row. It is a LinAlgError if a copy has no noise."""
         if not self._repeated.size:
             return Merged(noise, values, values[:0], 0, 0)
         own, copies = noise[self._repeated], values[self._repeated]
         if not own.min() > 1e-300:
-            raise np.linalg.LinAlgError("Repeated samples without noise make the matrix singular.")
+            raise NotDefinite("Repeated samples without noise make the matrix singular.")
         starts = np.cumsum(self._counts) - self._counts
         variances = 1 / np.add.reduceat(1 / own, starts)
         shares = variances.repeat(self._counts) / own

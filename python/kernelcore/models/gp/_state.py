@@ -1,6 +1,6 @@
 """From what `GaussianProcess` is given to a solver's problem, and from its fit to attributes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ..._input.samples import copied, is_numeric
 from ..._runtime.types import Array, Samples
 from ...kernels._tables import label_columns
-from ...matrices._sources import Source
+from ...matrices._sources import ScaledSource, Source
 from ._fitting import Fit
 from ._observations import Observations
 from ._prior import Noise, Prior
@@ -23,13 +23,14 @@ class Training:
     weights: Array
     normalize: bool
     exact_mean: bool
+    factors: Array | None = None  # By which a search has divided the targets.
 
     def extended(self, y: Array, weights: Array) -> "Training":
         if y.shape[1:] != self.y.shape[1:]:
             expected = (len(y), *self.y.shape[1:])
             raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
         joined = np.concatenate([self.y, y]), np.concatenate([self.weights, weights])
-        return Training(*joined, self.normalize, self.exact_mean)
+        return Training(*joined, self.normalize, self.exact_mean, self.factors)
 
 
 def pose(
@@ -41,6 +42,8 @@ def pose(
         labels = label_columns(source.kernel, samples.shape[1])
     data = source.training_subset(samples, rows), training.y[rows], training.weights[rows]
     observations = Observations.of(*data, training.normalize, trend, labels)
+    if training.factors is not None:
+        observations = observations.rescaled(training.factors)
     return observations, Prior(source, noise.weighted(training.weights, rows))
 
 
@@ -51,6 +54,9 @@ def fitted_state(
 
     `noise` is the noise as the user gave it, which also covers the rows of weight zero.
     """
+    if fit.factors is not None:
+        observations = observations.rescaled(fit.factors)
+        training = replace(training, factors=fit.factors)
     y, rows, variance = training.y, np.flatnonzero(training.weights), fit.prior.noise.variance
     if isinstance(noise.variance, np.ndarray):
         variance = noise.variance.copy()
@@ -76,5 +82,7 @@ def fitted_state(
     if fit.coef is not None:
         coef = np.zeros((len(scales), len(y)))
         coef[:, rows] = fit.coef * scales[:, None]
+        if isinstance(fit.prior.source, ScaledSource):  # The user's matrices lack the amplitude.
+            coef *= fit.prior.source.amplitude
         state["dual_coef_"] = coef.T.reshape(y.shape)
     return state

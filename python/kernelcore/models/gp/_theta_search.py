@@ -1,40 +1,100 @@
-"""The search of the processes with scikit-learn's interface: its optimisers and its restarts.
+"""The search as the processes with scikit-learn's interface pose it.
 
-A likelihood has many local optima, and scikit-learn's script has found one of them. So the default
-search takes the same steps of L-BFGS-B. Only on many rows, and once those steps have chosen their
-hill, does it climb the rest in a quicker way.
+A likelihood has many local optima, and scikit-learn's script has found one of them. So the search
+is led by the same steps of L-BFGS-B, and leaves their end only for a clearly likelier one.
 """
 
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._estimator.neighbours import warn_if_isolated
 from ..._estimator.seeds import generator_like_sklearn
+from ..._input.samples import cast
 from ..._input.validation import as_count, check_choice
+from ..._runtime.errors import Infeasible
 from ..._runtime.lapack import serial_blas
-from ..._runtime.types import Array
-from ..._runtime.warn import warn
-from ...kernels._translated import _Translated
-from ._ascent import Ascent
-from ._likelihood import Likelihood
-from ._search_space import Space
+from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.warn import quiet, warn
+from ...kernels._base import Kernel
+from ...kernels._parameters import Role
+from ...optimise._climb import COULD_NOT_MOVE, Climb, End
+from ...optimise._lbfgs import lbfgs, trouble_of
+from ...optimise._objective import Point
+from ...optimise._search import Search
+from ...optimise._space import Space
+from ._evidence import Evidence
+from ._prior import Prior
+from ._sample import Sampler, sample_size
+from ._starts import Signal, Starts
 
-_MANY_ROWS = 1000  # With fewer rows, the whole search is scikit-learn's.
+_MANY_VALUES = 1000  # With fewer, all the leading steps are scikit-learn's.
 # The steps that L-BFGS-B remembers. SciPy's default is 10, so the first 10 steps are the same.
 _LONG_MEMORY = 50
 # Once a step gains less log likelihood than this for each row, the search has chosen its hill.
 _GAIN_ON_HILL = 3e-3
-_LEAST_GAIN, _MOST_ASCENT_STEPS = 1e-3, 100
+_MOST_STEPS = 100  # Of a climb by curvature.
+_NEAR_BOUND = 0.01  # Only a theta this close to a bound is passed to scikit-learn's slower check.
+_UNMOVED = 1e-3  # A length scale that changes by less than this share may have had no slope.
+
+
+class ThetaFunction:
+    """A likelihood as scikit-learn gives it, which is minus infinity where it does not exist."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    @quiet
+    def __call__(self, theta: Array, eval_gradient: bool = True) -> Any:
+        try:
+            if not eval_gradient:
+                return np.float64(self._evidence.value(theta))
+            point = self._evidence.sloped(theta)
+        except Infeasible:
+            return (-np.inf, np.zeros_like(theta)) if eval_gradient else -np.inf
+        return np.float64(point.value), point.slope
+
+    def cost(self, theta: Array, eval_gradient: bool = True) -> Any:
+        """What an optimiser minimises."""
+        result = self(np.asarray(theta, float), eval_gradient)
+        return (-result[0], -result[1]) if eval_gradient else -result
+
+
+class Overridden(Evidence):
+    """A subclass's own `log_marginal_likelihood`, which may add a prior on the parameters."""
+
+    is_informed = False
+
+    def __init__(self, plain: Evidence, function: Callable[..., Any]) -> None:
+        super().__init__(plain.prior, plain.space, plain.size)
+        self._function, self.least_gain = function, plain.least_gain
+
+    @staticmethod
+    def _existing(value: float) -> float:
+        if not value > -math.inf:
+            raise Infeasible("The likelihood does not exist at these parameters.")
+        return float(value)
+
+    def value(self, theta: Array) -> float:
+        return self._existing(self._function(theta, eval_gradient=False))
+
+    def sloped(self, theta: Array) -> Point:
+        value, slope = self._function(theta, eval_gradient=True)
+        return Point(theta, self._existing(value), np.asarray(slope, float))
+
+    informed = sloped
 
 
 @dataclass
-class Search:
+class Options:
+    """The arguments of a model that concern its search."""
+
     optimizer: Any
     restarts: int
     random_state: Any
@@ -42,76 +102,92 @@ class Search:
     start_of_draw: Callable[[Array], Array]
 
     @classmethod
-    def of(cls, model: Any, start_of_draw: Callable[[Array], Array] = np.asarray) -> "Search":
+    def of(cls, model: Any, start_of_draw: Callable[[Array], Array] = np.asarray) -> "Options":
         if not callable(model.optimizer):
             check_choice(model.optimizer, "optimizer", "fmin_l_bfgs_b", None)
         restarts = as_count(model.n_restarts_optimizer, "n_restarts_optimizer", 0)
         return cls(model.optimizer, restarts, model.random_state, start_of_draw)
 
-    def _restarts(self, space: Space) -> list[Array]:
+    def drawn_starts(self, space: Space, is_ours: bool) -> list[Array]:
+        """`is_ours` says whether the kernel is one of kernelcore's."""
         if not self.restarts:
             return []
         rng, shape = generator_like_sklearn(self.random_state), (self.restarts, len(space.start))
-        if not isinstance(space.prior.source.kernel, _Translated):
+        if is_ours:
             return list(rng.uniform(*space.near_start(), shape))
         if not np.isfinite([space.low, space.high]).all():
             raise ValueError("n_restarts_optimizer above 0 requires that all bounds are finite.")
         return list(self.start_of_draw(rng.uniform(space.low, space.high, shape)))
 
-    def run(self, likelihood: Likelihood) -> Array:
-        """The best `theta`."""
-        space = likelihood.space
-        starts, bounds = [space.start.copy(), *self._restarts(space)], np.c_[space.low, space.high]
-        with serial_blas() if space.prior.source.is_native else nullcontext():
-            if callable(self.optimizer):
-                ends = [self.optimizer(likelihood.cost, start, bounds=bounds) for start in starts]
-            else:
-                ends = [_minimise(likelihood, start, bounds) for start in starts]
-        return np.asarray(min(ends, key=lambda end: end[1])[0], float)
+
+def _bounds(space: Space) -> Array:
+    return np.column_stack([space.low, space.high])
 
 
-def lbfgs(cost: Any, start: Array, bounds: Array, least_gain: float = 0, **options: Any) -> Any:
-    """SciPy's result. It ends early at a step that gains less than `least_gain`."""
-    last_cost = math.inf
-
-    def stop_when_slow(intermediate_result: Any) -> None:
-        nonlocal last_cost
-        if last_cost - intermediate_result.fun < least_gain:
-            raise StopIteration
-        last_cost = intermediate_result.fun
-
-    return minimize(
-        cost,
-        start,
-        method="L-BFGS-B",
-        jac=True,
-        bounds=np.asarray(bounds).tolist(),
-        callback=stop_when_slow if least_gain else None,
-        options=options,
+def _by_optimizer(optimizer: Any, evidence: Evidence, start: Array) -> End:
+    theta, cost = optimizer(
+        ThetaFunction(evidence).cost, start.copy(), bounds=_bounds(evidence.space)
     )
+    return End(Point(np.asarray(theta, float), -cost, np.zeros(len(start))))
 
 
-def _minimise(likelihood: Likelihood, start: Array, bounds: Array) -> tuple[Array, float]:
-    if likelihood.rows < _MANY_ROWS:
-        return outcome(lbfgs(likelihood.cost, start, bounds))
-    if likelihood.is_worth_informing():
-        least_gain = _GAIN_ON_HILL * likelihood.rows
-        start = lbfgs(likelihood.cost, start, bounds, least_gain, maxcor=_LONG_MEMORY).x
-        if point := likelihood.informed(start):
-            ascent = Ascent(likelihood.informed, likelihood.space, _MOST_ASCENT_STEPS)
-            point, converged = ascent.climb(point, _LEAST_GAIN)
-            if converged:
-                return point.theta, -point.value
-            start = point.theta
-    return outcome(lbfgs(likelihood.cost, start, bounds, maxcor=_LONG_MEMORY))
+def _like_scikit_learn(evidence: Evidence, rows: int, start: Array) -> End:
+    """On many rows, once its steps have chosen their hill, it climbs the rest in a quicker way."""
+    minimise = partial(lbfgs, ThetaFunction(evidence).cost, bounds=_bounds(evidence.space))
+    if rows >= _MANY_VALUES:
+        minimise = partial(minimise, maxcor=_LONG_MEMORY)
+    if rows >= _MANY_VALUES and evidence.is_informed:
+        start = minimise(start, proceed=lambda _, __, fall: fall >= _GAIN_ON_HILL * rows).x
+        end = Climb(evidence, start).advance(evidence.least_gain, _MOST_STEPS, lambda *_: True).end
+        if end and end.has_converged:
+            return end
+        start = end.point.theta if end else start
+    found = minimise(start)
+    return End(Point(found.x, -found.fun, -found.jac), found.nit, trouble=trouble_of(found))
 
 
-def outcome(end: Any) -> tuple[Array, float]:
-    """The theta and the cost in SciPy's result, with a warning if it has not converged."""
-    if end.status:
-        warn(
-            f"lbfgs failed to converge after {end.nit} steps: {end.message} Scale the data, or "
-            "give the model more noise.",
-            ConvergenceWarning,
-        )
-    return end.x, end.fun
+def _warn_of(end: End, prior: Prior, space: Space, samples: Samples) -> None:
+    """Warn if the search did not converge, or did not move."""
+    moves = np.abs(end.point.theta - space.start)
+    if end.trouble:
+        stuck = f" {COULD_NOT_MOVE}" if not moves.any() else ""
+        warn(end.trouble + stuck, ConvergenceWarning)
+    elif (lengths := space.have(Role.LENGTH)).any() and np.all(moves[lengths] < _UNMOVED):
+        warn_if_isolated(prior.source, prior.source.matrix(samples, FLOAT64))
+
+
+def tuned_prior(
+    given: Any,
+    evidence: Evidence,
+    samples: Samples,
+    signal: Signal,
+    on_sample: Callable[[Array], Evidence] | None,
+    options: Options,
+) -> Prior:
+    """Search from the `given` kernel, and return the best prior, whose kernel is a fresh copy.
+
+    `on_sample` gives the likelihood of some of the rows, if there is such a thing.
+    """
+    prior, samples, is_ours = evidence.prior, cast(samples, FLOAT64), isinstance(given, Kernel)
+    sampler, rows = Sampler(prior.source, samples), samples.shape[0]
+    starts = Starts(prior, evidence.space, samples, sampler, signal)
+    evidence.space = space = starts.space
+    search = Search([evidence], starts, _MOST_STEPS, options.drawn_starts(space, is_ours))
+    with serial_blas() if prior.source.is_native else nullcontext():
+        if callable(options.optimizer):
+            search.lead = partial(_by_optimizer, options.optimizer, evidence)
+            end = search.led_end()
+        else:
+            search.lead = partial(_like_scikit_learn, evidence, rows)
+            if on_sample and (size := sample_size(rows, is_dense=True)):
+                part = on_sample(sampler.sample(starts.typical_source(prior), size))
+                part.space, search.levels = space, [part, evidence]
+            end = search.run()
+    assert end is not None
+    tuned = evidence.at(theta := end.point.theta)
+    if not callable(options.optimizer):
+        _warn_of(end, tuned, space, samples)
+    if not is_ours and np.minimum(theta - space.low, space.high - theta).min() < _NEAR_BOUND:
+        # Scripts filter these warnings by their text.
+        tuned.source.kernel.function._check_bounds_params()
+    return tuned

@@ -27,8 +27,8 @@ def check_trend(kind: Any) -> None:
         return
     if kind is not None and not callable(kind):
         raise (ValueError if isinstance(kind, str) else TypeError)(
-            'trend must be None, "constant", "linear", "quadratic" or a function from samples to '
-            f"a design matrix, not {kind!r}."
+            'trend must be "auto", None, "constant", "linear", "quadratic" or a function from '
+            f"samples to a design matrix, not {kind!r}."
         )
 
 

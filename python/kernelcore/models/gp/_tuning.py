@@ -1,29 +1,25 @@
-"""Maximises a Gaussian process's likelihood over the coordinates of its parameters."""
+"""Poses the search of `GaussianProcess`, and says what is wrong with its end."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from sklearn.exceptions import ConvergenceWarning
 
-from ..._runtime.lapack import serial_blas
-from ..._runtime.progress import Report, share_of_digits
+from ..._runtime.progress import Report, silent
 from ..._runtime.types import Array
-from ..._runtime.warn import warn
-from ...kernels._parameters import Role
-from ._objective import objective
-from ._prior import Prior
-from ._search_space import End, Space
-from ._solver import Solver
+from ...matrices._dense import norms
+from ...optimise._climb import COULD_NOT_MOVE, Climb, End
+from ...optimise._search import COMPARING_GAIN, SIGNAL_GAIN, Search
+from ...optimise._space import Space
+from ._dense import DenseSolver
+from ._evidence import DenseEvidence, Regression, VecchiaEvidence
+from ._observations import Observations
+from ._prior import NOISE, Prior
+from ._sample import Sampler, sample_size
+from ._starts import Signal, Starts
+from ._vecchia import VecchiaSolver
 
-# L-BFGS stops when a step gains less log likelihood than this for each observed value.
-_LEAST_GAIN = 1e-9
-_LEAST_SLOPE = 1e-5  # It also stops when no slope of the whole log likelihood exceeds this.
-_REMEMBERED_STEPS = 30
-_CLEAR_GAIN = 2  # A fit to pure noise gains less than this much log likelihood by chance.
 _ON_BOUND = 1e-9  # A coordinate that is this close to a bound has reached it.
 # A bound holds a parameter back if the slope of the log likelihood there exceeds both of these.
 _LEAST_PRESSURE = 0.1
@@ -33,136 +29,192 @@ _STEEP_SLOPE_OF_VALUE = 0.01
 # If a fixed noise is too small for a search to begin, it gains this share of the targets' mean
 # square.
 _JITTER = 1e-10
-
-# Maximises the likelihood from a start, in at most a given number of steps.
-Climb: TypeAlias = Callable[[Solver, Space, Array, int, Report], End | None]
-
-
-@serial_blas()
-def climb_by_lbfgs(
-    solver: Solver, space: Space, start: Array, most: int, report: Report
-) -> End | None:
-    """Maximise the likelihood by L-BFGS-B. Return None if it does not exist at the start."""
-    size, likelihood = solver.targets.size, objective(solver, space)
-
-    def evaluate(theta: Array) -> tuple[float, Array] | None:
-        try:
-            value, gradient = likelihood(theta)
-            return -value / size, gradient / -size
-        except ValueError:  # Indefinite, or overflowing.
-            return None
-
-    if (first := evaluate(start)) is None:
-        return None
-    # SciPy's first step is the gradient itself. In this unit it changes no coordinate by over 1.
-    unit, least = max(1, np.abs(first[1]).max()) ** -0.5, first[0]
-
-    def cost(moves: Array) -> tuple[float, Array]:
-        nonlocal least
-        refusal = first[0] + 1 + abs(first[0]), 0 * moves  # The line search retreats from this.
-        value, gradient = (evaluate(start + unit * moves) or refusal) if moves.any() else first
-        if value < least:
-            report(
-                share_of_digits(least - value, _LEAST_GAIN), f"log likelihood {-value * size:.6g}"
-            )
-            least = value
-        return value, unit * gradient
-
-    options = {
-        "maxiter": most,
-        "ftol": _LEAST_GAIN,
-        "gtol": _LEAST_SLOPE * unit / size,
-        "maxcor": _REMEMBERED_STEPS,
-    }
-    box = np.c_[space.low - start, space.high - start] / unit
-    end = minimize(cost, 0 * start, jac=True, method="L-BFGS-B", bounds=box, options=options)
-    return End(start + unit * end.x, -size * end.fun, -size * end.jac / unit, end.nit, end.success)
+_MOST_BALANCING_ROUNDS = 5
+_LEAST_ROWS_FOR_SIGNAL = 5  # Fewer rows are never much likelier than noise.
 
 
-def _value_at(solver: Solver, space: Space, theta: Array) -> float:
-    try:
-        solver.adapt(prior := space.at(theta), math.inf, rough=True)
-        return solver.condition(prior)
-    except ValueError:
-        return -math.inf
+@dataclass(frozen=True)
+class Effort:
+    """How far a search goes."""
+
+    most_steps: int
+    restarts: int = 0
+    rng: Any = None
+    report: Report = silent
+
+
+def solver_of(
+    observations: Observations, neighbours: int | None, prior: Prior
+) -> DenseSolver | VecchiaSolver:
+    """If each row has all its predecessors as neighbours, the process is the dense one."""
+    if neighbours is None or neighbours >= observations.rows - 1:
+        return DenseSolver(observations)
+    return VecchiaSolver(observations, neighbours, merges=not prior.source.has_white)
+
+
+class Problem:
+    """Some observations with their solver, under which one prior after another can be tuned.
+
+    Attributes:
+        factors: What each target has been divided by, so that all can share one prior.
+    """
+
+    def __init__(self, observations: Observations, neighbours: int | None, prior: Prior) -> None:
+        """The priors have to share this one's weights, and whether it has white noise."""
+        self._neighbours, self._like = neighbours, prior
+        self.solver = solver_of(observations, neighbours, prior)
+        self.sampler = Sampler(prior.source, observations.samples)
+        self.factors = np.ones(len(observations.targets))
+        self._adopt(observations)
+
+    def _adopt(self, observations: Observations) -> None:
+        self.observations = observations
+        self.signal = Signal.of_targets(observations.targets, self._like.noise.weights)
+        self._sample: tuple[Array, DenseSolver] | None = None
+
+    def restate(self, observations: Observations) -> None:
+        """Go on with the same rows in other units."""
+        if isinstance(self.solver, DenseSolver):
+            self.solver.observations = observations
+        else:
+            self.solver = solver_of(observations, self._neighbours, self._like)
+        self._adopt(observations)
+
+    def balance(self, squares: Array) -> None:
+        """Scale the targets to make these sums of squares equal, and keep their geometric mean."""
+        logs = np.log(squares[squares > 0]) / 2
+        factors = np.ones(len(squares))
+        factors[squares > 0] = np.exp(logs - logs.sum() / max(len(logs), 1))
+        self.factors = self.factors * factors
+        self.restate(self.observations.rescaled(factors))
+
+    def _on_sample(self, prior: Prior, starts: Starts) -> list[Regression]:
+        size = sample_size(self.observations.rows, isinstance(self.solver, DenseSolver))
+        if size is None:
+            return []
+        if self._sample is None:
+            rows = self.sampler.sample(starts.typical_source(prior), size)
+            self._sample = rows, DenseSolver(self.observations.subset(prior.source, rows))
+        rows, solver = self._sample
+        return [DenseEvidence(solver, replace(prior, noise=prior.noise.subset(rows)), starts.space)]
+
+    def levels(self, prior: Prior, space: Space) -> list[Regression]:
+        """The likelihood on all rows, after a rough one if there is any."""
+        if isinstance(self.solver, DenseSolver):
+            return [DenseEvidence(self.solver, prior, space)]
+        kinds = (True, False) if self.solver.has_rough else (False,)
+        return [VecchiaEvidence(self.solver, prior, space, rough) for rough in kinds]
+
+    def starts(self, prior: Prior, bounds: Any) -> Starts:
+        space, samples = Space(prior.parameters(), bounds), self.observations.samples
+        return Starts(prior, space, samples, self.sampler, self.signal)
+
+    def search(self, prior: Prior, starts: Starts, effort: Effort) -> Search:
+        space = starts.space
+        restarts = [effort.rng.uniform(*space.near_start()) for _ in range(effort.restarts)]
+        levels = [*self._on_sample(prior, starts), *self.levels(prior, space)]
+        return Search(levels, starts, effort.most_steps, restarts, report=effort.report)
+
+    def has_own_scales(self, starts: Starts) -> bool:
+        """Whether each target gets a scale. It does not if part of the covariance is fixed."""
+        return len(self.factors) > 1 and starts.scales_wholly
+
+
+@dataclass
+class Tuned:
+    """The outcome of a search.
+
+    Attributes:
+        factors: As in `Problem`.
+        complaint: The warning that it deserves, if any.
+    """
+
+    prior: Prior
+    steps: int
+    factors: Array
+    complaint: str = ""
 
 
 def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
     """The warning that the end of a search deserves, or an empty string if it ended well."""
-    held = np.abs(np.where(end.slope < 0, space.low, space.high) - end.theta) < _ON_BOUND
+    slope = end.point.slope
+    held = np.abs(np.where(slope < 0, space.low, space.high) - end.point.theta) < _ON_BOUND
     if end.steps >= most_steps:
         return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
-    pressing = np.abs(end.slope) > max(_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE * size)
-    if stuck := sorted(set(space.names[held & pressing].tolist()) - space.asked):
-        return f"{', '.join(stuck)} ended at a default bound. Scale the data, or pass bounds."
-    if not end.converged and np.abs(end.slope[~held]).max(initial=0) > _STEEP_SLOPE_OF_VALUE * size:
+    # A bound that follows from the data is where a parameter has ceased to matter.
+    pressing = np.abs(slope) > max(_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE * size)
+    if stuck := sorted(set(space.names[held & pressing & ~space.is_sized].tolist()) - space.asked):
+        return f"{', '.join(stuck)} ended at a default bound. Pass wider bounds."
+    if end.has_converged or np.abs(slope[~held]).max(initial=0) < _STEEP_SLOPE_OF_VALUE * size:
+        return ""
+    if NOISE not in space.free:
         return "The search stopped where rounding hides the likelihood's slope. Raise the noise."
-    return ""
+    return "" if end.steps else COULD_NOT_MOVE
 
 
-def _plateau(targets: Array) -> tuple[float, float]:
-    """Return the log likelihood that a useful fit must beat, and an allowance below it.
-
-    The first is just above the log likelihood of pure noise around the targets' known mean. A
-    process of mean zero has to learn that mean, which costs it the allowance. So a true optimum may
-    lie below the first value by that much.
-    """
-    if not (variance := targets.var(axis=1).mean()):
-        return -math.inf, 0
-    known = -targets.size / 2 * (1 + math.log(2 * math.pi * variance))
+def _is_noise(end: End, starts: Starts, targets: Array) -> bool:
+    """Whether a fit is no likelier than noise about a constant."""
+    variance = targets.var(axis=1).mean()
+    if not variance or targets.shape[1] < _LEAST_ROWS_FOR_SIGNAL:
+        return False
+    # A process of mean zero has to learn that constant, which costs it this much.
     surprise = targets.shape[1] * np.mean(targets.mean(axis=1) ** 2) / variance
-    return known + _CLEAR_GAIN, len(targets) / 2 * math.log(max(surprise, 1))
+    price = len(targets) / 2 * math.log(max(surprise, 1))
+    return end.point.value < starts.flat * targets.size + SIGNAL_GAIN - price
 
 
-def tune(
-    solver: Solver,
-    space: Space,
-    restarts: int,
-    most_steps: int,
-    rng: Any,
-    report: Report,
-    climb: Climb = climb_by_lbfgs,
-) -> tuple[Prior, int]:
-    """Search from the start and from random points near it.
+def _rebalanced(problem: Problem, prior: Prior, space: Space, end: End, most_steps: int) -> End:
+    """Take turns between the targets' scales, which have a closed form, and the parameters."""
+    for _ in range(_MOST_BALANCING_ROUNDS):
+        whole, theta = problem.levels(prior, space)[-1], end.point.theta
+        whole.adapt(theta, if_stale=False)
+        misfits = whole.value_and_misfits(theta)[1]
+        varying = misfits[misfits > 0]
+        if not varying.size:
+            break
+        if varying.size * (varying.mean() - np.exp(np.log(varying).mean())) / 2 < COMPARING_GAIN:
+            break
+        problem.balance(misfits)
+        climb = Climb(whole := problem.levels(prior, space)[-1], theta, end.steps)
+        end = climb.advance(whole.least_gain, most_steps, lambda *_: True).end or end
+    return end
 
-    Return the prior of highest likelihood, and the number of steps of the search that found it.
-    """
-    targets, ends = solver.targets, list[End]()
-    searched = space  # It gains jitter if a fixed noise is too small to begin with.
 
-    def search(start: Array, run: int) -> None:
-        nonlocal searched
+def concluded(problem: Problem, prior: Prior, starts: Starts, end: End, effort: Effort) -> Tuned:
+    """Settle the targets' scales at the end of a search, and find any fault with it."""
+    if problem.has_own_scales(starts):
+        end = _rebalanced(problem, prior, starts.space, end, effort.most_steps)
+    space, targets = starts.space, problem.observations.targets
+    complaint = _complaint(end, space, effort.most_steps, targets.size)
+    # A trend beyond a constant may well be all that there is to find.
+    has_tuned_kernel = space.free.keys() != {NOISE} and problem.observations.terms <= 1
+    if not complaint and has_tuned_kernel and _is_noise(end, starts, targets):
+        complaint = "The fit is no likelier than noise: the kernel finds no pattern in the data."
+    tuned = prior.with_values(space.values(end.point.theta))
+    return Tuned(tuned, end.steps, problem.factors, complaint)
 
-        def show(share: float, note: str) -> None:
-            report((run + max(0, share)) / (restarts + 1), note)
 
-        # Where the matrix is not positive definite, start with more noise.
-        noise = space.have(Role.NOISE)
-        while (end := climb(solver, searched, start, most_steps, show)) is None:
-            louder = space.louder(start)
-            if not np.array_equal(louder, start):
-                start = louder
-            elif not noise.any() and searched is space:
-                searched = space.with_jitter(_JITTER * space.power)
-            else:
-                return
-        ends.append(end)
+def balanced_starts(problem: Problem, prior: Prior, bounds: Any) -> Starts:
+    """The starts, once the targets that get scales of their own have been brought to one size."""
+    starts = problem.starts(prior, bounds)
+    if problem.has_own_scales(starts):
+        sizes = norms(problem.observations.targets)
+        problem.balance((sizes / max(sizes.max(), 1e-300)) ** 2)
+        return problem.starts(prior, bounds)
+    return starts
 
-    for run in range(restarts + 1):
-        search(rng.uniform(*space.near_start()) if run else space.start, run)
-    # A start of the wrong scale ends on a plateau, no likelier than a constant plus noise.
-    plateau, price_of_constant = _plateau(targets)
-    scalable = space.have(Role.LENGTH).any() or space.have(Role.AMPLITUDE).any()
-    for starts in space.scaled_starts() if scalable else ():
-        if all(end.value < plateau for end in ends):
-            search(max(starts, key=partial(_value_at, solver, searched)), restarts)
-    if not ends:
-        return space.at(space.start), 0
 
-    best = max(ends, key=lambda end: end.value)
-    message = _complaint(best, space, most_steps, targets.size)
-    if not message and scalable and best.value < plateau - price_of_constant:
-        message = "The fit is no likelier than noise. Scale the data, or try another kernel."
-    if message:
-        warn(message, ConvergenceWarning)
-    return space.at(best.theta), best.steps
+def with_least_jitter(prior: Prior, problem: Problem) -> Prior:
+    """For a fixed noise under which the likelihood exists at none of the starts."""
+    return prior.with_jitter(_JITTER * problem.signal.mean_square)
+
+
+def tune(problem: Problem, prior: Prior, bounds: Any, effort: Effort) -> Tuned:
+    """Find the likeliest parameters of a prior that has some free ones."""
+    starts = balanced_starts(problem, prior, bounds)
+    end = problem.search(prior, starts, effort).run()
+    if end is None and NOISE not in starts.space.free:
+        end = problem.search(with_least_jitter(prior, problem), starts, effort).run()
+    if end is None:
+        return Tuned(prior, 0, problem.factors, COULD_NOT_MOVE)
+    return concluded(problem, prior, starts, end, effort)

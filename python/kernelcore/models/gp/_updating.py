@@ -46,4 +46,4 @@ def extend(factor: BorderedFactor, observations: Observations, prior: Prior) -> 
     np.einsum("ii->i", corner)[:] += noise
     factor, halfway = factor.extended(cross, corner, floors, observations.values)
     solution = Solution.of(observations, factor.backward(halfway), factor.logdet())
-    return Fit.dense(prior, 0, samples, solution, factor)
+    return Fit.dense(prior, samples, solution, factor)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from ..._runtime.errors import Infeasible
 from ..._runtime.types import FLOAT64, Array
-from ...matrices._dense import finite, inner
+from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
 from ...matrices._neighbours import NeighbourIndex, Pattern, Whitened, distortion
 from ._observations import Observations
@@ -19,6 +20,8 @@ from ._trend import Estimate
 _ROUGH_ROWS = 4096
 # The maximin order begins with outliers. In more dimensions than this a random one may do better.
 _FEW_DIMENSIONS = 4
+# Data that were shuffled with a common seed would be put back in order by the same permutation.
+_SEED = 7_390_851
 _NO_PATTERN = Pattern(np.empty(0), np.empty(0))
 
 
@@ -27,10 +30,14 @@ class VecchiaSolver:
 
     Attributes:
         samples: The distinct ones.
+        estimate: Of the trend, under the last prior.
+        misfits: For each target, its squared standardised errors under the last prior.
+        patterns: How many times it has chosen neighbours.
         merged: The observations of those, under the last prior.
     """
 
     merged: Merged
+    misfits: Array
 
     def __init__(self, observations: Observations, neighbours: int, merges: bool = True) -> None:
         """It `merges` the rows of equal samples, which is right unless the kernel holds noise."""
@@ -42,47 +49,65 @@ class VecchiaSolver:
         terms = observations.terms
         self.estimate = Estimate(np.zeros((len(self.targets), terms)), np.eye(terms))
         self._kept, self._pattern = KeptPoints(), _NO_PATTERN
-        self._outline, self._every = np.empty(0), 0
+        self._outline, self._is_rough, self.patterns = np.empty(0), False, 0
+
+    @property
+    def has_rough(self) -> bool:
+        """Whether a rough likelihood covers fewer rows than the whole one."""
+        return self.samples.shape[0] >= 2 * _ROUGH_ROWS
+
+    @cached_property
+    def _rough_rows(self) -> Array:
+        """A mask. They are always the same, so that rough likelihoods can be compared."""
+        return np.random.default_rng(_SEED).permutation(self.samples.shape[0]) < _ROUGH_ROWS
 
     def _index(self, prior: Prior) -> NeighbourIndex:
         index = prior.source.matrix(self.samples, FLOAT64, self._kept).neighbour_index()
         assert index is not None
         return index
 
-    def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> bool:
+    def adapt(self, prior: Prior, tolerance: float = 0, rough: bool = False) -> None:
+        """Choose the neighbours under this prior. It must come before any other method.
+
+        They are kept if the logarithm of the distortion of distances is at most `tolerance`. A
+        `rough` likelihood covers only a sample of the rows.
+        """
+        may_stay = self._pattern is not _NO_PATTERN and rough == self._is_rough
+        if may_stay and tolerance == math.inf:
+            return
         index = self._index(prior)
-        outline, every = index.outline(), max(1, rough * index.size // _ROUGH_ROWS)
+        outline = index.outline()
         # Correlations may have changed in ways that no distance shows.
-        may_stay = every == self._every and (tolerance > 0 or index.geometry().is_exact)
+        may_stay &= tolerance > 0 or index.geometry().is_exact
         if may_stay and distortion(self._outline, outline) <= tolerance:
-            return False
-        self._pattern, self._every = _NO_PATTERN, 0  # Its memory serves the next.
-        self._pattern = index.predecessors(self._count, every)
-        if every == 1 and index.geometry().spaces[0].shape[1] > _FEW_DIMENSIONS:
+            return
+        self._pattern = _NO_PATTERN  # Its memory serves the next.
+        self._pattern = index.predecessors(self._count, among=self._rough_rows if rough else None)
+        if not rough and index.geometry().spaces[0].shape[1] > _FEW_DIMENSIONS:
             patterns = self._pattern, index.predecessors(self._count, shuffled=True)
             self._pattern = min(patterns, key=partial(self._log_determinant, index, prior))
-        self._outline, self._every = outline, every
-        return True
+        self._outline, self._is_rough = outline, rough
+        self.patterns += 1
 
     def _log_determinant(self, index: NeighbourIndex, prior: Prior, pattern: Pattern) -> float:
         """The lower it is, the less the approximation diverges from the process."""
         try:
             merged = self._merge(prior)
             return index.whiten(merged.noise, pattern, merged.values).log_determinant
-        except ValueError:  # Indefinite, or overflowing.
+        except Infeasible:
             return math.inf
 
     def _merge(self, prior: Prior) -> Merged:
         return self._repeats.merge(prior.noise.of_rows(len(self._values)), self._values)
 
-    @property
-    def share(self) -> float:
-        return len(self._pattern.rows) / self.samples.shape[0]
+    def share(self, rough: bool) -> float:
+        """The share of the rows that a likelihood covers."""
+        return _ROUGH_ROWS / self.samples.shape[0] if rough else 1
 
-    def _scatter(self) -> float:
+    def _scatter(self) -> Array:
         """The design is the same in all rows of a sample, so the trend does not enter."""
         scatter = self.merged.scatter[:, : len(self.targets)]
-        return float(np.einsum("ij,ij->", scatter, scatter))
+        return np.einsum("ij,ij->j", scatter, scatter)
 
     def _evaluate(self, prior: Prior, names: list[str], columns: int) -> tuple[float, Whitened]:
         """One pass, on the residuals from the last estimate of the trend, which it then corrects.
@@ -101,22 +126,29 @@ class VecchiaSolver:
         correction = Estimate.of(inner(rows, rows[outputs:]))
         errors = correction.residuals(rows)
 
-        of_pattern = np.einsum("ij,ij->", errors, errors) + outputs * whitened.log_determinant
-        of_repeats = self._scatter() + outputs * self.merged.log_determinant
-        constant = self.targets.size * math.log(2 * math.pi)
-        total = finite(np.array([of_pattern + self.share * (of_repeats + constant)]))[0]
+        share = self.share(self._is_rough)
+        self.misfits = row_dots(errors, errors) + share * self._scatter()
+        constant = len(self._values) * math.log(2 * math.pi)
+        volume = whitened.log_determinant + share * (self.merged.log_determinant + constant)
+        total = finite(np.array([self.misfits.sum() + outputs * volume]))[0]
         self.estimate = Estimate(last.coef + correction.coef, correction.factor)
         return -0.5 * float(total), whitened
 
     def condition(self, prior: Prior) -> float:
+        """The log likelihood at the trend's estimate."""
         self.estimate = Estimate(np.zeros_like(self.estimate.coef), self.estimate.factor)
         return self._evaluate(prior, [], 0)[0]
 
     def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
+        """The log likelihood, and its derivatives in the named parameters.
+
+        Each derivative has a row for each run of the pattern's rows, and those add up to it.
+        """
         outputs = len(self.targets)
         value, whitened = self._evaluate(prior, [name for name in names if name != NOISE], outputs)
         slopes, runs = dict(whitened.slopes), whitened.noise_slopes
         if NOISE in names:
-            of_repeats = self.share * (self._scatter() - outputs * self.merged.freedom) / 2
+            excess = self._scatter().sum() - outputs * self.merged.freedom
+            of_repeats = self.share(self._is_rough) * excess / 2
             slopes[NOISE] = (runs + of_repeats / len(runs)) / prior.noise.variance
         return value, slopes

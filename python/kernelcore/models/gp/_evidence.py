@@ -1,0 +1,204 @@
+"""The marginal likelihood of a process, as a function of the coordinates of a search."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from ..._runtime import costs
+from ..._runtime.errors import Infeasible, NotDefinite
+from ..._runtime.native import core
+from ..._runtime.types import FLOAT64, Array
+from ...kernels._template import Template
+from ...linalg._cholesky import rounding_units
+from ...matrices._computed import DifferentiableMatrix
+from ...matrices._dense import finite, inner
+from ...matrices._sources import KernelSource
+from ...optimise._objective import Objective, Point
+from ...optimise._space import Space
+from ._dense import DenseSolver
+from ._prior import NOISE, Noise, Prior
+from ._vecchia import VecchiaSolver
+
+# With more rows, making kernel objects takes only a few per cent of an evaluation.
+_MOST_ROWS_FOR_TEMPLATE = 400
+_INFORMING_TARGETS = 4  # The information is estimated from at most this many targets.
+_MOST_INFORMED_COORDINATES = 200  # With more, the curvature's eigenvectors take too long.
+# The gain in log likelihood that is worth a step on so few rows that a step takes no time, and on
+# more. For comparison, moving a parameter by its standard error loses 0.5.
+_FEW_ROWS, _LEAST_GAIN_ON_FEW, _LEAST_GAIN = 300, 1e-6, 1e-3
+# The same for each value under Vecchia's approximation. Another order of the rows changes far more.
+_LEAST_GAIN_OF_VALUE, _LEAST_ROUGH_GAIN = 2e-6, 0.2
+_STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
+
+
+class Evidence(Objective):
+    """The free parameters of `prior` are those of `space`."""
+
+    def __init__(self, prior: Prior, space: Space, size: float) -> None:
+        self.prior, self.space, self.size = prior, space, size
+
+    def at(self, theta: Array) -> Prior:
+        return self.prior.with_values(self.space.values(theta))
+
+
+def least_dense_gain(rows: int) -> float:
+    return _LEAST_GAIN_ON_FEW if rows <= _FEW_ROWS else _LEAST_GAIN
+
+
+def is_worth_informing(K: DifferentiableMatrix) -> bool:
+    """Whether the products with a native matrix's derivatives cost less than they save."""
+    most_work = costs.INFORMED_WORK + costs.INFORMED_WORK_OF_ROW * K.shape[0]
+    return K.slotted.slots <= _MOST_INFORMED_COORDINATES and K.slotted.matrix.work() < most_work
+
+
+class Regression(Evidence):
+    """Of targets with Gaussian noise."""
+
+    @abstractmethod
+    def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
+        """The value, and the sum of each target's squared standardised errors."""
+
+    def value(self, theta: Array) -> float:
+        return self.value_and_misfits(theta)[0]
+
+    def value_and_misfit(self, theta: Array) -> tuple[float, float]:
+        value, misfits = self.value_and_misfits(theta)
+        return value, float(misfits.sum()) / self.size
+
+
+class DenseEvidence(Regression):
+    """The exact likelihood. It works in the solver's matrix.
+
+    With ``C = K + noise`` and ``a = C⁻¹ y``, its derivative along any parameter is ``½ Σ_ij (a aᵀ -
+    C⁻¹)_ij ∂C_ij``. Its information is ``½ (∂ᵢC a)ᵀ C⁻¹ (∂ⱼC a)``, about the mean of the observed
+    and the expected one. Unlike either of those, it needs no product of two matrices.
+    """
+
+    def __init__(self, solver: DenseSolver, prior: Prior, space: Space) -> None:
+        super().__init__(prior, space, solver.observations.targets.size)
+        self.solver, self._rows = solver, solver.observations.rows
+        self._outputs = len(solver.observations.targets)
+        self._floor_units = solver.refuses_rounding * rounding_units(self._rows)
+        self._of_kernel = [name for name in space.free if name != NOISE]
+        self._fixed_noise = None if NOISE in space.free else prior.noise.of_rows(self._rows)
+        self.least_gain = least_dense_gain(self._rows)
+
+    def _matrix(self, prior: Prior, names: list[str]) -> DifferentiableMatrix:
+        return prior.source.differentiable(
+            self.solver.observations.samples, self.solver.kept, names
+        )
+
+    @cached_property
+    def is_informed(self) -> bool:  # type: ignore[override]
+        source = self.prior.source
+        runs_python = isinstance(source, KernelSource) and not source.is_native
+        return not runs_python and is_worth_informing(self._matrix(self.prior, self._of_kernel))
+
+    @cached_property
+    def _template(self) -> Template | None:
+        source, samples = self.prior.source, self.solver.observations.samples
+        if self._rows > _MOST_ROWS_FOR_TEMPLATE or not isinstance(source, KernelSource):
+            return None
+        places = {name: self.space.places[name] for name in self._of_kernel}
+        points = self.solver.kept.of(samples, FLOAT64, self._rows)
+        return Template.of(source.formula, points, places)
+
+    def _evaluate(
+        self, matrix: "core.Matrix", numbers: Array, slopes: Array, scores: Array
+    ) -> tuple[float, Array]:
+        """The value and the misfits. ``cpp/models/likelihood.h`` defines what else it writes."""
+        noise, misfits = self._fixed_noise, np.empty(self._outputs)
+        if noise is None:
+            noise = Noise(numbers[-1], self.prior.noise.weights).of_rows(self._rows)
+        values, space = self.solver.observations.values, self.solver.space
+        log_determinant = core.process_likelihood(
+            matrix, noise, self._floor_units, values, space, misfits, slopes, scores
+        )
+        if log_determinant is None:
+            raise NotDefinite("The covariance matrix is not positive definite.")
+        volume = self._outputs * log_determinant + self.size * math.log(2 * math.pi)
+        value = -0.5 * (sum(misfits.tolist()) + volume)
+        if not math.isfinite(value):
+            raise Infeasible("The likelihood overflows float64. Scale the target.")
+        return value, misfits
+
+    def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
+        numbers = self.space.numbers(theta)
+        # A template would ask a kernel in Python for derivatives as well.
+        if self.prior.source.is_native and self._template:
+            matrix = self._template.matrix(numbers.tolist())
+        else:
+            matrix = self._matrix(self.at(theta), []).slotted.matrix
+        return self._evaluate(matrix, numbers, np.empty(0), np.empty((0, self._rows)))
+
+    def _point(self, theta: Array, informing_targets: int) -> Point:
+        numbers, template = self.space.numbers(theta), self._template
+        if template:
+            matrix, slots = template.matrix(numbers.tolist()), template.slots
+        else:
+            slotted = self._matrix(self.at(theta), self._of_kernel).slotted
+            matrix, slots = slotted.matrix, slotted.slots
+        slopes, scores = np.empty(slots + 1), np.empty((informing_targets, slots + 1, self._rows))
+        value = self._evaluate(matrix, numbers, slopes, scores.reshape(-1, self._rows))[0]
+
+        def in_coordinates(sums: Array) -> Array:
+            """The last axis has the slots, and then the logarithm of the noise."""
+            if template:
+                parts = [sums[..., :slots] * template.factors(numbers[:slots])]
+            else:
+                parts = [*slotted.read(sums).values()]
+            if self._fixed_noise is None:
+                parts.append(sums[..., slots:] / numbers[-1])
+            return np.concatenate(parts or [sums[..., :0]], axis=-1) * self.space.chain(numbers)
+
+        point = Point(theta, value, finite(in_coordinates(slopes)))
+        if informing_targets:
+            rows = in_coordinates(scores.transpose(0, 2, 1)).reshape(-1, len(theta))
+            columns = np.ascontiguousarray(rows.T)
+            share = self._outputs / informing_targets / 2
+            point.information = finite(share * inner(columns, columns))
+        return point
+
+    def sloped(self, theta: Array) -> Point:
+        return self._point(theta, informing_targets=0)
+
+    def informed(self, theta: Array) -> Point:
+        return self._point(theta, informing_targets=min(self._outputs, _INFORMING_TARGETS))
+
+
+class VecchiaEvidence(Regression):
+    """Vecchia's likelihood, which is a sum of conditionals whose slopes are uncorrelated.
+
+    So their scatter estimates the Fisher information, and it comes free with the gradient.
+    """
+
+    is_informed = True
+
+    def __init__(self, solver: VecchiaSolver, prior: Prior, space: Space, rough: bool) -> None:
+        super().__init__(prior, space, solver.share(rough) * solver.targets.size)
+        self._solver, self._is_rough = solver, rough
+        self.least_gain = max(_LEAST_GAIN_OF_VALUE * self.size, _LEAST_GAIN)
+        if rough:
+            self.least_gain = _LEAST_ROUGH_GAIN
+
+    def adapt(self, theta: Array, *, if_stale: bool = True) -> int:
+        self._solver.adapt(self.at(theta), _STALE if if_stale else math.inf, self._is_rough)
+        return self._solver.patterns
+
+    def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
+        return self._solver.condition(self.at(theta)), self._solver.misfits
+
+    def informed(self, theta: Array) -> Point:
+        value, derivatives = self._solver.differentiate(self.at(theta), self.space.free)
+        runs = finite(self.space.slopes(theta, derivatives))
+        # Adjacent runs share the pull of the parameters' errors, which their differences cancel.
+        differences = np.diff(runs, axis=0)
+        scatter = finite(differences.T @ differences / 2)
+        doubt = min(1, len(theta) / len(runs)) ** 2  # Few runs tell little beyond the diagonal.
+        information = (1 - doubt) * scatter
+        np.fill_diagonal(information, scatter.diagonal())
+        return Point(theta, value, runs.sum(axis=0), information)
+
+    sloped = informed

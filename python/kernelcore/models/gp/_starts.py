@@ -1,0 +1,251 @@
+"""What the data say of a prior's parameters: their default bounds, and starts for a search."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._runtime.types import Array, Samples
+from ...kernels._parameters import IDENTITY, Role
+from ...kernels._sizes import Width
+from ...matrices._sources import Source
+from ...optimise._space import Space
+from ...optimise._spectrum import likely_periods
+from ._prior import NOISE, Prior
+from ._sample import Sampler
+
+# Default bounds, as the logarithms of multiples of a parameter's size.
+_LOG_MOST = math.log(1e5)
+_LOG_LEAST_VARIANCE = math.log(1e-8)
+_LOG_LEAST_LENGTH = math.log(1e-3)  # Of the distance between neighbours.
+_LOG_LEAST_PERIOD = math.log(1e-8)  # Of the samples' span.
+
+# Length scales are screened on a ladder, from the distance between neighbours up to this multiple
+# of a typical distance. Its rungs are a factor of e apart, unless that would make too many.
+_LOG_LONGEST_START, _LOG_LEAST_RANGE, _MOST_RUNGS = math.log(2.5), math.log(8), 8
+_LOG_NOISE_SHARES = np.log([0.3, 0.01])  # Of the targets' variance.
+# One column at a time is given these short scales, beside long ones for the others.
+_LOG_SHORT_COLUMN, _MOST_TRIED_COLUMNS = np.log([0.15, 0.03]), 24
+_RANDOM_STARTS = 8
+_LOG_FINER_LENGTHS, _LOG_FINER_NOISE = np.log([0.25, 0.05]), math.log(0.1)
+
+# Beyond these multiples of their sizes, parameters no longer tell one hill from another.
+_LOG_LONG, _LOG_FAINT = math.log(10), math.log(1e-3)
+_WEIGHT_OF_VARIANCES = 0.25  # In the distance between two points, beside that of length scales.
+
+_SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200  # Bounds around any other size could overflow.
+_ROWS_FOR_AMPLITUDES = 128
+_MOST_SPECTRA = 4  # Periods are sought in at most this many targets.
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What a process is to explain.
+
+    Attributes:
+        values: A row for each target, in which to look for periods.
+        flat: As in `Guide`.
+    """
+
+    values: Array
+    variance: float
+    mean_square: float
+    flat: float
+
+    @classmethod
+    def of_targets(cls, targets: Array, weights: float | Array) -> "Signal":
+        """A size that is zero or extreme is replaced by 1."""
+        mean_square = float(np.mean(targets**2))
+        # The variance of a constant may be a rounding error.
+        variance = float(targets.var(axis=1).mean()) if np.ptp(targets, axis=1).any() else 0
+        flat = -math.inf
+        if variance:
+            weights = np.broadcast_to(weights, targets.shape[1]) / np.max(weights)
+            means = (targets * weights).sum(axis=1, keepdims=True) / weights.sum()
+            noise = np.mean(weights * (targets - means) ** 2)
+            flat = float(np.log(weights).mean() - 1 - np.log(2 * math.pi * noise)) / 2
+        if not _SMALLEST_SIZE < mean_square < _LARGEST_SIZE:
+            return cls(targets, 1, 1, flat)
+        return cls(
+            targets, variance if variance > _SMALLEST_SIZE else mean_square, mean_square, flat
+        )
+
+
+@dataclass(frozen=True)
+class _Ladder:
+    """The coordinates of one width, and the logarithms of the multiples of it that are tried."""
+
+    places: Array
+    power: float
+    shortest: float
+
+    def height(self, share: float | Array) -> float | Array:
+        """So far from the foot of the ladder to its top."""
+        return self.shortest + share * (_LOG_LONGEST_START - self.shortest)
+
+    @property
+    def rungs(self) -> Array:
+        return np.linspace(0, 1, min(_MOST_RUNGS, 1 + round(_LOG_LONGEST_START - self.shortest)))
+
+
+class Starts:
+    """The `Guide` of a Gaussian process.
+
+    Attributes:
+        space: The given one, with default bounds that follow from the data.
+        typical: The coordinates at which a typical pair of rows is one length scale apart, and at
+            which the kernel and the noise each have the variance of the targets.
+    """
+
+    def __init__(
+        self, prior: Prior, space: Space, samples: Samples, sampler: Sampler, signal: Signal
+    ) -> None:
+        self.space, self.flat, count = space, signal.flat, len(space.start)
+        self.typical, self.scaling = space.start.copy(), np.zeros(count)
+        self._low, self._high, spans = np.full((3, count), np.nan)
+        self._weights, self._ladders = np.ones(count), list[_Ladder]()
+        self._periods: list[tuple[int, Array]] = []
+        self._floors, self._ceilings = np.full(count, -np.inf), np.full(count, np.inf)
+
+        sizes = prior.source.sizes(samples, space.free, sampler.surveyed, len(sampler.distinct))
+        for width in sizes.widths:
+            self._add_width(width)
+        for name, columns in sizes.cycles.items():
+            spans[space.places[name]] = self._add_periods(name, columns, signal.values)
+        for name, value in sizes.others.items():
+            size = math.log(value)
+            self._set(space.places[name], size, size - _LOG_MOST, size + _LOG_MOST)
+        if sizes.others:  # They have a say in the kernel's diagonal.
+            prior = prior.with_values(sizes.others)
+        some = np.sort(sampler.surveyed[:_ROWS_FOR_AMPLITUDES])
+        self._add_variances(prior, prior.source.training_subset(samples, some), signal)
+        self.space = space.sized(self._low, self._high, spans)
+
+    def _set(self, place: slice | Array, size: Any, one_bound: Any, other_bound: Any) -> None:
+        self.typical[place] = size
+        self._low[place] = np.minimum(one_bound, other_bound)
+        self._high[place] = np.maximum(one_bound, other_bound)
+
+    def _add_width(self, width: Width) -> None:
+        known = np.flatnonzero(np.isfinite(width.coordinates))
+        places = self.space.places[width.name].start + width.first + known
+        sizes, power = width.coordinates[known], width.power
+        shortest = min(math.log(width.finest), _LOG_LONGEST_START - _LOG_LEAST_RANGE)
+        least = sizes + power * (shortest + _LOG_LEAST_LENGTH)
+        self._set(places, sizes, least, sizes + power * _LOG_MOST)
+        self._ladders.append(_Ladder(places, power, shortest))
+        self._weights[places] = 1 / abs(power)
+        (self._ceilings if power > 0 else self._floors)[places] = sizes + power * _LOG_LONG
+
+    def _add_periods(self, name: str, columns: Array, targets: Array) -> Array:
+        """It returns the span of the samples along each entry of the period."""
+        place, spans = self.space.places[name], np.full(self.space.free[name].value.size, np.nan)
+        for entry, index in enumerate(range(place.start, place.stop)):
+            own = columns if len(spans) == 1 else columns[:, entry : entry + 1]
+            if not own.size or not 0 < (span := np.ptp(own, axis=0).max()) < math.inf:
+                continue
+            spans[entry], size = span, math.log(span)
+            found = [likely_periods(x, y) for x in own.T for y in targets[:_MOST_SPECTRA]]
+            self._periods.append((index, np.log(np.concatenate(found))))
+            self._low[index], self._high[index] = size + _LOG_LEAST_PERIOD, size + _LOG_MOST
+        return spans
+
+    def _add_variances(self, prior: Prior, samples: Samples, signal: Signal) -> None:
+        space = self.space
+        found = prior.source.amplitudes(samples, space.free, signal.variance, signal.mean_square)
+        self.scales_wholly = found.scale_wholly
+        if NOISE in space.free:
+            weight = math.exp(np.mean(np.log(prior.noise.weights)))
+            found.values[NOISE], found.powers[NOISE] = signal.variance * weight, 1
+        elif np.any(prior.noise.variance):
+            self.scales_wholly = False
+        excess = math.log(signal.mean_square / signal.variance)
+        for name, value in found.values.items():
+            if not 0 < value < math.inf:
+                continue
+            place, size = space.places[name], math.log(value)
+            is_noise = space.free[name].parameter.role is Role.NOISE
+            least, most = (size, size + excess) if is_noise else (size - excess, size)
+            self._set(place, size, least + _LOG_LEAST_VARIANCE, most + _LOG_MOST)
+            self.scaling[place], self._weights[place] = found.powers[name], _WEIGHT_OF_VARIANCES
+            self._floors[place], self._ceilings[place] = least + _LOG_FAINT, most + _LOG_LONG
+
+    def typical_source(self, prior: Prior) -> Source:
+        return prior.with_values(self.space.values(self.space.clipped(self.typical))).source
+
+    def _on(self, theta: Array, ladder: _Ladder, heights: float | Array) -> Array:
+        moved = theta.copy()
+        moved[ladder.places] = self.typical[ladder.places] + ladder.power * heights
+        return moved
+
+    def _with_noise(self, theta: Array, log_share: float) -> Array:
+        """With typical amplitudes, and this share of the variance as the noise."""
+        variances = self.space.have(Role.NOISE) | (self.scaling != 0)
+        return np.where(variances, self.typical + log_share * self.space.have(Role.NOISE), theta)
+
+    def _by_period(self, likeliest: Callable[[], Array]) -> Iterator[Array]:
+        for index, periods in self._periods:
+            base = likeliest()
+            for period in periods:
+                yield np.where(np.arange(len(base)) == index, period, base)
+
+    def _all_widths_together(self, base: Array) -> Iterator[Array]:
+        longest = min(self._ladders, key=lambda ladder: ladder.shortest, default=None)
+        for rung in longest.rungs if longest else [0]:
+            for ladder in self._ladders:
+                base = self._on(base, ladder, ladder.height(rung))
+            for log_share in _LOG_NOISE_SHARES:
+                yield self._with_noise(base, log_share)
+
+    def _by_column(self, base: Array, ladder: _Ladder) -> Iterator[Array]:
+        count = len(ladder.places)
+        base = self._with_noise(base, _LOG_NOISE_SHARES[0])
+        for is_short in np.eye(count, dtype=bool) if 1 < count <= _MOST_TRIED_COLUMNS else ():
+            # A typical distance grows as the root of the number of columns.
+            for short in _LOG_SHORT_COLUMN - math.log(count) / 2 + 1:
+                yield self._on(base, ladder, np.where(is_short, short, _LOG_LONGEST_START))
+
+    def _at_random(self, base: Array) -> Iterator[Array]:
+        rng, space = np.random.default_rng(0), self.space
+        angles = [
+            space.places[name]
+            for name, own in space.free.items()
+            if own.parameter.transform is IDENTITY and own.limits is None
+        ]
+        if not angles and sum(len(ladder.places) for ladder in self._ladders) < 2:
+            return
+        for _ in range(_RANDOM_STARTS):
+            theta = self._with_noise(base, rng.uniform(*np.sort(_LOG_NOISE_SHARES)))
+            for ladder in self._ladders:
+                theta = self._on(theta, ladder, ladder.height(rng.random(len(ladder.places))))
+            for place in angles:
+                theta[place] += rng.uniform(-math.pi / 2, math.pi / 2)
+            yield theta
+
+    def starts(self, likeliest: Callable[[], Array]) -> Iterator[Array]:
+        if self._periods:
+            yield self._with_noise(self.typical, _LOG_NOISE_SHARES[0])
+            yield from self._by_period(likeliest)
+        yield from self._all_widths_together(likeliest() if self._periods else self.typical)
+        for ladder in self._ladders if len(self._ladders) > 1 else ():
+            base = likeliest()
+            yield from (self._on(base, ladder, ladder.height(rung)) for rung in ladder.rungs)
+        for ladder in self._ladders:
+            yield from self._by_column(likeliest(), ladder)
+        yield from self._at_random(likeliest())
+        yield from self._by_period(likeliest)
+
+    def finer(self, theta: Array) -> Iterator[Array]:
+        quieter = theta + _LOG_FINER_NOISE * self.space.have(Role.NOISE)
+        for shrinkage in _LOG_FINER_LENGTHS if self._ladders else ():
+            finer = quieter.copy()
+            for ladder in self._ladders:
+                finer[ladder.places] += ladder.power * shrinkage
+            yield finer
+
+    def distance(self, a: Array, b: Array) -> float:
+        a, b = (np.minimum(np.maximum(own, self._floors), self._ceilings) for own in (a, b))
+        gaps = self._weights * np.abs(a - b)
+        return float((gaps / self.space.strides(a) if self._periods else gaps).max())
