@@ -13,7 +13,7 @@ from ._report import HEADER, row, spread_row, write_json, write_plot
 
 _SUITES = (
     *("gram", "solve", "kernels", "large", "svm", "choose"),
-    *("gp", "process", "sums", "stats", "serve", "everyday", "scale"),
+    *("gp", "process", "defaults", "sums", "stats", "serve", "everyday", "scale"),
 )
 # Without options, these suites run at this scale, which takes about a minute.
 _DEFAULT_SUITES, _DEFAULT_SCALE = ("gram", "solve"), 0.5
@@ -25,7 +25,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--suite", nargs="+", choices=_SUITES, help="default: gram solve, at half scale")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")
-    add("--data", type=Path, metavar="DIR", help="published data sets, for gp and sums")
+    add("--data", type=Path, metavar="DIR", help="published data sets, for gp, defaults and sums")
     add("--scale", type=float, help="multiply the large problems' rows by this")
     add("--rounds", type=int, default=2, help="keep the best of this many turns (default: 2)")
     add("--cases", type=int, help="draw this many for the everyday sweep (default: all)")

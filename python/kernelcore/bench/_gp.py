@@ -16,11 +16,13 @@ from ..kernels._base import Kernel
 from ..kernels._stationary import Matern
 from ..matrices._sources import KernelSource
 from ..models.gp._dense import DenseSolver
+from ..models.gp._evidence import DenseEvidence
 from ..models.gp._gaussian_process import GaussianProcess
 from ..models.gp._observations import Observations
 from ..models.gp._prior import Noise, Prior
 from ..models.ridge import _planner
 from ..models.ridge._ridge import KernelRidge
+from ..optimise._space import Space
 from ._measure import Options, Result, timed, timed_with_memory, verdict
 from ._published import Split, scores, table, temperatures
 
@@ -131,7 +133,8 @@ def _record(data: Split) -> Result:
 def _dense_step(data: Split, kernel: Kernel) -> None:
     solver = DenseSolver(Observations.of(data.X, data.y, np.ones(len(data.y)), False, None))
     prior = Prior(KernelSource(kernel), Noise(1.0))
-    solver.differentiate(prior, ["k1__value", "k2__length_scale", "noise"])
+    space = Space(prior.parameters())
+    DenseEvidence(solver, prior, space).sloped(space.start)
 
 
 def _regression(name: str, data: Split) -> Iterator[Result]:
