@@ -16,17 +16,17 @@ truth = {
 sales = truth["trend"] + truth["season"] + 0.4 * np.random.default_rng(0).normal(size=len(t))
 past = t < 7
 
-kernel = 9.0 * kc.RBF(4.0).on("year") + 1.0 * kc.Periodic(period=1.0).on("year")
-model = kc.GaussianProcess(kernel, 0.2, normalize_y=True).fit(frame[past], sales[past])
+kernel = kc.RBF().on("year") + kc.Periodic().on("year")
+model = kc.GaussianProcess(kernel).fit(frame[past], sales[past])
 mean, std = model.predict(frame, return_std=True, include_noise=True)
 parts = {
     name: kc.RKHSFunction(part, model.X_fit_, model.dual_coef_)(frame)
     for name, part in (("trend", model.kernel_.k1), ("season", model.kernel_.k2))
 }
-assert np.allclose(model.intercept_ + parts["trend"] + parts["season"], mean)
+assert np.allclose(model.trend_coef_ + parts["trend"] + parts["season"], mean)
 # The data cannot say which part owns a constant. The trend gets it.
 level = parts["season"].mean()
-parts = {"trend": parts["trend"] + model.intercept_ + level, "season": parts["season"] - level}
+parts = {"trend": parts["trend"] + model.trend_coef_ + level, "season": parts["season"] - level}
 assert np.abs(parts["season"] - truth["season"]).max() < 0.3
 
 top, *panels = plt.figure(figsize=(9, 5.5), layout="constrained").subplots(3, sharex=True)

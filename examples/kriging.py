@@ -17,7 +17,7 @@ clouds = np.linalg.norm(grid[:, None] - [[0.8, 1.2], [2.1, 0.6], [2.4, 1.6]], ax
 seen = rng.choice(np.flatnonzero((clouds > [0.45, 0.35, 0.2]).all(axis=1)), 30_000, replace=False)
 X, y = grid[seen], truth[seen] + 0.1 * rng.normal(size=len(seen))
 
-kernel = 1.0 * kc.Matern([0.3, 0.2], nu=1.5).rotated()
+kernel = kc.Matern([1.0, 1.0], nu=1.5).rotated()
 model = kc.GaussianProcess(kernel, neighbors=20, trend="linear").fit(X, y)
 mean, std = model.predict(grid, return_std=True)
 measured = np.full(len(grid), np.nan)

@@ -1,4 +1,4 @@
-"""Numbers and text in one data frame: through a pipeline and a grid search, saved and loaded."""
+"""Numbers and text in one data frame: through a grid search over kernels, saved and loaded."""
 
 import tempfile
 from pathlib import Path
@@ -7,10 +7,7 @@ import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
 
 import kernelcore as kc
 
@@ -28,21 +25,16 @@ rent = (
     + rng.normal(0, 40, 150)
 )
 
-shared = 1.0 * kc.Matern([1.0, 1.0], nu=2.5).on(["area", "floor"])
-town = 1.0 * kc.Categorical().on("town")
+shared = kc.Matern([1.0, 1.0], nu=2.5).on(["area", "floor"])
+town = kc.Categorical().on("town")
 kernels = [shared, shared + town, shared + town * kc.RBF().on("area")]
-scaler = make_column_transformer(
-    (StandardScaler(), ["area", "floor"]), remainder="passthrough", verbose_feature_names_out=False
-)
-pipeline = Pipeline([("scale", scaler), ("process", kc.GaussianProcess(normalize_y=True))])
-search = GridSearchCV(pipeline.set_output(transform="pandas"), {"process__kernel": kernels}, cv=3)
-search.fit(flats, rent)
+search = GridSearchCV(kc.GaussianProcess(), {"kernel": kernels}, cv=3).fit(flats, rent)
 assert search.best_index_ == 2
 
 with tempfile.TemporaryDirectory() as folder:
     joblib.dump(search.best_estimator_, Path(folder) / "rent.joblib")
     model = joblib.load(Path(folder) / "rent.joblib")
-print(model["process"].kernel_, model["process"].kernel_.length_scales(), sep="\n")
+print(model.kernel_, model.kernel_.length_scales(), sep="\n")
 
 axes = plt.figure(figsize=(8, 3.8), layout="constrained").subplots()
 area = np.linspace(25, 140, 60)

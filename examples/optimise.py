@@ -42,10 +42,7 @@ def propose(model, best, rng):
 rng = np.random.default_rng(0)
 U = qmc.Halton(2, scramble=False).random(17)[1:]
 y = branin(U)
-bounds = {"noise": "fixed", "k1__value": (0.1, 1e3), "k2__length_scale": (0.05, 20)}
-model = kc.GaussianProcess(
-    1.0 * kc.Matern([0.5, 0.5], nu=2.5), 1e-7, normalize_y=True, bounds=bounds
-)
+model = kc.GaussianProcess(kc.Matern([1.0, 1.0], nu=2.5), noise=1e-4, bounds={"noise": "fixed"})
 for step in range(21):
     if step % 3 == 0:  # In between, `update` keeps the parameters.
         model.fit(U, y)

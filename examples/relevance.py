@@ -9,12 +9,12 @@ import kernelcore as kc
 X, y = make_friedman1(9000, noise=1.0, random_state=0)
 X, new_X, y, new_y = X[:8000], X[8000:], y[:8000], y[8000:]
 
-kernel = 1.0 * kc.Matern(np.ones(10), nu=2.5)
-model = kc.GaussianProcess(kernel, normalize_y=True, neighbors=30, exact_mean=True).fit(X, y)
+kernel = kc.Matern(np.ones(10), nu=2.5)
+model = kc.GaussianProcess(kernel, neighbors=30, exact_mean=True).fit(X, y)
 mean, std = model.predict(new_X, return_std=True, include_noise=True)
 
 left, right = plt.figure(figsize=(9, 3.8), layout="constrained").subplots(1, 2)
-left.bar(range(10), 1 / np.array(model.kernel_.get_params()["k2__length_scale"]))
+left.bar(range(10), 1 / np.array(model.kernel_.length_scale))
 left.set(title="relevance", xlabel="feature", ylabel="1 / length scale", xticks=range(10))
 right.errorbar(new_y[:80], mean[:80], 1.96 * std[:80], fmt=".", elinewidth=0.6)
 right.axline((10, 10), slope=1, color="black", linewidth=0.8)

@@ -14,8 +14,7 @@ rng = np.random.default_rng(0)
 t = np.r_[rng.uniform(0, 3.5, 70), rng.uniform(5, 8, 60)]
 y = truth(t) + 0.25 * rng.normal(size=len(t))
 
-kernel = 4.0 * kc.RBF(5.0) + 1.0 * kc.Periodic(1.0, period=1.03)
-model = kc.GaussianProcess(kernel, noise=0.5).fit(t[:, None], y)
+model = kc.GaussianProcess(kc.RBF() + kc.Periodic()).fit(t[:, None], y)
 grid = np.linspace(0, 13, 700)
 mean, std = model.predict(grid[:, None], return_std=True)
 observed = np.sqrt(std**2 + model.noise_)
@@ -27,7 +26,7 @@ for width, alpha, label in ((observed, 0.2, "95%, new data"), (std, 0.4, "95%, f
 axes.plot(grid, mean, label="mean")
 axes.plot(grid, truth(grid), "--", color="C1", linewidth=1, label="truth")
 axes.scatter(t, y, color="black", s=6, zorder=3)
-period = model.kernel_.get_params()["k2__k2__period"]
+period = model.kernel_.k2.period
 axes.set(title=f"period {period:.3f}, noise {model.noise_**0.5:.2f}²", xlabel="years")
 axes.legend(loc="upper left", ncols=2)
 plt.show()

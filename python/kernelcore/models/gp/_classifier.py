@@ -39,8 +39,8 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
             bounds as in `GaussianProcessRegressor`, except that an amplitude's bounds do not depend
             on `y`. The default, None, means ``1.0 * RBF(1.0)`` with both parameters fixed, so pass
             a kernel if you want it tuned.
-        optimizer: How to tune the kernel. The default is SciPy's L-BFGS-B, and None keeps the
-            kernel as it is. You can also pass a function, as in `GaussianProcessRegressor`.
+        optimizer: How to tune the kernel. The default is the search of `GaussianProcessRegressor`,
+            and None keeps the kernel as it is. You can also pass a function, as in that class.
         n_restarts_optimizer: The number of further searches from random points, of which the best
             is kept.
         max_iter_predict: The largest number of Newton steps towards the mode of the posterior.

@@ -45,40 +45,20 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     """Gaussian process regression, which predicts a target together with its uncertainty.
 
     The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and
-    e is independent Gaussian noise. By default, `fit` tunes the kernel's parameters and the noise
-    variance by maximising the marginal likelihood.
+    e is independent Gaussian noise. By default, `fit` chooses a kernel, and tunes its parameters
+    and the noise variance by maximising the marginal likelihood. `X` and `y` may be in any units.
 
     All arithmetic is in float64. The exact process stores the whole n x n covariance matrix, which
     takes 8 n² bytes for n samples. With `neighbors`, time and memory grow linearly with n.
 
-    **Default bounds.** Unless `bounds` names it, a positive parameter is searched between
-    ``min(start, 1, sizes) / 1e5`` and ``max(start, 1, sizes) * 1e5``. Here `start` is the value
-    that you gave it, and `sizes` depends on the kind of parameter:
-
-    - For a length scale, it is the widest range (maximum minus minimum) of any column of `X`,
-      including columns that the kernel does not read. Under `Kernel.on_sphere`, that range is
-      converted from degrees to the unit of the radius.
-    - For an amplitude (a number or `Constant` in the kernel) and for the noise, the sizes are the
-      mean square and the variance of `y`. Both are taken after `normalize_y`, and after a
-      least-squares fit of the `trend` has been subtracted.
-    - A period, the `alpha` of `RationalQuadratic`, and a kernel object's `gamma` and `coef0` have
-      no sizes, so only their start and 1 count.
-
-    For example, if the widest column of `X` spans 200, the length scale of ``RBF(0.5)`` is searched
-    between 0.5 / 1e5 = 5e-6 and 200 * 1e5 = 2e7. The other parameters follow these rules:
-
-    - The angle of `Kernel.rotated` is tuned without bounds.
-    - Matérn's `nu` stays fixed unless `bounds` names it.
-    - A polynomial's degree, a sphere's radius, a noise given for each sample, and any parameter but
-      an angle that starts at or below zero are never tuned.
-    - scikit-learn's kernels keep their own bounds, which are 1e-5 to 1e5 unless you set them.
-
     Args:
-        kernel: The covariance of f. Its parameters are the starting point of the search. The
-            default, None, means ``1.0 * RBF(1.0)``. It may also be one of scikit-learn's kernels, a
-            name that `gram` accepts, a function of two samples, or ``"precomputed"``. Multiply a
-            kernel object by a number, as the default does, to have its amplitude tuned.
-        noise: The variance of the noise, from which the search starts. If it is zero, or an array
+        kernel: The covariance of f. The default, None or ``"auto"``, chooses one that suits the
+            data. It means ``1.0 * RBF(1.0)`` if `optimize` is off, or if `bounds` names a parameter
+            other than the noise. It may also be a kernel object, one of scikit-learn's kernels, a
+            name that `gram` accepts, a function of two samples, or ``"precomputed"``. The search
+            tries the kernel's own values beside starts from the data, and gives an amplitude to
+            each term that has none.
+        noise: The variance of the noise, as one of the search's starts. If it is zero, or an array
             with a variance for each sample, it stays fixed.
         optimize: Whether to tune the kernel's parameters and the noise. If False, they are used as
             they are given.
@@ -94,14 +74,16 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         trend: A mean function with unknown coefficients, which counts as part of f. It may be
             ``"constant"``, ``"linear"``, ``"quadratic"``, or a function that maps samples to a
             design matrix. The coefficients are estimated by generalised least squares, and the
-            predicted variances include their uncertainty. The default, None, means a mean of zero.
+            predicted variances include their uncertainty. None means a mean of zero. The default,
+            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
-            ``"noise"`` or a key of the kernel's `get_params`, as in
-            ``{"k2__length_scale": (0.1, 10), "noise": "fixed"}``. Parameters that it does not name
-            have the default bounds above.
-        n_restarts: The number of further searches, of which the best is kept. Each starts from
-            random values within a factor of 100 of the given ones.
-        max_iter: The largest number of steps in one search.
+            ``"noise"`` or a key of the fitted kernel's `get_params`, as in
+            ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
+            that follow from the data, or their own if the kernel is scikit-learn's. With
+            ``{"amplitude": "fixed"}``, the kernel is given no amplitude.
+        n_restarts: The number of further climbs, which start from random values within a factor of
+            100 of the given ones. The search seldom needs any.
+        max_iter: The largest number of steps from any one start.
         gamma: The coefficient of a named kernel that has one, as in ``exp(-gamma |x - y|²)`` for
             ``"rbf"``. It may be a number, ``"auto"`` for 1 / n_features, or ``"scale"`` for 1 /
             (n_features * X.var()). The default, None, means 1 / n_features, or 1 for ``"chi2"``.
@@ -114,7 +96,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        kernel_: The kernel with its fitted parameters.
+        kernel_: The kernel with its fitted parameters. A term that was given an amplitude has it as
+            `amplitude`, beside the attributes that it had.
         noise_: The fitted variance of the noise.
         log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
             `trend_coef_`, summed over the targets.
@@ -127,7 +110,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             gets a coefficient of 0.
         intercept_: The mean of each target if `normalize_y` is set, and otherwise 0.
         X_fit_: The training samples.
-        n_iter_: The number of steps that the best search took, plus one for its start.
+        n_iter_: The number of steps that the best climb took, plus one for its start.
     """
 
     # What `fitted_state` adds. The defaults are those of a dense model without a trend.
@@ -220,7 +203,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
                 square Gram matrix instead.
             y: The targets, of shape (n_samples,) or (n_samples, n_targets). Several targets share
-                one kernel and one noise.
+                one kernel and one noise, up to a tuned scale for each.
             sample_weight: A non-negative weight for each sample, whose noise variance is then
                 ``noise / sample_weight``. Samples of weight zero are left out. The default, None,
                 gives every sample a weight of 1.

@@ -54,18 +54,19 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
     sample weights, updates, or more samples than that matrix allows.
 
     scikit-learn's kernels are tuned within their own bounds, which are 1e-5 to 1e5 unless you set
-    them. kernelcore's kernels have the default bounds that `GaussianProcess` describes.
+    them. kernelcore's kernels have wide bounds that follow from the data. The search ends where
+    scikit-learn's does, unless a start from the data leads to a clearly likelier optimum.
 
     Args:
         kernel: One of scikit-learn's kernels, or one of kernelcore's. Its parameters are the
-            starting point of the search. The default, None, means ``ConstantKernel() * RBF()``.
+            first start of the search. The default, None, means ``ConstantKernel() * RBF()``.
         alpha: The variance of the noise, as one number or as one for each sample. It is not tuned,
             and the default is only large enough to guard against rounding. To learn the noise, add
             a `WhiteKernel` to the kernel.
-        optimizer: How to tune the kernel. The default is SciPy's L-BFGS-B, and None keeps the
-            kernel as it is. You can also pass a function ``optimizer(cost, theta, bounds)`` that
-            returns the best theta and its cost. There, ``cost(theta, eval_gradient=True)`` returns
-            the negative log marginal likelihood and its gradient.
+        optimizer: How to tune the kernel. The default is that search, and None keeps the kernel as
+            it is. In place of the search, you can pass a function ``optimizer(cost, theta,
+            bounds)`` that returns the best theta and its cost. There, ``cost(theta,
+            eval_gradient=True)`` returns the negative log marginal likelihood and its gradient.
         n_restarts_optimizer: The number of further searches, of which the best is kept. Each starts
             at a random point within the bounds. For kernelcore's kernels, that point also lies
             within a factor of 100 of the given values.
