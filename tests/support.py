@@ -50,6 +50,15 @@ def observations(X, y, trend=None):
     return Observations.of(X, y, np.ones(len(y)), False, trend)
 
 
+def dense_evidence(data, prior, bounds=None):
+    """The exact likelihood of some `observations`, as a search sees it."""
+    from kernelcore.models.gp._dense import DenseSolver
+    from kernelcore.models.gp._evidence import DenseEvidence
+    from kernelcore.optimise._space import Space
+
+    return DenseEvidence(DenseSolver(data), prior, Space(prior.parameters(), bounds))
+
+
 def assert_close(actual, expected, tolerance):
     """Equal shapes, and entries within `tolerance` of the largest expected one."""
     actual, expected = np.asarray(actual), np.asarray(expected)

@@ -62,8 +62,8 @@ def test_the_search_ends_where_scikit_learns_does(kernel, least_rows_for_reuse, 
 
 
 def test_the_climb_for_many_rows_reaches_the_same_optimum(monkeypatch):
-    monkeypatch.setattr(_theta_search, "_MANY_ROWS", 0)
-    monkeypatch.setattr(_laplace.Laplace, "is_worth_informing", lambda self: True)
+    monkeypatch.setattr(_theta_search, "_MANY_VALUES", 0)
+    monkeypatch.setattr(_laplace, "is_worth_informing", lambda _: True)
     ours, theirs = both(TWO, KERNEL)
     assert ours.log_marginal_likelihood() == pytest.approx(
         theirs.log_marginal_likelihood(), abs=0.01

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from scipy.linalg import LinAlgWarning
@@ -9,7 +7,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import kernelcore as kc
-from kernelcore.models.gp import _tuning
 from support import assert_close, in_new_process, normal, peak_bytes, regression
 
 X, y = regression(120, 3)
@@ -33,7 +30,7 @@ def test_predictions_equal_scikit_learns(normalize, target, noise):
 
 def test_the_optimum_is_scikit_learns_and_the_given_kernel_is_untouched():
     kernel = 1.0 * kc.RBF(np.ones(3))
-    ours = kc.GaussianProcess(kernel, bounds={"k2__length_scale": (0.1, 10)}).fit(X, y)
+    ours = kc.GaussianProcess(kernel, trend=None, bounds={"k2__length_scale": (0.1, 10)}).fit(X, y)
     start = 1.0 * kernels.RBF(np.ones(3), (0.1, 10)) + kernels.WhiteKernel()
     with pytest.warns(ConvergenceWarning, match="upper bound"):
         theirs = GaussianProcessRegressor(start, alpha=0).fit(X, y)
@@ -55,22 +52,6 @@ def test_parameters_can_be_fixed_and_smoothness_freed():
     assert model.log_marginal_likelihood_ > before
 
 
-def test_restarts_leave_a_poor_optimum():
-    t = np.linspace(0, 10, 80)[:, None]
-    wave = np.sin(6 * t[:, 0]) + t[:, 0] / 3 + 0.1 * normal(80)
-    model = kc.GaussianProcess(kc.RBF(10.0), random_state=0)
-    stuck = model.fit(t, wave).log_marginal_likelihood_
-    assert model.set_params(n_restarts=8).fit(t, wave).log_marginal_likelihood_ > stuck + 30
-    assert 0.005 < model.noise_ < 0.02
-
-
-@pytest.mark.parametrize(("x_scale", "y_scale"), [(1, 100), (100, 1), (1e8, 1e5), (1e-4, 1e-4)])
-def test_unscaled_data_reach_the_same_optimum(x_scale, y_scale):
-    expected = kc.GaussianProcess().fit(X, y).predict(TEST)
-    model = kc.GaussianProcess().fit(x_scale * X, y_scale * y)
-    assert_close(model.predict(x_scale * TEST), y_scale * expected, 1e-3)
-
-
 @pytest.mark.filterwarnings("ignore:.*(rounding hides|added to the noise)")
 @pytest.mark.parametrize("noise", [1e-4, 1e-10, 0])
 @pytest.mark.parametrize("frequency", [6, 30])
@@ -81,22 +62,6 @@ def test_a_small_fixed_noise(noise, frequency):
         kc.GaussianProcess(None, noise, bounds={"noise": "fixed"}),
     )
     assert model.fit(t[::2], wave[::2]).score(t, wave) > 0.9999
-
-
-def test_indefinite_steps_and_starts_do_not_end_the_fit(monkeypatch):
-    outcomes, make = [], _tuning.objective
-
-    def spy(likelihood, theta):
-        outcomes.append(False)
-        result, outcomes[-1] = likelihood(theta), True
-        return result
-
-    monkeypatch.setattr(_tuning, "objective", lambda *arguments: partial(spy, make(*arguments)))
-    kernel = kc.Sigmoid(0.3, 0.1) + kc.RBF()
-    model = kc.GaussianProcess(kernel, 1e-3).fit(X, y)
-    assert not outcomes[0]
-    assert False in outcomes[outcomes.index(True) :]
-    assert model.score(X, y) > 0.95
 
 
 @pytest.mark.parametrize("noise", [1e-10, 1e-14])

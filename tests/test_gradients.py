@@ -8,25 +8,25 @@ import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
 from kernelcore._runtime.native import core
 from kernelcore.matrices._sources import KernelSource
-from kernelcore.models.gp._dense import DenseSolver
 from kernelcore.models.gp._prior import Noise, Prior
-from kernelcore.models.gp._search_space import Space
-from support import assert_close, normal, observations, peak_bytes
+from support import assert_close, dense_evidence, normal, observations, peak_bytes
 
 pytestmark = pytest.mark.native
 
+NATIVE = [name for name in catalogue(5) if "custom" not in name.lower()]
+
 
 def gradient(kernel, X, bounds=None):
-    solver = DenseSolver(observations(X, normal(2, X.shape[0]).T))
-    space = Space(Prior(KernelSource(kernel), Noise(9.0)), bounds)
-    derivatives = solver.differentiate(space.prior, space.free)[1]
-    return space.slopes(space.start, derivatives)[0], solver, space
+    data = observations(X, normal(2, X.shape[0]).T)
+    evidence = dense_evidence(data, Prior(KernelSource(kernel), Noise(9.0)), bounds)
+    return evidence.sloped(evidence.space.start).slope, evidence
 
 
 def check(kernel, X, bounds=None, step=1e-4):
-    found, solver, space = gradient(kernel, X, bounds)
+    found, evidence = gradient(kernel, X, bounds)
     moves = step * np.eye(len(found))[:, None] * np.array([[-2], [-1], [1], [2]])
-    values = np.array([[solver.condition(space.at(space.start + m)) for m in row] for row in moves])
+    priors = [[evidence.at(theta) for theta in row] for row in evidence.space.start + moves]
+    values = np.array([[evidence.solver.condition(prior) for prior in row] for row in priors])
     assert np.allclose(found, values @ [1, -8, 8, -1] / (12 * step), rtol=1e-6, atol=1e-7)
     return len(found)
 
@@ -43,6 +43,27 @@ def test_every_kernel_with_equal_and_nearly_equal_rows(name, n, d):
 def test_sparse_points(name):
     X, kernel = np.maximum(normal(30, 5), 0), catalogue(5)[name]
     assert_close(gradient(kernel, csr_array(X))[0], gradient(kernel, X)[0], 1e-11)
+
+
+@pytest.mark.parametrize("name", NATIVE)
+@pytest.mark.parametrize(("form", "n"), [(np.array, 43), (csr_array, 43), (np.array, 410)])
+def test_the_information_is_that_of_its_formula(name, form, n):
+    X, y = np.maximum(points(n, 5) - 0.3, 0), normal(n)
+    prior = Prior(KernelSource(catalogue(5)[name]), Noise(99.0, np.geomspace(0.5, 2, n)))
+    evidence = dense_evidence(observations(form(X), y), prior)
+    start = evidence.space.start
+
+    def covariance(theta):
+        moved = evidence.at(theta)
+        return moved.source.kernel(X) + np.diag(moved.noise.of_rows(n))
+
+    C, steps = covariance(start), 1e-5 * np.eye(len(start))
+    coef = np.linalg.solve(C, y)
+    changes = np.array([(covariance(start + h) - covariance(start - h)) @ coef for h in steps])
+    changes /= 2e-5
+    point = evidence.informed(start)
+    assert_close(point.information, changes @ np.linalg.solve(C, changes.T) / 2, 1e-7)
+    assert_close(point.slope, evidence.sloped(start).slope, 1e-12)
 
 
 def test_every_parameter_is_there():

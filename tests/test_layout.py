@@ -16,15 +16,9 @@ CPP = TESTS.parent / "cpp"
 
 # From the bottom up. A layer imports only from itself and from those before it.
 PYTHON_LAYERS = [
-    *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "_estimator"),
-    *(
-        "features",
-        "rkhs",
-        "stats",
-        "models",
-        "kernelcore",
-        "bench",
-    ),  # The benchmark may use the package.
+    *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "optimise"),
+    *("_estimator", "features", "rkhs", "stats", "models"),
+    *("kernelcore", "bench"),  # The benchmark may use the package.
 ]
 CPP_LAYERS = [
     *("runtime", "simd", "tile", "points", "kernels", "linalg"),

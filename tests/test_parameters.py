@@ -5,20 +5,18 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from scipy.linalg import LinAlgWarning
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
 from kernelcore.kernels._formula import Profile, Value
 from kernelcore.kernels._parameters import IDENTITY, Parameter
 from kernelcore.kernels._stationary import Stationary
-from kernelcore.matrices._computed import kernel_matrix
+from kernelcore.matrices._kept import KeptPoints
 from kernelcore.matrices._sources import KernelSource
-from kernelcore.models.gp._dense import DenseSolver
-from kernelcore.models.gp._prior import Noise, Prior
-from kernelcore.models.gp._search_space import Space
-from kernelcore.models.gp._tuning import tune
+from kernelcore.optimise._space import Space
 from oracle import exact
-from support import assert_close, normal, observations, regression
+from support import assert_close, normal, regression
 
 
 @dataclass(eq=False, repr=False)
@@ -58,7 +56,7 @@ def test_a_new_parameter_is_tuned():
 
 def test_declared_bounds_hold_the_start_and_give_way_to_the_user():
     def bounds_of_tail(start, bounds=None):
-        space = Space(Prior(KernelSource(Tailed(tail=start)), Noise(1.0)), bounds)
+        space = Space(KernelSource(Tailed(tail=start)).parameters(), bounds)
         return np.exp([space.low, space.high])[:, space.names == "tail"].ravel()
 
     assert_close(bounds_of_tail(1.0), [0.02, 50], 1e-15)
@@ -91,17 +89,16 @@ def test_one_pass_gives_every_derivative():
 
     others = 2.0 * kc.Matern([1, 2], 0.8) * kc.Periodic(2.0, [3, 4]) + kc.Polynomial()
     kernel = kc.CustomKernel(counted) * others
-    K = kernel_matrix(kernel, np.dtype(float), points(400, 2))
+    K = KernelSource(kernel).differentiable(points(400, 2), KeptPoints(), kernel._declared())
     K.dense("", mirror=False)
     one_pass = sum(entries)
-    assert len(K.gradient(normal(400, 400), kernel._declared())) == 7
+    assert len(K.gradient(normal(400, 400))) == 7
     assert one_pass < sum(entries) <= 2 * one_pass
 
 
-def test_a_search_that_needs_jitter_leaves_its_space_alone():
+def test_a_search_that_needs_jitter_adds_only_what_the_fit_needs():
     X, y = (np.repeat(part, 2, axis=0) for part in regression(20))
-    space = Space(Prior(KernelSource(kc.RBF()), Noise(0.0)), None)
-    tuned, steps = tune(DenseSolver(observations(X, y)), space, 0, 99, None, lambda *report: None)
-    assert steps > 0
-    assert (space.prior.noise.variance, tuned.noise.variance) == (0, 0)
-    assert space.prior.source.kernel == kc.RBF()
+    with pytest.warns(LinAlgWarning, match="added to the noise"):
+        model = kc.GaussianProcess(kc.RBF(), 0).fit(X, y)
+    assert model.n_iter_ > 1
+    assert 0 < model.noise_ < 1e-11

@@ -11,8 +11,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
-from kernelcore.models.gp import _objective, _theta_search
-from kernelcore.models.gp._dense import DenseSolver
+from kernelcore.models.gp import _evidence, _theta_search
 from process_kernels import WHITE, C, Doubled, every_process_kernel
 from support import assert_close, differences, in_new_process, normal, peak_bytes, regression
 
@@ -65,7 +64,7 @@ def test_attributes_and_shapes(target, normalize_y, alpha):
 @every_process_kernel
 @pytest.mark.parametrize("most_rows", [0, 60], ids=["by the solver", "by a template"])
 def test_the_likelihood_and_its_gradient(kernel, most_rows, monkeypatch):
-    monkeypatch.setattr(_objective, "_MOST_ROWS_FOR_TEMPLATE", most_rows)
+    monkeypatch.setattr(_evidence, "_MOST_ROWS_FOR_TEMPLATE", most_rows)
     ours, theirs = (m.fit(X, TARGETS["three"]) for m in both(kernel, alpha=2.0, optimizer=None))
     theta = kernel.theta + 0.1 * normal(kernel.n_dims)
     value, gradient = ours.log_marginal_likelihood(theta, eval_gradient=True)
@@ -120,9 +119,9 @@ def test_our_kernels_are_tuned_alike():
 def test_many_rows_reach_the_same_optimum_in_fewer_steps(monkeypatch):
     A = normal(1000, 4)
     b = np.sin(A[:, 0]) + A[:, 1] * A[:, 2] / 3 + 0.1 * normal(1000)
-    calls, differentiate = [], DenseSolver.differentiate
+    rows, evaluate = [], _evidence.DenseEvidence._evaluate
     monkeypatch.setattr(
-        DenseSolver, "differentiate", lambda *a: calls.append(0) or differentiate(*a)
+        _evidence.DenseEvidence, "_evaluate", lambda *a: rows.append(a[0].size) or evaluate(*a)
     )
 
     def plain(cost, theta, bounds):
@@ -130,10 +129,10 @@ def test_many_rows_reach_the_same_optimum_in_fewer_steps(monkeypatch):
         return end.x, end.fun
 
     model = kc.GaussianProcessRegressor(1.0 * kc.Matern([1.0] * 4, 2.5), alpha=0.01)
-    quick, steps = model.fit(A, b).log_marginal_likelihood(), len(calls)
+    quick, steps = model.fit(A, b).log_marginal_likelihood(), rows.count(1000)
     assert quick > model.set_params(optimizer=plain).fit(A, b).log_marginal_likelihood() - 0.02
-    assert steps < len(calls) - steps
-    monkeypatch.setattr(_theta_search, "_MOST_ASCENT_STEPS", 1)  # L-BFGS-B then has to finish.
+    assert steps < rows.count(1000) - steps
+    monkeypatch.setattr(_theta_search, "_MOST_STEPS", 1)  # L-BFGS-B then has to finish.
     finished = model.set_params(optimizer="fmin_l_bfgs_b").fit(A, b).log_marginal_likelihood()
     assert finished == pytest.approx(quick, abs=0.02)
 

@@ -14,10 +14,9 @@ from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._joint import join
 from kernelcore.matrices._sources import KernelSource
 from kernelcore.models.gp import _fitting, _kriging
-from kernelcore.models.gp._dense import DenseSolver
 from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._vecchia import VecchiaSolver
-from support import assert_close, normal, observations, regression
+from support import assert_close, dense_evidence, normal, observations, regression
 
 pytestmark = pytest.mark.native
 
@@ -27,16 +26,15 @@ NATIVE = [name for name in catalogue(5) if "custom" not in name.lower()]
 def assert_equal_to_dense(kernel, X, noise, trend=None):
     n, prior = X.shape[0], Prior(KernelSource(kernel), noise)
     data = observations(X, normal(n, 2), trend)
-    names = [name for name, each in prior.parameters().items() if each.movable]
-    solver, dense = VecchiaSolver(data, n - 1), DenseSolver(data)
+    solver, dense = VecchiaSolver(data, n - 1), dense_evidence(data, prior)
+    space, expected = dense.space, dense.solver.condition(prior)
     solver.adapt(prior)
-    expected, slopes = dense.differentiate(prior, names)
     assert_close(solver.condition(prior), expected, 1e-12)
-    assert_close(solver.estimate.coef, dense.estimate.coef, 1e-9)
-    value, runs = solver.differentiate(prior, names)
-    assert_close(value, expected, 1e-12)
-    for name in names:
-        assert np.allclose(runs[name].sum(axis=0), slopes[name][0], rtol=1e-8, atol=1e-9), name
+    assert_close(solver.estimate.coef, dense.solver.solution.estimate.coef, 1e-9)
+    value, runs = solver.differentiate(prior, space.free)
+    point, slope = dense.sloped(space.start), space.slopes(space.start, runs).sum(axis=0)
+    assert_close([value, point.value], [expected] * 2, 1e-12)
+    assert np.allclose(slope, point.slope, rtol=1e-8, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", NATIVE)
@@ -105,7 +103,7 @@ def test_with_all_neighbours_forecasts_are_the_dense_ones(kernel, trend, monkeyp
     new = np.r_[normal(20, 2, seed=3), 9 + normal(15, 2, seed=4), X[:2]]  # Some lie in a gap.
     model = kc.GaussianProcess(kernel, 0.1, False, True, trend=trend)
     dense = model.fit(X, np.c_[y, 9 * y**2], weights).predict(new, return_cov=True)
-    monkeypatch.setattr(_fitting, "_is_whole", lambda *_: False)
+    monkeypatch.setattr(_fitting, "solver_of", lambda data, count, _: VecchiaSolver(data, count))
     monkeypatch.setattr(_kriging, "_NOISE_IN_GAPS", 0)
     monkeypatch.setattr(_kriging, "_NOISES_FOR_CORRELATIONS", [0])
     model.set_params(neighbors=99).fit(X, np.c_[y, 9 * y**2], weights)
