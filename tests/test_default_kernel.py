@@ -105,7 +105,9 @@ def test_a_constant_column_has_no_say_even_where_it_changes():
 
 def test_copies_of_rows_are_no_proof_that_there_is_no_noise():
     expected = kc.GaussianProcess().fit(X, y).noise_
-    assert kc.GaussianProcess().fit(np.r_[X, X], np.r_[y, y]).noise_ == pytest.approx(expected, 1e-3)
+    assert kc.GaussianProcess().fit(np.r_[X, X], np.r_[y, y]).noise_ == pytest.approx(
+        expected, 1e-3
+    )
 
 
 def test_a_sentinel_does_not_set_the_unit_of_its_column():

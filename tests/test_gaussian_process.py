@@ -108,9 +108,16 @@ def test_an_end_at_a_limit_warns():
         kc.GaussianProcess(max_iter=1).fit(X, y)
     with pytest.warns(ConvergenceWarning, match="no likelier than noise"):
         kc.GaussianProcess().fit(X, normal(120, seed=9))
-    with pytest.warns(ConvergenceWarning, match="noise ended at a default bound"):
-        model = kc.GaussianProcess(normalize_y=True).fit(X, np.full(120, 0.1))
-    assert np.all(model.predict(TEST) == 0.1)
+    with pytest.warns(ConvergenceWarning, match="length_scale ended at a default bound"):
+        kc.GaussianProcess(kernels.RBF()).fit(1e-7 * X, y)
+
+
+@pytest.mark.parametrize("normalize_y", [False, True])
+def test_a_constant_target_is_forecast_as_it_is(normalize_y):
+    model = kc.GaussianProcess(normalize_y=normalize_y).fit(X, np.full(120, 0.1))
+    mean, std = model.predict(TEST, return_std=True)
+    assert_close(mean, np.full(len(TEST), 0.1), 1e-14)
+    assert std.max() < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,13 @@ def test_the_serve_suite_times_each_model_on_one_row_and_on_many(tmp_path):
     assert [result["peer"] for result in results] == ["scikit-learn"] * 16 + ["FMA peak"] * 2
 
 
+def test_the_defaults_suite_holds_the_plain_call_to_brute_force(tmp_path):
+    small_benchmark("--suite=defaults", f"--json={tmp_path}/b.json")
+    starts, units, *_ = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert starts["note"].startswith("100.0% within 1")
+    assert units["error"] < 0.01
+
+
 def test_the_process_suite_agrees_with_its_peers(tmp_path):
     small_benchmark("--suite=process", f"--json={tmp_path}/b.json")
     results = json.loads((tmp_path / "b.json").read_text())["results"]

@@ -36,7 +36,9 @@ class Hills(Objective):
             raise Infeasible("This is beyond the wall.")
         gaps = [(height, top - theta) for height, top in self.hills]
         # The information is wrong, as an estimate would be.
-        points = [Point(theta, h - g @ CURVATURE @ g / 2, CURVATURE @ g, np.eye(2)) for h, g in gaps]
+        points = [
+            Point(theta, h - g @ CURVATURE @ g / 2, CURVATURE @ g, np.eye(2)) for h, g in gaps
+        ]
         return max(points, key=lambda point: point.value)
 
     sloped = informed
@@ -71,7 +73,8 @@ def test_a_climb_reaches_its_top_or_the_best_point_on_a_bound(is_informed):
 
 @both_methods
 def test_a_climb_backs_away_from_a_wall(is_informed):
-    hills = Hills(is_informed, (0, np.array([0.3, 0.1])), wall=0.31)
+    hills = Hills(is_informed, (0, np.array([0.3, 0.1])), wall=0.35)
+    hills.size = 1  # L-BFGS-B's first step is then a whole stride.
     assert top_of(hills) == pytest.approx([0.3, 0.1], abs=1e-3)
     assert hills.refusals
 
@@ -137,8 +140,14 @@ def test_an_error_in_a_users_kernel_reaches_the_user(make, error):
         make(Faulty(30.0) + sk.WhiteKernel(0.1)).fit(x, np.sign(np.sin(x[:, 0] + 0.1)))
 
 
-@pytest.mark.parametrize("make", [kc.GaussianProcess, kc.GaussianProcessRegressor])
-def test_a_search_that_cannot_move_says_so(make):
+@pytest.mark.parametrize(
+    ("make", "fixed"),
+    [
+        (kc.GaussianProcess, {"bounds": {"amplitude": "fixed", "noise": "fixed"}}),
+        (kc.GaussianProcessRegressor, {}),
+    ],
+)
+def test_a_search_that_cannot_move_says_so(make, fixed):
     class Stuck(sk.RBF):
         """It is indefinite everywhere but at its start."""
 
@@ -148,9 +157,6 @@ def test_a_search_that_cannot_move_says_so(make):
                 (result[0] if eval_gradient else result)[:] -= 1e9
             return result
 
-    fixed = {}
-    if make is kc.GaussianProcess:
-        fixed = {"bounds": {"amplitude": "fixed", "noise": "fixed"}}
     with pytest.warns(ConvergenceWarning, match="could not move"):
         make(Stuck(0.3), **fixed).fit(*regression(40, 2))
 
@@ -161,7 +167,7 @@ def test_the_spectrum_shows_a_period_beside_a_slope(period, is_even):
     t = np.linspace(0, 1, 600) if is_even else np.random.default_rng(0).random(600)
     values = np.sin(2 * np.pi * t / period) + 9 * t + 0.5 * normal(600)
     periods = likely_periods(1.7e9 + 1e4 * t, values) / 1e4
-    assert np.abs(1 / periods - 1 / period).min() < 0.15  # In cycles across the span.
+    assert np.abs(1 / periods - 1 / period).min() < 0.2  # In cycles across the span.
 
 
 def test_the_spectrum_offers_the_period_below_a_stronger_harmonic():

@@ -102,7 +102,9 @@ def test_detail_that_is_finer_than_the_gaps_of_a_sample():
 
 def test_the_search_is_deterministic():
     X = np.r_[SITES, NEW]
-    one, other = (kc.GaussianProcess(kc.RBF([1.0, 1.0])).fit(X, hills(X) + normal(600)) for _ in "ab")
+    one, other = (
+        kc.GaussianProcess(kc.RBF([1.0, 1.0])).fit(X, hills(X) + normal(600)) for _ in "ab"
+    )
     assert (one.kernel_, one.noise_) == (other.kernel_, other.noise_)
 
 

@@ -106,8 +106,7 @@ def test_the_tuned_noise_is_that_of_a_row_of_weight_one(neighbors):
 
 @both_solvers
 def test_a_target_that_is_all_trend(neighbors):
-    with pytest.warns(UserWarning, match="ended at a default bound"):
-        model = kc.GaussianProcess(neighbors=neighbors, trend="linear").fit(X, 1 + 2 * X[:, 0])
+    model = kc.GaussianProcess(neighbors=neighbors, trend="linear").fit(X, 1 + 2 * X[:, 0])
     assert_close(model.predict(NEW), 1 + 2 * NEW[:, 0], 1e-14)
 
 
@@ -129,8 +128,8 @@ def test_a_precomputed_kernel_takes_a_constant_trend_and_weights():
 @pytest.mark.parametrize(
     ("trend", "message"),
     [
-        ("cubic", "trend must be None"),
-        (np.ones(3), "trend must be None"),
+        ("cubic", 'trend must be "auto", None'),
+        (np.ones(3), 'trend must be "auto", None'),
         (lambda X: X[1:], "79 rows for 80"),
         (lambda X: X * np.nan, r"trend\(X\) has \d+ NaN"),
         (lambda X: np.ones((80, 81)), "81 terms"),

@@ -21,7 +21,9 @@ X, NEW = np.abs(X), np.abs(regression(7, seed=3)[0])
 
 
 def refitted(model):
-    return clone(model).set_params(kernel=model.kernel_, noise=model.noise_, optimize=False)
+    trend = "constant" if model.trend == "auto" and model.optimize else model.trend
+    fixed = {"kernel": model.kernel_, "noise": model.noise_, "trend": trend, "optimize": False}
+    return clone(model).set_params(**fixed)
 
 
 def assert_same(model, expected, new=NEW, tolerance=1e-9):
@@ -53,12 +55,25 @@ def assert_same(model, expected, new=NEW, tolerance=1e-9):
 @pytest.mark.filterwarnings("ignore:gamma='scale' will be ignored")
 @pytest.mark.filterwarnings("ignore:The fit is no likelier than noise")  # Beside a rich trend.
 def test_single_rows_and_batches(options, target):
-    model, start = kc.GaussianProcess(**options).fit(X[:60], target[:60]), 60
+    one_scale = {"noise": 0.05, "bounds": {"noise": "fixed"}} if target.ndim > 1 else {}
+    model, start = kc.GaussianProcess(**options, **one_scale).fit(X[:60], target[:60]), 60
     for end in (61, 62, 66, 67, 100, 101, 103):  # The large batch joins the factor's two parts.
         assert model.update(X[start:end], target[start:end]) is model
         assert_same(model, refitted(model).fit(X[:end], target[:end]))
         model, start = pickle.loads(pickle.dumps(model)), end
     assert np.array_equal(model.X_fit_, X[:103])
+
+
+@pytest.mark.parametrize("neighbors", [None, 8])
+def test_each_target_keeps_its_tuned_scale(neighbors):
+    Y = np.c_[y, 50 + 900 * y**2]
+    model = kc.GaussianProcess(neighbors=neighbors).fit(X[:90], Y[:90])
+    scales = model.predict(NEW, return_std=True)[1][0]
+    scales /= np.sqrt(scales.prod())
+    assert scales[1] > 100 * scales[0]
+    expected = np.array(refitted(model).fit(X, Y / scales).predict(NEW, return_std=True))
+    found = np.array(model.update(X[90:], Y[90:]).predict(NEW, return_std=True))
+    assert_close(found / scales, expected, 1e-8)
 
 
 def test_weights_and_sparse_rows():

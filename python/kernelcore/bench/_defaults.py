@@ -67,8 +67,8 @@ def plain_climbs(data: Split, kernel: Kernel, random_starts: int) -> tuple[float
 
     def drawn() -> Array:
         offsets = sum(
-            space.have(role) * rng.uniform(*ends, len(space.start))
-            for role, ends in _LOG_RANGES.items()
+            space.have(role) * rng.uniform(low, high, len(space.start))
+            for role, (low, high) in _LOG_RANGES.items()
         )
         period = math.log(np.ptp(data.X[:, 0])) + rng.uniform(*_LOG_RANGE_OF_PERIODS)
         return np.where(space.have(Role.PERIOD), period, guide.typical + offsets)
@@ -148,7 +148,8 @@ def _against_an_expert(maps: list[_Case]) -> Result:
 
 def _satellite(data: Split) -> Result:
     seconds, model = timed(lambda: GaussianProcess(neighbors=30).fit(data.X, data.y))
-    found = scores(*model.predict(data.test_X, return_std=True, include_noise=True), data.test_y)
+    mean, std = model.predict(data.test_X, return_std=True, include_noise=True)
+    found = scores(mean, std, data.test_y)
     rmse, coverage = found["RMSE"], found["coverage"]
     is_met = rmse <= _MOST_SATELLITE_RMSE and _COVERAGES[0] <= coverage <= _COVERAGES[1]
     note = f"RMSE {rmse:.3f}, coverage {coverage:.3f}: {verdict(is_met)}; {model.kernel_}"

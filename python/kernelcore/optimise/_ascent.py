@@ -14,6 +14,7 @@ import numpy as np
 
 from .._runtime.errors import Infeasible
 from .._runtime.types import Array
+from .._runtime.warn import quiet
 from ..kernels._parameters import Role
 from ._objective import Objective, Point
 
@@ -117,6 +118,7 @@ class Ascent:
             return self._objective.informed(self._objective.space.clipped(theta))
         return None
 
+    @quiet
     def _revived(self, point: Point) -> Point | None:
         """A likelier point at which a parameter that had faded from the model matters again.
 

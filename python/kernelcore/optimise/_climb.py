@@ -10,10 +10,12 @@ from .._runtime.types import Array
 from ._ascent import Ascent, Proceed
 from ._lbfgs import QuasiNewton
 from ._objective import Objective, Point
+from ._space import Space
 
 COULD_NOT_MOVE = "The search could not move from its start, so the parameters are not tuned."
 
 _MOST_ADAPTATIONS = 6  # Of an approximate likelihood, in one call.
+_STEEP_SLOPE_OF_VALUE = 0.01  # For each observed value.
 
 
 @dataclass
@@ -28,6 +30,11 @@ class End:
     steps: int = 0
     has_converged: bool = True
     trouble: str = ""
+
+    def is_steep(self, space: Space, size: float) -> bool:
+        """Whether it is far below its top, in a likelihood of so many observed values."""
+        slope = self.point.slope[~space.holds(self.point.theta, self.point.slope)]
+        return bool(np.abs(slope).max(initial=0) > _STEEP_SLOPE_OF_VALUE * size)
 
 
 class Climb:

@@ -17,6 +17,7 @@ from ..kernels._parameters import LOGARITHM, Declared, Role, Transform
 # cycle across the samples' span. So a cautious step shifts it by only this share of a cycle.
 _STRIDE_IN_CYCLES = 0.2
 _LEAST_STRIDE = 2e-3  # However many cycles there are, a step may change a period by this share.
+_ON_BOUND = 1e-9  # A coordinate that is this close to a bound has reached it.
 _FOR_ZERO = -700  # The start of a logarithm whose value and lower bound are both zero.
 _LARGEST_LOGARITHM = 660  # A kernel refuses a length scale that is much beyond this.
 _LOG_REACH_OF_START = math.log(100)  # Restarts, and default bounds, reach this far around a start.
@@ -133,6 +134,10 @@ class Space:
 
     def clipped(self, theta: Array) -> Array:
         return np.minimum(np.maximum(theta, self.low), self.high)
+
+    def holds(self, theta: Array, slope: Array) -> Array:
+        """Which coordinates lie on the bound towards which the slope points."""
+        return np.abs(np.where(slope < 0, self.low, self.high) - theta) < _ON_BOUND
 
     def strides(self, theta: Array) -> Array:
         """How far each coordinate may go in a cautious step."""

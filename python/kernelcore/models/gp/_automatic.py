@@ -59,9 +59,9 @@ class _Candidate:
 
     @property
     def values(self) -> dict[str, Any]:
-        end = self.climb and self.climb.end
-        assert end is not None
-        return self.starts.space.values(end.point.theta)
+        assert self.climb is not None
+        assert self.climb.end is not None
+        return self.starts.space.values(self.climb.end.point.theta)
 
 
 class _Contest:

@@ -148,7 +148,7 @@ class DenseEvidence(Regression):
             if template:
                 parts = [sums[..., :slots] * template.factors(numbers[:slots])]
             else:
-                parts = [*slotted.read(sums).values()]
+                parts = [*slotted.read(sums[..., :slots]).values()]
             if self._fixed_noise is None:
                 parts.append(sums[..., slots:] / numbers[-1])
             return np.concatenate(parts or [sums[..., :0]], axis=-1) * self.space.chain(numbers)

@@ -249,10 +249,10 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
     def update(self, X: Any, y: Any, *, sample_weight: Any = None) -> "GaussianProcess":
         """Add observations to a fitted model, without tuning the kernel or the noise again.
 
-        The result is the same as a fit to all the samples with `kernel_` and `noise_` held fixed.
-        The exact process takes O(n²) time for each new sample. With `neighbors`, the model is
-        conditioned on all the samples again. A model with a precomputed kernel, or with a noise for
-        each sample, cannot be updated.
+        The result is the same as a fit to all the samples with `kernel_`, `noise_` and the scales
+        of several targets held fixed. The exact process takes O(n²) time for each new sample. With
+        `neighbors`, the model is conditioned on all the samples again. A model with a precomputed
+        kernel, or with a noise for each sample, cannot be updated.
 
         Args:
             X: The new samples, one in each row.

@@ -152,6 +152,8 @@ def _warn_of(end: End, prior: Prior, space: Space, samples: Samples) -> None:
     if end.trouble:
         stuck = f" {COULD_NOT_MOVE}" if not moves.any() else ""
         warn(end.trouble + stuck, ConvergenceWarning)
+    elif not moves.any() and end.is_steep(space, samples.shape[0]):
+        warn(COULD_NOT_MOVE, ConvergenceWarning)  # SciPy takes an infeasible step for convergence.
     elif (lengths := space.have(Role.LENGTH)).any() and np.all(moves[lengths] < _UNMOVED):
         warn_if_isolated(prior.source, prior.source.matrix(samples, FLOAT64))
 

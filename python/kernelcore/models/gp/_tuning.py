@@ -20,12 +20,9 @@ from ._sample import Sampler, sample_size
 from ._starts import Signal, Starts
 from ._vecchia import VecchiaSolver
 
-_ON_BOUND = 1e-9  # A coordinate that is this close to a bound has reached it.
 # A bound holds a parameter back if the slope of the log likelihood there exceeds both of these.
 _LEAST_PRESSURE = 0.1
 _LEAST_PRESSURE_OF_VALUE = 1e-4  # For each observed value.
-# A search that gives up at a steeper slope than this, for each observed value, is far from its top.
-_STEEP_SLOPE_OF_VALUE = 0.01
 # If a fixed noise is too small for a search to begin, it gains this share of the targets' mean
 # square.
 _JITTER = 1e-10
@@ -138,18 +135,20 @@ class Tuned:
 def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
     """The warning that the end of a search deserves, or an empty string if it ended well."""
     slope = end.point.slope
-    held = np.abs(np.where(slope < 0, space.low, space.high) - end.point.theta) < _ON_BOUND
+    held = space.holds(end.point.theta, slope)
     if end.steps >= most_steps:
         return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
     # A bound that follows from the data is where a parameter has ceased to matter.
     pressing = np.abs(slope) > max(_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE * size)
     if stuck := sorted(set(space.names[held & pressing & ~space.is_sized].tolist()) - space.asked):
         return f"{', '.join(stuck)} ended at a default bound. Pass wider bounds."
-    if end.has_converged or np.abs(slope[~held]).max(initial=0) < _STEEP_SLOPE_OF_VALUE * size:
+    if end.has_converged or not end.is_steep(space, size):
         return ""
+    if not end.steps:
+        return COULD_NOT_MOVE
     if NOISE not in space.free:
         return "The search stopped where rounding hides the likelihood's slope. Raise the noise."
-    return "" if end.steps else COULD_NOT_MOVE
+    return ""
 
 
 def _is_noise(end: End, starts: Starts, targets: Array) -> bool:
