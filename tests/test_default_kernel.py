@@ -39,6 +39,13 @@ def test_units_and_origins_have_no_say(unit, origin, y_unit, level, neighbors):
     assert_close(np.array([mean - level, std]) / y_unit, expected, 1e-3)
 
 
+def test_the_sample_on_which_starts_are_tried_is_the_same_in_any_units():
+    samples, targets = regression(400, 6)
+    model, units = kc.GaussianProcess(), np.geomspace(1e-3, 1e3, 6)
+    expected = model.fit(samples, targets).predict(samples + 1)
+    assert_close(model.fit(units * samples, targets).predict(units * (samples + 1)), expected, 1e-7)
+
+
 @pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, np.inf])
 def test_the_smoothness_is_that_of_the_process(nu):
     t = np.random.default_rng(0).uniform(0, 30, (200, 1))

@@ -30,11 +30,12 @@ class Sampler:
     """It chooses the same rows in any units.
 
     Attributes:
+        samples: They may be replaced by the same rows in other units.
         distinct: One row for each distinct sample, in a fixed random order.
     """
 
     def __init__(self, source: Source, samples: Samples) -> None:
-        self._samples, self._rng = samples, np.random.default_rng(0)
+        self.samples, self._rng = samples, np.random.default_rng(0)
         has_features = isinstance(source, KernelSource) and is_numeric(samples)
         self.distinct = self._rng.permutation(Repeats(samples, has_features).firsts)
 
@@ -46,9 +47,9 @@ class Sampler:
     def _clumps(self, source: Source, count: int) -> Array:
         """About so many rows, in groups that are close under the source's kernel."""
         rows = self.distinct[
-            : max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self._samples.shape[1])
+            : max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self.samples.shape[1])
         ]
-        index = source.matrix(self._samples[rows], FLOAT64).neighbour_index()
+        index = source.matrix(self.samples[rows], FLOAT64).neighbour_index()
         assert index is not None
         places = index.geometry().spaces[0]
         nudges = 1 + _TIE_BREAKING * self._rng.random(len(rows))
@@ -67,8 +68,8 @@ class Sampler:
         the gaps between those.
         """
         if len(self.distinct) <= size:
-            order = [self.distinct, self._rng.permutation(self._samples.shape[0])]
-        elif source.is_native and is_numeric(self._samples):
+            order = [self.distinct, self._rng.permutation(self.samples.shape[0])]
+        elif source.is_native and is_numeric(self.samples):
             order = [self._clumps(source, size // 2), self.distinct[: 2 * size]]
         else:
             order = [self.distinct[:size]]

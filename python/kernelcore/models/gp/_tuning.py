@@ -65,7 +65,7 @@ class Problem:
         self._adopt(observations)
 
     def _adopt(self, observations: Observations) -> None:
-        self.observations = observations
+        self.observations, self.sampler.samples = observations, observations.samples
         self.signal = Signal.of_targets(observations.targets, self._like.noise.weights)
         self._sample: tuple[Array, DenseSolver] | None = None
 
