@@ -48,7 +48,8 @@ class Hills(Objective):
 
 
 class Grid:
-    scaling, scales_wholly, flat = np.zeros(2), False, -np.inf
+    scaling, flat = np.zeros(2), -np.inf
+    scales_wholly = has_noise = has_leads = False
 
     def starts(self, likeliest):
         return (np.array([a, b], float) for a in range(-8, 9, 3) for b in range(-8, 9, 3))

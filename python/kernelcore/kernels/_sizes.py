@@ -45,6 +45,7 @@ class Width:
             constant column is NaN.
         power: The parameter is proportional to this power of the reach.
         finest: The distance between neighbouring rows, as a share of that of a typical pair.
+        columns: The samples that it reads, if it has an entry for each of their columns.
     """
 
     name: str
@@ -52,23 +53,32 @@ class Width:
     finest: float
     power: float = 1
     first: int = 0
+    columns: Samples = None
+
+
+@dataclass
+class Cycle:
+    """The columns along which a period repeats, and the name of its kernel's length scale."""
+
+    columns: Array
+    length: str
 
 
 @dataclass
 class Sizes:
-    """Widths, the columns along which each period repeats, and the values of other parameters."""
+    """Widths, the cycle of each period, and the values of other parameters."""
 
     widths: list[Width] = field(default_factory=list)
-    cycles: dict[str, Array] = field(default_factory=dict)
+    cycles: dict[str, Cycle] = field(default_factory=dict)
     others: dict[str, float] = field(default_factory=dict)
 
 
-def _dense(samples: Samples) -> Array:
+def as_dense(samples: Samples) -> Array:
     return samples.toarray() if is_sparse(samples) else samples
 
 
 def _ranges(samples: Samples) -> Array:
-    return _dense(samples.max(axis=0) - samples.min(axis=0)).ravel()
+    return as_dense(samples.max(axis=0) - samples.min(axis=0)).ravel()
 
 
 def column_spreads(samples: Samples, rows: Array) -> Array:
@@ -79,7 +89,7 @@ def column_spreads(samples: Samples, rows: Array) -> Array:
     if is_sparse(samples) and samples.shape[1] > _MOST_SORTED_SPARSE_COLUMNS:
         spreads = _ranges(samples)
         return np.where(spreads > 0, spreads, np.nan)
-    ordered = np.sort(_dense(samples[rows]), axis=0)
+    ordered = np.sort(as_dense(samples[rows]), axis=0)
     ranks = np.zeros(ordered.shape, np.intp)
     np.cumsum(ordered[1:] > ordered[:-1], axis=0, out=ranks[1:])
     tails, columns = (_TAIL * ranks[-1] + 0.5).astype(np.intp), np.arange(ordered.shape[1])
@@ -134,7 +144,7 @@ class _Survey:
             self.sizes.widths.append(Width(length, np.zeros(count), _FINEST_ON_CIRCLE))
         if period in self._names:
             columns = points.numeric("X").samples[:, :_MOST_PERIODIC_COLUMNS]
-            self.sizes.cycles[period] = _dense(columns)
+            self.sizes.cycles[period] = Cycle(as_dense(columns), length)
 
     def _profile(self, profile: Profile, points: Points) -> None:
         scales = profile.scales
@@ -198,8 +208,10 @@ class _Survey:
         if not (found := self._spacings(squares, features)):
             return None
         typical, finest = found
-        self.sizes.widths.append(Width(name, np.log(np.atleast_1d(typical * units)), finest))
-        return self.sizes.widths[-1]
+        width = Width(name, np.log(np.atleast_1d(typical * units)), finest)
+        width.columns = points.samples if count > 1 else None
+        self.sizes.widths.append(width)
+        return width
 
     def _rate(self, name: str, points: Points) -> None:
         """The factor on a chi-squared distance."""

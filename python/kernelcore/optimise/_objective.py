@@ -23,6 +23,14 @@ class Point:
     information: Array | None = None
 
 
+@dataclass
+class Residuals:
+    """What a model leaves unexplained of some rows, with a row of `values` for each target."""
+
+    rows: Array
+    values: Array
+
+
 class Objective(ABC):
     """A log likelihood over a space. Its methods raise `Infeasible` where it does not exist.
 
@@ -52,6 +60,10 @@ class Objective(ABC):
         """The value, and the likeliest factor on the whole covariance, or 1 if that is unknown."""
         return self.value(theta), 1.0
 
+    def residuals(self, theta: Array) -> Residuals | None:
+        """Each row's error when others predict it, up to a factor, if the model has any."""
+        return None
+
     def adapt(self, theta: Array, *, if_stale: bool = True) -> int:
         """Suit an approximate likelihood to these coordinates. It comes before any evaluation.
 
@@ -68,17 +80,24 @@ class Guide(Protocol):
         scaling: The move in the coordinates that multiplies the covariance by e, as far as any can.
         scales_wholly: Whether that move leaves no part of the covariance behind.
         flat: The log likelihood, for each observed value, of a model that finds no signal.
+        has_noise: Whether the noise is free, so that an optimum may take detail for noise.
+        has_leads: Whether residuals could suggest any start.
     """
 
     scaling: Array
     scales_wholly: bool
     flat: float
+    has_noise: bool
+    has_leads: bool
 
     def starts(self, likeliest: Callable[[], Array]) -> Iterator[Array]:
         """Starts to screen. Later ones may build on the `likeliest` of the earlier ones."""
 
     def finer(self, theta: Array) -> Iterator[Array]:
         """Starts that look for detail which an optimum takes for noise."""
+
+    def leads(self, theta: Array, residuals: Residuals) -> Iterator[list[Array]]:
+        """For each pattern that an optimum leaves in its residuals, starts that may explain it."""
 
     def distance(self, a: Array, b: Array) -> float:
         """How far apart two points are in the coordinates that tell one hill from another."""

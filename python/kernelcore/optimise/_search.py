@@ -5,9 +5,11 @@ is explored, the second judges what was found there, and the last has only the w
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from .._runtime.errors import Infeasible
 from .._runtime.progress import Report, part_of, share_of_digits, silent
 from .._runtime.types import Array
 from ._climb import Climb, End
@@ -24,6 +26,8 @@ _SCOUTS = 4  # The screened starts that are climbed.
 _MOST_SCOUTING_STEPS = 40
 _FINALISTS = 3  # The ends on a sample that are judged on more rows.
 _FINALISTS_MARGIN = 10  # An end that trails the best on the sample by more is not among them.
+_MOST_CLOSER_LOOKS = 3
+_FEW_VALUES = 1000  # On so few, a finer start is worth a climb however unlikely it is itself.
 _SAME_HILL = 0.4  # A climb that comes this close to a higher end is on the way to it.
 # A climb is given up if it trails another by more than this many times the gain that it expects,
 # and by the margin too.
@@ -118,6 +122,34 @@ class Search:
         best = max(map(self._judged, starts), key=lambda start: start.value)
         self._race(self.judge, climbs, Climb(self.judge, best.theta), self.most_steps)
 
+    def _highest(self, climbs: list[Climb]) -> Point | None:
+        ends = [*self._led, *(climb.end for climb in climbs if climb.end)]
+        return max((end.point for end in ends), key=lambda point: point.value, default=None)
+
+    def _try(self, climbs: list[Climb], starts: Iterable[Array], least: float = -math.inf) -> None:
+        """Add a climb from the likeliest of the starts, if its value is above the least."""
+        tried = [screened(self.judge, self.guide, theta) for theta in starts]
+        if tried and (best := max(tried, key=lambda start: start.value)).value > least:
+            self._race(self.judge, climbs, Climb(self.judge, best.theta), self.most_steps)
+
+    def _leads(self, theta: Array) -> list[list[Array]]:
+        with suppress(Infeasible):
+            if self.guide.has_leads and (residuals := self.judge.residuals(theta)):
+                return [*self.guide.leads(theta, residuals)]
+        return []
+
+    def _look_closer(self, climbs: list[Climb]) -> None:
+        """Add climbs towards whatever the best end may have taken for noise."""
+        last = -math.inf
+        margin = math.inf if self.judge.size <= _FEW_VALUES else _HOPELESS_MARGIN
+        for _ in range(_MOST_CLOSER_LOOKS):
+            if (best := self._highest(climbs)) is None or not best.value > last + CLEAR_GAIN:
+                return
+            for starts in self._leads(best.theta):
+                self._try(climbs, starts)
+            self._try(climbs, self.guide.finer(best.theta), best.value - margin)
+            last = best.value
+
     def _judge_sample(self, climbs: list[Climb], given: Array) -> None:
         """Add climbs from the finalists, and from wherever the sample may have misled."""
         judge, guide, finalists = self.judge, self.guide, self._finalists(given)
@@ -128,16 +160,11 @@ class Search:
             self.report(share, "comparing starts")
             self._race(judge, climbs, Climb(judge, end.point.theta, end.steps), self.most_steps)
 
-        ends = [*self._led, *(climb.end for climb in climbs if climb.end)]
-        best = max((end.point for end in ends), key=lambda point: point.value, default=None)
+        best = self._highest(climbs)
         if best is None or best.value < guide.flat * judge.size + SIGNAL_GAIN:
             self._explore(judge, climbs, None if self._led else given)
-            return
-        others = [*guide.finer(best.theta), *([] if self._led else [given])]
-        tried = [screened(judge, guide, theta) for theta in others]
-        start = max(tried, key=lambda start: start.value, default=None)
-        if start and start.value > best.value - _HOPELESS_MARGIN:
-            self._race(judge, climbs, Climb(judge, start.theta), self.most_steps)
+        elif not self._led:
+            self._try(climbs, [given], best.value - _HOPELESS_MARGIN)
 
     def _start(self) -> Array:
         return self.judge.space.start if self.given is None else self.given
@@ -170,6 +197,8 @@ class Search:
             self._judge_sample(climbs, given)
         else:
             self._challenge(climbs, given)
+        if self.incumbent is None and (self.guide.has_noise or len(self.levels) > 1):
+            self._look_closer(climbs)
         return max((climb for climb in climbs if climb.end), key=_height, default=None)
 
     def polished(self, climb: Climb) -> End | None:

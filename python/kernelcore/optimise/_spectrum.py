@@ -5,7 +5,7 @@ import numpy as np
 from .._runtime.types import Array
 
 _PEAKS = 4  # So many are taken by their power, and as many by their power over a red background.
-_HARMONICS = 2, 3  # The highest peak may be this harmonic of the period.
+HARMONICS = 2, 3  # The highest peak may be this harmonic of the period.
 _BINS_IN_SHORTEST_PERIOD = 8
 _MOST_BINS = 1 << 18
 _PADDING = 8  # The phase then errs by at most 1/16 of a cycle across the span.
@@ -36,5 +36,5 @@ def likely_periods(places: Array, values: Array) -> Array:
     highest = peaks[np.argsort(-power[peaks])[:_PEAKS]]
     most_salient = peaks[np.argsort(-power[peaks] * cycles[peaks])[:_PEAKS]]
     periods = span / cycles[np.concatenate([highest, most_salient])]
-    fundamentals = np.outer(_HARMONICS, periods[:: max(1, len(highest))]).ravel()
+    fundamentals = np.outer(HARMONICS, periods[:: max(1, len(highest))]).ravel()
     return np.unique(np.concatenate([periods, fundamentals[fundamentals < span]]))

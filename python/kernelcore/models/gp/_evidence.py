@@ -15,7 +15,7 @@ from ...linalg._cholesky import rounding_units
 from ...matrices._computed import DifferentiableMatrix
 from ...matrices._dense import finite, inner
 from ...matrices._sources import KernelSource
-from ...optimise._objective import Objective, Point
+from ...optimise._objective import Objective, Point, Residuals
 from ...optimise._space import Space
 from ._dense import DenseSolver
 from ._prior import NOISE, Noise, Prior
@@ -167,6 +167,10 @@ class DenseEvidence(Regression):
     def informed(self, theta: Array) -> Point:
         return self._point(theta, informing_targets=min(self._outputs, _INFORMING_TARGETS))
 
+    def residuals(self, theta: Array) -> Residuals:
+        self.solver.condition(self.at(theta))
+        return Residuals(np.arange(self._rows), self.solver.solution.coef)
+
 
 class VecchiaEvidence(Regression):
     """Vecchia's likelihood, which is a sum of conditionals whose slopes are uncorrelated.
@@ -202,3 +206,7 @@ class VecchiaEvidence(Regression):
         return Point(theta, value, runs.sum(axis=0), information)
 
     sloped = informed
+
+    def residuals(self, theta: Array) -> Residuals:
+        self.adapt(theta, if_stale=False)
+        return Residuals(*self._solver.errors(self.at(theta)))

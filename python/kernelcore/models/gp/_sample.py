@@ -46,9 +46,7 @@ class Sampler:
 
     def _clumps(self, source: Source, count: int) -> Array:
         """About so many rows, in groups that are close under the source's kernel."""
-        rows = self.distinct[
-            : max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self.samples.shape[1])
-        ]
+        rows = self.distinct[: max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self.samples.shape[1])]
         index = source.matrix(self.samples[rows], FLOAT64).neighbour_index()
         assert index is not None
         places = index.geometry().spaces[0]

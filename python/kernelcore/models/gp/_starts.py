@@ -9,10 +9,12 @@ import numpy as np
 
 from ..._runtime.types import Array, Samples
 from ...kernels._parameters import IDENTITY, Role
-from ...kernels._sizes import Width
+from ...kernels._sizes import Cycle, Width, as_dense, column_spreads
 from ...matrices._sources import Source
+from ...optimise._detail import Detail, strongest_detail
+from ...optimise._objective import Residuals
 from ...optimise._space import Space
-from ...optimise._spectrum import likely_periods
+from ...optimise._spectrum import HARMONICS, likely_periods
 from ._prior import NOISE, Prior
 from ._sample import Sampler
 
@@ -37,7 +39,10 @@ _WEIGHT_OF_VARIANCES = 0.25  # In the distance between two points, beside that o
 
 _SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200  # Bounds around any other size could overflow.
 _ROWS_FOR_AMPLITUDES = 128
-_MOST_SPECTRA = 4  # Periods are sought in at most this many targets.
+_MOST_SPECTRA = 4  # Periods and detail are sought in at most this many targets.
+_UNREPEATED = 3  # A period of so many spans leaves a kernel that does not repeat.
+_LEAST_DETAIL_SCORE, _LENGTHS_IN_BINS = 3.0, (1, 2.5)
+_LOG_REVIVED_SHARE = math.log(0.2)  # A term that has faded gets this share of the noise.
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ class _Ladder:
     places: Array
     power: float
     shortest: float
+    samples: Samples  # As `Width.columns`.
+    columns: Array  # The one of those that each place belongs to.
 
     def height(self, share: float | Array) -> float | Array:
         """So far from the foot of the ladder to its top."""
@@ -88,6 +95,39 @@ class _Ladder:
     @property
     def rungs(self) -> Array:
         return np.linspace(0, 1, min(_MOST_RUNGS, 1 + round(_LOG_LONGEST_START - self.shortest)))
+
+    def details(self, rows: Array, errors: Array) -> Iterator[tuple[int, Detail]]:
+        """For each place that has a column of its own, the detail in the errors at these rows."""
+        if self.samples is None:
+            return
+        columns = as_dense(self.samples[rows][:, self.columns])
+        spreads = column_spreads(columns, np.arange(len(rows)))
+        for place, column, spread in zip(self.places, columns.T, spreads, strict=True):
+            if spread > 0:
+                yield place, strongest_detail(column, errors, spread)
+
+
+@dataclass(eq=False)
+class _Period:
+    """The coordinate of one period, with its columns and the coordinates of its length scale."""
+
+    place: int
+    columns: Array
+    lengths: slice
+
+    def candidates(self, rows: Array | slice, values: Array) -> Array:
+        """As coordinates. The last is so long that the kernel does not repeat in the span."""
+        found = [likely_periods(x, y) for x in self.columns[rows].T for y in values[:_MOST_SPECTRA]]
+        return np.log(np.hstack([*found, _UNREPEATED * np.ptp(self.columns, axis=0).max()]))
+
+    def each(self, theta: Array, candidates: Array) -> list[Array]:
+        return [np.where(np.arange(len(theta)) == self.place, own, theta) for own in candidates]
+
+    def multiples(self, theta: Array) -> list[Array]:
+        """Longer periods with the same detail, of which this one may be a mere harmonic."""
+        move = (np.arange(len(theta)) == self.place).astype(float)
+        move[self.lengths] = -1
+        return [theta + math.log(multiple) * move for multiple in HARMONICS]
 
 
 class Starts:
@@ -106,14 +146,14 @@ class Starts:
         self.typical, self.scaling = space.start.copy(), np.zeros(count)
         self._low, self._high, spans = np.full((3, count), np.nan)
         self._weights, self._ladders = np.ones(count), list[_Ladder]()
-        self._periods: list[tuple[int, Array]] = []
+        self._periods: dict[_Period, Array] = {}  # With the candidates in the targets' spectra.
         self._floors, self._ceilings = np.full(count, -np.inf), np.full(count, np.inf)
 
         sizes = prior.source.sizes(samples, space.free, sampler.surveyed, len(sampler.distinct))
         for width in sizes.widths:
             self._add_width(width)
-        for name, columns in sizes.cycles.items():
-            spans[space.places[name]] = self._add_periods(name, columns, signal.values)
+        for name, cycle in sizes.cycles.items():
+            spans[space.places[name]] = self._add_periods(name, cycle, signal.values)
         for name, value in sizes.others.items():
             size = math.log(value)
             self._set(space.places[name], size, size - _LOG_MOST, size + _LOG_MOST)
@@ -122,6 +162,8 @@ class Starts:
         some = np.sort(sampler.surveyed[:_ROWS_FOR_AMPLITUDES])
         self._add_variances(prior, prior.source.training_subset(samples, some), signal)
         self.space = space.sized(self._low, self._high, spans)
+        self.has_noise = bool(space.have(Role.NOISE).any())
+        self.has_leads = any([*self._periods, *(own.samples is not None for own in self._ladders)])
 
     def _set(self, place: slice | Array, size: Any, one_bound: Any, other_bound: Any) -> None:
         self.typical[place] = size
@@ -135,20 +177,20 @@ class Starts:
         shortest = min(math.log(width.finest), _LOG_LONGEST_START - _LOG_LEAST_RANGE)
         least = sizes + power * (shortest + _LOG_LEAST_LENGTH)
         self._set(places, sizes, least, sizes + power * _LOG_MOST)
-        self._ladders.append(_Ladder(places, power, shortest))
+        self._ladders.append(_Ladder(places, power, shortest, width.columns, known))
         self._weights[places] = 1 / abs(power)
         (self._ceilings if power > 0 else self._floors)[places] = sizes + power * _LOG_LONG
 
-    def _add_periods(self, name: str, columns: Array, targets: Array) -> Array:
+    def _add_periods(self, name: str, cycle: Cycle, targets: Array) -> Array:
         """It returns the span of the samples along each entry of the period."""
         place, spans = self.space.places[name], np.full(self.space.free[name].value.size, np.nan)
         for entry, index in enumerate(range(place.start, place.stop)):
-            own = columns if len(spans) == 1 else columns[:, entry : entry + 1]
+            own = cycle.columns if len(spans) == 1 else cycle.columns[:, entry : entry + 1]
             if not own.size or not 0 < (span := np.ptp(own, axis=0).max()) < math.inf:
                 continue
             spans[entry], size = span, math.log(span)
-            found = [likely_periods(x, y) for x in own.T for y in targets[:_MOST_SPECTRA]]
-            self._periods.append((index, np.log(np.concatenate(found))))
+            period = _Period(index, own, self.space.places.get(cycle.length, slice(0)))
+            self._periods[period] = period.candidates(slice(None), targets)
             self._low[index], self._high[index] = size + _LOG_LEAST_PERIOD, size + _LOG_MOST
         return spans
 
@@ -186,10 +228,8 @@ class Starts:
         return np.where(variances, self.typical + log_share * self.space.have(Role.NOISE), theta)
 
     def _by_period(self, likeliest: Callable[[], Array]) -> Iterator[Array]:
-        for index, periods in self._periods:
-            base = likeliest()
-            for period in periods:
-                yield np.where(np.arange(len(base)) == index, period, base)
+        for period, candidates in self._periods.items():
+            yield from period.each(likeliest(), candidates)
 
     def _all_widths_together(self, base: Array) -> Iterator[Array]:
         longest = min(self._ladders, key=lambda ladder: ladder.shortest, default=None)
@@ -244,6 +284,36 @@ class Starts:
             for ladder in self._ladders:
                 finer[ladder.places] += ladder.power * shrinkage
             yield finer
+
+    def _for_detail(self, theta: Array, residuals: Residuals) -> Iterator[Array]:
+        """Starts with a short length scale for the column along which the residuals agree most."""
+        errors = residuals.values[:_MOST_SPECTRA]
+        found = [
+            (detail, place, ladder)
+            for ladder in self._ladders
+            for place, detail in ladder.details(residuals.rows, errors)
+            if detail.score > _LEAST_DETAIL_SCORE
+        ]
+        if not found:
+            return
+        detail, place, ladder = max(found, key=lambda entry: entry[0].score)
+        heights = (theta - self.typical)[ladder.places] / ladder.power
+        alone = self._on(theta, ladder, np.maximum(heights, _LOG_LONG))
+        bases = [self._with_noise(alone, log_share) for log_share in _LOG_NOISE_SHARES]
+        for base in (*bases, self._with_noise(theta, _LOG_NOISE_SHARES[1])):
+            for bins in _LENGTHS_IN_BINS:
+                length = ladder.power * math.log(bins * detail.width)
+                yield np.where(np.arange(len(base)) == place, length, base)
+
+    def leads(self, theta: Array, residuals: Residuals) -> Iterator[list[Array]]:
+        yield [*self._for_detail(theta, residuals)]
+        offsets, is_noise = theta - self.typical, self.space.have(Role.NOISE)
+        audible = self.typical + offsets[is_noise].max() + _LOG_REVIVED_SHARE
+        for period in self._periods:
+            base = np.where((self.scaling > 0) & ~is_noise, np.maximum(theta, audible), theta)
+            base[period.lengths] = self.typical[period.lengths]
+            yield period.each(base, period.candidates(residuals.rows, residuals.values))
+            yield from ([start] for start in period.multiples(theta))
 
     def distance(self, a: Array, b: Array) -> float:
         a, b = (np.minimum(np.maximum(own, self._floors), self._ceilings) for own in (a, b))

@@ -139,6 +139,11 @@ class VecchiaSolver:
         self.estimate = Estimate(np.zeros_like(self.estimate.coef), self.estimate.factor)
         return self._evaluate(prior, [], 0)[0]
 
+    def errors(self, prior: Prior) -> tuple[Array, Array]:
+        """The rows that the likelihood covers, and each target's standardised errors at those."""
+        errors = self._evaluate(prior, [], 0)[1].errors
+        return self._repeats.firsts[self._pattern.rows], errors.T[: len(self.targets)]
+
     def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
         """The log likelihood, and its derivatives in the named parameters.
 
