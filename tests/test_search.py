@@ -10,6 +10,7 @@ from kernelcore._runtime.errors import Infeasible
 from kernelcore.kernels._parameters import Declared, Parameter
 from kernelcore.models.gp._evidence import DenseEvidence
 from kernelcore.optimise._climb import Climb, End
+from kernelcore.optimise._detail import details
 from kernelcore.optimise._objective import Objective, Point
 from kernelcore.optimise._search import Search
 from kernelcore.optimise._space import Space
@@ -176,3 +177,14 @@ def test_the_spectrum_offers_the_period_below_a_stronger_harmonic():
     periods = likely_periods(t, np.sin(4 * np.pi * t / 3.3))
     assert np.abs(periods / 3.3 - 1).min() < 0.01
     assert not likely_periods(np.arange(90) % 3.0, normal(90)).size
+
+
+@pytest.mark.parametrize("cycles", [[0, 40, 0, 0], [3, 0, 0, 4]])
+def test_errors_show_the_columns_and_the_scale_of_a_wave(cycles):
+    columns, units = np.random.default_rng(0).random((4, 600)), np.array([1, 1e3, 1, 1e-3])
+    noise = normal(1, 600) * np.exp(columns[2] * 3) / 10  # Its changing size is no detail.
+    assert not [*details(units[:, None] * columns, 0.8 * units, noise)]
+    errors = noise + np.sin(2 * np.pi * np.dot(cycles, columns))
+    found = max(details(units[:, None] * columns, 0.8 * units, errors), key=lambda own: own.score)
+    assert found.columns.tolist() == np.flatnonzero(cycles).tolist()
+    assert (found.widths / units[found.columns] * max(cycles)) == pytest.approx(0.35, abs=0.2)

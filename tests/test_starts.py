@@ -100,6 +100,22 @@ def test_detail_that_is_finer_than_the_gaps_of_a_sample():
     assert rmse(model.predict(t), signal) < 0.1
 
 
+@both_solvers
+@pytest.mark.parametrize("cycles", [[60, 0], [5, 4]], ids=["one column", "two columns"])
+def test_a_fast_wave_in_few_of_many_columns_is_not_taken_for_noise(cycles, neighbors):
+    X = np.random.default_rng(3).random((500, 7))
+    signal = np.sin(2 * np.pi * X[:, :2] @ cycles) + X[:, 6]
+    model = kc.GaussianProcess(kc.Matern(np.ones(7), 2.5), neighbors=neighbors)
+    assert model.fit(X, signal + 0.05 * normal(500)).noise_ < 0.02
+
+
+def test_a_period_that_another_column_drowns_in_the_spectrum():
+    X = np.random.default_rng(3).random((300, 2))
+    y = 0.1 * np.sin(2 * np.pi * X[:, 0] / 0.07) + 9 * np.sin(5 * X[:, 1]) + 0.05 * normal(300)
+    model = kc.GaussianProcess(kc.Periodic().on(0) + kc.RBF().on(1)).fit(X, y)
+    assert model.noise_ == pytest.approx(0.05**2, rel=0.3)
+
+
 def test_the_search_is_deterministic():
     X = np.r_[SITES, NEW]
     one, other = (

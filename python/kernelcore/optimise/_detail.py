@@ -1,40 +1,67 @@
-"""The scale on which errors that lie close along one axis agree with each other."""
+"""The columns and the scale on which the errors of nearby rows agree with each other."""
 
 import math
+from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime.types import Array
 
-_FEWEST_BINS = 3
-# The finest bins hold about this share of a place each. It is irrational, so that no edge of a bin
-# meets a point of a regular grid, where rounding would choose the bin.
-_PLACES_IN_FINEST_BIN = 1 / math.sqrt(2)
+# A grid spans so many spreads of a column, and has this share below the median. Both are
+# irrational, so that no edge meets a point of regular data, where rounding would choose the cell.
+_SPAN, _SHARE_BELOW = math.sqrt(3.5), math.sqrt(0.24)
+_FEWEST_CELLS = 4  # Along each column.
+_CELLS_FOR_ROW = 4  # The finest grid has at most so many, of which the data fill about half.
+_MOST_PAIRED_COLUMNS = 16
+_LEAST_SCORES = 3.0, 4.0  # For one column and for a pair, which chance has more tries at.
+_MANY_ROWS = 1000  # From here on they grow as the score of any real detail does.
 
 
 class Detail(NamedTuple):
-    """A width of bins, and by how many standard deviations the errors in a bin agree."""
+    """By how many standard deviations the errors in a cell agree, and the sides of that cell."""
 
     score: float
-    width: float
+    columns: Array
+    widths: Array
 
 
-def strongest_detail(places: Array, errors: Array, spread: float) -> Detail:
-    """`errors` has a row for each target, and most of the places lie within the `spread`.
+def _scores(cells: Array, count: int, errors: Array) -> Array:
+    """For each row of `cells`, which is one way to put the samples into so many.
 
-    For each width, the products of all pairs of errors in one bin are added up. If the errors are
-    independent, that sum has a mean of zero, and the sum of the squared products as its variance.
+    The products of all pairs of errors in one cell are added up. If the errors are independent,
+    that sum has a mean of zero, and the sum of the squared products as its variance.
     """
-    count = 1 << math.ceil(math.log2(len(places)))
-    width, best = _PLACES_IN_FINEST_BIN * spread / count, Detail(0, spread)
-    order = np.argsort(places)
-    bins, errors = np.floor((places[order] - places[order[0]]) / width), errors[:, order]
-    powers = np.stack([errors, errors**2, errors**4])
-    while count >= _FEWEST_BINS:
-        firsts = np.flatnonzero(np.diff(bins, prepend=-1))
-        sums, squares, fourths = powers = np.add.reduceat(powers, firsts, axis=-1)
-        if (variance := 2 * np.sum(squares**2 - fourths)) > 0:
-            best = max(best, Detail(np.sum(sums**2 - squares) / math.sqrt(variance), width))
-        bins, width, count = bins[firsts] // 2, 2 * width, count // 2
-    return best
+    ways = len(cells)
+    places = (cells + count * np.arange(ways)[:, None]).ravel()
+    products, variances = np.zeros((2, ways))
+    for own in errors:
+        sums, squares, fourths = (
+            np.bincount(places, np.tile(power, ways), ways * count).reshape(ways, count)
+            for power in (own, own**2, (own**2) ** 2)
+        )
+        products += np.sum(sums**2 - squares, axis=1)
+        variances += 2 * np.sum(squares**2 - fourths, axis=1)
+    return products / np.sqrt(np.where(variances > 0, variances, np.inf))
+
+
+def details(columns: Array, spreads: Array, errors: Array) -> Iterator[Detail]:
+    """What stands out on each of several grids over one column or two.
+
+    `columns` and `errors` have a row for each column and each target. The `spreads` are positive.
+    """
+    spans, errors = _SPAN * spreads, errors / (np.abs(errors).max() or 1)
+    shares = (columns - np.median(columns, axis=1)[:, None]) / spans[:, None] + _SHARE_BELOW
+    growth = math.sqrt(max(1, columns.shape[1] / _MANY_ROWS))
+    for size, least_score in enumerate(_LEAST_SCORES, 1):
+        if not size <= len(columns) <= (_MOST_PAIRED_COLUMNS if size > 1 else math.inf):
+            return
+        groups, side = np.array([*combinations(range(len(columns)), size)]), _FEWEST_CELLS
+        while side**size <= _CELLS_FOR_ROW * columns.shape[1]:
+            along = np.clip(shares * side, 0, side - 1).astype(np.intp)
+            cells = np.ravel_multi_index(tuple(along[groups.T]), (side,) * size)
+            scores = _scores(cells, side**size, errors)
+            if scores[best := scores.argmax()] > least_score * growth:
+                yield Detail(scores[best], groups[best], spans[groups[best]] / side)
+            side *= 2

@@ -11,7 +11,7 @@ from ..._runtime.types import Array, Samples
 from ...kernels._parameters import IDENTITY, Role
 from ...kernels._sizes import Cycle, Width, as_dense, column_spreads
 from ...matrices._sources import Source
-from ...optimise._detail import Detail, strongest_detail
+from ...optimise._detail import Detail, details
 from ...optimise._objective import Residuals
 from ...optimise._space import Space
 from ...optimise._spectrum import HARMONICS, likely_periods
@@ -41,7 +41,7 @@ _SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200  # Bounds around any other size co
 _ROWS_FOR_AMPLITUDES = 128
 _MOST_SPECTRA = 4  # Periods and detail are sought in at most this many targets.
 _UNREPEATED = 3  # A period of so many spans leaves a kernel that does not repeat.
-_LEAST_DETAIL_SCORE, _LENGTHS_IN_BINS = 3.0, (1, 2.5)
+_LENGTHS_IN_CELLS = 1, 2.5  # Of the grid on which the residuals show detail.
 _LOG_REVIVED_SHARE = math.log(0.2)  # A term that has faded gets this share of the noise.
 
 
@@ -96,15 +96,15 @@ class _Ladder:
     def rungs(self) -> Array:
         return np.linspace(0, 1, min(_MOST_RUNGS, 1 + round(_LOG_LONGEST_START - self.shortest)))
 
-    def details(self, rows: Array, errors: Array) -> Iterator[tuple[int, Detail]]:
-        """For each place that has a column of its own, the detail in the errors at these rows."""
+    def details(self, residuals: Residuals) -> Iterator[Detail]:
+        """Those in the residuals, with the coordinates of their columns in place of the columns."""
         if self.samples is None:
             return
-        columns = as_dense(self.samples[rows][:, self.columns])
-        spreads = column_spreads(columns, np.arange(len(rows)))
-        for place, column, spread in zip(self.places, columns.T, spreads, strict=True):
-            if spread > 0:
-                yield place, strongest_detail(column, errors, spread)
+        columns = as_dense(self.samples[residuals.rows][:, self.columns])
+        spreads = column_spreads(columns, np.arange(len(columns)))
+        varying, errors = spreads > 0, residuals.values[:_MOST_SPECTRA]
+        for detail in details(columns.T[varying], spreads[varying], errors):
+            yield detail._replace(columns=self.places[varying][detail.columns])
 
 
 @dataclass(eq=False)
@@ -286,24 +286,19 @@ class Starts:
             yield finer
 
     def _for_detail(self, theta: Array, residuals: Residuals) -> Iterator[Array]:
-        """Starts with a short length scale for the column along which the residuals agree most."""
-        errors = residuals.values[:_MOST_SPECTRA]
-        found = [
-            (detail, place, ladder)
-            for ladder in self._ladders
-            for place, detail in ladder.details(residuals.rows, errors)
-            if detail.score > _LEAST_DETAIL_SCORE
-        ]
+        """Starts with short length scales for the columns along which the residuals agree most."""
+        found = [(own, ladder) for ladder in self._ladders for own in ladder.details(residuals)]
         if not found:
             return
-        detail, place, ladder = max(found, key=lambda entry: entry[0].score)
+        detail, ladder = max(found, key=lambda pair: pair[0].score)
         heights = (theta - self.typical)[ladder.places] / ladder.power
         alone = self._on(theta, ladder, np.maximum(heights, _LOG_LONG))
         bases = [self._with_noise(alone, log_share) for log_share in _LOG_NOISE_SHARES]
         for base in (*bases, self._with_noise(theta, _LOG_NOISE_SHARES[1])):
-            for bins in _LENGTHS_IN_BINS:
-                length = ladder.power * math.log(bins * detail.width)
-                yield np.where(np.arange(len(base)) == place, length, base)
+            for cells in _LENGTHS_IN_CELLS:
+                start = base.copy()
+                start[detail.columns] = ladder.power * np.log(cells * detail.widths)
+                yield start
 
     def leads(self, theta: Array, residuals: Residuals) -> Iterator[list[Array]]:
         yield [*self._for_detail(theta, residuals)]
