@@ -15,6 +15,9 @@ from ._space import Space
 COULD_NOT_MOVE = "The search could not move from its start, so the parameters are not tuned."
 
 _MOST_ADAPTATIONS = 6  # Of an approximate likelihood, in one call.
+# Its value jumps when it is adapted. A stretch of a climb, and a step, are worth taking only if
+# they gain these shares of that jump.
+_LEAST_SHARE_OF_JUMP, _LEAST_STEP_OF_JUMP = 0.25, 0.05
 _STEEP_SLOPE_OF_VALUE = 0.01  # For each observed value.
 
 
@@ -82,10 +85,14 @@ class Climb:
             if self._is_current(reached):
                 break
             checked = self._feasible(reached.theta)
+            jump = abs(checked.value - reached.value) if checked else 0
             if not (checked and checked.value > base.value):
                 checked = self._feasible((base.theta + reached.theta) / 2)
             if not (checked and checked.value > base.value):
                 self.end.point, self._approximation = base, None
                 break
-            self.end.point = base = checked
+            gain, self.end.point, base = checked.value - base.value, checked, checked
+            if gain < _LEAST_SHARE_OF_JUMP * jump:
+                break
+            least_gain = max(least_gain, _LEAST_STEP_OF_JUMP * jump)
         return self

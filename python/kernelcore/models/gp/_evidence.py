@@ -28,8 +28,11 @@ _MOST_INFORMED_COORDINATES = 200  # With more, the curvature's eigenvectors take
 # The gain in log likelihood that is worth a step on so few rows that a step takes no time, and on
 # more. For comparison, moving a parameter by its standard error loses 0.5.
 _FEW_ROWS, _LEAST_GAIN_ON_FEW, _LEAST_GAIN = 300, 1e-6, 1e-3
-# The same for each value under Vecchia's approximation. Another order of the rows changes far more.
-_LEAST_GAIN_OF_VALUE, _LEAST_ROUGH_GAIN = 2e-6, 0.2
+# Under Vecchia's approximation it is this on so many values, and grows as their root, like the far
+# larger change that another order of the rows makes.
+_LEAST_APPROXIMATE_GAIN, _AT_VALUES = 0.1, 10_000
+_LEAST_ROUGH_GAIN = 0.2
+_LAG_OF_STEP = 0.2  # The trend may lose this share of what a step changes the likelihood by.
 _STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
 
 
@@ -182,8 +185,8 @@ class VecchiaEvidence(Regression):
 
     def __init__(self, solver: VecchiaSolver, prior: Prior, space: Space, rough: bool) -> None:
         super().__init__(prior, space, solver.share(rough) * solver.targets.size)
-        self._solver, self._is_rough = solver, rough
-        self.least_gain = max(_LEAST_GAIN_OF_VALUE * self.size, _LEAST_GAIN)
+        self._solver, self._is_rough, self._last_value = solver, rough, math.nan
+        self.least_gain = _LEAST_APPROXIMATE_GAIN * math.sqrt(self.size / _AT_VALUES)
         if rough:
             self.least_gain = _LEAST_ROUGH_GAIN
 
@@ -194,8 +197,14 @@ class VecchiaEvidence(Regression):
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
         return self._solver.condition(self.at(theta)), self._solver.misfits
 
+    def _lag_allowed(self, value: float) -> float:
+        """A trend that lags behind the parameters falsifies a step's slope by its own loss."""
+        return float(np.fmax(self.least_gain, _LAG_OF_STEP * abs(value - self._last_value)))
+
     def informed(self, theta: Array) -> Point:
-        value, derivatives = self._solver.differentiate(self.at(theta), self.space.free)
+        prior, names = self.at(theta), self.space.free
+        value, derivatives = self._solver.differentiate(prior, names, self._lag_allowed)
+        self._last_value = value
         runs = finite(self.space.slopes(theta, derivatives))
         # Adjacent runs share the pull of the parameters' errors, which their differences cancel.
         differences = np.diff(runs, axis=0)

@@ -38,7 +38,10 @@ from ._updating import extend, recovered_training
 # A model with `neighbors` is exact if it has so few samples that all are neighbours. Its draws are
 # then exact too, at up to this many new rows. At more rows they come from neighbours.
 _MOST_DENSE_DRAWS = 2000
-_AUTO = "auto"
+
+
+def _is_auto(argument: Any) -> bool:
+    return isinstance(argument, str) and argument == "auto"
 
 
 class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
@@ -75,7 +78,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             ``"constant"``, ``"linear"``, ``"quadratic"``, or a function that maps samples to a
             design matrix. The coefficients are estimated by generalised least squares, and the
             predicted variances include their uncertainty. None means a mean of zero. The default,
-            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None.
+            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. With
+            `neighbors`, its constant is kept within the range of `y`.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
             ``"noise"`` or a key of the fitted kernel's `get_params`, as in
             ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
@@ -159,7 +163,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.verbose = verbose
 
     def _is_automatic(self) -> bool:
-        return self.kernel is None or (isinstance(self.kernel, str) and self.kernel == _AUTO)
+        return self.kernel is None or _is_auto(self.kernel)
 
     def _choose(self) -> Choice:
         return (1.0 * RBF(), {}) if self._is_automatic() else super()._choose()
@@ -190,7 +194,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         )
 
     def _trend(self) -> Any:
-        if isinstance(self.trend, str) and self.trend == _AUTO:
+        if _is_auto(self.trend):
             return "constant" if self.optimize else None
         check_trend(self.trend)
         return self.trend
@@ -220,6 +224,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         weights = as_weights(sample_weight, n)
         training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
         if self.optimize:
+            training.confines_trend = _is_auto(self.trend)
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, prior = pose(source, samples, training, noise, trend)
         with progress(self.verbose, "GaussianProcess") as report:

@@ -27,6 +27,8 @@ class Observations:
     scales: Array
     design: Design
     start: Array  # The trend by ordinary least squares, which is taken out beforehand.
+    # Whether the trend is a constant that an approximate solver keeps within the targets' range.
+    confines_trend: bool = False
 
     @classmethod
     def of(

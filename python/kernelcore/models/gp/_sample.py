@@ -11,8 +11,8 @@ from ._repeats import Repeats
 
 _SURVEYED_ROWS = 1024
 # A sample has about so many rows that its likelihood takes a tenth of the time of the whole one.
-_SHARE_OF_DENSE, _ROWS_BY_ROOT = 0.28, 5
-_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 128, 600
+_SHARE_OF_DENSE, _ROWS_BY_ROOT = 0.28, 3
+_SMALLEST_SAMPLE, _LARGEST_OF_DENSE, _LARGEST_BY_ROOT = 128, 600, 400
 _LEAST_SAVING = 1.6  # A sample is taken only from this many times its rows.
 _CLUMP = 16  # Half of a sample lies in clumps of this many neighbours.
 _MOST_CLUMP_CANDIDATES = 1 << 24  # In rows times their coordinates.
@@ -21,8 +21,11 @@ _TIE_BREAKING = 1e-6  # Rounding must not choose among the equal distances of a 
 
 def sample_size(rows: int, is_dense: bool) -> int | None:
     """For a likelihood of so many rows, or None if a sample would save too little."""
-    wanted = _SHARE_OF_DENSE * rows if is_dense else _ROWS_BY_ROOT * math.sqrt(rows)
-    size = int(np.clip(wanted, _SMALLEST_SAMPLE, _LARGEST_SAMPLE))
+    if is_dense:
+        wanted = min(_SHARE_OF_DENSE * rows, _LARGEST_OF_DENSE)
+    else:
+        wanted = min(_ROWS_BY_ROOT * math.sqrt(rows), _LARGEST_BY_ROOT)
+    size = max(int(wanted), _SMALLEST_SAMPLE)
     return size if rows >= _LEAST_SAVING * size else None
 
 

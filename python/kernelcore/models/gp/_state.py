@@ -24,13 +24,14 @@ class Training:
     normalize: bool
     exact_mean: bool
     factors: Array | None = None  # By which a search has divided the targets.
+    confines_trend: bool = False  # As in `Observations`.
 
     def extended(self, y: Array, weights: Array) -> "Training":
         if y.shape[1:] != self.y.shape[1:]:
             expected = (len(y), *self.y.shape[1:])
             raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
-        joined = np.concatenate([self.y, y]), np.concatenate([self.weights, weights])
-        return Training(*joined, self.normalize, self.exact_mean, self.factors)
+        y, weights = np.concatenate([self.y, y]), np.concatenate([self.weights, weights])
+        return replace(self, y=y, weights=weights)
 
 
 def pose(
@@ -42,6 +43,7 @@ def pose(
         labels = label_columns(source.kernel, samples.shape[1])
     data = source.training_subset(samples, rows), training.y[rows], training.weights[rows]
     observations = Observations.of(*data, training.normalize, trend, labels)
+    observations.confines_trend = training.confines_trend
     if training.factors is not None:
         observations = observations.rescaled(training.factors)
     return observations, Prior(source, noise.weighted(training.weights, rows))

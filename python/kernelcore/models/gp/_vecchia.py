@@ -1,7 +1,7 @@
 """The solver of Vecchia's approximation, in time and memory linear in the rows."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property, partial
 
 import numpy as np
@@ -23,6 +23,18 @@ _FEW_DIMENSIONS = 4
 # Data that were shuffled with a common seed would be put back in order by the same permutation.
 _SEED = 7_390_851
 _NO_PATTERN = Pattern(np.empty(0), np.empty(0))
+
+
+def _trend_limits(observations: Observations) -> Array:
+    """The lowest and the highest coefficients of the trend.
+
+    Under a smooth kernel, neighbours predict a constant almost exactly. Its estimate then follows
+    the errors of the approximation, and may put the forecasts of remote rows far off.
+    """
+    if not observations.confines_trend:
+        return np.array([-np.inf, np.inf])
+    coef = observations.targets / observations.values[-1, 0]
+    return np.array([coef.min(axis=1), coef.max(axis=1)])[..., None]
 
 
 class VecchiaSolver:
@@ -50,6 +62,7 @@ class VecchiaSolver:
         self.estimate = Estimate(np.zeros((len(self.targets), terms)), np.eye(terms))
         self._kept, self._pattern = KeptPoints(), _NO_PATTERN
         self._outline, self._is_rough, self.patterns = np.empty(0), False, 0
+        self._trend_limits, self._trend_gain = _trend_limits(observations), 0.0
 
     @property
     def has_rough(self) -> bool:
@@ -82,7 +95,10 @@ class VecchiaSolver:
         if may_stay and distortion(self._outline, outline) <= tolerance:
             return
         self._pattern = _NO_PATTERN  # Its memory serves the next.
-        self._pattern = index.predecessors(self._count, among=self._rough_rows if rough else None)
+        among = self._rough_rows.copy() if rough else None
+        if among is not None:  # Without the first row, nothing would speak against a huge variance.
+            among[index.priorities()[0].argmax()] = True
+        self._pattern = index.predecessors(self._count, among=among)
         if not rough and index.geometry().spaces[0].shape[1] > _FEW_DIMENSIONS:
             patterns = self._pattern, index.predecessors(self._count, shuffled=True)
             self._pattern = min(patterns, key=partial(self._log_determinant, index, prior))
@@ -112,8 +128,7 @@ class VecchiaSolver:
     def _evaluate(self, prior: Prior, names: list[str], columns: int) -> tuple[float, Whitened]:
         """One pass, on the residuals from the last estimate of the trend, which it then corrects.
 
-        So the likelihood is exact. Its slopes are those at the last estimate, and are exact too
-        once the parameters have settled.
+        So the likelihood is exact, but its slopes are those at the last estimate.
         """
         outputs, last = len(self.targets), self.estimate
         self.merged = self._merge(prior)
@@ -124,7 +139,9 @@ class VecchiaSolver:
         whitened = index.whiten(self.merged.noise, self._pattern, values, names, columns)
         rows = whitened.errors.T
         correction = Estimate.of(inner(rows, rows[outputs:]))
+        correction.coef = np.clip(correction.coef, *(own - last.coef for own in self._trend_limits))
         errors = correction.residuals(rows)
+        self._trend_gain = float(np.sum((correction.coef @ correction.factor) ** 2)) / 2
 
         share = self.share(self._is_rough)
         self.misfits = row_dots(errors, errors) + share * self._scatter()
@@ -144,13 +161,21 @@ class VecchiaSolver:
         errors = self._evaluate(prior, [], 0)[1].errors
         return self._repeats.firsts[self._pattern.rows], errors.T[: len(self.targets)]
 
-    def differentiate(self, prior: Prior, names: Collection[str]) -> tuple[float, dict[str, Array]]:
+    def differentiate(
+        self,
+        prior: Prior,
+        names: Collection[str],
+        tolerance: Callable[[float], float] = lambda value: 0,
+    ) -> tuple[float, dict[str, Array]]:
         """The log likelihood, and its derivatives in the named parameters.
 
-        Each derivative has a row for each run of the pattern's rows, and those add up to it.
+        Each derivative has a row for each run of the pattern's rows, and those add up to it. They
+        are those at a trend that is less likely than the best by at most ``tolerance(value)``.
         """
-        outputs = len(self.targets)
-        value, whitened = self._evaluate(prior, [name for name in names if name != NOISE], outputs)
+        outputs, of_kernel = len(self.targets), [name for name in names if name != NOISE]
+        value, whitened = self._evaluate(prior, of_kernel, outputs)
+        if self._trend_gain > tolerance(value):
+            value, whitened = self._evaluate(prior, of_kernel, outputs)
         slopes, runs = dict(whitened.slopes), whitened.noise_slopes
         if NOISE in names:
             excess = self._scatter().sum() - outputs * self.merged.freedom
