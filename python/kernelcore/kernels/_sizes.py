@@ -111,7 +111,9 @@ def over_units(samples: Samples, units: Array) -> Samples:
 
 
 def _median(values: Array) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+    """It reorders the values."""
+    values.partition(len(values) // 2)
+    return float(values[len(values) // 2])
 
 
 class _Survey:
@@ -186,7 +188,7 @@ class _Survey:
         if not apart.size:
             return None
         typical = _median(apart)
-        nearest = np.where(squares > _SAME_PLACE**2 * typical, squares, typical).min(axis=1)
+        nearest = squares.min(axis=1, where=squares > _SAME_PLACE**2 * typical, initial=typical)
         thinning = (len(self._rows) / self._distinct) ** (1 / features)
         return math.sqrt(typical), thinning * math.sqrt(_median(nearest) / typical)
 

@@ -15,6 +15,7 @@ _SPAN, _SHARE_BELOW = math.sqrt(3.5), math.sqrt(0.24)
 _FEWEST_CELLS = 4  # Along each column.
 _CELLS_FOR_ROW = 4  # The finest grid has at most so many, of which the data fill about half.
 _MOST_PAIRED_COLUMNS = 16
+_GROUPS_AT_ONCE = 6  # Of columns. This limits the memory.
 _LEAST_SCORES = 3.0, 4.0  # For one column and for a pair, which chance has more tries at.
 _MANY_ROWS = 1000  # From here on they grow as the score of any real detail does.
 
@@ -60,8 +61,9 @@ def details(columns: Array, spreads: Array, errors: Array) -> Iterator[Detail]:
         groups, side = np.array([*combinations(range(len(columns)), size)]), _FEWEST_CELLS
         while side**size <= _CELLS_FOR_ROW * columns.shape[1]:
             along = np.clip(shares * side, 0, side - 1).astype(np.intp)
-            cells = np.ravel_multi_index(tuple(along[groups.T]), (side,) * size)
-            scores = _scores(cells, side**size, errors)
+            batches = np.array_split(groups, math.ceil(len(groups) / _GROUPS_AT_ONCE))
+            cells = (np.ravel_multi_index(tuple(along[own.T]), (side,) * size) for own in batches)
+            scores = np.concatenate([_scores(own, side**size, errors) for own in cells])
             if scores[best := scores.argmax()] > least_score * growth:
                 yield Detail(scores[best], groups[best], spans[groups[best]] / side)
             side *= 2

@@ -11,7 +11,7 @@ from .._runtime.errors import Infeasible
 from .._runtime.types import Array
 from ._objective import Guide, Objective
 
-_LEAST_SEPARATION = 1.3  # Starts that are closer than this are taken to lie on one hill.
+LEAST_SEPARATION = 1.3  # Starts that are closer than this are taken to lie on one hill.
 # Under a factor beyond the exponential of this, the closed form of the likelihood loses its digits.
 _LARGEST_LOG_FACTOR = 15
 _LEAST_LOG_FACTOR = 1  # A smaller change of the amplitude is not worth a second evaluation.
@@ -64,6 +64,6 @@ def spread_out(pool: Iterable[Screened], guide: Guide, count: int) -> list[Scree
     for start in pool:
         if len(chosen) == count or (chosen and np.isneginf(start.value)):
             break
-        if all(guide.distance(start.theta, own.theta) > _LEAST_SEPARATION for own in chosen):
+        if all(guide.distance(start.theta, own.theta) > LEAST_SEPARATION for own in chosen):
             chosen.append(start)
     return chosen

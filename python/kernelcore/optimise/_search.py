@@ -14,7 +14,7 @@ from .._runtime.progress import Report, part_of, share_of_digits, silent
 from .._runtime.types import Array
 from ._climb import Climb, End
 from ._objective import Guide, Objective, Point
-from ._screen import Screened, screen, screened, spread_out
+from ._screen import LEAST_SEPARATION, Screened, screen, screened, spread_out
 
 # A gain in log likelihood that tells two optima apart. For comparison, moving a parameter by its
 # standard error loses 0.5.
@@ -27,7 +27,7 @@ _MOST_SCOUTING_STEPS = 40
 _FINALISTS = 3  # The ends on a sample that are judged on more rows.
 _FINALISTS_MARGIN = 10  # An end that trails the best on the sample by more is not among them.
 _MOST_CLOSER_LOOKS = 3
-_FEW_VALUES = 1000  # On so few, a finer start is worth a climb however unlikely it is itself.
+_FEW_VALUES = 500  # On so few, a finer start is worth a climb however unlikely it is itself.
 _SAME_HILL = 0.4  # A climb that comes this close to a higher end is on the way to it.
 # A climb is given up if it trails another by more than this many times the gain that it expects,
 # and by the margin too.
@@ -88,10 +88,24 @@ class Search:
         least_gain = max(COMPARING_GAIN, objective.least_gain)
         rivals.append(climb.advance(least_gain, most_steps, proceed))
 
+    def _against_lead(self, starts: list[Screened]) -> list[Screened]:
+        """The starts that are likelier than the leading end, or else the best one on another hill.
+
+        Optimisers refit small noiseless models thousands of times, and a climb costs as much as the
+        rest of such a fit.
+        """
+        led = max((end.point for end in self._led), key=lambda point: point.value)
+        if likelier := [start for start in starts if start.value > led.value]:
+            return likelier
+        is_apart = self.guide.distance(starts[0].theta, led.theta) > LEAST_SEPARATION
+        return starts[:1] if is_apart else []
+
     def _explore(self, objective: Objective, climbs: list[Climb], given: Array | None) -> None:
         """Add climbs from the best of the screened starts, and from the given one."""
         count = _SCOUTS if self.incumbent is None else 1
         starts = spread_out(screen(objective, self.guide), self.guide, count)
+        if self._led and objective is self.levels[-1] and not self.guide.has_noise:
+            starts = self._against_lead(starts)
         if given is not None:
             starts.append(screened(objective, self.guide, given))
         is_final = objective is self.judge
