@@ -140,8 +140,14 @@ def _with_rough_term(contest: _Contest, nu: float, single: _Candidate) -> _Candi
         "k2__length_scale": _ROUGH_REACH * length,
     }
     to_beat = single.value + 2 * _PRICE_OF_PARAMETER
-    double = contest.entered(_term(max(nu, _FIRST_NU)) + _term(_ROUGH_NU), values, to_beat)
-    return double if double.value > to_beat else None
+    best = None
+    # Relieved of the roughness, the first term may be smoother than it was alone.
+    for own in (own for own in (_FIRST_NU, *_SMOOTHER_NUS) if own >= nu):
+        double = contest.entered(_term(own) + _term(_ROUGH_NU), values, to_beat)
+        if not double.value > to_beat:
+            break
+        best, values, to_beat = double, double.values, double.value
+    return best
 
 
 def _in_units(kernel: Kernel, units: Array) -> Kernel:
