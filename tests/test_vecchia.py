@@ -14,6 +14,7 @@ from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._joint import join
 from kernelcore.matrices._sources import KernelSource
 from kernelcore.models.gp import _fitting, _kriging
+from kernelcore.models.gp._evidence import VecchiaEvidence
 from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._vecchia import VecchiaSolver
 from support import assert_close, dense_evidence, normal, observations, regression
@@ -129,3 +130,31 @@ def test_substitution_and_variances_of_a_long_chain():
     weights = spsolve_triangular(csr_array(A.T), np.eye(3000)[:, rows[some]], lower=False)
     variances = core.accumulate_variances(rows, table, fit.coefficients, fit.variances)
     assert np.allclose(variances[some], fit.variances @ weights[rows] ** 2, rtol=1e-3, atol=0)
+
+
+def bowl():
+    """Under a smooth kernel of long range, its likeliest constant is far from all its targets."""
+    X = normal(900, 5)
+    return X, (X**2).sum(axis=1) + 0.3 * normal(900), 1e5 * kc.Matern(30, 2.5)
+
+
+def test_the_slope_is_that_of_the_value_after_a_step_that_moves_the_trend():
+    X, y, kernel = bowl()
+    prior, data = Prior(KernelSource(kernel), Noise(0.1)), observations(X, y, "constant")
+    space = dense_evidence(data, prior).space
+    evidence = VecchiaEvidence(VecchiaSolver(data, 12), prior, space, rough=False)
+    evidence.adapt(theta := space.start)
+    slope = evidence.informed(theta).slope
+    steps = 1e-4 * np.eye(3)
+    rises = [evidence.value(theta + step) - evidence.value(theta - step) for step in steps]
+    assert_close(slope, np.divide(rises, 2e-4), 1e-5)
+
+
+def test_the_default_constant_keeps_remote_forecasts_among_the_targets():
+    X, y, kernel = bowl()
+    fixed, remote = {"k1__value": "fixed", "k2__length_scale": "fixed"}, np.full((1, 5), 1e4)
+    model = kc.GaussianProcess(kernel, neighbors=12, bounds=fixed, trend="constant")
+    assert model.fit(X, y).predict(remote)[0] > 10 * y.max()
+    model.set_params(trend="auto").fit(X[:-1], y[:-1])
+    assert model.predict(remote)[0] == pytest.approx(y[:-1].max())
+    assert model.update(X[-1:], y[-1:]).predict(remote)[0] == pytest.approx(y.max())

@@ -32,7 +32,8 @@ _FEW_ROWS, _LEAST_GAIN_ON_FEW, _LEAST_GAIN = 300, 1e-6, 1e-3
 # larger change that another order of the rows makes.
 _LEAST_APPROXIMATE_GAIN, _AT_VALUES = 0.1, 10_000
 _LEAST_ROUGH_GAIN = 0.2
-_LAG_OF_STEP = 0.2  # The trend may lose this share of what a step changes the likelihood by.
+# The trend may lose this share of what a step changes the likelihood by, or so many least gains.
+_LAG_OF_STEP, _LAG_OF_LEAST_GAIN = 0.3, 4
 _STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
 
 
@@ -199,7 +200,8 @@ class VecchiaEvidence(Regression):
 
     def _lag_allowed(self, value: float) -> float:
         """A trend that lags behind the parameters falsifies a step's slope by its own loss."""
-        return float(np.fmax(self.least_gain, _LAG_OF_STEP * abs(value - self._last_value)))
+        of_step = _LAG_OF_STEP * abs(value - self._last_value)
+        return float(np.fmax(_LAG_OF_LEAST_GAIN * self.least_gain, of_step))
 
     def informed(self, theta: Array) -> Point:
         prior, names = self.at(theta), self.space.free
