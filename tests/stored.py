@@ -37,6 +37,8 @@ def everything():
         "pairwise": kc.GaussianProcess(overlap, optimize=False).fit(X, np.c_[y, y**2]),
         "trend": kc.GaussianProcess(optimize=False, trend="linear").fit(X, y, np.arange(12)),
         "exact mean": kc.GaussianProcess(optimize=False, neighbors=3, exact_mean=True).fit(X, y),
+        "chosen kernel": kc.GaussianProcess().fit(X, np.c_[X[:, 0], 900 * X[:, 0] ** 2]),
+        "given amplitude": kc.GaussianProcess(kc.Matern() + kc.Linear()).fit(X, y + 9 * X[:, 1]),
         "many classes": kc.SVC().fit(X, labels),
         "linear": kc.SVC(kernel="linear").fit(X, labels),
         "probabilities": kc.NuSVC(probability=True, random_state=0).fit(X, labels),
