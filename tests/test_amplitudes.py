@@ -59,6 +59,16 @@ def test_the_attributes_of_the_given_kernel_stay_readable():
         _ = kernel.period
 
 
+def test_white_noise_keeps_its_level_beside_the_amplitude():
+    kernel = sk.WhiteKernel(1600, "fixed") + sk.RBF()
+    fitted = kc.GaussianProcess(kernel, noise=0).fit(X, y).kernel_
+    assert fitted.amplitude > 1e4
+    signal = fitted.amplitude * kc.RBF(fitted.k2.length_scale)(X)
+    assert_close(fitted(X), signal + 1600 * np.eye(90), 1e-13)
+    assert_close(eval(repr(fitted), vars(sk))(X), fitted(X), 1e-2)  # It prints three digits.
+    assert str(fitted).endswith(")) + WhiteKernel(noise_level=1.6e+03)")
+
+
 def test_a_tuned_kernel_gets_no_second_amplitude():
     kernel = kc.GaussianProcess(kc.RBF() + kc.Linear()).fit(X, y).kernel_
     assert kc.GaussianProcess(kernel).fit(X, y).kernel_.get_params().keys() == {

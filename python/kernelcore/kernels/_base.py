@@ -94,6 +94,10 @@ class Kernel(Stored, ABC):
                 setattr(twin, name, values[prefix + name])
         return twin
 
+    def _after_amplitude(self, show: Callable[[Any], str]) -> str:
+        """The text that follows ``amplitude * `` in a fitted kernel."""
+        return show(self)
+
     def _without_noise(self) -> "Kernel":
         """A copy whose symmetric matrices have no white noise. Its other matrices are the same."""
         return self._with_parts(lambda _, part: part._without_noise())

@@ -1,6 +1,6 @@
 """The amplitude that a Gaussian process gives to a kernel that has none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -9,15 +9,26 @@ from .._input.validation import as_number
 from ._algebra import _Sum
 from ._amplitudes import has_amplitude
 from ._base import Kernel, brief, plain
-from ._formula import Formula, Level, Product, Value
+from ._formula import Formula, Level, Product, Sum, Value, White
 from ._parameters import Declared, Parameter, Role
 
 AMPLITUDE = "amplitude"
 
 
+def _terms(formula: Formula) -> Iterator[Formula]:
+    if isinstance(formula, Sum):
+        for part in formula.parts:
+            yield from _terms(part)
+    else:
+        yield formula
+
+
 @dataclass(eq=False, repr=False)
 class _Scaled(Kernel):
-    """``amplitude * unscaled``, with the attributes and the parameter names of `unscaled`."""
+    """``amplitude * unscaled``, with the attributes and the parameter names of `unscaled`.
+
+    A term that is white noise keeps its own level.
+    """
 
     unscaled: Kernel
     amplitude: float = 1.0
@@ -40,7 +51,11 @@ class _Scaled(Kernel):
 
     def _formula(self, prefix: str = "") -> Formula:
         level = Level(Value(prefix + AMPLITUDE, self._check()))
-        return Product([level, self.unscaled._formula(prefix)])
+        terms = [*_terms(inner := self.unscaled._formula(prefix))]
+        if not (noise := [term for term in terms if isinstance(term, White)]):
+            return Product([level, inner])
+        signal = [term for term in terms if not isinstance(term, White)]
+        return Sum([Product([level, Sum(signal) if len(signal) > 1 else signal[0]]), *noise])
 
     def _declared(self, prefix: str = "") -> dict[str, Declared]:
         own = super()._declared(prefix)[prefix + AMPLITUDE]
@@ -75,10 +90,10 @@ class _Scaled(Kernel):
         return f"{self.amplitude!r} * {self.unscaled._description()}"
 
     def __repr__(self) -> str:
-        return f"{plain(self.amplitude)!r} * {self.unscaled!r}"
+        return f"{plain(self.amplitude)!r} * {self.unscaled._after_amplitude(repr)}"
 
     def __str__(self) -> str:
-        return f"{brief(self.amplitude)} * {self.unscaled}"
+        return f"{brief(self.amplitude)} * {self.unscaled._after_amplitude(str)}"
 
 
 def with_amplitudes(kernel: Kernel) -> Kernel:

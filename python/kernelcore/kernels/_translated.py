@@ -141,6 +141,13 @@ def _leaves(kernel: Any, prefix: str = "") -> Iterator[tuple[Any, str]]:
         yield from _leaves(getattr(kernel, part), f"{prefix}{part}__")
 
 
+def _terms(kernel: Any) -> Iterator[Any]:
+    if _native_kind(kernel) == "Sum":
+        yield from (*_terms(kernel.k1), *_terms(kernel.k2))
+    else:
+        yield kernel
+
+
 def _translate(kernel: Any, prefix: str, noisy: bool) -> Formula:
     kind = _native_kind(kernel)
     if kind is None:
@@ -231,6 +238,12 @@ class _Translated(CustomKernel):
         twin = super()._without_noise()
         vars(twin)["_noisy"] = False
         return twin
+
+    def _after_amplitude(self, show: Callable[[Any], str]) -> str:
+        terms = [*_terms(self.function)]
+        noise = [repr(term) for term in terms if _native_kind(term) == "WhiteKernel"]
+        signal = " + ".join(repr(term) for term in terms if _native_kind(term) != "WhiteKernel")
+        return " + ".join([f"({signal})", *noise]) if noise else show(self)
 
     def _length_scales(self) -> list[float | Array]:
         leaves = (leaf for leaf, _ in _leaves(self.function) if hasattr(leaf, "length_scale"))
