@@ -11,7 +11,7 @@ from sklearn.gaussian_process import kernels
 import kernelcore as kc
 
 KERNEL = kc.RBF(2.0)
-NOISE_ALONE = {"noise": (0.01, 99), "length_scale": "fixed"}
+NOISE_ALONE = {"noise": (0.01, 99), "length_scale": "fixed", "amplitude": "fixed"}
 
 MODELS = {
     "KernelRidge": kc.KernelRidge(0.1, kernel=KERNEL, fit_intercept=True, solver="cholesky"),

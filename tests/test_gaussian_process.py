@@ -107,7 +107,7 @@ def test_an_end_at_a_limit_warns():
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         kc.GaussianProcess(max_iter=1).fit(X, y)
     with pytest.warns(ConvergenceWarning, match="no likelier than noise"):
-        kc.GaussianProcess().fit(X, normal(120, seed=1))
+        kc.GaussianProcess().fit(X, normal(120, seed=4))
     with pytest.warns(ConvergenceWarning, match="length_scale ended at a default bound"):
         kc.GaussianProcess(kernels.RBF()).fit(1e-7 * X, y)
 

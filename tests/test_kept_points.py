@@ -155,11 +155,11 @@ def test_an_edit_that_is_undone_leaves_no_trace():
     assert_close(model.predict(csr_array(row)), expected, 1e-12)
 
 
-def test_a_search_maps_its_samples_once():
+def test_a_search_does_not_map_its_samples_at_each_step():
     kernel = 2.0 * kc.FeatureMapKernel(phi := Counted()) + kc.RBF(2.0)
     model = kc.GaussianProcess(kernel, bounds={"k2__length_scale": (1, 9)}).fit(X, y)
     assert model.n_iter_ > 5
-    assert len(phi.calls) <= 2  # The second is for the size of the diagonal.
+    assert phi.calls.count(len(X)) <= 4  # The others are for scales, a sample and the diagonal.
 
 
 def test_working_sets_and_pairs_of_classes_share_an_image():

@@ -68,7 +68,7 @@ def test_the_serve_suite_times_each_model_on_one_row_and_on_many(tmp_path):
 
 
 def test_the_defaults_suite_holds_the_plain_call_to_brute_force(tmp_path):
-    small_benchmark("--suite=defaults", f"--json={tmp_path}/b.json")
+    small_benchmark("--suite=defaults", "--scale=0.01", f"--json={tmp_path}/b.json")
     starts, units, *_ = json.loads((tmp_path / "b.json").read_text())["results"]
     assert starts["note"].startswith("100.0% within 1")
     assert units["error"] < 0.01

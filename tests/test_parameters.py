@@ -49,7 +49,9 @@ def draw(kernel, X, noise):
 def test_a_new_parameter_is_tuned():
     X = 3 * normal(60, 1)
     y = draw(kc.RationalQuadratic(0.7, 0.3), X, 0.01)
-    new, known = (kc.GaussianProcess(k).fit(X, y) for k in (Tailed(), kc.RationalQuadratic()))
+    new, known = (
+        kc.GaussianProcess(k, trend=None).fit(X, y) for k in (Tailed(), kc.RationalQuadratic())
+    )
     assert new.kernel_.tail == pytest.approx(0.3, rel=0.15)
     assert new.kernel_.tail == pytest.approx(known.kernel_.alpha, rel=1e-3)
 
@@ -67,7 +69,7 @@ def test_declared_bounds_hold_the_start_and_give_way_to_the_user():
 def test_a_parameter_may_cross_zero():
     X = normal(40, 2)
     y = draw(kc.Polynomial(2, 1.0, 1.5), X, 0.5)
-    model = kc.GaussianProcess(Shifted(-0.001), noise=0.5).fit(X, y)
+    model = kc.GaussianProcess(Shifted(-0.001), noise=0.5, trend=None).fit(X, y)
     assert model.kernel_.shift == pytest.approx(1.5, rel=0.15)
 
 

@@ -50,7 +50,7 @@ class Hills(Objective):
 
 class Grid:
     scaling, flat = np.zeros(2), -np.inf
-    scales_wholly = has_noise = has_leads = False
+    scales_wholly, has_noise, has_leads = False, True, False
 
     def starts(self, likeliest):
         return (np.array([a, b], float) for a in range(-8, 9, 3) for b in range(-8, 9, 3))

@@ -109,7 +109,7 @@ def test_a_fitted_process_can_be_read():
     assert len(str(named.kernel_)) < 110
     parts = named.kernel_.k1, named.kernel_.k2
     shares = [kc.RKHSFunction(part, named.X_fit_, named.dual_coef_)(FRAME) for part in parts]
-    assert_close(sum(shares), named.predict(FRAME), 1e-10)
+    assert_close(sum(shares) + named.trend_coef_, named.predict(FRAME), 1e-10)
     assert kc.Matern(9.0).on_sphere().length_scales("xy") == {"x": [9], "y": [9]}
     with pytest.raises(ValueError, match="feature_names_in_"):
         plain.kernel_.length_scales()

@@ -75,7 +75,7 @@ def test_a_process_has_the_posterior_of_scikit_learn(kernel):
 @pytest.mark.parametrize("shape", [sk.RBF, Doubled])
 def test_a_process_tunes_them_within_their_bounds(shape):
     kernel = C(1.0, "fixed") * shape([1.0, 1.0, 1.0], (0.1, 7.0)) + WHITE(1.0)
-    ours = kc.GaussianProcess(kernel, 1e-8, bounds={"noise": "fixed"}).fit(X, y)
+    ours = kc.GaussianProcess(kernel, 1e-8, trend=None, bounds={"noise": "fixed"}).fit(X, y)
     with pytest.warns(UserWarning, match="upper bound"):
         theirs = GaussianProcessRegressor(kernel, alpha=1e-8).fit(X, y)
     assert_close(ours.kernel_.theta, theirs.kernel_.theta, 1e-3)
@@ -85,7 +85,7 @@ def test_a_process_tunes_them_within_their_bounds(shape):
 
 
 def test_the_fitted_kernel_is_one_of_ours():
-    bounds = {"k1__length_scale": (0.5, 0.6), "k2__noise_level": "fixed"}
+    bounds = {"k1__length_scale": (0.5, 0.6), "k2__noise_level": "fixed", "amplitude": "fixed"}
     fitted = kc.GaussianProcess(sk.RBF() + WHITE(0.01), bounds=bounds).fit(X, y).kernel_
     assert isinstance(fitted, kc.CustomKernel)
     assert fitted.function == sk.RBF(fitted.k1.length_scale) + WHITE(0.01)
@@ -121,7 +121,9 @@ def test_white_noise_with_neighbours_is_noise(exact_mean):
 def test_neighbours_tune_white_noise_and_powers():
     A, b = regression(500, 2)
     kernel, bounds = (1.0 * sk.Matern(nu=2.5)) ** 2 + WHITE(), {"noise": "fixed"}
-    near, dense = (kc.GaussianProcess(kernel, 1e-8, neighbors=m, bounds=bounds) for m in (40, None))
+    near, dense = (
+        kc.GaussianProcess(kernel, 1e-8, neighbors=m, trend=None, bounds=bounds) for m in (40, None)
+    )
     exact = GaussianProcessRegressor(near.fit(A, b).kernel_.function, optimizer=None).fit(A, b)
     assert exact.log_marginal_likelihood() > dense.fit(A, b).log_marginal_likelihood_ - 1
 
@@ -140,4 +142,4 @@ def test_a_kernel_without_a_gradient_is_named():
     for make in (kc.GaussianProcess, kc.GaussianProcessRegressor):
         with pytest.raises(TypeError, match=r'Lazy.* gives no gradient.*"fixed"'):
             make(Lazy()).fit(NEW, y[:17])
-        assert make(Lazy(0.1, "fixed")).fit(NEW, y[:17]).predict(X).shape == (230,)
+        assert make(Lazy(1.0, "fixed")).fit(X, y).predict(NEW).shape == (17,)

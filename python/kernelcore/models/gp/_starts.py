@@ -303,7 +303,7 @@ class Starts:
     def leads(self, theta: Array, residuals: Residuals) -> Iterator[list[Array]]:
         yield [*self._for_detail(theta, residuals)]
         offsets, is_noise = theta - self.typical, self.space.have(Role.NOISE)
-        audible = self.typical + offsets[is_noise].max() + _LOG_REVIVED_SHARE
+        audible = self.typical + offsets[is_noise].max(initial=_LOG_FAINT) + _LOG_REVIVED_SHARE
         for period in self._periods:
             base = np.where((self.scaling > 0) & ~is_noise, np.maximum(theta, audible), theta)
             base[period.lengths] = self.typical[period.lengths]

@@ -75,18 +75,14 @@ class Overridden(Evidence):
         super().__init__(plain.prior, plain.space, plain.size)
         self._function, self.least_gain = function, plain.least_gain
 
-    @staticmethod
-    def _existing(value: float) -> float:
-        if not value > -math.inf:
-            raise Infeasible("The likelihood does not exist at these parameters.")
-        return float(value)
-
     def value(self, theta: Array) -> float:
-        return self._existing(self._function(theta, eval_gradient=False))
+        return self.sloped(theta).value  # A subclass may expect to be asked for the gradient.
 
     def sloped(self, theta: Array) -> Point:
         value, slope = self._function(theta, eval_gradient=True)
-        return Point(theta, self._existing(value), np.asarray(slope, float))
+        if not value > -math.inf:
+            raise Infeasible("The likelihood does not exist at these parameters.")
+        return Point(theta, float(value), np.asarray(slope, float))
 
     informed = sloped
 
