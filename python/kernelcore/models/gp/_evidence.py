@@ -182,11 +182,10 @@ class VecchiaEvidence(Regression):
     So their scatter estimates the Fisher information, and it comes free with the gradient.
     """
 
-    is_informed = True
-
     def __init__(self, solver: VecchiaSolver, prior: Prior, space: Space, rough: bool) -> None:
         super().__init__(prior, space, solver.share(rough) * solver.targets.size)
         self._solver, self._is_rough, self._last_value = solver, rough, math.nan
+        self.is_informed = len(space.start) <= _MOST_INFORMED_COORDINATES
         self.least_gain = _LEAST_APPROXIMATE_GAIN * math.sqrt(self.size / _AT_VALUES)
         if rough:
             self.least_gain = _LEAST_ROUGH_GAIN
@@ -203,11 +202,18 @@ class VecchiaEvidence(Regression):
         of_step = _LAG_OF_STEP * abs(value - self._last_value)
         return float(np.fmax(_LAG_OF_LEAST_GAIN * self.least_gain, of_step))
 
-    def informed(self, theta: Array) -> Point:
+    def _by_runs(self, theta: Array) -> tuple[float, Array]:
+        """The value, and the slope of each run of conditionals."""
         prior, names = self.at(theta), self.space.free
-        value, derivatives = self._solver.differentiate(prior, names, self._lag_allowed)
-        self._last_value = value
-        runs = finite(self.space.slopes(theta, derivatives))
+        self._last_value, derivatives = self._solver.differentiate(prior, names, self._lag_allowed)
+        return self._last_value, finite(self.space.slopes(theta, derivatives))
+
+    def sloped(self, theta: Array) -> Point:
+        value, runs = self._by_runs(theta)
+        return Point(theta, value, runs.sum(axis=0))
+
+    def informed(self, theta: Array) -> Point:
+        value, runs = self._by_runs(theta)
         # Adjacent runs share the pull of the parameters' errors, which their differences cancel.
         differences = np.diff(runs, axis=0)
         scatter = finite(differences.T @ differences / 2)
@@ -215,8 +221,6 @@ class VecchiaEvidence(Regression):
         information = (1 - doubt) * scatter
         np.fill_diagonal(information, scatter.diagonal())
         return Point(theta, value, runs.sum(axis=0), information)
-
-    sloped = informed
 
     def residuals(self, theta: Array) -> Residuals:
         self.adapt(theta, if_stale=False)
