@@ -25,6 +25,7 @@ Proceed: TypeAlias = Callable[[Point, float], bool]
 _FIRST_RADIUS, _LARGEST_RADIUS, _LEAST_RADIUS = 1.0, 2.0, 1e-5
 _FAR_RADIUS = 8.0  # What a whole climb may still gain is judged within this one.
 _REMEMBERED_STEPS = 8
+_BITS_OF_STEP = 12
 # A step tries these dampings, from almost none up to one that is sure to stay within the radius.
 _DAMPING_SHARES = np.geomspace(1e-12, 1, 120)
 _LEAST_EIGENVALUE_SHARE = 1e-14  # Keeps the square root of a matrix invertible.
@@ -33,6 +34,12 @@ _LEAST_EIGENVALUE_SHARE = 1e-14  # Keeps the square root of a matrix invertible.
 _FADING_POWERS = {Role.LENGTH: -2, Role.AMPLITUDE: 1, Role.NOISE: 1}
 _LEAST_REVIVED_GAIN = 0.3  # A faded parameter is brought back if that promises so much.
 _LEAST_REVIVED_MOVE = 1.0  # A shorter move is within the reach of an ordinary step.
+
+
+def _rounded(move: Array) -> Array:
+    """Without its last digits, whose errors would grow from step to step and choose the hill."""
+    unit = math.ldexp(1, math.frexp(np.abs(move).max(initial=0))[1] - _BITS_OF_STEP)
+    return np.rint(move / unit) * unit if unit else move
 
 
 def _root(matrix: Array) -> Array:
@@ -104,7 +111,7 @@ class _Steps:
             along = self._slope @ self._vectors / (self._values + dampings[:, None])
             trials = along @ self._vectors.T
             move[self._free] = trials[np.argmax(np.abs(trials).max(axis=1) <= radius * (1 + 1e-9))]
-        return self.strides * move
+        return self.strides * _rounded(move)
 
 
 class Ascent:
