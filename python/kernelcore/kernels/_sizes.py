@@ -81,10 +81,12 @@ def _ranges(samples: Samples) -> Array:
     return as_dense(samples.max(axis=0) - samples.min(axis=0)).ravel()
 
 
-def column_spreads(samples: Samples, rows: Array) -> Array:
+def column_spreads(samples: Samples, rows: Array, reach: float = 0) -> Array:
     """The range of each column's distinct values in these rows, without its tails.
 
     So neither a sentinel nor a value that most rows share has a say. A constant column gets NaN.
+    The tails count as far as they lie within `reach` times that range of it. For evenly spread
+    values that gives their extent, which varies far less from sample to sample.
     """
     if is_sparse(samples) and samples.shape[1] > _MOST_SORTED_SPARSE_COLUMNS:
         spreads = _ranges(samples)
@@ -95,6 +97,8 @@ def column_spreads(samples: Samples, rows: Array) -> Array:
     tails, columns = (_TAIL * ranks[-1] + 0.5).astype(np.intp), np.arange(ordered.shape[1])
     low = ordered[np.argmax(ranks >= tails, axis=0), columns]
     high = ordered[np.argmax(ranks >= ranks[-1] - tails, axis=0), columns]
+    margins = reach * (high - low)
+    low, high = np.maximum(low - margins, ordered[0]), np.minimum(high + margins, ordered[-1])
     spreads, floors = high - low, _ROUNDING * np.abs(high)
     if (is_level := spreads <= floors).any():  # The few rows that differ may have been left out.
         spreads[is_level] = _ranges(samples)[is_level]

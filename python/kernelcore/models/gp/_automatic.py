@@ -34,6 +34,7 @@ _FIRST_NU, _ROUGH_NU, _SMOOTHER_NUS = 1.5, 0.5, (2.5, math.inf)
 _MOST_SCALES, _ROWS_FOR_SCALE = 100, 4
 # More columns than these are taken to be in one unit, as pixels and words are.
 _MOST_UNITS = 1000
+_REACH_OF_UNIT = 0.5  # Values within so many spreads of a column's bulk count in its unit.
 _UNIT_OF_CONSTANT = 1e12  # Times its value. A column that never varied then has no say.
 # The rough term starts with this share of the amplitude, and this multiple of the length scale.
 _ROUGH_SHARE, _ROUGH_REACH = 0.5, 8
@@ -97,7 +98,7 @@ class _Contest:
 def _units(samples: Samples, rows: Array) -> Array:
     if not 1 < samples.shape[1] <= _MOST_UNITS:
         return np.ones(1)
-    spreads = column_spreads(samples, rows)
+    spreads = column_spreads(samples, rows, _REACH_OF_UNIT)
     if np.isnan(spreads).all():
         return np.ones(1)
     first = samples[:1].toarray()[0] if is_sparse(samples) else samples[0]
@@ -118,12 +119,16 @@ def _first_choice(contest: _Contest, columns: int) -> _Candidate:
 
 
 def _smoothness(contest: _Contest, start: dict[str, Any]) -> tuple[float, _Candidate]:
-    """Go on to smoother kernels for as long as they gain, or else try a rougher one."""
+    """Go on to smoother kernels for as long as they gain, or else try a rougher one.
+
+    The smoothness is a parameter like any other, since on few rows a chance gain forecasts worse.
+    """
     nu, best = _FIRST_NU, contest.resumed(_term(_FIRST_NU), start)
     for others in (_SMOOTHER_NUS, [_ROUGH_NU]):
         for other in others if nu == _FIRST_NU and best.climb else ():
-            challenger = contest.entered(_term(other), best.values, best.value)
-            if not challenger.value > best.value:
+            to_beat = best.value + _PRICE_OF_PARAMETER * (nu == _FIRST_NU)
+            challenger = contest.entered(_term(other), best.values, to_beat)
+            if not challenger.value > to_beat:
                 break
             nu, best = other, challenger
     return nu, best
