@@ -76,7 +76,7 @@ def plain_climbs(data: Split, kernel: Kernel, random_starts: int) -> tuple[float
     best = -math.inf
     for start in [drawn() for _ in range(random_starts)] or [guide.typical]:
         climb = Climb(evidence, space.clipped(start))
-        if end := climb.advance(_LEAST_GAIN, _MOST_STEPS, lambda *_: True).end:
+        if end := climb.advance(_LEAST_GAIN, _MOST_STEPS).end:
             best = max(best, end.point.value)
     return best, guide.flat * len(data.y)
 

@@ -66,7 +66,9 @@ class Climb:
     def _is_current(self, point: Point) -> bool:
         return self._objective.adapt(point.theta) == self._approximation
 
-    def advance(self, least_gain: float, most_steps: int, proceed: Proceed) -> "Climb":
+    def advance(
+        self, least_gain: float, most_steps: int, proceed: Proceed = lambda *_: True
+    ) -> "Climb":
         """Climb until less than `least_gain` is left, or until `proceed` says no.
 
         An approximate likelihood holds only near where it was adapted, and may rise far from there

@@ -88,13 +88,12 @@ class Search:
         least_gain = max(COMPARING_GAIN, objective.least_gain)
         rivals.append(climb.advance(least_gain, most_steps, proceed))
 
-    def _against_lead(self, starts: list[Screened]) -> list[Screened]:
+    def _against_lead(self, starts: list[Screened], led: Point) -> list[Screened]:
         """The starts that are likelier than the leading end, or else the best one on another hill.
 
         Optimisers refit small noiseless models thousands of times, and a climb costs as much as the
         rest of such a fit.
         """
-        led = max((end.point for end in self._led), key=lambda point: point.value)
         if likelier := [start for start in starts if start.value > led.value]:
             return likelier
         is_apart = self.guide.distance(starts[0].theta, led.theta) > LEAST_SEPARATION
@@ -104,8 +103,8 @@ class Search:
         """Add climbs from the best of the screened starts, and from the given one."""
         count = _SCOUTS if self.incumbent is None else 1
         starts = spread_out(screen(objective, self.guide), self.guide, count)
-        if self._led and objective is self.levels[-1] and not self.guide.has_noise:
-            starts = self._against_lead(starts)
+        if objective is self.levels[-1] and not self.guide.has_noise and (led := self.led_end()):
+            starts = self._against_lead(starts, led.point)
         if given is not None:
             starts.append(screened(objective, self.guide, given))
         is_final = objective is self.judge
@@ -185,7 +184,7 @@ class Search:
 
     def _in_full(self, start: Array) -> Climb:
         least_gain = max(COMPARING_GAIN, self.judge.least_gain)
-        return Climb(self.judge, start).advance(least_gain, self.most_steps, lambda *_: True)
+        return Climb(self.judge, start).advance(least_gain, self.most_steps)
 
     def climb_from_given(self) -> Climb | None:
         """As `best_climb`, where the hill is known already."""

@@ -134,7 +134,7 @@ def _like_scikit_learn(evidence: Evidence, rows: int, start: Array) -> End:
         minimise = partial(minimise, maxcor=_LONG_MEMORY)
     if rows >= _MANY_VALUES and evidence.is_informed:
         start = minimise(start, proceed=lambda _, __, fall: fall >= _GAIN_ON_HILL * rows).x
-        end = Climb(evidence, start).advance(evidence.least_gain, _MOST_STEPS, lambda *_: True).end
+        end = Climb(evidence, start).advance(evidence.least_gain, _MOST_STEPS).end
         if end and end.has_converged:
             return end
         start = end.point.theta if end else start

@@ -175,7 +175,7 @@ def _rebalanced(problem: Problem, prior: Prior, space: Space, end: End, most_ste
             break
         problem.balance(misfits)
         climb = Climb(whole := problem.levels(prior, space)[-1], theta, end.steps)
-        end = climb.advance(whole.least_gain, most_steps, lambda *_: True).end or end
+        end = climb.advance(whole.least_gain, most_steps).end or end
     return end
 
 
