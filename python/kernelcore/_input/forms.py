@@ -14,6 +14,11 @@ def is_sparse(value: Any) -> bool:
     return bool(scipy.sparse.issparse(value))
 
 
+def as_dense(values: Any) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    return values.toarray() if is_sparse(values) else values
+
+
 def is_dask(value: Any) -> bool:
     """Whether it is a Dask array. A Dask data frame counts as a frame."""
     if type(value) is np.ndarray or "dask.array" not in sys.modules:

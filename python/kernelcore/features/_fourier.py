@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._estimator.base import KernelTransformer
 from .._input.blocks import blockwise
-from .._input.forms import is_sparse
+from .._input.forms import as_dense
 from .._input.samples import cast
 from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate, require_memory
@@ -91,7 +91,7 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         self._record(choice, X, samples)
         self.frequencies_, self._n_features_out = frequencies, count
         # Angles are measured from a sample, so that data far from zero keep their digits.
-        self._origin = (samples[:1].toarray() if is_sparse(samples) else samples[:1]).astype(float)
+        self._origin = as_dense(samples[:1]).astype(float)
         self._phase = rng.uniform(0, 2 * np.pi)  # Makes a cosine without its sine unbiased.
         return self
 

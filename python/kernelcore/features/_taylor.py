@@ -10,7 +10,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator.base import KernelTransformer
-from .._input.forms import is_sparse
+from .._input.forms import as_dense
 from .._input.validation import as_count
 from .._runtime.limits import allocate, require_memory
 from .._runtime.types import Array
@@ -157,9 +157,7 @@ class TaylorFeatures(KernelTransformer):
         step = max(1, _BATCH // max(count, samples.shape[1]))
         for start in range(0, n, step):
             rows = samples[start : start + step].astype(float)
-            out[start : start + step] = self._features(
-                source.kernel, rows.toarray() if is_sparse(rows) else rows
-            )
+            out[start : start + step] = self._features(source.kernel, as_dense(rows))
         return finite(out)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

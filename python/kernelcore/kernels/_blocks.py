@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense
 from .._input.samples import protected
 from .._input.validation import as_finite, as_real
 from .._runtime.limits import require_memory
@@ -72,7 +72,7 @@ class ProcessBlocks(Blocks):
 
 def _checked(result: Any, shape: tuple[int, int], dtype: DType) -> Array:
     name = "The kernel's block"
-    block = as_real(result.toarray() if is_sparse(result) else result, name)
+    block = as_real(as_dense(result), name)
     if block.shape != shape:
         raise ValueError(
             f"{name} has shape {block.shape}, and function(X, Y) must return one value for "

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense, is_sparse
 from .._input.samples import as_numeric, cast, protected
 from .._input.validation import as_real
 from .._runtime.types import Array, Samples
@@ -102,9 +102,7 @@ class _Pairwise(Kernel):
     def _block(self, X: Samples, Y: Samples) -> Array:
         ys = _one_by_one(Y)
         results = [self.function(x, y, **self.params) for x in _one_by_one(X) for y in ys]
-        values = as_real(
-            [v.toarray() if is_sparse(v) else v for v in results], "The kernel's result"
-        )
+        values = as_real([as_dense(v) for v in results], "The kernel's result")
         if values.size != len(results):
             raise ValueError("The kernel's result must be one number for a pair of samples.")
         return values.reshape(-1, len(ys))

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense, is_sparse
 from .._input.samples import divide_rows
 from .._runtime.native import core
 from .._runtime.types import Array, Samples
@@ -76,13 +76,9 @@ class _Axes:
         few = Points(spaced_rows(self.reference.samples).copy(), self.reference.dtype)
         samples, some = (_only(self.embed(side), self.features) for side in (self.points, few))
         if len(self.scales) <= _MOST_FEATURES:
-            return (_dense(samples) - typical_row(_dense(some))) * self.scales
+            return (as_dense(samples) - typical_row(as_dense(some))) * self.scales
         folding = _folding(self.scales)
-        return _dense(samples @ folding) - typical_row(_dense(some @ folding))
-
-
-def _dense(samples: Samples) -> Array:
-    return samples.toarray() if is_sparse(samples) else samples
+        return as_dense(samples @ folding) - typical_row(as_dense(some @ folding))
 
 
 def _kept_features(samples: Samples) -> Array:

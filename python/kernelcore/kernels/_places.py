@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense
 from .._input.validation import as_number
 from .._runtime.types import Array, Samples
 from ._algebra import Wrapper
@@ -25,7 +25,7 @@ def _two_columns(samples: Samples, name: str, method: str) -> Array:
             f"{method} needs 2 columns, and {name} has {samples.shape[1]}. "
             f"Choose them as in kernel.{method}().on([0, 1])."
         )
-    return np.asarray(samples.toarray() if is_sparse(samples) else samples, float)
+    return np.asarray(as_dense(samples), float)
 
 
 @dataclass(frozen=True)

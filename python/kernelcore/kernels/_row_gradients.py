@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense, is_sparse
 from .._input.samples import cast, is_numeric
 from .._input.validation import contiguous
 from .._runtime.limits import allocate
@@ -96,7 +96,7 @@ def _gradient(
 
 
 def _dense_points(samples: Samples) -> Points:
-    return Points(cast(samples.toarray() if is_sparse(samples) else samples, FLOAT64), FLOAT64)
+    return Points(cast(as_dense(samples), FLOAT64), FLOAT64)
 
 
 def expansion_gradient(formula: Formula, X: Samples, centres: Samples, weights: Array) -> Array:

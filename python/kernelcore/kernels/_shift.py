@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense, is_sparse
 from .._input.samples import as_sparse, cast
 from .._runtime.types import FLOAT64, Samples
 from ._columns import Columns
@@ -30,7 +30,7 @@ def origin_of(samples: Samples) -> Samples | None:
 def shifted(samples: Samples, origin: Samples) -> Samples:
     """Each sample less `origin`, which is one row. Either may be sparse."""
     if not is_sparse(samples):
-        return samples - (origin.toarray() if is_sparse(origin) else origin)
+        return samples - as_dense(origin)
     repeated = as_sparse(origin, "The origin")[np.zeros(samples.shape[0], np.intp)]
     return samples - repeated
 

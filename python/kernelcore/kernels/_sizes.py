@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense, is_sparse
 from .._input.samples import entries
 from .._runtime.types import FLOAT64, Array, Samples
 from ._formula import (
@@ -71,10 +71,6 @@ class Sizes:
     widths: list[Width] = field(default_factory=list)
     cycles: dict[str, Cycle] = field(default_factory=dict)
     others: dict[str, float] = field(default_factory=dict)
-
-
-def as_dense(samples: Samples) -> Array:
-    return samples.toarray() if is_sparse(samples) else samples
 
 
 def _ranges(samples: Samples) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._input.forms import is_sparse
+from .._input.forms import as_dense, is_sparse
 from .._runtime.native import core
 from .._runtime.types import Array
 from ._formula import (
@@ -81,7 +81,7 @@ class _Source:
     def coordinates(self) -> list[Array]:
         """For each distinct side."""
         sides = [self.X.samples] if self.X is self.Y else [self.X.samples, self.Y.samples]
-        dense = [side.toarray() if is_sparse(side) else side for side in sides]
+        dense = [as_dense(side) for side in sides]
         return [self.circle.phases(side) for side in dense] if self.circle else dense
 
 

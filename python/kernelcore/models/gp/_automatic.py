@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._input.forms import is_sparse
+from ..._input.forms import as_dense, is_sparse
 from ..._runtime.progress import part_of
 from ..._runtime.types import Array, Samples
 from ...kernels._algebra import _Sum
@@ -101,7 +101,7 @@ def _units(samples: Samples, rows: Array) -> Array:
     spreads = column_spreads(samples, rows, _REACH_OF_UNIT)
     if np.isnan(spreads).all():
         return np.ones(1)
-    first = samples[:1].toarray()[0] if is_sparse(samples) else samples[0]
+    first = as_dense(samples[:1])[0]
     return np.where(np.isnan(spreads), _UNIT_OF_CONSTANT * np.maximum(np.abs(first), 1), spreads)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from ..._input.forms import is_sparse
+from ..._input.forms import as_dense
 from ..._input.samples import as_numeric, cast, is_numeric, protected
 from ..._input.validation import as_real
 from ..._runtime.lapack import serial_blas
@@ -45,7 +45,7 @@ def _features(kind: str, samples: Samples) -> Array:
     out = allocate(
         samples.shape[0], samples.shape[1], FLOAT64, "design matrix", "Pass a function as trend."
     )
-    out[...] = samples.toarray() if is_sparse(samples) else samples
+    out[...] = as_dense(samples)
     return out
 
 
@@ -67,7 +67,7 @@ def _called(function: Any, samples: Samples) -> Array:
     terms = as_numeric(result, "trend(X)")
     if terms.shape[0] != samples.shape[0]:
         raise ValueError(f"trend(X) has {terms.shape[0]} rows for {samples.shape[0]} samples.")
-    return cast(terms.toarray() if is_sparse(terms) else terms, FLOAT64)
+    return cast(as_dense(terms), FLOAT64)
 
 
 @dataclass

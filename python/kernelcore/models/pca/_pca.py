@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from ..._estimator.base import KernelTransformer
 from ..._estimator.neighbours import warn_of_width
 from ..._input.blocks import blockwise
-from ..._input.forms import is_sparse
+from ..._input.forms import as_dense
 from ..._input.samples import as_numeric, check_features, common_type, is_numeric
 from ..._input.validation import as_count, as_generator, as_number, check_choice
 from ..._runtime import costs
@@ -159,9 +159,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
     ) -> Array:
         alpha, (n, d) = as_number(self.alpha, "alpha", 0), samples.shape
         require_memory(3 * 8 * n * d, "The inverse transform", "Do without fit_inverse_transform.")
-        targets = np.array(
-            (samples.toarray() if is_sparse(samples) else samples).T, float, order="C"
-        )
+        targets = np.array(as_dense(samples).T, float, order="C")
         try:
             K = kernel_matrix(kernel, FLOAT64, as_numeric(scores, "X"))
         except ValueError as error:
