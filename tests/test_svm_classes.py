@@ -94,33 +94,64 @@ def test_a_row_on_the_boundary_is_an_outlier_as_in_scikit_learn():
         assert (model.decision_function([[1.0]]), model.predict([[1.0]])) == (0, -1)
 
 
-def platt(values, is_first):
-    first, second = is_first.sum(), (~is_first).sum()
+def platt(values, is_first, weights):
+    first, second = (w.sum() ** 2 / (w @ w) for w in (weights[is_first], weights[~is_first]))
     targets = np.where(is_first, (first + 1) / (first + 2), 1 / (second + 2))
 
     def loss(theta):
         z = theta[0] * values + theta[1]
-        slopes = targets - expit(-z)
-        return np.sum(np.logaddexp(0, z) - (1 - targets) * z), [slopes @ values, slopes.sum()]
+        slopes = weights * (targets - expit(-z))
+        return weights @ (np.logaddexp(0, z) - (1 - targets) * z), [slopes @ values, slopes.sum()]
 
     return minimize(loss, [0, 0], jac=True, options={"gtol": 1e-10}).x
 
 
+@pytest.mark.parametrize("heaviest", [1, 4])
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
-def test_each_sigmoid_fits_five_folds_of_its_pair(name):
+def test_each_sigmoid_fits_five_folds_of_its_pair(name, heaviest):
     X, y = blobs(153, 3, 3)
-    params = {"gamma": 0.3, "tol": 1e-9}
-    model = getattr(kc, name)(probability=True, random_state=4, **params).fit(X, y)
-    order = np.argsort(np.random.default_rng(4).permutation(len(y)))
+    params, weights = {"gamma": 0.3, "tol": 1e-9}, np.geomspace(1, heaviest, len(y))
+    model = getattr(kc, name)(probability=True, random_state=4, **params).fit(X, y, weights)
+    order = np.lexsort([np.random.default_rng(4).permutation(len(y)), y])
     for pair, (first, second) in enumerate([(0, 1), (0, 2), (1, 2)]):
-        rows, values = order[np.isin(y[order], (first, second))], []
+        rows, values = order[np.isin(y[order], (first, second))], np.empty(len(y))
         for fold in range(5):
-            out = rows[fold * len(rows) // 5 : (fold + 1) * len(rows) // 5]
+            out = rows[fold::5]
             rest = np.setdiff1d(rows, out)
-            machine = getattr(sklearn.svm, name)(**params).fit(X[rest], y[rest] == first)
-            values.append(machine.decision_function(X[out]))
-        expected = platt(np.concatenate(values), y[rows] == first)
+            machine = getattr(sklearn.svm, name)(**params)
+            machine.fit(X[rest], y[rest] == first, weights[rest])
+            values[out] = machine.decision_function(X[out])
+        expected = platt(values[rows], y[rows] == first, weights[rows])
         assert_close([model.probA_[pair], model.probB_[pair]], expected, 1e-3)
+
+
+@pytest.mark.parametrize("model", [kc.SVC(), kc.NuSVC(nu=0.19)], ids=repr)
+def test_probabilities_follow_the_weights(model):
+    y = np.repeat([0, 1], 600)
+    X = normal(1200, 1) + 2.5 * y[:, None]
+    model.set_params(kernel="linear", probability=True, random_state=0)
+    model.fit(X, y, np.where(y, 1.0, 9.0))
+    # Midway between the classes their densities are equal, so the odds are those of the weights.
+    assert model.predict_proba([[1.25]])[0, 1] == pytest.approx(0.1, abs=0.05)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("sizes", [(1, 1), (1, 3), (2, 2), (4, 30), (5, 5), (6, 9), (1, 2, 3)])
+def test_on_few_rows_each_favours_its_own_class(sizes, kernel):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = 9.0 * y[:, None] + 0.5 * normal(len(y), 2)
+    for seed in range(5):
+        for model in (kc.SVC(kernel=kernel), kc.NuSVC(kernel=kernel, nu=0.2)):
+            model.set_params(probability=True, random_state=seed).fit(X, y)
+            assert np.array_equal(model.predict_proba(X).argmax(axis=1), y)
+
+
+def test_probabilities_never_fall_as_the_decision_value_rises():
+    slopes = [
+        kc.SVC(probability=True, random_state=0).fit(normal(20, 2, seed=seed), [0, 1] * 10).probA_
+        for seed in range(10)
+    ]
+    assert np.max(slopes) == 0  # On noise, some held-out values point the wrong way.
 
 
 @pytest.mark.parametrize("classes", [2, 3, 7])

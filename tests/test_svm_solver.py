@@ -52,6 +52,13 @@ def test_regression_on_large_features(make):
     assert_close(make(kernel="linear").fit(1e4 * X, y).predict(1e4 * X), expected, 2e-3)
 
 
+def test_more_free_variables_than_a_working_set_under_a_nearly_singular_matrix():
+    X, y = normal(1100, 1100), normal(1100, seed=1)
+    model = kc.NuSVR(kernel="linear", C=100, tol=1e-6, max_iter=500_000).fit(X, y)
+    centred = X - X.mean(axis=0)  # Under so large a C, the fit is the interpolant of least norm.
+    assert_close(model.coef_[0], np.linalg.lstsq(centred, y - y.mean(), rcond=1e-10)[0], 1e-4)
+
+
 @pytest.mark.parametrize("nu", [1e-5, 1e-3, 0.01])
 def test_a_small_nu_flags_few_rows(nu):
     X = np.random.default_rng(0).uniform(size=(500, 3))

@@ -34,22 +34,24 @@ inline void bind_pair_fits(py::module_& module) {
       "fit_pairs",
       [](const OwningMatrix<double>& matrix, const qp::Options& options,
          const std::function<void(Index, double)>& report, const py::array& labels,
-         const py::array& limits, std::optional<double> nu, const py::array& shuffle,
-         const py::array& coef) {
+         const py::array& limits, const py::array& weights, std::optional<double> nu,
+         const py::array& shuffle, const py::array& coef) {
         const Matrix<double> out = output<double>(coef);
         const Index n = matrix.rows;
         require(matrix.symmetric && out.rows == n && labels.size() == n && limits.size() == n &&
-                (shuffle.size() == n || shuffle.size() == 0) && out.cols > 0);
+                weights.size() == n && (shuffle.size() == n || shuffle.size() == 0) &&
+                out.cols > 0);
         const svm::Classes classes{.count = out.cols + 1,
                                    .labels = indices_of(labels, out.cols + 1),
                                    .limits = span_of<double>(limits),
+                                   .weights = span_of<double>(weights),
                                    .nu = nu,
                                    .shuffle = span_of<Index>(shuffle)};
         return PairFits{
             released([&] { return svm::fit_pairs(matrix, classes, options, report, out); })};
       },
       arg("matrix"), arg("options"), arg("report"), py::kw_only(), arg("labels"), arg("limits"),
-      arg("nu"), arg("shuffle"), arg("coef"));
+      arg("weights"), arg("nu"), arg("shuffle"), arg("coef"));
 }
 
 inline void bind_votes(py::module_& module) {

@@ -8,6 +8,7 @@ namespace kernelcore::svm {
 namespace {
 
 // A pair's sigmoid is fitted to the values from a cross-validation with this many folds.
+// A class with fewer rows cannot be in each fold, and its held-out values mislead.
 constexpr Index kFolds = 5;
 // A margin no wider than this counts as none, since the solution is divided by it.
 constexpr double kLeastMargin = 1e-290;
@@ -19,6 +20,9 @@ struct Pair {
   std::optional<double> nu;
 };
 
+double sign_of(double limit) { return (limit > 0) - (limit < 0); }
+double linear_term(double limit, std::optional<double> nu) { return nu ? 0 : -sign_of(limit); }
+
 struct Machine {
   qp::Outcome outcome;
   double margin;  // What the solution is divided by, so that the margins lie at -1 and 1.
@@ -26,6 +30,11 @@ struct Machine {
   double coef(Index i) const { return outcome.variables[i].value / margin; }
   double intercept(bool nu) const {
     return -(nu ? (outcome.levels[0] + outcome.levels[1]) / 2 : outcome.levels[0]) / margin;
+  }
+  // The decision value at row i of the pair that it was fitted to.
+  double value(const Pair& pair, Index i) const {
+    const double sum = outcome.variables[i].gradient - linear_term(pair.limits[i], pair.nu);
+    return sum / margin + intercept(pair.nu.has_value());
   }
 };
 
@@ -45,15 +54,14 @@ qp::Programme programme_of(const std::vector<double>& limits, std::optional<doub
   double unfilled[2] = {half, half};
   for (const double limit : limits) {
     const bool second = limit < 0;
-    const double sign = limit == 0 ? 0 : second ? -1 : 1;
     const double size = std::min(unfilled[second], std::abs(limit));
     unfilled[second] -= size;
     programme.variables.push_back({.row = std::ssize(programme.variables),
                                    .group = nu && second,
                                    .lower = std::min(limit, 0.),
                                    .upper = std::max(limit, 0.),
-                                   .value = sign * size,
-                                   .gradient = nu ? 0 : -sign});
+                                   .value = sign_of(limit) * size,
+                                   .gradient = linear_term(limit, nu)});
   }
   return programme;
 }
@@ -69,25 +77,28 @@ Machine fit_machine(const Pair& pair, const qp::Options& options) {
 
 bool has_margin(const Machine& machine) { return machine.margin > kLeastMargin; }
 
-// Each row's value under a machine that has not seen it. Folds are consecutive parts of `order`.
+// Each row's value under a machine that has not seen it. The rows are dealt into the folds in
+// `order`, which has one class after the other, so every fold has its share of both.
 std::vector<double> held_out_values(const Pair& pair, std::span<const Index> order,
                                     const qp::Options& options) {
   const Index n = order.size();
   std::vector<double> values(n);
   for (Index fold = 0; fold < kFolds; ++fold) {
-    const Index begin = fold * n / kFolds, end = (fold + 1) * n / kFolds;
-    const auto held_out = order.subspan(begin, end - begin);
     Pair rest = pair;
-    for (const Index i : held_out) rest.limits[i] = 0;
-    const auto totals = class_totals(rest.limits);
-    if (totals[0] == 0 || totals[1] == 0) {
-      for (const Index i : held_out) values[i] = (totals[0] > 0) - (totals[1] > 0);
-    } else if (const Machine machine = fit_machine(rest, options); has_margin(machine)) {
-      for (const Index i : held_out) {
-        values[i] = machine.outcome.variables[i].gradient / machine.margin +
-                    machine.intercept(pair.nu.has_value());
-      }
-    }
+    for (Index k = fold; k < n; k += kFolds) rest.limits[order[k]] = 0;
+    const Machine machine = fit_machine(rest, options);
+    if (!has_margin(machine)) continue;
+    for (Index k = fold; k < n; k += kFolds) values[order[k]] = machine.value(rest, order[k]);
+  }
+  return values;
+}
+
+// The machine's values at its own rows, cut off at the margins. If it separates the classes, the
+// sigmoid then passes through both of Platt's targets, and favours each row's own class.
+std::vector<double> own_values(const Pair& pair, const Machine& machine) {
+  std::vector<double> values;
+  for (Index i = 0; i < std::ssize(pair.limits); ++i) {
+    values.push_back(std::clamp(machine.value(pair, i), -1., 1.));
   }
   return values;
 }
@@ -122,16 +133,31 @@ class PairFitter {
     const qp::Outcome& outcome = machine.outcome;
     PairFit fit{
         outcome.ending, outcome.steps, outcome.gap, machine.intercept(pair.nu.has_value()), {}};
-    if (!classes_.shuffle.empty()) {
-      std::vector<Index> order(rows.size());
-      std::iota(order.begin(), order.end(), 0);
-      std::ranges::sort(order, {}, [&](Index i) { return classes_.shuffle[rows[i]]; });
-      fit.sigmoid = fit_sigmoid(held_out_values(pair, order, options), is_first);
+    if (classes_.shuffle.empty()) return fit;
+
+    const bool fills_folds = std::min(size(first), size(second)) >= kFolds;
+    const std::vector<double> values = fills_folds
+                                           ? held_out_values(pair, dealing_order(rows), options)
+                                           : own_values(pair, machine);
+    std::vector<Example> examples;
+    for (Index i = 0; i < std::ssize(rows); ++i) {
+      examples.push_back({values[i], classes_.weights[rows[i]], is_first[i]});
     }
+    fit.sigmoid = fit_sigmoid(examples);
     return fit;
   }
 
  private:
+  // The places of the rows, by class and at random within each.
+  std::vector<Index> dealing_order(const std::vector<Index>& rows) const {
+    std::vector<Index> order(rows.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](Index i) {
+      return std::pair(classes_.labels[rows[i]], classes_.shuffle[rows[i]]);
+    });
+    return order;
+  }
+
   const KernelMatrix<double>& matrix_;
   const Classes& classes_;
   const Matrix<double> coef_;
@@ -162,11 +188,13 @@ std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes
   const bool side_by_side = !needs.serial && 2 * std::ssize(pairs) > planned_threads() &&
                             (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
   const double work = entries * (needs.work + kStepWork) + kProblemWork * pairs.size();
+  const Index at_once = side_by_side ? planned_threads() : 1;
 
   std::vector<PairFit> fits(pairs.size());
   std::atomic<Index> done = 0;
   Team(side_by_side ? work : 0).run_long(pairs.size(), [&](Index number, int thread) {
     qp::Options own = options;
+    own.spare_bytes /= at_once;
     if (report && thread == 0) own.report = [&](double gap) { report(done, gap); };
     fits[number] = fitter.fit(pairs[number].first, pairs[number].second, own);
     ++done;

@@ -20,8 +20,9 @@ constexpr Index pair_number(Index first, Index second, Index classes) {
 struct Classes {
   Index count;
   std::span<const Index> labels;
-  std::span<const double> limits;  // On the size of a row's coefficient.
-  std::optional<double> nu;        // Without it, the limits hold the factor C.
+  std::span<const double> limits;   // On the size of a row's coefficient.
+  std::span<const double> weights;  // In the calibration of probabilities. They are positive.
+  std::optional<double> nu;         // Without it, the limits hold the factor C.
   // A random permutation, which deals the rows into folds. Empty if no probabilities are wanted.
   std::span<const Index> shuffle;
 };
@@ -55,9 +56,14 @@ enum class Zero { first, second };
 // For each class its votes, and less than a third of one more for their confidence.
 void count_votes(Matrix<const double> values, Zero zero, Matrix<double> scores);
 
-// Platt's sigmoid for values that come from cross-validation, and whether each is of the first
-// class.
-Sigmoid fit_sigmoid(std::span<const double> values, const std::vector<bool>& is_first);
+// What a pair's sigmoid is fitted to: a row's decision value, its weight and its class.
+struct Example {
+  double value, weight;
+  bool is_first;
+};
+
+// Platt's sigmoid. A higher value never makes the first class less probable.
+Sigmoid fit_sigmoid(std::span<const Example> examples);
 
 // The probabilities of the classes that agree best with those of the pairs.
 void couple(Matrix<const double> values, const double* slopes, const double* offsets,

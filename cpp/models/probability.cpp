@@ -21,22 +21,57 @@ constexpr double kShortestStep = 1e-10;
 // The coupling of k classes ends once each entry of Q p is within this / k of p^T Q p.
 constexpr double kCouplingTolerance = 1e-5;
 
+// An example with its soft target, and with a weight that is 1 on average.
+struct Target {
+  double value, weight, probability;
+};
+
+// Probabilities just inside 0 and 1 keep the slope finite when the classes are separated. How far
+// inside follows from the number of equal rows that would tell as much as a class's weighted ones.
+std::vector<Target> soft_targets(std::span<const Example> examples) {
+  const double heaviest = std::ranges::max(examples, {}, &Example::weight).weight;
+  double sums[2] = {}, squares[2] = {};
+  for (const Example& example : examples) {
+    const double weight = example.weight / heaviest;
+    sums[example.is_first] += weight, squares[example.is_first] += weight * weight;
+  }
+  const double mean_weight = (sums[0] + sums[1]) / examples.size();
+  std::vector<Target> targets;
+  for (const auto& [value, weight, is_first] : examples) {
+    const double rows =
+        squares[is_first] > 0 ? sums[is_first] * sums[is_first] / squares[is_first] : 1;
+    const double doubt = 1 / (rows + 2);
+    targets.push_back({value, weight / heaviest / mean_weight, is_first ? 1 - doubt : doubt});
+  }
+  return targets;
+}
+
+// The best sigmoid that ignores the values.
+Sigmoid flat_sigmoid(std::span<const Target> targets) {
+  double firsts = 0, seconds = 0;
+  for (const Target& target : targets) {
+    firsts += target.weight * target.probability;
+    seconds += target.weight * (1 - target.probability);
+  }
+  return {0, std::log(seconds / firsts)};
+}
+
 // The cross-entropy of a sigmoid against soft targets, with its derivatives in slope and offset.
 struct CrossEntropy {
   double value = 0, by_slope = 0, by_offset = 0;
   // The diagonal starts just above zero, since all values may be equal.
   double by_slope_twice = 1e-12, by_both = 0, by_offset_twice = 1e-12;
 
-  CrossEntropy(Sigmoid sigmoid, std::span<const double> values,
-               const std::vector<double>& targets) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const double x = values[i], z = sigmoid.slope * x + sigmoid.offset;
+  CrossEntropy(Sigmoid sigmoid, std::span<const Target> targets) {
+    for (const auto& [x, weight, target] : targets) {
+      const double z = sigmoid.slope * x + sigmoid.offset;
       const double decay = std::exp(-std::abs(z));
       const double probability = (z > 0 ? decay : 1) / (1 + decay);
-      const double miss = targets[i] - probability, weight = decay / ((1 + decay) * (1 + decay));
-      value += (z > 0 ? targets[i] : targets[i] - 1) * z + std::log1p(decay);
+      const double miss = weight * (target - probability);
+      const double curvature = weight * decay / ((1 + decay) * (1 + decay));
+      value += weight * ((z > 0 ? target : target - 1) * z + std::log1p(decay));
       by_slope += miss * x, by_offset += miss;
-      by_slope_twice += weight * x * x, by_both += weight * x, by_offset_twice += weight;
+      by_slope_twice += curvature * x * x, by_both += curvature * x, by_offset_twice += curvature;
     }
   }
 
@@ -100,15 +135,13 @@ void minimise_disagreement(Matrix<const double> q, double* p, double* image) {
 
 }  // namespace
 
-Sigmoid fit_sigmoid(std::span<const double> values, const std::vector<bool>& is_first) {
-  const double firsts = std::ranges::count(is_first, true), seconds = values.size() - firsts;
-  // Targets just inside 0 and 1 keep the slope finite when the classes are separated.
-  std::vector<double> targets;
-  for (const bool first : is_first)
-    targets.push_back(first ? (firsts + 1) / (firsts + 2) : 1 / (seconds + 2));
-
-  Sigmoid sigmoid{0, std::log((seconds + 1) / (firsts + 1))};
-  CrossEntropy here(sigmoid, values, targets);
+Sigmoid fit_sigmoid(std::span<const Example> examples) {
+  const std::vector<Target> targets = soft_targets(examples);
+  Sigmoid sigmoid = flat_sigmoid(targets);
+  CrossEntropy here(sigmoid, targets);
+  // The loss is convex, so this shows that the best slope is positive. Held-out values that point
+  // the wrong way are chance, and say only that the machine has learnt nothing.
+  if (here.by_slope <= 0) return sigmoid;
   for (int step = 0; step < kMostSteps; ++step) {
     if (std::max(std::abs(here.by_slope), std::abs(here.by_offset)) < kGradientTolerance) break;
     const Sigmoid direction = here.newton_step();
@@ -117,7 +150,7 @@ Sigmoid fit_sigmoid(std::span<const double> values, const std::vector<bool>& is_
       if (length < kShortestStep) return sigmoid;
       const Sigmoid trial{sigmoid.slope + length * direction.slope,
                           sigmoid.offset + length * direction.offset};
-      const CrossEntropy there(trial, values, targets);
+      const CrossEntropy there(trial, targets);
       if (there.value < here.value + kSufficientDecrease * length * descent) {
         sigmoid = trial, here = there;
         break;

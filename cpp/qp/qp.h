@@ -52,6 +52,7 @@ struct Programme {
 struct Options {
   double tolerance;
   double cache_bytes;  // For rows of the matrix. Zero if they are quicker to compute again.
+  double spare_bytes;  // What the interior-point method may take.
   Index most_steps;
   bool shrinking;
   std::function<void(double gap)> report;  // It may be empty.

@@ -4,10 +4,13 @@
 //
 // Shrinking is the same step on a larger scale. The variables that are not pressed against a bound
 // become a problem of their own, so the rest are updated once for many working sets.
+//
+// Where all that crawls, the interior-point method takes every free variable at once.
 #include <numeric>
 
 #include "qp/active_set.h"
 #include "qp/extremes.h"
+#include "qp/interior.h"
 #include "qp/rows.h"
 #include "qp/smo.h"
 #include "qp/working_set.h"
@@ -34,6 +37,12 @@ constexpr Index kUsualSteps = 8;
 constexpr Index kLeastPatience = 5'000'000, kPatiencePerVariable = 2000;
 // After this many steps on one set, the gradients of the others are out of date.
 constexpr Index kMostStepsOnASet = 200'000;
+// The solver crawls if the gap has not halved in this many steps for each variable. It turns to the
+// interior-point method once those steps have cost the given share of a run of that.
+constexpr Index kCrawlingSteps = 4;
+constexpr double kShareOfInteriorWork = 0.25;
+// That method takes the rows of the free variables, and others up to this many times as many.
+constexpr Index kRowsPerFreeRow = 2;
 
 // Gradients that differ by less than this share of their size cannot be told apart.
 constexpr double kResolution = 1e-14;
@@ -81,17 +90,22 @@ class Solver {
       ending_ = Ending::stalled, gap = noise;
     }
     const auto levels = levels_of(variables);
-    return {ending_, steps_, gap, std::move(variables), levels};
+    return {ending_, effort_.steps, gap, std::move(variables), levels};
   }
 
  private:
+  struct Effort {
+    Index steps = 0;
+    double work = 0;  // It errs low, since it takes every entry of the kernel to be at hand.
+  };
+
   // Goes on until the gap is within the tolerance of the margin itself. Where the classes overlap
   // too much there is no margin to find, so the effort is limited.
   void resolve_margin(Variables& variables, KernelRows& kernel, double least_gap) {
     const Index n = variables.size();
-    const Index allowance =
-        std::max({2 * steps_, kStepsToFindMargin * n, std::min(kCheapStepsEach * n, kCheapSteps)});
-    most_steps_ = std::min(most_steps_, steps_ + allowance);
+    const Index allowance = std::max(
+        {2 * effort_.steps, kStepsToFindMargin * n, std::min(kCheapStepsEach * n, kCheapSteps)});
+    most_steps_ = std::min(most_steps_, effort_.steps + allowance);
     double gap, margin;
     for (;;) {
       gap = Extremes(variables).gap(), margin = margin_of(variables);
@@ -99,7 +113,7 @@ class Solver {
       if (gap <= goal || ending_ != Ending::converged) break;
       descend(variables, kernel, goal, true);
     }
-    if (ending_ == Ending::out_of_steps && steps_ >= options_.most_steps) return;
+    if (ending_ == Ending::out_of_steps && effort_.steps >= options_.most_steps) return;
     const bool clear =
         std::max(gap, least_gap) <= std::max(options_.tolerance, kClearMargin) * margin;
     ending_ = clear ? Ending::converged : Ending::no_margin;
@@ -128,13 +142,15 @@ class Solver {
     const Index n = variables.size();
     std::vector<Index> set;
     double milestone = kUnbounded;
+    Effort since = effort_;  // At the last milestone, or the last run of the interior-point method.
     for (Index deadline = 0; ending_ == Ending::converged;) {
       const Extremes extremes = Extremes::of_many(variables);
       const double gap = extremes.gap();
       if (outermost && options_.report) options_.report(gap);
       if (gap <= tolerance) return;
-      if (gap < milestone) milestone = gap / 2, deadline = steps_ + patience_;
-      if (steps_ > deadline) {
+      if (gap < milestone)
+        milestone = gap / 2, deadline = effort_.steps + patience_, since = effort_;
+      if (effort_.steps > deadline) {
         ending_ = Ending::stalled;
         return;
       }
@@ -142,7 +158,11 @@ class Solver {
       const auto goal = [&](double share) {
         return std::max(kLeastShareOfTolerance * tolerance, share * gap);
       };
-      if (n <= std::min(kLargestSet, kWholeWithin * set_size_)) {
+      if (const auto wide = wide_set(variables, kernel, since); !wide.empty()) {
+        change_part(variables, kernel, wide,
+                    [&](Variables& part) { solve_from_interior(part, kernel, goal(0)); });
+        since = effort_;
+      } else if (n <= std::min(kLargestSet, kWholeWithin * set_size_)) {
         if (!block_is_whole_) load_block(variables, kernel);
         block_is_whole_ = true;
         optimise(variables, tolerance);
@@ -155,6 +175,7 @@ class Solver {
           load_block(part, kernel);
           optimise(part, goal(kShareOfGap * set_size_ / kLargestSet));
         });
+        effort_.work += kCopyWork * moved * kernel.size();
         if (2 * moved > set_size_) set_size_ = std::min(2 * set_size_, kLargestSet);
       }
     }
@@ -174,6 +195,27 @@ class Solver {
     const Index count = active.size();
     if (count <= kLargestSet || count >= kShrinkBelow * variables.size()) return {};
     return active;
+  }
+
+  // The variables for the interior-point method, if the time has come for it. Else none.
+  std::vector<Index> wide_set(const Variables& variables, const KernelRows& kernel,
+                              const Effort& since) const {
+    const Index steps = effort_.steps - since.steps;
+    if (!interior_helps_ || steps < kCrawlingSteps * std::ssize(variables)) return {};
+    const Index free = free_rows(variables, kernel.size());
+    const Index rows = std::min(kernel.size(), std::max(kLargestSet, kRowsPerFreeRow * free));
+    const bool is_due = effort_.work - since.work >= kShareOfInteriorWork * interior_work(rows);
+    if (!is_due || interior_bytes(rows) > options_.spare_bytes) return {};
+    return least_settled(variables, kernel.size(), rows);
+  }
+
+  void solve_from_interior(Variables& part, KernelRows& kernel, double tolerance) {
+    const std::vector<Index> rows = renumber_rows(part, kernel.size());
+    const Index size = rows.size();
+    const Buffer<double> memory(size * size);
+    const Matrix<double> block{memory.data(), size, size, size};
+    kernel.block(rows, block);
+    interior_helps_ = minimise_from_interior(part, block.view(), tolerance);
   }
 
   // Lets `change` work on a copy of the chosen variables, and brings all of them up to date.
@@ -196,13 +238,18 @@ class Solver {
     return moved;
   }
 
-  void descend_within(Variables& part, KernelRows& kernel, double tolerance) {
-    std::vector<Index> rows, place(kernel.size(), -1);
+  // Numbers the rows of some variables from zero, and returns the old number of each.
+  static std::vector<Index> renumber_rows(Variables& part, Index all_rows) {
+    std::vector<Index> rows, place(all_rows, -1);
     for (Variable& v : part) {
       if (place[v.row] < 0) place[v.row] = rows.size(), rows.push_back(v.row);
       v.row = place[v.row];
     }
-    KernelRows subset = kernel.subset(rows);
+    return rows;
+  }
+
+  void descend_within(Variables& part, KernelRows& kernel, double tolerance) {
+    KernelRows subset = kernel.subset(renumber_rows(part, kernel.size()));
     descend(part, subset, tolerance, false);
   }
 
@@ -213,6 +260,7 @@ class Solver {
     std::vector<Index> rows;
     for (const Variable& v : set) rows.push_back(v.row);
     kernel.block(rows, block_);
+    effort_.work += 4 * kCopyWork * size * size;
     for (Index i = 0; i < size; ++i) {
       std::fill(block_.row(i) + size, block_.row(i) + stride, 0);
       largest_entry_ = std::max(largest_entry_, block_(i, i));
@@ -222,22 +270,27 @@ class Solver {
   // On the set whose block is loaded. If SMO does not end soon, it takes turns with Newton's
   // method, each twice as long as the last. So the pair is never far behind the better of the two.
   void optimise(Variables& set, double tolerance) {
-    const Index before = steps_, end = before + std::min(kMostStepsOnASet, most_steps_ - before);
-    for (Index turn = kUsualSteps * set.size(); steps_ < end; turn *= 2) {
-      const Index granted = std::min(turn, end - steps_);
+    const Index before = effort_.steps,
+                end = before + std::min(kMostStepsOnASet, most_steps_ - before);
+    for (Index turn = kUsualSteps * set.size(); effort_.steps < end; turn *= 2) {
+      const Index granted = std::min(turn, end - effort_.steps);
       const Index taken = Smo(set, block_.view()).run(tolerance, granted);
-      steps_ += taken;
+      effort_.steps += taken;
       if (taken < granted) break;
-      steps_ += ActiveSet(set, block_.view()).run(tolerance, std::min(turn, end - steps_));
+      effort_.steps +=
+          ActiveSet(set, block_.view()).run(tolerance, std::min(turn, end - effort_.steps));
     }
-    if (steps_ == before) ending_ = Ending::stalled;
-    if (steps_ >= most_steps_) ending_ = Ending::out_of_steps;
+    effort_.work += kStepWork * set.size() * (effort_.steps - before);
+    if (effort_.steps == before) ending_ = Ending::stalled;
+    if (effort_.steps >= most_steps_) ending_ = Ending::out_of_steps;
   }
 
   const Options& options_;
   // Steps in which the gap must halve. A well-scaled problem needs a small fraction of them.
   const Index patience_;
-  Index most_steps_, steps_ = 0, set_size_ = kFirstSet;
+  Index most_steps_, set_size_ = kFirstSet;
+  Effort effort_;
+  bool interior_helps_ = true;
   Ending ending_ = Ending::converged;
 
   Buffer<double> block_memory_;

@@ -116,4 +116,37 @@ inline std::vector<Index> next_set(const Variables& variables, const Extremes& e
   return set;
 }
 
+// How many of the rows have a free variable.
+inline Index free_rows(const Variables& variables, Index all_rows) {
+  std::vector<bool> is_free(all_rows);
+  for (const Variable& v : variables) {
+    if (v.is_free()) is_free[v.row] = true;
+  }
+  return std::count(is_free.begin(), is_free.end(), true);
+}
+
+// The variables that can move, of the `count` rows that are likeliest to: those with a free
+// variable, and then those whose gradients press least against their bounds.
+inline std::vector<Index> least_settled(const Variables& variables, Index all_rows, Index count) {
+  const auto levels = levels_of(variables);
+  std::vector<Violator> rows;
+  for (Index row = 0; row < all_rows; ++row) rows.push_back({-kUnbounded, row});
+  for (const Variable& v : variables) {
+    const double excess = v.gradient - levels[v.group];
+    double& violation = rows[v.row].violation;
+    if (v.is_free()) violation = kUnbounded;
+    if (v.can_rise()) violation = std::max(violation, -excess);
+    if (v.can_fall()) violation = std::max(violation, excess);
+  }
+  std::nth_element(rows.begin(), rows.end() - count, rows.end());
+  std::vector<bool> is_chosen(all_rows);
+  for (const Violator& row : std::span(rows).last(count)) is_chosen[row.index] = true;
+  std::vector<Index> set;
+  for (Index i = 0; i < std::ssize(variables); ++i) {
+    const Variable& v = variables[i];
+    if (is_chosen[v.row] && v.lower < v.upper) set.push_back(i);
+  }
+  return set;
+}
+
 }  // namespace kernelcore::qp

@@ -219,7 +219,13 @@ class PairFits:
 
 class QuadraticOptions:
     def __init__(
-        self, *, tolerance: float, cache_bytes: float, most_steps: int, shrinking: bool
+        self,
+        *,
+        tolerance: float,
+        cache_bytes: float,
+        spare_bytes: float,
+        most_steps: int,
+        shrinking: bool,
     ) -> None: ...
 
 def solve_quadratic(
@@ -240,6 +246,7 @@ def fit_pairs(
     *,
     labels: Array,
     limits: Array,
+    weights: Array,
     nu: float | None,
     shuffle: Array,
     coef: Array,

@@ -32,6 +32,7 @@ class PairProgrammes:
 
     labels: Array  # The class of each row, counted from 0.
     limits: Array  # On the size of each row's coefficients.
+    weights: Array  # Of each row in the calibration of probabilities.
     nu: float | None
     shuffle: Array  # A permutation of the rows if probabilities are wanted, and else empty.
     coef: Array  # For the result: a row for each sample, and a column for each other class.

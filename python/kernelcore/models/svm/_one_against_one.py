@@ -106,7 +106,7 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
             raise ValueError("With probability=True, no class_weight may be 0. Drop those rows.")
         shuffle = as_generator(self.random_state).permutation(n) if calibrated else np.empty(0)
         coef = allocate(n, count - 1, FLOAT64, "table of coefficients", _ADVICE)
-        programmes = PairProgrammes(labels, limits, nu, shuffle.astype(np.intp), coef)
+        programmes = PairProgrammes(labels, limits, data.weights, nu, shuffle.astype(np.intp), coef)
 
         centring = data.centring(penalty=1 / limits.mean() if nu is None else None)
         fits = self._solve(data, centring.K, programmes)
