@@ -1,5 +1,6 @@
 """The Cholesky factorisation."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from .._runtime.errors import NotDefinite
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.stored import Stored
-from .._runtime.types import Array
+from .._runtime.types import FLOAT32, FLOAT64, Array, DType
 from .._runtime.warn import quiet
+
+# A float32 pivot below this share of its diagonal entry has at most two or three digits left.
+_LEAST_FLOAT32_PIVOT = 1e-4
 
 
 class Cholesky(Stored):
@@ -84,11 +88,14 @@ def rounding_units(rows: int) -> float:
 def rounding_floors(lower: Array, shift: float | Array, rows: int = 0) -> Array:
     """Where no shift lifts it, a pivot that should be zero comes out as noise below these.
 
-    `lower` may be the last corner of a matrix with more `rows`.
+    `lower` may be the last corner of a matrix with more `rows`. In float32 the floors are those
+    below which a factor is too inaccurate to use.
     """
+    if lower.dtype == FLOAT32:
+        return _LEAST_FLOAT32_PIVOT * np.abs(lower.diagonal())
     unit = np.finfo(lower.dtype).eps * np.abs(lower.diagonal())
     floors = rounding_units(max(rows, len(lower))) * unit
-    return np.where(shift > unit, 0, floors).astype(lower.dtype)
+    return np.where(shift > unit, 0, floors)
 
 
 def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = None) -> Cholesky:
@@ -101,6 +108,17 @@ def factor_in_place(lower: Array, shift: float | Array, floors: Array | None = N
             "a positive, finite number. If A is a Gram matrix, pass a larger shift."
         )
     return Cholesky(lower)
+
+
+def _lower_copy(A: Array, dtype: DType) -> Array:
+    """A C-ordered matrix with the lower triangle of `A`."""
+    advice = "Pass a contiguous array of floats with overwrite=True."
+    lower = allocate(len(A), len(A), dtype, "Cholesky factor", advice)
+    if A.dtype == dtype and A.flags.aligned and A.flags.forc:
+        core.copy(A, lower, True)
+    else:
+        lower[...] = A
+    return lower
 
 
 @quiet
@@ -116,11 +134,14 @@ def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky
             the factorisation fails. By default `A` is left as it is.
 
     Returns:
-        A `Cholesky` object, which holds L and has the methods `solve` and `logdet`.
+        A `Cholesky` object, which holds L and has the methods `solve` and `logdet`. For a float32
+            matrix L is float32, unless a pivot falls below 1e-4 of its diagonal entry. Few of its
+            digits would then be right, so L is computed in float64.
 
     Raises:
         numpy.linalg.LinAlgError: The matrix is not positive definite. The message names the pivot
-            at which the factorisation failed.
+            at which the factorisation failed. A float32 matrix that needs a float64 factor gives
+            this error too if it has been overwritten.
     """
     shift = as_number(shift, "shift")
     A = as_real(A, "A")
@@ -134,12 +155,17 @@ def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky
     elif in_place and core.is_finite(A, False):
         core.copy(A, lower := A.T, True)
     else:
-        advice = "Pass a contiguous array of floats with overwrite=True."
-        lower = allocate(len(A), len(A), dtype, "Cholesky factor", advice)
-        if native:
-            core.copy(A, lower, True)
-        else:
-            lower[...] = A
+        lower, in_place = _lower_copy(A, dtype), False
     if not core.is_finite(lower, True):
         refuse_non_finite(np.tril(lower), "A")
-    return factor_in_place(lower, shift)
+    if dtype == FLOAT64:
+        return factor_in_place(lower, shift)
+    with suppress(NotDefinite):
+        return factor_in_place(lower, shift, rounding_floors(lower, shift))
+    if in_place:
+        raise NotDefinite(
+            "A is not positive definite in float32, or so nearly singular that a float32 factor "
+            "would be wrong. Pass a larger shift, or overwrite=False for a factor in float64."
+        )
+    del lower
+    return factor_in_place(_lower_copy(A, FLOAT64), shift)

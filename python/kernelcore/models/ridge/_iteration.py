@@ -26,7 +26,7 @@ class Solution:
     intercept: Array
     residual: float
     converged: bool  # To the tolerance, or to the rounding error that a direct solve has too.
-    # Of a float32 system's coefficients once they are rounded, if hierarchical products gave it.
+    # Of a float32 system's coefficients once they are rounded, if the solver has measured it.
     rounded_residual: float | None = None
 
 

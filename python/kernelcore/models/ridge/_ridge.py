@@ -7,15 +7,17 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.neighbours import warn_of_width
 from ..._input.blocks import blockwise
+from ..._input.samples import common_type
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import as_number, check_choice, float_type
 from ..._runtime.progress import progress
-from ..._runtime.types import Array
+from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import quiet
 from ...linalg._regularised import RegularisedSystem
 from ...matrices._protocol import Matrix
 from .._centring import Centring
 from .._expansion import Expansion
+from ._single import solve_single
 from ._solvers import kept_for_solves, solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.
@@ -46,8 +48,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
             ``"cg"`` uses conjugate gradients, which can work without storing it. The default,
             ``"auto"``, takes the one that it expects to be faster, judging by the number of
             samples, the free memory and the spectrum of the matrix.
-        tol: The relative residual at which conjugate gradients stop. In float32, a value below 1e-7
-            is raised to 1e-7.
+        tol: The relative residual at which conjugate gradients stop. For float32 input, a value
+            below 1e-7 is raised to that, and rounding may leave a residual of up to 1e-4.
         verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
@@ -61,6 +63,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
             sample of the rows. If the solver used approximate (hierarchical) products, it includes
             their error, which is estimated from 512 exact rows.
     """
+
+    _is_single = False  # Whether float32 samples get float32 predictions, whatever `dual_coef_` is.
 
     def __init__(
         self,
@@ -92,26 +96,33 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
     ) -> tuple[Array, Array, str, float]:
         """Coefficients, intercepts, the most notable solver's name and the worst residual."""
         distinct, free = np.unique(alphas), bool(self.fit_intercept)
-        K = kept_for_solves(K, self.solver, len(distinct))
+        kept = kept_for_solves(K, self.solver, len(distinct))
         coef, intercept = np.empty(targets.shape, K.dtype), np.empty(len(targets), K.dtype)
         solvers, residual = set(), 0.0
         with progress(self.verbose, "KernelRidge") as report:
             for alpha in distinct:
                 group = alphas == alpha
-                system = RegularisedSystem(K, alpha, weights, targets[group], free)
-                solver, solution = solve_ridge(system, self.solver, tol, report)
+                system = RegularisedSystem(kept, alpha, weights, targets[group], free)
+                if K.dtype == FLOAT32:
+                    solver, solution = solve_single(system, K, self.solver, tol, report)
+                else:
+                    solver, solution = solve_ridge(system, self.solver, tol, report)
+                dtype = np.result_type(coef, solution.coef)
+                coef, intercept = coef.astype(dtype, copy=False), intercept.astype(dtype)
                 coef[group], intercept[group] = solution.coef, solution.intercept
                 solvers.add(solver)
                 residual = max(residual, solution.residual)
         if not np.isfinite(coef).all():
-            raise ValueError(f"The coefficients overflow {K.dtype}. Scale y, or raise alpha.")
+            raise ValueError("The coefficients overflow float64. Scale y, or raise alpha.")
         return coef, intercept, max(solvers, key=_NOTABILITY.index), residual
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
         """Fit the model to one or several targets.
 
-        The fit runs in float32 if `X` and `y` are both float32, and otherwise in float64.
+        If `X` and `y` are both float32, the fit and its predictions are computed in float32, unless
+        rounding would spoil them, as it does under a small `alpha`. Otherwise they are computed in
+        float64, which `dual_coef_` then shows.
 
         Args:
             X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
@@ -147,7 +158,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         if reduction.origin is not None:  # It is then far larger than the targets, so in float64.
             intercept = intercept - reduction.lift
         if len(rows) < n:
-            coef, fitted = np.zeros((len(coef), n), dtype), coef
+            coef, fitted = np.zeros((len(coef), n), coef.dtype), coef
             coef[:, rows] = fitted
 
         self._record(choice, X, samples)
@@ -155,6 +166,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         self.X_fit_, self.dual_coef_ = retained, coef.T.reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         self.solver_, self.residual_ = solver, residual
+        self._is_single = dtype == FLOAT32
         return self
 
     @blockwise
@@ -169,4 +181,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
             A prediction for each sample, with a column for each target if `y` had columns. If `X`
                 is a Dask array, the result is a lazy Dask array.
         """
-        return self._regress(*self._test_samples(X))
+        source, samples = self._test_samples(X)
+        values = self._regress(source, samples)
+        return values.astype(common_type(samples), copy=False) if self._is_single else values

@@ -19,19 +19,22 @@ from ._iteration import Solution, iterate
 from ._planner import Planner, direct_cost
 
 _ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
-_LEAST_FLOAT32_TOL = 1e-7  # A float32 system raises any smaller tolerance to this.
 
 
 def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
-    """The method's name, the coefficients and the intercepts."""
+    """The method's name, the coefficients and the intercepts.
+
+    A float32 system that has no accurate factor raises `NotDefinite`, since float64 may have one.
+    """
+    if system.K.dtype == FLOAT32:
+        return "cholesky", *system.solve_cholesky()
     try:
         return "cholesky", *system.solve_cholesky()
     except np.linalg.LinAlgError:
         pass  # Leaving the handler frees the failed factor.
     warn(
-        f"The kernel matrix with alpha={system.alpha:g} is singular or indefinite in "
-        f"{system.K.dtype}. Using the minimum-norm least-squares solution, which is slower. "
-        "A larger alpha avoids this.",
+        f"The kernel matrix with alpha={system.alpha:g} is singular or indefinite. Using the "
+        "minimum-norm least-squares solution, which is slower. A larger alpha avoids this.",
         LinAlgWarning,
     )
     return "lstsq", *system.solve_least_squares()
@@ -52,9 +55,10 @@ def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
 def solve_ridge(
     system: RegularisedSystem, solver: str, tol: float, report: Report
 ) -> tuple[str, Solution]:
-    single = system.K.dtype == FLOAT32
-    tol = max(tol, _LEAST_FLOAT32_TOL) if single else tol
-    system = replace(system, K=kept_for_solves(system.K, solver), advice=_ADVICE)
+    """The method's name and the solution. A float32 system goes through `solve_single`."""
+    # A float32 matrix is kept by the caller, which has to know whether the entries were rounded.
+    K = system.K if system.K.dtype == FLOAT32 else kept_for_solves(system.K, solver)
+    system = replace(system, K=K, advice=_ADVICE)
     if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
         rival = direct_cost(system) if solver == "auto" else math.inf
         # Without a penalty the system may be singular, which only a direct solve finds out.
@@ -74,12 +78,8 @@ def solve_ridge(
                     f"above tol={tol:g}. Raise alpha or tol.",
                     ConvergenceWarning,
                 )
-            # Rounding the coefficients leaves a larger residual than iteration did.
-            if solution.rounded_residual is not None:
-                solution.residual = solution.rounded_residual
-            elif single:
-                solution.residual = system.residual(solution.coef, solution.intercept)
             return "cg", solution
     report(0, "Cholesky factor")
     method, coef, intercept = solve_directly(system)
-    return method, Solution(coef, intercept, system.residual(coef, intercept), True)
+    residual = system.residual(coef, intercept)
+    return method, Solution(coef, intercept, residual, converged=True, rounded_residual=residual)

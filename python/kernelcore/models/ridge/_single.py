@@ -1,0 +1,72 @@
+"""Ridge fits of float32 input, which stay in float32 only where that spoils nothing.
+
+Under a small penalty the coefficients are large and cancel. The rounding errors of a float32
+factor, of the stored coefficients and of a prediction's own sum can then each exceed the signal.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._runtime.errors import NotDefinite
+from ..._runtime.progress import Report
+from ..._runtime.types import FLOAT32, FLOAT64, Array
+from ...linalg._regularised import RegularisedSystem
+from ...matrices._dense import lengths, norms
+from ...matrices._protocol import Matrix
+from ._iteration import Solution
+from ._solvers import solve_ridge
+
+_EPS = float(np.finfo(FLOAT32).eps)
+_LEAST_TOL = 1e-7  # Iteration goes no further for float32 input.
+# Rounding may move the fitted values by this share of the targets' spread, or else by so many
+# rounding units of the targets themselves.
+_SHARE_OF_SPREAD, _UNITS_OF_TARGETS = 1e-4, 8
+_UNITS_OF_TERM = 2  # The typical error of one term of a prediction, in rounding units.
+_SAMPLED_ROWS = 8  # The sizes of those terms are taken from this many rows.
+
+
+def _allowed_errors(system: RegularisedSystem) -> Array:
+    """For each target, as a share of its length."""
+    targets = system.targets
+    spreads = norms(targets - targets.mean(axis=1, keepdims=True, dtype=FLOAT64))
+    return np.maximum(_SHARE_OF_SPREAD * spreads / lengths(targets), _UNITS_OF_TARGETS * _EPS)
+
+
+def _prediction_errors(system: RegularisedSystem, coef: Array) -> Array:
+    """Of sums in float32, as a share of each target's length. Their terms err independently."""
+    n = system.K.shape[0]
+    rows = system.K.rows(np.arange(0, n, -(-n // _SAMPLED_ROWS)))
+    entries = np.sqrt(np.square(rows, dtype=FLOAT64).mean(axis=0))
+    return _UNITS_OF_TERM * _EPS * n**0.5 * norms(coef * entries) / lengths(system.targets)
+
+
+def solve_single(
+    system: RegularisedSystem, computed: Matrix, solver: str, tol: float, report: Report
+) -> tuple[str, Solution]:
+    """As `solve_ridge`. The coefficients are float32 if those will do, and otherwise float64.
+
+    The system's matrix is `computed`, or else a copy in memory, whose entries have been rounded.
+    """
+
+    def in_float64() -> tuple[str, Solution]:
+        wide = replace(system, K=computed.widened(), targets=system.targets.astype(FLOAT64))
+        return solve_ridge(wide, solver, max(tol, _LEAST_TOL), report)
+
+    try:
+        method, solution = solve_ridge(system, solver, max(tol, _LEAST_TOL), report)
+    except NotDefinite:
+        method = None  # Leaving the handler frees the failed factor.
+    if method is None:
+        return in_float64()
+
+    allowed, narrow = _allowed_errors(system), solution.coef.astype(FLOAT32)
+    if np.all(_prediction_errors(system, narrow) <= allowed):
+        residual = solution.rounded_residual
+        if residual is None:
+            residual = system.residual(narrow, solution.intercept)
+        if residual <= max(tol, allowed.min()):
+            intercept = solution.intercept.astype(FLOAT32)
+            return method, replace(solution, coef=narrow, intercept=intercept, residual=residual)
+    # Iteration has worked in float64, so its solution stands unless the entries were rounded.
+    return (method, solution) if method == "cg" and system.K is computed else in_float64()
