@@ -66,6 +66,17 @@ void bind_engine(py::module_& parent, const char* dtype) {
   bind_nodes<T>(module);
 }
 
+// Large arrays are checked before they are made. This is for whatever else finds no room.
+void translate_failed_allocation(std::exception_ptr error) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const std::bad_alloc&) {
+    py::set_error(PyExc_MemoryError,
+                  "There is not enough memory for this call's working space. Pass fewer rows, or "
+                  "lower a count such as neighbors or n_components.");
+  }
+}
+
 }  // namespace
 }  // namespace kernelcore
 
@@ -73,6 +84,7 @@ PYBIND11_MODULE(KERNELCORE_MODULE, module) {
   kernelcore::bind_runtime(module);
   // The core throws a range error for an overflow, and for nothing else.
   pybind11::register_local_exception<std::range_error>(module, "Infeasible", PyExc_ValueError);
+  pybind11::register_local_exception_translator(kernelcore::translate_failed_allocation);
   module.attr("PIECES_PER_OCTAVE") = kernelcore::kPiecesPerOctave;
   module.attr("PIECE_TERMS") = kernelcore::kPieceTerms;
   module.attr("FEW_ROWS") = kernelcore::kFewRows;

@@ -29,6 +29,12 @@ class KernelRows {
     return {matrix_.subset(rows), cache_bytes_};
   }
 
+  // What `block` costs.
+  double block_work(const std::vector<Index>& rows) const {
+    const double entry = pays_to_fetch(rows) ? 0 : matrix_.root->needs().work / 2;
+    return (entry + 4 * kCopyWork) * rows.size() * rows.size();
+  }
+
   // out = K[rows, rows]
   void block(const std::vector<Index>& rows, Matrix<double> out) {
     if (!pays_to_fetch(rows)) return store_symmetric(matrix_.subset(rows), out, true);

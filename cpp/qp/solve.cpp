@@ -96,7 +96,7 @@ class Solver {
  private:
   struct Effort {
     Index steps = 0;
-    double work = 0;  // It errs low, since it takes every entry of the kernel to be at hand.
+    double work = 0;  // It errs low, since it takes the rows for the gradients to be at hand.
   };
 
   // Goes on until the gap is within the tolerance of the margin itself. Where the classes overlap
@@ -259,8 +259,8 @@ class Solver {
     block_ = {block_memory_.data(), size, size, stride};
     std::vector<Index> rows;
     for (const Variable& v : set) rows.push_back(v.row);
+    effort_.work += kernel.block_work(rows);
     kernel.block(rows, block_);
-    effort_.work += 4 * kCopyWork * size * size;
     for (Index i = 0; i < size; ++i) {
       std::fill(block_.row(i) + size, block_.row(i) + stride, 0);
       largest_entry_ = std::max(largest_entry_, block_(i, i));
