@@ -18,6 +18,7 @@ MODELS = {
     "KernelRidgeCV": lambda kernel: kc.KernelRidgeCV([1.0], kernel, fit_intercept=True),
     "KernelMachine": lambda kernel: kc.KernelMachine(kernel=kernel, fit_intercept=True),
     "KernelLogisticRegression": lambda kernel: kc.KernelLogisticRegression(kernel=kernel),
+    "GaussianProcess": lambda kernel: kc.GaussianProcess(kernel, 0.1, False, trend="constant"),
     "KernelPCA": lambda kernel: kc.KernelPCA(2, kernel=kernel),
 }
 KERNELS = [
@@ -43,10 +44,68 @@ def test_far_from_the_origin(make, kernel, form):
         assert_close(output(model, test_form(X + 1e9)), expected, 1e-5)
 
 
-@pytest.mark.parametrize("name", ["SVR", "KernelRidge", "KernelRidgeCV", "KernelMachine"])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("centers", ["uniform", "pivoted"])
+def test_enough_centres_give_the_exact_fit_far_from_the_origin(centers, kernel, form):
+    count = len(X) if kernel is KERNELS[-1] else 5
+    model = kc.NystroemRidge(1.0, kernel, count, centers, random_state=0).fit(form(X + 1e9), y)
+    expected = kc.KernelRidge(kernel=kernel, fit_intercept=True).fit(X, y).predict(X)
+    assert_close(model.predict(form(X + 1e9)), expected, 1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("name", ["SVR", "KernelRidge", "KernelMachine", "GaussianProcess"])
+def test_an_outlier_in_the_first_row_is_not_the_origin(name, form):
+    far, last = X + 1e6, np.roll(np.arange(len(X)), -1)
+    far[0] = 1e6 + 3000
+    kernel = kc.Linear() + kc.RBF()
+    expected = MODELS[name]("precomputed").fit(kernel(far[last] - 1e6), y[last])
+    model = MODELS[name](kernel).fit(form(far), y)
+    assert_close(model.predict(far[1:]), expected.predict(kernel(X[1:], far[last] - 1e6)), 1e-5)
+
+
+ALL_MODELS = MODELS | {
+    "NystroemRidge": lambda kernel: kc.NystroemRidge(1.0, kernel, 9, random_state=0)
+}
+
+
+@pytest.mark.parametrize(
+    "name", ["SVR", "KernelRidge", "KernelRidgeCV", "NystroemRidge", "KernelMachine"]
+)
 def test_the_attributes_refer_to_the_true_origin(name):
-    model = fitted(MODELS[name], KERNELS[-1], X + 100)
+    model = fitted(ALL_MODELS[name], KERNELS[-1], X + 100)
     assert_close(model.function_(X + 100) + model.intercept_, model.predict(X + 100), 1e-7)
+
+
+def one_and_a_wave(X):
+    return np.c_[np.full(len(X), 3.0), np.sin(X[:, 1] % 1)]
+
+
+@pytest.mark.parametrize("trend", ["constant", one_and_a_wave])
+def test_all_that_a_process_says_far_from_the_origin(trend):
+    def says(offset):
+        model = kc.GaussianProcess(KERNELS[-1], 0.1, False, trend=trend)
+        model.fit(X[:60] + offset, y[:60]).update(X[60:80] + offset, y[60:80])
+        said = [*model.predict(X[80:] + offset, return_cov=True)]
+        if trend == "constant":
+            said += model.predict_gradient(X[80:] + offset, return_std=True)
+        return model, said
+
+    for near, far in zip(says(0)[1], says(1e8)[1], strict=True):
+        assert_close(far, near, 1e-9)
+    model, (mean, *_) = says(100)
+    design = np.ones((10, 1)) if trend == "constant" else trend(X[80:])
+    assert_close(model.function_(X[80:] + 100) + design @ model.trend_coef_, mean, 1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"neighbors": 20}, {"neighbors": 20, "exact_mean": True}])
+def test_a_process_tunes_linear_terms_far_from_the_origin(options):
+    targets = X @ np.arange(X.shape[1]) + 0.1 * y
+    model = kc.GaussianProcess(kc.Linear() + kc.RBF(), **options)
+    expected = model.fit(X - np.sort(X, axis=0)[len(X) // 2], targets).log_marginal_likelihood_
+    assert model.fit(X + 5e6, targets).log_marginal_likelihood_ == pytest.approx(expected)
+    assert model.score(X + 5e6, targets) > 0.99
 
 
 def test_float32_ridge_stays_float32():

@@ -154,6 +154,17 @@ def entries(samples: Samples) -> Array:
     return samples.data if is_sparse(samples) else samples
 
 
+def only_columns(samples: Samples, features: Array) -> Samples:
+    """The features are rising. SciPy's indexing would take memory for each sparse column."""
+    if len(features) == samples.shape[1]:
+        return samples
+    if not is_sparse(samples):
+        return samples.take(features, axis=1)
+    places = np.minimum(np.searchsorted(features, samples.indices), len(features) - 1)
+    values = samples.data * (features[places] == samples.indices)
+    return type(samples)((values, places, samples.indptr), (samples.shape[0], len(features)))
+
+
 def largest_in_rows(samples: Samples) -> Array:
     largest = abs(samples).max(axis=1)
     return largest.toarray().ravel() if is_sparse(samples) else largest

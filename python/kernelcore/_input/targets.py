@@ -7,6 +7,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from .._runtime.counts import MOST_CLASSES
 from .._runtime.types import Array
 from .validation import as_columns, as_finite, as_real
 
@@ -52,10 +53,18 @@ def as_classes(y: Any, weights: Array, class_weight: Any) -> tuple[Array, Array,
         raise ValueError(
             f"y has 1 class, {classes.tolist()[0]!r}, in the rows of positive weight. It needs 2."
         )
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. If its values are "
+            "quantities, fit a regression."
+        )
     if plain and 2 * len(classes) > len(y):  # It may warn that these look like numbers to predict.
         check_classification_targets(y)
     if class_weight is None:
         return classes, labels, np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(labels, weights[weights > 0])
+        return classes, labels, totals.mean() / totals
     factors = as_finite(compute_class_weight(class_weight, classes=classes, y=y), "class_weight")
     if factors.min() < 0:
         raise ValueError(f"class_weight must not be negative: {class_weight!r}.")

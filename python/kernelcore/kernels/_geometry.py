@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._input.forms import as_dense, is_sparse
-from .._input.samples import divide_rows
+from .._input.samples import divide_rows, only_columns
 from .._runtime.native import core
 from .._runtime.types import Array, Samples
 from ._formula import (
@@ -74,7 +74,9 @@ class _Axes:
 
     def coordinates(self) -> Array:
         few = Points(spaced_rows(self.reference.samples).copy(), self.reference.dtype)
-        samples, some = (_only(self.embed(side), self.features) for side in (self.points, few))
+        samples, some = (
+            only_columns(self.embed(side), self.features) for side in (self.points, few)
+        )
         if len(self.scales) <= _MOST_FEATURES:
             return (as_dense(samples) - typical_row(as_dense(some))) * self.scales
         folding = _folding(self.scales)
@@ -86,17 +88,6 @@ def _kept_features(samples: Samples) -> Array:
         return np.arange(samples.shape[1])
     used = np.unique(samples.indices) if is_sparse(samples) else np.flatnonzero(samples.any(axis=0))
     return used if used.size else np.zeros(1, np.intp)
-
-
-def _only(samples: Samples, features: Array) -> Samples:
-    """SciPy's indexing would take memory for each column of sparse samples."""
-    if len(features) == samples.shape[1]:
-        return samples
-    if not is_sparse(samples):
-        return samples.take(features, axis=1)
-    places = np.minimum(np.searchsorted(features, samples.indices), len(features) - 1)
-    values = samples.data * (features[places] == samples.indices)
-    return type(samples)((values, places, samples.indptr), (samples.shape[0], len(features)))
 
 
 def _folding(scales: Array) -> Samples:

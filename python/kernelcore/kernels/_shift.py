@@ -3,28 +3,43 @@
 import numpy as np
 
 from .._input.forms import as_dense, is_sparse
-from .._input.samples import as_sparse, cast
-from .._runtime.types import FLOAT64, Samples
+from .._input.samples import as_sparse, cast, only_columns
+from .._runtime.types import FLOAT64, Array, Samples
 from ._columns import Columns
 from ._formula import DOT_PRODUCT, Formula, Level, Mapped, Product, Profile, Sum
-from ._points import PointMap, Points
+from ._points import PointMap, Points, typical_row
+
+_FAR = 8  # If the data lie this many spreads away from zero, their dot products lose two digits.
+_BULK = 0.8  # A spread is the distance from the median within which this share of the rows lie.
 
 
-def origin_of(samples: Samples) -> Samples | None:
-    """The first sample, as an origin to subtract from all the samples.
+def _is_far(columns: Array, middles: Array) -> Array:
+    """For each column, whether its middle is much further from zero than from most of its rows."""
+    place = int(_BULK * (len(columns) - 1) + 0.5)
+    spreads = np.partition(np.abs(columns - middles), place, axis=0)[place]
+    return np.abs(middles) > _FAR * spreads
 
-    For sparse samples it is kept only in the columns that hold no zeros, so that subtracting it
-    leaves them sparse. If there are no such columns, the result is None.
+
+def far_origin(rows: Samples) -> Samples | None:
+    """The columns' medians as one row, or None unless the rows lie far from zero in some column.
+
+    Of sparse rows it has only such columns, which are nearly full, so subtracting it adds few
+    values. It reads every row that it is given.
     """
-    origin = cast(samples[:1], FLOAT64).copy()
-    if not is_sparse(samples):
-        return origin
-    _, counts = np.unique(
-        samples.indices[np.isin(samples.indices, origin.indices)], return_counts=True
-    )
-    origin.data[counts < samples.shape[0]] = 0
-    origin.eliminate_zeros()
-    return origin if origin.nnz else None
+    rows = cast(rows, FLOAT64)
+    if not is_sparse(rows):
+        middles = typical_row(rows)
+        return middles[None].copy() if _is_far(rows, middles).any() else None
+    used, counts = np.unique(rows.indices, return_counts=True)
+    full = used[counts >= _BULK * rows.shape[0]]
+    if not full.size:
+        return None
+    columns = only_columns(rows, full).toarray()
+    middles = typical_row(columns)
+    is_far = _is_far(columns, middles)
+    if not is_far.any():
+        return None
+    return type(rows)((middles[is_far], full[is_far], [0, is_far.sum()]), (1, rows.shape[1]))
 
 
 def shifted(samples: Samples, origin: Samples) -> Samples:
@@ -39,41 +54,47 @@ class _Shift(PointMap):
     key = "shift"
 
     def __init__(self, origin: Samples) -> None:
-        self.origin, self.setting = origin, id(origin)  # Points keep the map, and so the origin.
+        arrays = (origin.indices, origin.data) if is_sparse(origin) else (origin,)
+        self.origin, self.setting = origin, tuple(array.tobytes() for array in arrays)
 
     def apply(self, points: Points, name: str) -> Samples:
         return cast(shifted(points.samples, self.origin), points.dtype)
 
 
-def _total(parts: list[Formula | None]) -> Formula | None:
-    present = [part for part in parts if part is not None]
-    return Sum(present) if len(present) > 1 else present[0] if present else None
+def _is_dot_product(formula: Formula) -> bool:
+    """Perhaps times a number and plus a number, as a polynomial of degree 1 is."""
+    if isinstance(formula, Profile) and formula.name == "polynomial":
+        return formula.settings == (1,)
+    return formula is DOT_PRODUCT
 
 
-def split_linear(formula: Formula) -> tuple[Formula | None, Formula | None]:
-    """The terms that are multiples of dot products of some columns, and the other terms."""
+def linear_terms(formula: Formula) -> Formula | None:
+    """The sum of the terms that are multiples of dot products of some columns, if there are any."""
     if formula is DOT_PRODUCT:
-        return formula, None
-    if isinstance(formula, Profile) and formula.name == "polynomial" and formula.settings == (1,):
-        gamma, coef0 = formula.parameters
-        return Product([Level(gamma), DOT_PRODUCT]), Level(coef0)
+        return formula
+    if isinstance(formula, Profile) and _is_dot_product(formula):
+        gamma, _ = formula.parameters
+        return Product([Level(gamma), DOT_PRODUCT])
     if isinstance(formula, Sum):
-        linear, other = zip(*map(split_linear, formula.parts), strict=True)
-        return _total(list(linear)), _total(list(other))
+        terms = [own for part in formula.parts if (own := linear_terms(part))]
+        return Sum(terms) if len(terms) > 1 else next(iter(terms), None)
     if isinstance(formula, Mapped) and isinstance(formula.map, Columns):
-        terms, rest = split_linear(formula.inner)
-        return terms and Mapped(formula.map, terms), rest and Mapped(formula.map, rest)
+        inner = linear_terms(formula.inner)
+        return inner and Mapped(formula.map, inner)
     if isinstance(formula, Product) and (factor := formula.only_factor()):
-        levels = [part for part in formula.parts if part is not factor]
-        terms, rest = split_linear(factor)
-        return terms and Product([*levels, terms]), rest and Product([*levels, rest])
-    return None, formula
+        inner = linear_terms(factor)
+        return inner and Product([inner if part is factor else part for part in formula.parts])
+    return None
 
 
 def about(formula: Formula, origin: Samples) -> Formula:
     """With ``(x - origin) · (y - origin)`` for ``x · y`` in its linear terms."""
-    linear, other = split_linear(formula)
-    if linear is None:
+    if _is_dot_product(formula):
+        return Mapped(_Shift(origin), formula)
+    if linear_terms(formula) is None:
         return formula
-    moved = Mapped(_Shift(origin), linear)
-    return moved if other is None else Sum([moved, other])
+    if isinstance(formula, Mapped):
+        chosen = formula.map.apply(Points(origin, FLOAT64), "X")
+        return Mapped(formula.map, about(formula.inner, chosen))
+    assert isinstance(formula, Sum | Product)
+    return type(formula)([about(part, origin) for part in formula.parts])

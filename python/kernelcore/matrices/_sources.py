@@ -11,7 +11,7 @@ from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._amplitudes import Amplitudes, amplitudes_of
 from ..kernels._base import Kernel
-from ..kernels._formula import Formula, decays, has_white
+from ..kernels._formula import decays, has_white
 from ..kernels._geometry import is_native
 from ..kernels._lowering import lower_with_slots
 from ..kernels._parameters import Declared, Parameter, Role
@@ -37,6 +37,7 @@ class Source(ABC):
     """
 
     kernel: Any  # As a model's argument would give it.
+    origin: Samples = None  # That of the kernel's linear terms, if it is not zero.
 
     @property
     @abstractmethod
@@ -135,17 +136,20 @@ class KernelSource(Source):
 
     kernel: Kernel
 
-    def __init__(self, kernel: Kernel, formula: Formula | None = None) -> None:
+    def __init__(self, kernel: Kernel, origin: Samples = None) -> None:
         """The kernel must not change while this source is in use."""
         self._runs_python = kernel._runs_python()
-        self.kernel, self.formula = kernel, formula or kernel._formula()
+        self.kernel, self.origin, self.formula = kernel, origin, kernel._formula()
+        if origin is not None:
+            self.formula = about(self.formula, origin)
 
     @property
     def decays(self) -> bool:
         return not self._runs_python and decays(self.formula)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KernelSource, (self.kernel,)  # Dask sends it to workers, and a formula has closures.
+        """Dask sends it to workers, and a formula has closures."""
+        return KernelSource, (self.kernel, self.origin)
 
     def samples(self, X: Any, name: str) -> Samples:
         return self.kernel._samples(X, name)
@@ -215,10 +219,10 @@ class KernelSource(Source):
         return self.kernel._declared()
 
     def with_values(self, values: dict[str, Any]) -> Source:
-        return KernelSource(self.kernel._with_values(values))
+        return KernelSource(self.kernel._with_values(values), self.origin)
 
     def about(self, origin: Samples) -> Source:
-        return KernelSource(self.kernel, about(self.formula, origin))
+        return KernelSource(self.kernel, origin)
 
 
 class PrecomputedSource(Source):

@@ -1,11 +1,11 @@
-"""Under a kernel with linear terms, a model with an intercept is fitted about one of its samples.
+"""Under a kernel with linear terms, a model with an intercept is fitted about a typical sample.
 
 Far from the origin, x · y rounds away all that tells two samples apart. Where the coefficients add
 up to zero, moving the origin to o changes only the intercept:
 
     Σ a_i x_i · x  =  Σ a_i (x_i - o) · (x - o)  +  Σ a_i (x_i - o) · o
 
-The last sum is the fit's lift.
+The last sum is the fit's lift. The origin has the median of each column, so no outlier moves it.
 """
 
 from collections.abc import Callable
@@ -18,24 +18,38 @@ from .._input.forms import is_sparse
 from .._input.samples import cast, is_numeric
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._dot import Linear
-from ..kernels._points import Points
-from ..kernels._shift import origin_of, shifted, split_linear
+from ..kernels._points import Points, spaced_rows
+from ..kernels._shift import far_origin, linear_terms, shifted
 from ..matrices._computed import formula_matrix
 from ..matrices._dense import inner
 from ..matrices._sources import KernelSource, Source
 from ._expansion import Reduction
 
-_SELECTION = 64  # About this many samples are read to estimate how far the data spread.
-_FAR = 8  # If the data lie this many spreads away from zero, their dot products lose two digits.
+
+def has_linear_terms(source: Source) -> bool:
+    return isinstance(source, KernelSource) and linear_terms(source.formula) is not None
 
 
-def _is_far(origin: Samples, samples: Samples) -> bool:
-    """Whether in some feature it is much further from zero than from a selection of the samples."""
-    some = samples[:: max(1, samples.shape[0] // _SELECTION)]
-    if is_sparse(samples):
-        some = some.data[np.isin(some.indices, origin.indices)].reshape(-1, origin.nnz)
-        origin = origin.data
-    return bool(np.any(np.abs(origin) > _FAR * np.abs(some - origin).max(axis=0)))
+def centred_if_far(source: Source, rows: Samples) -> Source:
+    """The source about the middle of these rows, if its linear terms would lose digits on them."""
+    origin = far_origin(rows) if has_linear_terms(source) and is_numeric(rows) else None
+    return source if origin is None else source.about(origin)
+
+
+def unit_lifts(source: Source, centres: Samples) -> Array:
+    """A row with the lift of a coefficient of 1 at each centre, for a source that has an origin."""
+    terms = linear_terms(source.kernel._formula())
+    assert terms is not None
+    sides = Points(source.origin, FLOAT64), Points(shifted(centres, source.origin), FLOAT64)
+    return formula_matrix(terms, *sides).rows(np.zeros(1, np.intp))
+
+
+def reduction_of(source: Source, centres: Samples, coef: Array) -> Reduction:
+    """Of a model that predicts by a sum over the centres, with a row of `coef` for each output."""
+    if source.origin is None:
+        return Reduction()
+    lift = inner(np.ascontiguousarray(coef, FLOAT64), unit_lifts(source, centres))[:, 0]
+    return Reduction(origin=source.origin, lift=lift)
 
 
 class Centring:
@@ -55,24 +69,16 @@ class Centring:
         sums_to_zero: bool = True,
         may_use_weights: bool = True,
     ) -> None:
-        self.samples, self.origin = samples, None
         self.has_weights = may_use_weights and isinstance(source.kernel, Linear)
-        if sums_to_zero and isinstance(source, KernelSource) and is_numeric(samples):
-            self._terms, _ = split_linear(source.formula)
-            origin = origin_of(samples) if self._terms else None
-            # Without weights each prediction has to move its samples too, which must be worth it.
-            self._is_far = origin is not None and _is_far(origin, samples)
-            if origin is not None and (self.has_weights or self._is_far):
-                self.origin, self.samples = origin, shifted(samples, origin)
-                if self.has_weights:
-                    samples = self.samples
-                else:
-                    source = source.about(origin)
-        self.K = source.matrix(samples, dtype)
+        self._source = centred_if_far(source, spaced_rows(samples)) if sums_to_zero else source
+        self.samples, self.origin = samples, self._source.origin
+        self.K = self._source.matrix(samples, dtype)
 
     def by_weights(self, coef: Any) -> Reduction:
         """Under the linear kernel, the sum of samples for each row of dense or sparse `coef`."""
         samples = cast(self.samples, FLOAT64)
+        if self.origin is not None:
+            samples = shifted(samples, self.origin)
         if is_sparse(samples):
             weights = (type(samples)(coef) @ samples).tocsc().tocsr()  # The quickest way to sort.
         else:
@@ -89,10 +95,7 @@ class Centring:
         """
         if self.origin is None:
             return Reduction()
-        assert self._terms
-        sides = Points(self.origin, FLOAT64), Points(self.samples, FLOAT64)
-        lifts = formula_matrix(self._terms, *sides).rows(np.zeros(1, np.intp))
-        return Reduction(origin=self.origin if self._is_far else None, lift=sums(lifts))
+        return Reduction(origin=self.origin, lift=sums(unit_lifts(self._source, self.samples)))
 
     def _most_weights(self) -> float:
         """More vectors than this would hold more numbers than sparse samples do."""
@@ -102,4 +105,4 @@ class Centring:
         """For a row of coefficients for each output."""
         if self.has_weights and 0 < len(coef) <= self._most_weights():
             return self.by_weights(np.ascontiguousarray(coef))
-        return self.by_terms(lambda lifts: inner(np.ascontiguousarray(coef, FLOAT64), lifts)[:, 0])
+        return reduction_of(self._source, self.samples, coef)

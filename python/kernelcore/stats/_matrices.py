@@ -8,15 +8,14 @@ import math
 
 import numpy as np
 
-from .._input.forms import is_sparse
-from .._input.samples import cast, copied, is_numeric
+from .._input.samples import copied, is_numeric
 from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._base import Kernel
 from ..kernels._geometry import is_native
-from ..kernels._points import as_points, spaced_rows, typical_row
-from ..kernels._shift import about, origin_of, split_linear
+from ..kernels._points import as_points, spaced_rows
+from ..kernels._shift import about, far_origin, linear_terms
 from ..linalg._pivoted import PivotedFactor
 from ..matrices._approximation import as_accurate
 from ..matrices._computed import ComputedMatrix, formula_matrix
@@ -35,21 +34,11 @@ _MOST_RANK = 512
 _FACTOR_ROOM = 6
 
 
-def _typical_origin(samples: Samples) -> Samples | None:
-    """As `origin_of`, but safe from an outlier in the first row."""
-    some = cast(spaced_rows(samples), FLOAT64)
-    if not is_sparse(samples):
-        return typical_row(some)[None]
-    if (origin := origin_of(samples)) is not None:
-        origin.data = typical_row(some[:, origin.indices].toarray())
-    return origin
-
-
 def matrix_of(kernel: Kernel, samples: Samples) -> Matrix:
     """The symmetric matrix in float64."""
     formula, points = kernel._without_noise()._formula(), as_points(samples, FLOAT64)
-    if is_numeric(samples) and split_linear(formula)[0]:
-        origin = _typical_origin(samples)
+    if is_numeric(samples) and linear_terms(formula):
+        origin = far_origin(spaced_rows(samples))
         formula = formula if origin is None else about(formula, origin)
     return formula_matrix(formula, points, points)
 

@@ -8,6 +8,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._estimator.neighbours import warn_of_width
+from ..._runtime.counts import MOST_NEIGHBOURS
 from ..._runtime.errors import NotDefinite
 from ..._runtime.lapack import serial_blas
 from ..._runtime.progress import Report, part_of, silent
@@ -132,6 +133,11 @@ def fit_process(
         raise ValueError(
             "neighbors needs a kernel that is computed from features, and this one is precomputed "
             "or written in Python. Use neighbors=None, or a FeatureMapKernel."
+        )
+    if count is not None and MOST_NEIGHBOURS < count < observations.rows - 1:
+        raise ValueError(
+            f"neighbors must be at most {MOST_NEIGHBOURS:,}, not {count}. Start with 30, or pass "
+            "neighbors=None for the exact process."
         )
     has_free = bool(Space(prior.parameters(), settings.bounds).free)
     tuned_share = 0.5 if settings.exact_mean and count else 1

@@ -14,7 +14,7 @@ from ...kernels._row_gradients import diagonal_gradient, expansion_gradient
 from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
-from ...matrices._sources import Source
+from ...matrices._sources import KernelSource, Source
 from ._solver import PREDICT_ADVICE
 from ._trend import Design
 
@@ -91,7 +91,9 @@ class FittedTrend:
 
 
 def _formula_of(source: Source) -> Formula:
-    return source.require_kernel("A precomputed X has no features to differentiate in.")._formula()
+    source.require_kernel("A precomputed X has no features to differentiate in.")
+    assert isinstance(source, KernelSource)
+    return source.formula
 
 
 def mean_gradients(source: Source, centres: Samples, samples: Samples, coef: Array) -> Array:

@@ -12,6 +12,7 @@ from ..._input.forms import is_dask
 from ..._input.samples import cast, concatenate, shown_like
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
+from ..._runtime.counts import MOST_NEIGHBOURS, MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array, Samples
@@ -61,16 +62,18 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             name that `gram` accepts, a function of two samples, or ``"precomputed"``. The search
             tries the kernel's own values beside starts from the data, and gives an amplitude to
             each term that has none.
-        noise: The variance of the noise, as one of the search's starts. If it is zero, or an array
-            with a variance for each sample, it stays fixed.
+        noise: The variance of the noise, as one of the search's starts. If it is zero, it stays
+            fixed. So does an array with a measured variance for each sample, which is always in the
+            units of `y`.
         optimize: Whether to tune the kernel's parameters and the noise. If False, they are used as
             they are given.
         normalize_y: Whether to subtract each target's mean and divide by its standard deviation
-            before fitting. The kernel, the noise and the likelihood are then in those units, but
-            predictions are still in the units of `y`.
+            before fitting. The kernel, the likelihood and a single noise are then in those units,
+            but predictions are still in the units of `y`. Under a noise for each sample, several
+            targets are all divided by the largest of their standard deviations.
         neighbors: The number of nearby samples on which each sample depends in Vecchia's
             approximation. 30 is a good start. The default, None, gives the exact process, and so
-            does any number of at least n - 1.
+            does any number of at least n - 1. Any other number may be at most 1,000.
         exact_mean: Whether a model with `neighbors` should also solve for the exact predictive mean
             under the fitted parameters, as `KernelRidge` does. Variances and draws still come from
             the approximation.
@@ -104,7 +107,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
             `amplitude`, beside the attributes that it had.
         noise_: The fitted variance of the noise.
         log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
-            `trend_coef_`, summed over the targets.
+            `trend_coef_`, summed over the targets. If the kernel has linear terms, the trend has a
+            constant and `X` lies far from zero, it is that of the centred columns.
         dual_coef_: The coefficient of each training sample in the predictive mean, with the shape
             of `y`. A model that is approximated with `neighbors` has this attribute and `function_`
             only if `exact_mean` is set. Neither includes the trend.
@@ -182,7 +186,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         bounds = dict(as_bounds(self.bounds))
         effort = Effort(
             most_steps=as_count(self.max_iter, "max_iter"),
-            restarts=as_count(self.n_restarts, "n_restarts", 0),
+            restarts=as_count(self.n_restarts, "n_restarts", 0, MOST_RESTARTS),
             rng=as_generator(self.random_state),
         )
         return Settings(
@@ -241,6 +245,10 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.__dict__.update(state)
         self._reset_derived()
 
+    def _test_samples(self, X: Any) -> tuple[Source, Samples]:
+        source, samples = super()._test_samples(X)
+        return source if self._origin is None else source.about(self._origin), samples
+
     def _training_data(self, source: Source, samples: Samples) -> Training:
         if self._training is not None:
             return Training(**self._training)
@@ -281,7 +289,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         training = self._training_data(source, old).extended(as_targets(y, m), weights)
         samples, noise = concatenate([old, added]), Noise(self.noise_)
         trend = self._design and self._design["kind"]
-        observations, prior = pose(source, samples, training, noise, trend)
+        # The factor so far belongs to the origin that the source has.
+        observations, prior = pose(source, samples, training, noise, trend, centres=False)
         fit = None
         if self._near is None and weights.any():
             with suppress(NotDefinite):  # A whole fit then finds the jitter, and warns.
@@ -322,7 +331,10 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self, source: Source, samples: Samples, correlated: bool = False
     ) -> NeighbourForecast:
         index = source.fitted_index(*self._spread_centres())
-        return NeighbourForecast(index, samples, correlated, **self._near)
+        near = dict(self._near)
+        if self._factor is not None:  # The fit was exact, so its count may be past the limit.
+            near["count"] = min(near["count"], MOST_NEIGHBOURS)
+        return NeighbourForecast(index, samples, correlated, **near)
 
     def _mean_at(
         self, source: Source, samples: Samples, near: NeighbourForecast | None = None

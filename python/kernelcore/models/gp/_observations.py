@@ -12,6 +12,7 @@ from ...matrices._sources import Source
 from ._trend import Design
 
 _ROUNDING = 1e-14  # A residual of the trend below this share of the target is rounding error.
+_MISS_OF_CONSTANT = 1e-9
 # A subset of the rows keeps the trend if it has so many rows for each term. It keeps those
 # combinations of the terms whose squared length is above this share of the largest.
 _ROWS_FOR_TERM, _LEAST_KEPT_SHARE = 4, 1e-6
@@ -38,9 +39,11 @@ class Observations:
         weights: Array,
         normalize: bool,
         trend: Any,
-        labels: Any = False,
+        *,
+        kernel: Any = None,
+        shares_scale: bool = False,
     ) -> "Observations":
-        """`labels` marks the columns that hold the codes of categories."""
+        """If it `shares_scale`, all targets are divided by the largest of their spreads."""
         samples, targets = cast(samples, FLOAT64), np.array(y.T, float, order="C", ndmin=2)
         means, scales = np.zeros(len(targets)), np.ones(len(targets))
         if normalize:
@@ -48,8 +51,10 @@ class Observations:
             means = np.where(varies, np.average(targets, axis=1, weights=shares), targets[:, 0])
             spreads = lengths((targets - means[:, None]) * np.sqrt(shares)) / shares.sum() ** 0.5
             scales = np.where(varies, spreads, 1)
+            if shares_scale and varies.any():
+                scales[:] = spreads.max()
             targets = (targets - means[:, None]) / scales[:, None]
-        design = Design.fitted(trend, samples, labels)
+        design = Design.fitted(trend, samples, kernel)
         columns, start = design.columns(samples), np.empty((len(targets), 0))
         if columns.size:
             start = inner(targets, columns.T)
@@ -69,6 +74,13 @@ class Observations:
     @property
     def terms(self) -> int:
         return len(self.values) - len(self.means)
+
+    def constant(self) -> Array | None:
+        """The coefficients under which the design gives 1 at every row, if there are any."""
+        columns = self.values[len(self.means) :]
+        coef = columns.sum(axis=1)
+        misses = 1 - np.einsum("i,ij->j", coef, columns)
+        return coef if np.abs(misses).max() < _MISS_OF_CONSTANT else None
 
     def subset(self, source: Source, rows: Array) -> "Observations":
         """Some rows, in rising order. They serve for a likelihood, and not for a forecast."""

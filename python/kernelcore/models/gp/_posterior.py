@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._input.blocks import row_slices
 from ..._input.samples import cast
 from ..._runtime.lapack import eigh
 from ..._runtime.limits import require_memory
@@ -13,6 +14,14 @@ from ..._runtime.types import FLOAT64, Array
 from ...matrices._dense import inner, row_dots
 from ._kriging import NeighbourForecast
 from ._solver import PREDICT_ADVICE, Forecast
+
+
+def _normals(rng: Any, rows: int, columns: int) -> Array:
+    """The numbers of one call to the generator, drawn in pieces so that Ctrl-C is heard."""
+    normals = np.empty((rows, columns))
+    for part in row_slices(normals) if normals.size else ():
+        normals[part] = rng.standard_normal(normals[part].shape)
+    return normals
 
 
 def trend_loadings(unexplained: Array, factor: Array) -> Array:
@@ -59,10 +68,10 @@ class Posterior:
         scales = self.scales.repeat(count)
         if not isinstance(self.forecast, NeighbourForecast):
             values, vectors = eigh(self.covariance, m, "Draw at fewer rows, or fit with neighbors.")
-            draws = rng.standard_normal((columns, m))
+            draws = _normals(rng, columns, m)
             draws *= scales[:, None] * np.sqrt(np.maximum(values, 0))
             return inner(vectors, draws)
-        draws = self.forecast.deviations(rng.standard_normal((m, columns)))
+        draws = self.forecast.deviations(_normals(rng, m, columns))
         if terms:
             core.multiply_add(1, self.loadings, rng.standard_normal((columns, terms)), draws, False)
         draws *= scales

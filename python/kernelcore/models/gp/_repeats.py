@@ -1,19 +1,25 @@
-"""Rows that share a sample, merged into one before neighbours are chosen.
+"""Rows that share a site, merged into one before neighbours are chosen.
 
-Otherwise the copies of one sample could be all the neighbours of another. Nothing is lost: their
-weighted mean tells all that they tell of the function, and their scatter is the noise's alone.
+A site is a sample as the kernel sees it. Otherwise the copies of one could be all the neighbours of
+another. Nothing is lost: their weighted mean tells all that they tell of the function, and their
+scatter belongs to the noise and the trend alone.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..._input.forms import is_sparse
-from ..._input.samples import entries, is_numeric
+from ..._input.samples import entries, is_numeric, only_columns
 from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
+from ...kernels._base import Kernel
+from ...kernels._tables import Uses
+from ._globe import Globe
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
+_DECIMALS_OF_LONGITUDE = 10  # Beyond these, a longitude that has been turned by 360 may differ.
 
 
 def _hashes(samples: Samples) -> Array:
@@ -30,6 +36,16 @@ def _hashes(samples: Samples) -> Array:
 
 def _rows_that_differ(a: Samples, b: Samples) -> Array:
     return np.unique((a != b).nonzero()[0])
+
+
+def sites_of(kernel: Any, samples: Samples) -> Samples:
+    """The columns that a kernel reads, with one longitude for each place."""
+    if not (isinstance(kernel, Kernel) and is_numeric(samples)):
+        return samples
+    for globe in Globe.all_of(kernel, samples):
+        samples = globe.canonical(samples, decimals=_DECIMALS_OF_LONGITUDE)
+    read = np.flatnonzero(np.any(Uses.of(kernel, samples.shape[1]), axis=0))
+    return only_columns(samples, read) if read.size else samples
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 from ..._input.samples import is_numeric
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...matrices._sources import KernelSource, Source
-from ._repeats import Repeats
+from ._repeats import Repeats, sites_of
 
 _SURVEYED_ROWS = 1024
 # A sample has about so many rows that its likelihood takes a tenth of the time of the whole one.
@@ -34,13 +34,14 @@ class Sampler:
 
     Attributes:
         samples: They may be replaced by the same rows in other units.
-        distinct: One row for each distinct sample, in a fixed random order.
+        distinct: One row for each distinct site, in a fixed random order.
     """
 
     def __init__(self, source: Source, samples: Samples) -> None:
         self.samples, self._rng = samples, np.random.default_rng(0)
         has_features = isinstance(source, KernelSource) and is_numeric(samples)
-        self.distinct = self._rng.permutation(Repeats(samples, has_features).firsts)
+        sites = sites_of(source.kernel, samples)
+        self.distinct = self._rng.permutation(Repeats(sites, has_features).firsts)
 
     @property
     def surveyed(self) -> Array:

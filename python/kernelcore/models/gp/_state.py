@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._input.samples import copied, is_numeric
+from ..._input.samples import copied
 from ..._runtime.types import Array, Samples
-from ...kernels._tables import label_columns
 from ...matrices._sources import ScaledSource, Source
+from .._centring import centred_if_far, has_linear_terms, reduction_of
 from ._fitting import Fit
 from ._observations import Observations
 from ._prior import Noise, Prior
-from ._trend import reads_features
 
 
 @dataclass
@@ -35,18 +34,48 @@ class Training:
 
 
 def pose(
-    source: Source, samples: Samples, training: Training, noise: Noise, trend: Any
+    source: Source,
+    samples: Samples,
+    training: Training,
+    noise: Noise,
+    trend: Any,
+    *,
+    centres: bool = True,
 ) -> tuple[Observations, Prior]:
-    """State the problem for a solver, using only the rows of positive weight."""
-    rows, labels = np.flatnonzero(training.weights), np.zeros(1, bool)
-    if reads_features(trend) and is_numeric(samples):
-        labels = label_columns(source.kernel, samples.shape[1])
-    data = source.training_subset(samples, rows), training.y[rows], training.weights[rows]
-    observations = Observations.of(*data, training.normalize, trend, labels)
+    """State the problem for a solver, using only the rows of positive weight.
+
+    Beside a trend that has a constant, the origin of the kernel's linear terms changes no forecast.
+    So if it `centres`, that is moved among the samples where they lie far from zero.
+    """
+    rows = np.flatnonzero(training.weights)
+    used, noise = source.training_subset(samples, rows), noise.weighted(training.weights, rows)
+    is_measured = isinstance(noise.variance, np.ndarray)
+    observations = Observations.of(
+        used,
+        training.y[rows],
+        training.weights[rows],
+        training.normalize,
+        trend,
+        kernel=source.kernel,
+        shares_scale=is_measured,
+    )
+    if is_measured:  # It is in the units of y.
+        noise = replace(noise, variance=noise.variance / observations.scales[0] ** 2)
+    if centres and has_linear_terms(source) and observations.constant() is not None:
+        source = centred_if_far(source, used)
     observations.confines_trend = training.confines_trend
     if training.factors is not None:
         observations = observations.rescaled(training.factors)
-    return observations, Prior(source, noise.weighted(training.weights, rows))
+    return observations, Prior(source, noise)
+
+
+def _lifts(fit: Fit, observations: Observations) -> Array | float:
+    """What the move of the origin has added to the coefficients of the design."""
+    if fit.coef is None or fit.prior.source.origin is None:
+        return 0.0
+    lifts = reduction_of(fit.prior.source, observations.samples, fit.coef).lift
+    constant = observations.constant()
+    return 0.0 if constant is None else np.reshape(lifts, (-1, 1)) * constant
 
 
 def fitted_state(
@@ -56,20 +85,21 @@ def fitted_state(
 
     `noise` is the noise as the user gave it, which also covers the rows of weight zero.
     """
-    if fit.factors is not None:
-        observations = observations.rescaled(fit.factors)
-        training = replace(training, factors=fit.factors)
     y, rows, variance = training.y, np.flatnonzero(training.weights), fit.prior.noise.variance
     if isinstance(noise.variance, np.ndarray):
         variance = noise.variance.copy()
-        variance[rows] = fit.prior.noise.variance
+        variance[rows] = fit.prior.noise.variance * observations.scales[0] ** 2
+    if fit.factors is not None:
+        observations = observations.rescaled(fit.factors)
+        training = replace(training, factors=fit.factors)
     scales, trend = observations.scales, observations.start + fit.estimate.coef
-    public_trend = observations.design.public(trend).T * scales
+    public_trend = observations.design.public(trend - _lifts(fit, observations)).T * scales
     state = {
         "noise_": variance,
         "log_marginal_likelihood_": fit.likelihood,
         "intercept_": observations.means if y.ndim == 2 else observations.means[0],
         "trend_coef_": public_trend if y.ndim == 2 else public_trend[:, 0],
+        "_origin": fit.prior.source.origin,
         "_scales": scales,
         "_training": vars(training),
         "_factor": fit.factor and fit.factor.base,

@@ -18,6 +18,7 @@ from ..._estimator.neighbours import warn_if_isolated
 from ..._estimator.seeds import generator_like_sklearn
 from ..._input.samples import cast
 from ..._input.validation import as_count, check_choice
+from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import Infeasible
 from ..._runtime.lapack import serial_blas
 from ..._runtime.types import FLOAT64, Array, Samples
@@ -101,7 +102,7 @@ class Options:
     def of(cls, model: Any, start_of_draw: Callable[[Array], Array] = np.asarray) -> "Options":
         if not callable(model.optimizer):
             check_choice(model.optimizer, "optimizer", "fmin_l_bfgs_b", None)
-        restarts = as_count(model.n_restarts_optimizer, "n_restarts_optimizer", 0)
+        restarts = as_count(model.n_restarts_optimizer, "n_restarts_optimizer", 0, MOST_RESTARTS)
         return cls(model.optimizer, restarts, model.random_state, start_of_draw)
 
     def drawn_starts(self, space: Space, is_ours: bool) -> list[Array]:

@@ -1,25 +1,30 @@
 """A mean that is linear in some unknown coefficients, which generalised least squares estimates."""
 
+import math
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from ..._input.forms import as_dense
 from ..._input.samples import as_numeric, cast, is_numeric, protected
 from ..._input.validation import as_real
-from ..._runtime.lapack import serial_blas
-from ..._runtime.limits import allocate
+from ..._runtime.counts import MOST_TREND_TERMS
+from ..._runtime.limits import allocate, require_memory
 from ..._runtime.types import FLOAT64, Array, Samples
+from ...kernels._base import Kernel
 from ...kernels._row_gradients import no_gradient_in_x
+from ...kernels._tables import label_columns
 from ...linalg._cholesky import factor_in_place
-from ...matrices._dense import finite, inner, lengths
+from ...matrices._dense import finite, inner
+from ._basis import Basis, rounding_errors
+from ._globe import Globe
 
 _DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
-# A term is left out if all but this share of its length lies in the span of the others.
+# However exact the features, a term is left out if it adds less than this share of its variation.
 _LEAST_NEW_SHARE = 1e-11
+_COPIES_OF_DESIGN = 4  # A fit holds about this many arrays of the design matrix's size at once.
 
 
 def check_trend(kind: Any) -> None:
@@ -49,15 +54,37 @@ def _features(kind: str, samples: Samples) -> Array:
     return out
 
 
+def _check_terms(terms: int, n: int) -> None:
+    if terms > MOST_TREND_TERMS:
+        raise ValueError(
+            f"The trend has {terms:,} terms, and the limit is {MOST_TREND_TERMS:,}. Choose a "
+            "simpler trend, or put Linear() or Polynomial() into the kernel."
+        )
+    if terms > n:
+        raise ValueError(f"The trend has {terms} terms, and X has only {n} samples to fit them to.")
+    what = f"A trend of {terms:,} terms on {n:,} rows"
+    require_memory(_COPIES_OF_DESIGN * 8 * n * terms, what, "Choose a simpler trend.")
+
+
 def _polynomial(kind: str | None, features: Array) -> Array:
     if kind is None:
         return features
     n, d = features.shape
-    left, right = np.triu_indices(d if kind == "quadratic" else 0)
-    terms = allocate(n, 1 + d + len(left), FLOAT64, "design matrix", "Choose a simpler trend.")
+    count = math.comb(d + _DEGREES[kind], d)
+    terms = allocate(n, count, FLOAT64, "design matrix", "Choose a simpler trend.")
     terms[:, 0], terms[:, 1 : 1 + d] = 1, features
-    terms[:, 1 + d :] = features[:, left] * features[:, right]
+    start = 1 + d
+    for left in range(d if kind == "quadratic" else 0):
+        np.multiply(features[:, left, None], features[:, left:], terms[:, start : start + d - left])
+        start += d - left
     return terms
+
+
+def _polynomial_errors(kind: str, errors: Array) -> Array:
+    """Those of the terms, given those of features that lie between -1 and 1."""
+    left, right = np.triu_indices(len(errors) if kind == "quadratic" else 0)
+    # The constant is exact, and so it is the last to be left out.
+    return np.r_[np.finfo(FLOAT64).eps, errors, errors[left] + errors[right]]
 
 
 def _called(function: Any, samples: Samples) -> Array:
@@ -81,24 +108,68 @@ class Design:
     origin: Array
     unit: Array
     basis: Array  # A row for each combination, and a column for each term.
+    globes: tuple[tuple[Any, ...], ...] = ()  # The fields of a `Globe` for each on_sphere.
 
     @classmethod
-    def fitted(cls, kind: Any, samples: Samples, labels: Any = False) -> "Design":
-        """A named trend leaves out the columns that `labels` marks."""
-        features = _features("constant" if callable(kind) else kind, samples)
-        low, high = features.min(axis=0), features.max(axis=0)
-        unit = np.where(high > low, high / 2 - low / 2, 1)
-        if unit.size:
-            unit = np.where(labels, np.inf, unit)
-        design = cls(kind, low / 2 + high / 2, unit, np.empty((0, 0)))
-        if kind is not None:
-            design.basis = _orthonormal_basis(design._terms(samples))
+    def fitted(cls, kind: Any, samples: Samples, kernel: Any = None) -> "Design":
+        """The kernel tells which columns hold labels or longitudes."""
+        design = cls(kind, np.empty(0), np.empty(0), np.empty((0, 0)))
+        globes, is_left_out = [], np.zeros(samples.shape[-1], bool)
+        if reads_features(kind) and isinstance(kernel, Kernel) and is_numeric(samples):
+            globes = list(Globe.all_of(kernel, samples))
+            is_left_out = label_columns(kernel, samples.shape[1])
+        if callable(kind):
+            design.globes = tuple(map(tuple, globes))
+            design._fit_function(samples)
+        elif kind is not None:
+            for globe in globes:
+                if cut := globe.cut_in_gap(samples):
+                    design.globes += (tuple(cut),)
+                else:
+                    is_left_out[globe.longitude] = True
+            design._fit_polynomial(samples, is_left_out)
         return design
+
+    def _fit_polynomial(self, samples: Samples, is_left_out: Array) -> None:
+        if not reads_features(self.kind):
+            self.basis = np.full((1, 1), samples.shape[0] ** -0.5)
+            return
+        d = samples.shape[1] if is_numeric(samples) else 0
+        _check_terms(math.comb(d + _DEGREES[self.kind], d), samples.shape[0])
+        features = _features(self.kind, self._placed(samples))
+        errors, low, high = rounding_errors(features), features.min(axis=0), features.max(axis=0)
+        self.origin = low / 2 + high / 2
+        self.unit = np.where(is_left_out | (high - low <= errors), np.inf, high / 2 - low / 2)
+        errors = _polynomial_errors(self.kind, np.maximum(errors / self.unit, _LEAST_NEW_SHARE))
+        terms = _polynomial(self.kind, (features - self.origin) / self.unit)
+        self.basis = Basis.of(terms, errors).rows
+
+    def _fit_function(self, samples: Samples) -> None:
+        terms = self._terms(samples)
+        _check_terms(terms.shape[1], len(terms))
+        variations = terms.max(axis=0) / 2 - terms.min(axis=0) / 2
+        errors = np.maximum(rounding_errors(terms), _LEAST_NEW_SHARE * variations)
+        basis = Basis.of(terms, errors)
+        if (lost := basis.lost_term(terms, errors)) is not None:
+            raise ValueError(
+                f"Column {lost} of trend(X) lies so far from zero that rounding hides what it adds "
+                "to the other columns. Subtract an origin from X inside the function, drop that "
+                'column, or pass trend="linear" or "quadratic".'
+            )
+        self.basis = basis.rows
+
+    def _placed(self, samples: Samples) -> Samples:
+        for fields in self.globes:
+            samples = Globe(*fields).canonical(samples)
+        return samples
+
+    def _scaled_features(self, samples: Samples) -> Array:
+        return (_features(self.kind, self._placed(samples)) - self.origin) / self.unit
 
     def _terms(self, samples: Samples) -> Array:
         if callable(self.kind):
-            return _called(self.kind, samples)
-        return _polynomial(self.kind, (_features(self.kind, samples) - self.origin) / self.unit)
+            return _called(self.kind, self._placed(samples))
+        return _polynomial(self.kind, self._scaled_features(samples))
 
     def columns(self, samples: Samples) -> Array:
         """A row for each sample."""
@@ -120,7 +191,7 @@ class Design:
         terms = inner(coef, cast(self.basis, FLOAT64).T)
         slopes = np.zeros((samples.shape[0], d)) + terms[:, 1 : 1 + d]
         if self.kind == "quadratic":
-            features = (_features(self.kind, samples) - self.origin) / self.unit
+            features = self._scaled_features(samples)
             for own, other in permutations(np.triu_indices(d)):
                 np.add.at(slopes.T, own, (terms[:, 1 + d :] * features[:, other]).T)
         return slopes / self.unit
@@ -138,19 +209,6 @@ class Design:
         np.subtract.at(slopes.T, left, (products * self.origin[right]).T)
         np.subtract.at(slopes.T, right, (products * self.origin[left]).T)
         return np.column_stack([constant, slopes, products])
-
-
-@serial_blas()
-def _orthonormal_basis(terms: Array) -> Array:
-    n, count = terms.shape
-    if count > n:
-        raise ValueError(f"The trend has {count} terms, and X has only {n} samples to fit them to.")
-    sizes = lengths(terms.T)
-    _, triangle, order = scipy.linalg.qr(terms / sizes, overwrite_a=True, mode="raw", pivoting=True)
-    rank = np.count_nonzero(np.abs(triangle.diagonal()) > _LEAST_NEW_SHARE)
-    basis = np.zeros((rank, count))
-    basis[:, order[:rank]] = np.linalg.inv(triangle[:rank, :rank]).T
-    return basis / sizes
 
 
 @dataclass

@@ -16,6 +16,7 @@ from ._dense import DenseSolver
 from ._evidence import DenseEvidence, Regression, VecchiaEvidence
 from ._observations import Observations
 from ._prior import NOISE, Prior
+from ._repeats import Repeats, sites_of
 from ._sample import Sampler, sample_size
 from ._starts import Signal, Starts
 from ._vecchia import VecchiaSolver
@@ -46,7 +47,10 @@ def solver_of(
     """If each row has all its predecessors as neighbours, the process is the dense one."""
     if neighbours is None or neighbours >= observations.rows - 1:
         return DenseSolver(observations)
-    return VecchiaSolver(observations, neighbours, merges=not prior.source.has_white)
+    if prior.source.has_white:  # It tells a sample from its copies.
+        return VecchiaSolver(observations, neighbours, Repeats(observations.samples, merges=False))
+    sites = sites_of(prior.source.kernel, observations.samples)
+    return VecchiaSolver(observations, neighbours, Repeats(sites))
 
 
 class Problem:

@@ -50,12 +50,16 @@ class VecchiaSolver:
 
     merged: Merged
     misfits: Array
+    _scatter: Array  # The part of the misfits that lies within the sites.
 
-    def __init__(self, observations: Observations, neighbours: int, merges: bool = True) -> None:
-        """It `merges` the rows of equal samples, which is right unless the kernel holds noise."""
+    def __init__(
+        self, observations: Observations, neighbours: int, repeats: Repeats | None = None
+    ) -> None:
+        """It merges the `repeats`, which by default are the rows of equal samples."""
         self.targets, self._count = observations.targets, neighbours
         self._values = np.ascontiguousarray(observations.values.T)
-        self._repeats, self.samples = Repeats(observations.samples, merges), observations.samples
+        self.samples = observations.samples
+        self._repeats = repeats or Repeats(self.samples)
         if len(self._repeats.firsts) < len(self._values):
             self.samples = self.samples[self._repeats.firsts]
         terms = observations.terms
@@ -120,11 +124,6 @@ class VecchiaSolver:
         """The share of the rows that a likelihood covers."""
         return _ROUGH_ROWS / self.samples.shape[0] if rough else 1
 
-    def _scatter(self) -> Array:
-        """The design is the same in all rows of a sample, so the trend does not enter."""
-        scatter = self.merged.scatter[:, : len(self.targets)]
-        return np.einsum("ij,ij->j", scatter, scatter)
-
     def _evaluate(self, prior: Prior, names: list[str], columns: int) -> tuple[float, Whitened]:
         """One pass, on the residuals from the last estimate of the trend, which it then corrects.
 
@@ -137,14 +136,17 @@ class VecchiaSolver:
             values = np.hstack([last.residuals(values.T).T, values[:, outputs:]])
         index, values = self._index(prior), np.ascontiguousarray(values)
         whitened = index.whiten(self.merged.noise, self._pattern, values, names, columns)
+        # The rows of one site may differ in their design, so their scatter tells of the trend too.
+        share, scatter = self.share(self._is_rough), self.merged.scatter.T
+        scatter = np.vstack([last.residuals(scatter), scatter[outputs:]]) * math.sqrt(share)
         rows = whitened.errors.T
-        correction = Estimate.of(inner(rows, rows[outputs:]))
+        correction = Estimate.of(inner(rows, rows[outputs:]) + inner(scatter, scatter[outputs:]))
         correction.coef = np.clip(correction.coef, *(own - last.coef for own in self._trend_limits))
-        errors = correction.residuals(rows)
+        errors, of_repeats = correction.residuals(rows), correction.residuals(scatter)
         self._trend_gain = float(np.sum((correction.coef @ correction.factor) ** 2)) / 2
 
-        share = self.share(self._is_rough)
-        self.misfits = row_dots(errors, errors) + share * self._scatter()
+        self._scatter = row_dots(of_repeats, of_repeats)
+        self.misfits = row_dots(errors, errors) + self._scatter
         constant = len(self._values) * math.log(2 * math.pi)
         volume = whitened.log_determinant + share * (self.merged.log_determinant + constant)
         total = finite(np.array([self.misfits.sum() + outputs * volume]))[0]
@@ -178,7 +180,7 @@ class VecchiaSolver:
             value, whitened = self._evaluate(prior, of_kernel, outputs)
         slopes, runs = dict(whitened.slopes), whitened.noise_slopes
         if NOISE in names:
-            excess = self._scatter().sum() - outputs * self.merged.freedom
-            of_repeats = self.share(self._is_rough) * excess / 2
+            expected = self.share(self._is_rough) * outputs * self.merged.freedom
+            of_repeats = (self._scatter.sum() - expected) / 2
             slopes[NOISE] = (runs + of_repeats / len(runs)) / prior.noise.variance
         return value, slopes

@@ -17,7 +17,7 @@ from ..._runtime.stored import aligned
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._pivoted import PivotedFactor
 from ...linalg._regularised import RegularisedSystem
-from ...matrices._dense import columns_as_rows, finite, row_dots
+from ...matrices._dense import columns_as_rows, finite, inner, lengths, row_dots
 from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
 from ...matrices._stored import StoredMatrix
@@ -29,7 +29,12 @@ _DISTORTION = 1e-6  # The largest expected relative error of the whitened equati
 
 class NormalEquations:
     def __init__(self, source: Source, centres: Samples, K: Matrix, penalty: float) -> None:
-        """`K` is the centres' matrix, and `penalty` is alpha over the total weight of the rows."""
+        """`K` is the centres' matrix, and `penalty` is alpha over the total weight of the rows.
+
+        If the source has an origin, the coefficients are held to a sum of zero, so that the origin
+        changes only the intercept. Its kernel then needs a constant term, or else the centres in
+        use could lack the one that brings the sum to zero.
+        """
         m = K.shape[0]
         require_memory(8 * m * (4 * m + _ROWS), f"A fit on {m:,} centres", "Lower n_components.")
         factor = PivotedFactor(K, m, np.random.default_rng(0)).complete()
@@ -75,16 +80,32 @@ class NormalEquations:
         core.eliminate(late, turned[self.early : m])
         return turned
 
+    def _normal(self) -> Array:
+        """A unit row, to which the features' weights are orthogonal if the centres' sum to 0."""
+        row = np.ones((1, len(self.L)))
+        core.solve_triangular(self.L, False, row)
+        return row / lengths(row)
+
     def solve(self, sums: Array, alphas: Array, fit_intercept: bool) -> tuple[Array, Array]:
         """Coefficients of the centres in `used`, as rows, and intercepts."""
         m, sums = len(self.L), self.whitened(sums)
         means = sums[m] / sums[m, m] * fit_intercept
         core.multiply_add(-1, means[:, None], sums[m, :, None].copy(), sums, False)
-        A = StoredMatrix(sums[:m, :m], symmetric=True)
-        coef = sums[m + 1 :, :m].copy()
+        equations, sides = sums[:m, :m], sums[m + 1 :, :m].copy()
+        normal = self._normal() if self.source.origin is not None else np.empty((0, m))
+        # This changes no solution that meets the constraint, and keeps the equations definite.
+        core.multiply_add(equations.diagonal().max(initial=0), normal.T, normal.T, equations, False)
+        A, coef = StoredMatrix(equations, symmetric=True), np.empty_like(sides)
         for alpha in np.unique(alphas) if m else ():
-            system = RegularisedSystem(A, alpha, np.ones(m), coef[alphas == alpha], False)
-            coef[alphas == alpha] = solve_directly(system)[1]
+            group = alphas == alpha
+            system = RegularisedSystem(
+                A, alpha, np.ones(m), np.vstack([sides[group], normal]), False
+            )
+            solved = solve_directly(system)[1]
+            if len(normal):
+                along = inner(solved, normal)
+                solved = solved[:-1] - along[:-1] / along[-1] * solved[-1]
+            coef[group] = solved
         intercept = means[m + 1 :] - np.einsum("ij,j->i", coef, means[:m])
         core.solve_triangular(self.L, True, coef)
         return coef, intercept

@@ -18,7 +18,8 @@ from ..._runtime.progress import Report, progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...features._centres import Candidates
-from ...matrices._sources import Source, is_precomputed
+from ...matrices._sources import KernelSource, Source, is_precomputed
+from .._centring import centred_if_far, has_linear_terms, reduction_of
 from .._expansion import Expansion
 from ._normal_equations import NormalEquations
 from ._sketched import SketchedEquations
@@ -46,8 +47,17 @@ def _distributed_sums(
     return contiguous(sums, FLOAT64)  # It may lie at any offset of a worker's message.
 
 
-def _rows_for_width(n: int, eligible: Array | None) -> Array:
-    """Those that a fit in memory would draw, if no sample is repeated."""
+def _centred_with_constant(source: Source, rows: Samples) -> Source:
+    """As `NormalEquations` needs it, if these rows lie far from zero."""
+    centred = centred_if_far(source, rows)
+    if centred.origin is None:
+        return source
+    level = float(np.median(centred.matrix(rows, FLOAT64).diagonal())) or 1.0
+    return KernelSource(source.kernel + level, centred.origin)
+
+
+def _surveyed_rows(n: int, eligible: Array | None) -> Array:
+    """Those that a fit in memory would draw for its width, if no sample is repeated."""
     if eligible is None:
         return np.sort(draw_places(n, ROWS_FOR_WIDTH))
     return np.sort(eligible[draw_places(len(eligible), ROWS_FOR_WIDTH)])
@@ -166,13 +176,15 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansio
         offset, alphas = example * self.fit_intercept, as_alphas(self.alpha, len(example))
 
         candidates = Candidates(self, n, eligible)
-        if is_streamed and lacks_width(choice):  # The first row alone has shown none.
-            surveyed = _rows_for_width(n, eligible)
-            take = _fetch(source, rows, np.r_[candidates.rows, surveyed])
+        needs_width = is_streamed and lacks_width(choice)  # The first row alone has shown none.
+        may_centre = self.fit_intercept and has_linear_terms(source)
+        surveyed = _surveyed_rows(n, eligible) if needs_width or may_centre else candidates.rows[:0]
+        take = _fetch(source, rows, np.r_[candidates.rows, surveyed])
+        if needs_width:
             settle_width(choice, take(surveyed))
             source, _ = self._resolve(choice, first)
-        else:
-            take = _fetch(source, rows, candidates.rows)
+        if may_centre:
+            source = _centred_with_constant(source, take(surveyed))
         penalty = alphas.min() / (n if weights is None else weights.sum())
         centres, _, K = candidates.choose(source, take, penalty)
         equations = NormalEquations(source, centres, K, penalty)
@@ -189,11 +201,14 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansio
                 )
         coef = np.zeros((len(alphas), K.shape[0]))
         coef[:, equations.used], intercept = solution
+        reduction = reduction_of(source, centres, coef)
+        intercept = intercept + offset - reduction.lift
 
         self._record(choice, first if distributed else X, first)
+        self._adopt(reduction)
         self.centers_, self._dtype = shown_like(centres, X), common_type(first, y)
         self.dual_coef_ = coef.T if y.ndim == 2 else coef[0]
-        self.intercept_ = (intercept + offset)[slice(None) if y.ndim == 2 else 0]
+        self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         return self
 
     def _solve(
@@ -207,7 +222,8 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansio
         report: Report,
     ) -> tuple[Array, Array]:
         """By iteration where that is quicker, and else from the sums of one pass over the rows."""
-        if may_reread and alphas.min() == alphas.max() > 0:
+        is_free = equations.source.origin is None  # Iteration knows no constraint.
+        if may_reread and is_free and alphas.min() == alphas.max() > 0:
             sketched = SketchedEquations(equations, X, weights, alphas[0], bool(self.fit_intercept))
             if sketched.pays(len(alphas)) and (solution := sketched.solve(y.T, report)):
                 return solution

@@ -14,7 +14,7 @@ from ..._input.samples import cast
 from ..._input.targets import as_classes
 from ..._input.validation import as_generator, check_choice
 from ..._runtime import costs
-from ..._runtime.limits import allocate
+from ..._runtime.limits import require_memory
 from ..._runtime.native import core
 from ..._runtime.progress import progress, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
@@ -28,6 +28,7 @@ from ._pairs import by_pair, pair_count, pair_sums
 from ._svm import SupportVectorMachine, Training
 
 _ADVICE = "Use fewer classes or fewer rows."
+_BYTES_OF_PAIR = 120  # For a pair's classes and outcome in the core, and for its attributes.
 _BATCH_ENTRIES = 1 << 20  # A prediction holds about this many kernel values at once.
 _LEAST_BATCH = 192  # A batch needs this many rows for its products to run at full speed.
 _PART_ENTRIES = 1 << 18  # This many decision values are computed at once, so they stay in cache.
@@ -105,7 +106,9 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         if calibrated and not limits.all():
             raise ValueError("With probability=True, no class_weight may be 0. Drop those rows.")
         shuffle = as_generator(self.random_state).permutation(n) if calibrated else np.empty(0)
-        coef = allocate(n, count - 1, FLOAT64, "table of coefficients", _ADVICE)
+        what = f"A machine for each pair of {count:,} classes"
+        require_memory(_BYTES_OF_PAIR * pair_count(count) + 8 * n * count, what, _ADVICE)
+        coef = np.empty((n, count - 1))
         programmes = PairProgrammes(labels, limits, data.weights, nu, shuffle.astype(np.intp), coef)
 
         centring = data.centring(penalty=1 / limits.mean() if nu is None else None)
