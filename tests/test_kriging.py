@@ -242,6 +242,7 @@ def test_memory_is_linear_and_the_dense_refusal_names_the_way_out(machine):
         fixed().fit(X, y)
     model = fixed(neighbors=30)
     assert peak_bytes(lambda: model.fit(X, y).predict(X[:4000], return_std=True)) < 600 * len(X)
+    machine({"proc/meminfo": "MemAvailable: 50000 kB"})
     with pytest.raises(MemoryError, match="fewer neighbors"):
         fixed(neighbors=1000).fit(X, y)
 

@@ -31,7 +31,8 @@ def row_blocks(value: Any, name: str) -> Any:
 
 
 def row_slices(X: Array) -> Iterator[slice]:
-    step = max(1, _BLOCK_ENTRIES // X.shape[1])
+    """Pieces of a matrix. NumPy is done with one so soon that Ctrl-C is heard between them."""
+    step = max(1, _BLOCK_ENTRIES // max(1, X.shape[1]))
     return (slice(start, start + step) for start in range(0, len(X), step))
 
 

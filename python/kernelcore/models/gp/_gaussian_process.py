@@ -476,7 +476,4 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         is_near = self._factor is None or is_large
         near = self._from_neighbours(source, samples, correlated=True) if is_near else None
         mean = self._mean_at(source, samples, near)
-        draws = self._posterior(source, samples, near).deviations(count, rng)
-        draws = draws.reshape(*mean.shape, count)
-        draws += mean[..., None]
-        return draws
+        return self._posterior(source, samples, near).draws(mean, count, rng)

@@ -8,13 +8,12 @@ the variances. The correlations come from letting every new sample depend on ear
 
 import numpy as np
 
-from ..._runtime.limits import allocate
+from ..._input.blocks import row_slices
 from ..._runtime.native import core
-from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.types import Array, Samples
 from ...matrices._dense import finite
 from ...matrices._joint import join
 from ...matrices._neighbours import NeighbourIndex, Pattern
-from ._solver import PREDICT_ADVICE
 
 # As a neighbour, a new sample counts as noisy, by this share of the variance that the training
 # samples leave it. Otherwise nearly dependent ones get huge weights, which multiply the
@@ -103,24 +102,33 @@ class NeighbourForecast:
 
     def covariance(self) -> Array:
         chain, m = self._correlated()[0], len(self._ranks)
-        spare = allocate(m, m, FLOAT64, "covariance matrix", PREDICT_ADVICE)
-        spare.fill(0)
+        spare = np.zeros((m, m))  # `Posterior` has checked the memory.
         np.fill_diagonal(spare, chain.own)
-        covariance = chain.substitute(spare)[self._ranks]
+        covariance = np.empty_like(spare)
+        self._gather(chain.substitute(spare), np.ones(m), covariance)
         core.copy(covariance.T, spare, False)
-        np.take(chain.substitute(spare), self._ranks, axis=0, out=covariance, mode="clip")
-        factors = _rescaling(covariance.diagonal(), variances := self.variances())
-        covariance *= factors
-        covariance *= factors[:, None] / 2
-        np.add(covariance, covariance.T, out=spare)
+        chain.substitute(spare)
+        variances = self.variances()
+        factors = _rescaling(spare[self._ranks, np.arange(m)], variances)
+        self._gather(spare, factors / 2, covariance)
+        for rows in row_slices(covariance):
+            covariance[rows] *= factors
+        core.copy(covariance.T, spare, False)
+        for rows in row_slices(spare):
+            spare[rows] += covariance[rows]
         np.fill_diagonal(spare, variances)
         return spare
 
     def deviations(self, normals: Array) -> Array:
         """Draws less the mean, each from a column of standard normals, which it overwrites."""
         chain, variances = self._correlated()
-        factors = _rescaling(variances, self.variances())
-        normals *= np.sqrt(chain.own)[:, None]
-        draws = chain.substitute(normals)[self._ranks]
-        draws *= factors[:, None]
+        roots, draws = np.sqrt(chain.own), np.empty_like(normals)
+        for rows in row_slices(normals):
+            normals[rows] *= roots[rows, None]
+        self._gather(chain.substitute(normals), _rescaling(variances, self.variances()), draws)
         return draws
+
+    def _gather(self, chained: Array, factors: Array, out: Array) -> None:
+        """Put rows from the order of dependence into that of the samples, each times its factor."""
+        for rows in row_slices(out):
+            np.multiply(chained[self._ranks[rows]], factors[rows, None], out[rows])

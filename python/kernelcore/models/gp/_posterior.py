@@ -19,7 +19,7 @@ from ._solver import PREDICT_ADVICE, Forecast
 def _normals(rng: Any, rows: int, columns: int) -> Array:
     """The numbers of one call to the generator, drawn in pieces so that Ctrl-C is heard."""
     normals = np.empty((rows, columns))
-    for part in row_slices(normals) if normals.size else ():
+    for part in row_slices(normals):
         normals[part] = rng.standard_normal(normals[part].shape)
     return normals
 
@@ -61,18 +61,25 @@ class Posterior:
             np.fill_diagonal(covariance, variances)
         return covariance
 
-    def deviations(self, count: int, rng: Any) -> Array:
-        """Draws less the mean: a row for each sample, and `count` columns for each target."""
+    def draws(self, mean: Array, count: int, rng: Any) -> Array:
+        """With the shape of `mean`, and a last axis of this length."""
+        draws = self._deviations(count, rng)
+        by_target = draws.reshape(len(draws), len(self.scales), count)
+        means = mean.reshape(len(draws), len(self.scales), 1)
+        for rows in row_slices(draws):
+            by_target[rows] *= self.scales[:, None]
+            by_target[rows] += means[rows]
+        return draws.reshape(*mean.shape, count)
+
+    def _deviations(self, count: int, rng: Any) -> Array:
+        """Of unit scale, with a row for each sample and `count` columns for each target."""
         (m, terms), columns = self.loadings.shape, len(self.scales) * count
         require_memory(16 * m * columns, f"Drawing {count:,} samples", "Draw fewer at once.")
-        scales = self.scales.repeat(count)
         if not isinstance(self.forecast, NeighbourForecast):
             values, vectors = eigh(self.covariance, m, "Draw at fewer rows, or fit with neighbors.")
-            draws = _normals(rng, columns, m)
-            draws *= scales[:, None] * np.sqrt(np.maximum(values, 0))
-            return inner(vectors, draws)
+            vectors *= np.sqrt(np.maximum(values, 0))
+            return inner(vectors, _normals(rng, columns, m))
         draws = self.forecast.deviations(_normals(rng, m, columns))
         if terms:
             core.multiply_add(1, self.loadings, rng.standard_normal((columns, terms)), draws, False)
-        draws *= scales
         return draws

@@ -38,7 +38,8 @@ from ._solver import PREDICT_ADVICE
 from ._starts import Signal
 from ._theta_search import Options, Overridden, tuned_prior
 
-_MANY_DRAWN_ROWS = 500  # Draws at fewer rows are too quick to need interrupting by Ctrl-C.
+# Draws at fewer rows, and of fewer values, are too quick to need interrupting by Ctrl-C.
+_MANY_DRAWN_ROWS, _MANY_DRAWN_VALUES = 500, 1 << 20
 
 
 def _by_target(values: Array) -> Array:
@@ -329,7 +330,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         count, rng = as_count(n_samples, "n_samples"), generator_like_sklearn(random_state)
         mean, covariance = self.predict(X, return_cov=True)
         m, advice = len(covariance), "Draw at fewer rows, or use GaussianProcess with neighbors."
-        require_memory(8 * m * (6 * m + 2 * count), f"Drawing at {m:,} rows", advice)
+        size = 8 * (6 * m * m + 3 * mean.size * count)
+        require_memory(size, f"Drawing {count:,} samples at {m:,} rows", advice)
         means, covariances = np.reshape(mean, (m, -1)).T, np.atleast_3d(covariance)
 
         def draw() -> list[Array]:
@@ -337,5 +339,6 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
             each = zip(means, np.moveaxis(covariances, -1, 0), strict=True)
             return [rng.multivariate_normal(*moments, count).T for moments in each]
 
-        draws = interruptible(draw) if m >= _MANY_DRAWN_ROWS else draw()
+        is_long = m >= _MANY_DRAWN_ROWS or mean.size * count >= _MANY_DRAWN_VALUES
+        draws = interruptible(draw) if is_long else draw()
         return np.stack(draws, axis=1) if len(draws) > 1 else draws[0]
