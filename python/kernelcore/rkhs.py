@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ._input.forms import may_be_frame
+from ._input.names import check_by_position, has_more, is_reordering, plain_names, selected
 from ._input.samples import check_features, common_type, concatenate
 from ._input.validation import as_finite, as_number, as_real
 from ._runtime.types import FLOAT64, Array, DType, Samples
 from ._runtime.warn import quiet
 from .kernels._base import Kernel
+from .kernels._labels import ByColumn, Reference, kept_in, reference_for
 from .kernels._names import select
 from .kernels._row_gradients import expansion_gradient
-from .kernels._tables import in_order_of
+from .kernels._tables import in_order_of, read_matched, read_more, with_more_originals
 from .linalg._regularised import RegularisedSystem
 from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
@@ -27,12 +30,23 @@ __all__ = ["RKHSFunction"]
 _ROUNDING = 1e-10
 
 
+def _for_centers(kernel: Kernel, given: Any, centers: Samples) -> Kernel:
+    """The kernel, which remembers the names of the centres' columns if they have any."""
+    names = kernel._names_for(given) if may_be_frame(given) else kernel._fitted_names()
+    if names is not None and (centers.shape[1:] != (len(names),) or kernel._uses_names()):
+        names = None
+    return kernel if names == kernel._fitted_columns else kernel._fitted_to(names)
+
+
 class RKHSFunction(KeepsPoints):
     """A function in a kernel's Hilbert space, ``f(x) = Σ coef[i] kernel(centers[i], x)``.
 
     Call it on samples to get its values. A fitted model gives one as its `function_`. Functions
     with the same kernel can be added, subtracted, and multiplied or divided by numbers. Functions
     with different kernels lie in different spaces, so combining them raises a ValueError.
+
+    If the centres are a data frame, or the model was fitted to one, then any later frame is read by
+    the same names.
 
     Args:
         kernel: A kernel object, or a name that `gram` accepts.
@@ -50,20 +64,63 @@ class RKHSFunction(KeepsPoints):
 
     @quiet
     def __init__(self, kernel: str | Kernel, centers: Any, coef: Any, **params: Any) -> None:
-        kernel, centers, _, _ = select(centers, None, kernel, params, "centers")
+        given = centers
+        kernel, centers, _, _ = select(given, None, kernel, params, "centers")
         coef = as_real(coef, "coef")
         if coef.shape != centers.shape[:1]:
             raise ValueError(
                 f"coef must have shape {centers.shape[:1]}, and its shape is {coef.shape}."
             )
-        self.kernel, self.centers = deepcopy(kernel)._without_noise(), centers.copy()
+        self.kernel = _for_centers(deepcopy(kernel)._without_noise(), given, centers)
+        self.centers = centers.copy()
         self.coef = as_finite(coef, "coef")
         self.coef = self.coef.astype(common_type(self.centers, self.coef))
 
+    def _find_labels(self) -> Reference | None:
+        return reference_for(self.kernel, self.centers, "centers")
+
+    def _reference(self) -> Reference | None:
+        """None unless the kernel reads labels."""
+        return self._derive("labels", self._find_labels)
+
+    def _originals(self) -> ByColumn:
+        reference = self._reference()
+        return {} if reference is None else reference.originals
+
+    def _in_own_order(self, X: Any, name: str) -> Any:
+        wanted, given = self.kernel._fitted_columns, plain_names(X)
+        if is_reordering(given, wanted) or has_more(given, wanted):
+            return selected(X, given, wanted)
+        check_by_position(given, wanted, (name, "centers"), may_be_unrelated=False)
+        return X
+
     def _samples(self, X: Any, name: str) -> Samples:
-        samples = self.kernel._samples(X, name)
+        if self.kernel._fitted_columns is not None and may_be_frame(X):
+            X = self._in_own_order(X, name)
+        reference = self._reference()
+        if reference is None:
+            samples = self.kernel._samples(X, name)
+        else:
+            samples = read_matched(self.kernel, X, name, reference)
         check_features(samples, self.centers, (name, "centers"))
         return samples
+
+    def _new_centers(self, points: Any) -> tuple[Kernel, Samples]:
+        """The kernel that knows their labels too, and the points as samples."""
+        reference = self._reference()
+        if reference is None:
+            return self.kernel, self._samples(points, "points")
+        points = self._in_own_order(points, "points")
+        kernel, samples = read_more(self.kernel, points, "points", reference)
+        check_features(samples, self.centers, ("points", "centers"))
+        return kernel, samples
+
+    def _centers_of(self, other: "RKHSFunction") -> Samples:
+        """Those of another function in the same space, with the codes that its labels have here."""
+        reference = None if other is self else self._reference()
+        if reference is None:
+            return other.centers
+        return reference.matched(other.centers, "the other function's centers", other._originals())
 
     def _values(self, samples: Samples, dtype: DType) -> Array:
         matrix = KernelSource(self.kernel).cross(samples, self.centers, dtype, self._kept)
@@ -82,6 +139,9 @@ class RKHSFunction(KeepsPoints):
                 "The centers of the functions must have the same columns in the same order: "
                 f"{self.kernel._known_names()} and {other.kernel._known_names()}."
             )
+        # A kernel that reads columns by position is not the same kernel in another order.
+        ours, theirs = self.kernel._fitted_columns, other.kernel._fitted_columns
+        check_by_position(theirs, ours, ("the other", "One function"), may_be_unrelated=False)
         check_features(self.centers, other.centers, ("One function", "the other"))
 
     @quiet
@@ -111,7 +171,7 @@ class RKHSFunction(KeepsPoints):
         computed in float64.
         """
         self._check_space(other)
-        return float(self.coef @ other._values(self.centers, FLOAT64))
+        return float(self.coef @ other._values(other._centers_of(self), FLOAT64))
 
     @quiet
     def norm(self) -> float:
@@ -137,28 +197,35 @@ class RKHSFunction(KeepsPoints):
         Args:
             points: The centres of the new function, one in each row.
         """
-        points = self._samples(points, "points")
+        kernel, points = self._new_centers(points)
         values = self._values(points, FLOAT64)[None]
         K = kernel_matrix(self.kernel, FLOAT64, points)
         if values.size == 0:
-            return RKHSFunction(self.kernel, points, values[0])
+            return RKHSFunction(kernel, points, values[0])
         system = RegularisedSystem(K, 0, np.ones(values.size), values, fit_intercept=False)
         try:
             coef, _ = system.solve_cholesky()
         except np.linalg.LinAlgError:  # The coefficients are not unique, but the function is.
             coef, _ = system.solve_least_squares()
-        return RKHSFunction(self.kernel, points, coef[0])
+        return RKHSFunction(kernel, points, coef[0])
 
     @quiet
     def __add__(self, other: Any) -> "RKHSFunction":
         if not isinstance(other, RKHSFunction):
             return NotImplemented
         self._check_space(other)
-        ours, theirs = self.centers, other.centers
+        kernel, ours, theirs = self.kernel, self.centers, self._centers_of(other)
+        reference = self._reference()
+        if reference is not None:
+            kernel = with_more_originals(kernel, reference, kept_in(theirs, other._originals()))
+        if kernel._fitted_columns is None and other.kernel._fitted_columns is not None:
+            kernel = kernel._fitted_to(other.kernel._fitted_columns)
         # With shared centres the coefficients cancel exactly, so a small difference keeps its norm.
         if ours.shape == theirs.shape and ours.dtype.kind == "f" and not (ours != theirs).sum():
-            return RKHSFunction(self.kernel, ours, self.coef + other.coef)
-        return RKHSFunction(self.kernel, concatenate([ours, theirs]), np.r_[self.coef, other.coef])
+            centers, coef = ours, self.coef + other.coef
+        else:
+            centers, coef = concatenate([ours, theirs]), np.r_[self.coef, other.coef]
+        return RKHSFunction(kernel, centers, coef)
 
     def __radd__(self, other: Any) -> "RKHSFunction":
         return self if type(other) is int and other == 0 else NotImplemented

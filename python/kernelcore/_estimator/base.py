@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.gaussian_process.kernels import Kernel as ProcessKernel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._input.forms import is_sparse, may_be_frame
+from .._input.forms import is_plain_numbers, is_sparse, may_be_frame
+from .._input.names import Names, check_by_position, is_reordering, names_of, plain_names
 from .._input.samples import as_numeric
 from .._input.targets import as_weights
 from .._runtime.derived import Derives
@@ -19,8 +20,9 @@ from .._runtime.types import Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
 from ..kernels._custom import _Pairwise
+from ..kernels._labels import Reference, reference_for
 from ..kernels._names import by_name, parameter_names
-from ..kernels._tables import bound_to_frame
+from ..kernels._tables import bound_to_frame, read_first, read_matched, read_more
 from ..kernels._translated import _Translated
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
@@ -30,27 +32,49 @@ from .gamma import gamma_by_rule
 Choice: TypeAlias = tuple[Any, dict[str, Any]]
 
 _OF_NAMED_KERNELS = ("gamma", "degree", "coef0")
-_OF_COLUMNS = ("n_features_in_", "feature_names_in_")
+_OF_COLUMNS = ("n_features_in_", "feature_names_in_", "_other_names")
+# The attributes in which the estimators keep the samples that they compare new ones with.
+_OF_SAMPLES = ("X_fit_", "X_train_", "support_vectors_", "centers_", "components_")
+_MOST_NAMES_LISTED = 5
 
 
-def _header(X: Any) -> Any:
-    """`X` in a form whose columns scikit-learn can read."""
-    if not may_be_frame(X):
-        return X
-    from .._input.frames import header
-
-    return header(X)
+def _feature_names(names: Names) -> Names:
+    """The names if scikit-learn would keep them, which it does only if all are strings."""
+    kinds = set(map(type, names or ()))
+    if str in kinds and len(kinds) > 1:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, and those "
+            f"of X are of the types {sorted(kind.__name__ for kind in kinds)}. Convert them, as in "
+            "X.columns = X.columns.astype(str)."
+        )
+    return names if str in kinds else None
 
 
 def _column_attributes(X: Any, samples: Samples) -> dict[str, Any]:
     """What a fitted estimator says of its columns. It refuses names that scikit-learn refuses."""
     if samples.ndim != 2:
         return {}
-    if not may_be_frame(X):
+    names = names_of(X)
+    if not names:
         return {"n_features_in_": samples.shape[1]}
-    blank = BaseEstimator()
-    validate_data(blank, _header(X), skip_check_array=True)
-    return dict(vars(blank))
+    if _feature_names(names) is None:
+        return {"n_features_in_": len(names), "_other_names": plain_names(X)}
+    return {"n_features_in_": len(names), "feature_names_in_": np.array(names, object)}
+
+
+def _listed(heading: str, names: set[str]) -> str:
+    lines = sorted(names)
+    if len(lines) > _MOST_NAMES_LISTED:
+        lines[_MOST_NAMES_LISTED:] = ["..."]
+    return "".join([f"{heading}:\n", *(f"- {line}\n" for line in lines)]) if names else ""
+
+
+def _unlike_features(given: tuple[str, ...], fitted: tuple[str, ...]) -> ValueError:
+    """In scikit-learn's words, which its estimator checks look for."""
+    unseen = _listed("Feature names unseen at fit time", set(given) - set(fitted))
+    missing = _listed("Feature names seen at fit time, yet now missing", set(fitted) - set(given))
+    cause = unseen + missing or "Feature names must be in the same order as they were in fit.\n"
+    return ValueError(f"The feature names should match those that were passed during fit.\n{cause}")
 
 
 @lru_cache(64)
@@ -64,8 +88,11 @@ class Estimator(Derives, BaseEstimator):
     """The base of all estimators. It accepts sparse samples, and checks columns against the fit.
 
     scikit-learn's checks take longer than a small prediction does, so they are skipped whenever a
-    quick test shows that they would pass.
+    quick test shows that they would pass. The names of a frame are checked here, since the
+    libraries whose names scikit-learn sees depend on its version.
     """
+
+    _other_names: Names = None  # Those of the fitted columns, if they are not strings.
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -91,9 +118,39 @@ class Estimator(Derives, BaseEstimator):
         self.__dict__.update(columns)
         self._reset_derived()
 
+    def _fitted_names(self) -> Names:
+        if hasattr(self, "feature_names_in_"):
+            return tuple(np.asarray(self.feature_names_in_).tolist())
+        return self._other_names
+
     def _check_columns(self, X: Any) -> None:
-        if not self._matches_without_names(X):
-            validate_data(self, _header(X), skip_check_array=True, reset=False)
+        if self._matches_without_names(X):
+            return
+        names = names_of(X)
+        if not names:
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return
+        self._check_frame(X, names)
+        count = getattr(self, "n_features_in_", len(names))
+        if len(names) != count:
+            raise ValueError(
+                f"X has {len(names)} features, but {type(self).__name__} is expecting {count} "
+                "features as input."
+            )
+
+    def _check_frame(self, X: Any, names: tuple[Any, ...]) -> None:
+        given, fitted, model = _feature_names(names), self._fitted_names(), type(self).__name__
+        has_feature_names = hasattr(self, "feature_names_in_")
+        if given and fitted and has_feature_names:
+            if given != fitted:
+                raise _unlike_features(given, fitted)
+            return
+        if fitted:
+            check_by_position(plain_names(X), fitted, ("X", "The fit"), may_be_unrelated=True)
+        if has_feature_names:
+            warn(f"X does not have valid feature names, but {model} was fitted with feature names")
+        elif given:
+            warn(f"X has feature names, but {model} was fitted without feature names")
 
     def _matches_without_names(self, X: Any) -> bool:
         return (
@@ -183,15 +240,19 @@ class KernelEstimator(KeepsPoints, Estimator):
     def _training_samples(
         self, choice: Choice, X: Any, sample_weight: Any = None
     ) -> tuple[Source, Samples]:
-        """As `_resolve`. In `choice`, a rule for gamma and the names of columns are settled."""
+        """As `_resolve`. In `choice`, a rule for gamma, the names and the labels are settled."""
         self._warn_of_ignored_arguments(choice[0])
         given = X
-        if isinstance(kernel := choice[0], Kernel) and may_be_frame(X):
-            vars(kernel).update(vars(bound_to_frame(kernel, X)))
+        kernel = choice[0]
+        if isinstance(kernel, Kernel):
+            _settle_names(kernel, X)
         if has_gamma_rule(choice):
             given = as_numeric(X, "X")
             settle_gamma(choice, given, sample_weight)
-        source, samples = self._resolve(choice, given)
+        if isinstance(kernel, Kernel) and not is_plain_numbers(X) and kernel._reads_tables():
+            source, samples = _first_table(kernel, X)
+        else:
+            source, samples = self._resolve(choice, given)
         require_rows(samples)
         source.check_training(samples)
         self._check_names(X, samples)
@@ -200,14 +261,65 @@ class KernelEstimator(KeepsPoints, Estimator):
     def _record(self, choice: Choice, X: Any, samples: Samples) -> None:
         """Call once fitting has succeeded, so that a failed fit leaves the model as it was."""
         self._record_columns(X, samples)
+        kernel = choice[0]
+        is_new = isinstance(kernel, Kernel) and kernel._fitted_columns is None
+        if is_new and may_be_frame(X) and not kernel._uses_names():  # The fit has chosen it.
+            _settle_names(kernel, X)
         self._choice = choice
 
-    def _test_samples(self, X: Any) -> tuple[Source, Samples]:
+    def _fitted_samples(self) -> Samples:
+        """Those that new samples are compared with, or None if the model keeps none."""
+        kept = (getattr(self, name) for name in _OF_SAMPLES if hasattr(self, name))
+        return next(kept, None)
+
+    def _find_labels(self) -> Reference | None:
+        """None unless the kernel reads labels."""
+        kernel = self._choice[0]
+        reads_tables = isinstance(kernel, Kernel) and kernel._reads_tables()
+        samples = self._fitted_samples() if reads_tables else None
+        return None if samples is None else reference_for(kernel, samples, "the training data")
+
+    def _test_samples(self, X: Any, *, will_join: bool = False) -> tuple[Source, Samples]:
+        """If they `will_join` the training samples, the kernel comes to know their labels too."""
         self._require_fit()
-        source, samples = self._resolve(self._choice, X)
+        choice = self._choice
+        kernel = choice[0]
+        reference = None if isinstance(kernel, str) else self._derive("labels", self._find_labels)
+        source: Source
+        if reference is None:
+            source, samples = self._resolve(choice, X)
+        elif will_join:
+            knowing, samples = read_more(kernel, X, "X", reference)
+            _become(kernel, knowing)
+            source = KernelSource(kernel)
+        else:
+            source, samples = KernelSource(kernel), read_matched(kernel, X, "X", reference)
         if samples.ndim == 2:
             self._check_columns(X)
         return source, samples
+
+
+def _become(kernel: Kernel, twin: Kernel) -> None:
+    """Change a model's own kernel in place, since its choice and its sources all refer to it."""
+    vars(kernel).update(vars(twin))
+
+
+def _settle_names(kernel: Kernel, X: Any) -> None:
+    """Leave the names of the training data's columns in the model's own kernel."""
+    given, fitted = plain_names(X), kernel._fitted_names()
+    if is_reordering(given, fitted):  # Its length scales would go to the wrong columns.
+        check_by_position(given, fitted, ("X", "The fitted kernel"), may_be_unrelated=True)
+    if given and kernel._uses_names():
+        _become(kernel, bound_to_frame(kernel._fitted_to(None) if fitted else kernel, X))
+    elif given or fitted:
+        _become(kernel, kernel._fitted_to(given))
+
+
+def _first_table(kernel: Kernel, X: Any) -> tuple[Source, Samples]:
+    """Read the training data, and leave the originals of its labels in the model's own kernel."""
+    fitted, samples = read_first(kernel, X, "X")
+    _become(kernel, fitted)
+    return KernelSource(kernel), samples
 
 
 def require_rows(samples: Samples) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_NEVER_FRAMES = np.ndarray, list, tuple, int, float, np.generic
+
 
 def is_sparse(value: Any) -> bool:
     if type(value) is np.ndarray or "scipy.sparse" not in sys.modules:
@@ -29,8 +31,11 @@ def is_dask(value: Any) -> bool:
 
 
 def is_plain_numbers(value: Any) -> bool:
-    """Whether it is an array of floats or a sparse matrix, which holds no names and no labels."""
-    return value.dtype.kind == "f" if isinstance(value, np.ndarray) else is_sparse(value)
+    """Whether it is an array of floats or a sparse matrix, which holds no names and no labels.
+
+    An array of float16 does not count, since validation would hide how it has rounded its labels.
+    """
+    return value.dtype.char in "dfg" if isinstance(value, np.ndarray) else is_sparse(value)
 
 
 def is_process_kernel(value: Any) -> bool:
@@ -41,5 +46,4 @@ def is_process_kernel(value: Any) -> bool:
 
 def may_be_frame(value: Any) -> bool:
     """False for the usual forms, which then need no import of narwhals."""
-    plain = np.ndarray, list, tuple, int, float, np.generic
-    return not (value is None or isinstance(value, plain) or is_sparse(value))
+    return not (value is None or isinstance(value, _NEVER_FRAMES) or is_sparse(value))

@@ -5,9 +5,24 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_dask_dataframe, is_pandas_dataframe
+from narwhals.dependencies import get_dask_dataframe, get_pandas, get_polars, get_pyarrow
 
 from .._runtime.types import Array
+
+
+def is_pandas_dataframe(value: Any) -> bool:
+    pandas = get_pandas()
+    return pandas is not None and isinstance(value, pandas.DataFrame)
+
+
+def _is_usual_frame(value: Any) -> bool:
+    """Whether it is a frame in memory of a common library, which is quicker than to wrap it."""
+    polars, arrow = get_polars(), get_pyarrow()
+    return (
+        is_pandas_dataframe(value)
+        or (polars is not None and isinstance(value, polars.DataFrame))
+        or (arrow is not None and isinstance(value, arrow.Table))
+    )
 
 
 def _is_dask(value: Any) -> bool:
@@ -19,7 +34,7 @@ def _is_dask(value: Any) -> bool:
 def _wrapped(value: Any) -> Any:
     """A narwhals frame or series, or None. That of a Dask object has no rows."""
     if _is_dask(value):
-        value = header(value)
+        value = get_dask_dataframe().utils.make_meta(value)
     if is_pandas_dataframe(value) and not value.columns.is_unique:  # narwhals refuses those.
         value = value.set_axis(range(value.shape[1]), axis="columns")
     wrapped = nw.from_native(value, pass_through=True, allow_series=True)
@@ -27,35 +42,53 @@ def _wrapped(value: Any) -> Any:
 
 
 def is_frame(value: Any) -> bool:
-    return isinstance(_wrapped(value), nw.DataFrame | nw.LazyFrame)
+    return _is_usual_frame(value) or isinstance(_wrapped(value), nw.DataFrame | nw.LazyFrame)
 
 
 def is_series(value: Any) -> bool:
-    return isinstance(_wrapped(value), nw.Series)
+    return not _is_usual_frame(value) and isinstance(_wrapped(value), nw.Series)
 
 
 def collected(value: Any) -> Any:
     """A lazy frame's rows, in memory. Anything else is returned as it is."""
+    if _is_usual_frame(value):
+        return value
     if _is_dask(value):
         return value.compute()
     frame = _wrapped(value)
     return frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else value
 
 
-def header(value: Any) -> Any:
-    """What has the columns of `value` in a form that scikit-learn reads, and perhaps no rows."""
-    if _is_dask(value):
-        return get_dask_dataframe().utils.make_meta(value)
-    frame = _wrapped(value)
-    return frame.head(0).collect().to_native() if isinstance(frame, nw.LazyFrame) else value
-
-
 def column_names(frame: Any) -> list[Any]:
-    return list((frame if is_pandas_dataframe(frame) else _wrapped(frame)).columns)
+    if is_pandas_dataframe(frame):
+        return frame.columns.tolist()
+    return list(_wrapped(frame).columns)
+
+
+def names_if_frame(value: Any) -> tuple[Any, ...] | None:
+    """The names of the columns, or None if it is no frame. A lazy frame is not computed."""
+    if is_pandas_dataframe(value):
+        return tuple(value.columns.tolist())
+    frame = _wrapped(value)
+    if isinstance(frame, nw.LazyFrame):
+        return tuple(frame.collect_schema().names())
+    return tuple(frame.columns) if isinstance(frame, nw.DataFrame) else None
 
 
 def with_columns(frame: Any, positions: list[int]) -> Any:
-    return _wrapped(collected(frame))[:, positions].to_native()
+    frame = collected(frame)
+    if is_pandas_dataframe(frame):
+        return frame.iloc[:, positions]
+    return _wrapped(frame)[:, positions].to_native()
+
+
+def with_names(frame: Any, names: tuple[Any, ...]) -> Any:
+    """The same columns under these names, none of which it has in another place."""
+    frame = collected(frame)
+    if is_pandas_dataframe(frame):
+        return frame.set_axis(list(names), axis="columns")
+    renaming = dict(zip(column_names(frame), map(str, names), strict=True))
+    return _wrapped(frame).rename(renaming).to_native()
 
 
 def _values(column: Any) -> Array:
@@ -96,7 +129,10 @@ def plain_dtypes(frame: Any) -> set[np.dtype[Any]] | None:
 
 def sparse_form(value: Any) -> Any:
     """A pandas frame whose columns all leave out their zeros, as a sparse matrix. Else None."""
-    if not (is_pandas_dataframe(value) and value.size):
+    if not (is_pandas_dataframe(value) and all(value.shape)):
+        return None
+    _, first = next(value.items())
+    if isinstance(first.dtype, np.dtype):  # That settles it for most frames, and sooner.
         return None
     from pandas import NA, SparseDtype
 

@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, TypeAlias
+from functools import cache
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._input.forms import is_plain_numbers, may_be_frame
-from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
+from .._input.names import Names as Names
+from .._input.names import is_reordering, plain_names, reordered, with_columns_of
+from .._input.samples import as_anything, as_numeric, both, cast, check_features, common_type
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
 from ._formula import Formula
@@ -17,8 +20,9 @@ from ._lowering import evaluate, lower
 from ._parameters import Declared, Parameter
 from ._points import paired
 
-# The names of the columns that a kernel sees, or None if they have no names.
-Names: TypeAlias = tuple[Any, ...] | None
+# What copies of a kernel share: values of these types, and these attributes, which may be large.
+_UNCHANGING = frozenset({float, int, bool, str, type(None)})
+_NEVER_EDITED = frozenset({"_fitted_columns", "_names", "_originals"})
 
 _TOO_DEEP = (
     "The kernel is nested too deeply for Python's recursion limit, whose default allows at least "
@@ -32,6 +36,7 @@ def _algebra() -> Any:
     return _algebra
 
 
+@cache
 def _tables() -> Any:
     from . import _tables
 
@@ -55,6 +60,8 @@ class Kernel(Stored, ABC):
     # The fields that a search may tune. The formula gives each under the same name.
     _parameters: ClassVar[dict[str, Parameter]] = {}
     _is_operation: ClassVar[bool] = False  # Whether it prints with an operator.
+    # The names of the columns that it was fitted to, if it reads them by position.
+    _fitted_columns: ClassVar[Names] = None
 
     def __post_init__(self) -> None:
         self._check()
@@ -102,13 +109,15 @@ class Kernel(Stored, ABC):
         """A copy whose symmetric matrices have no white noise. Its other matrices are the same."""
         return self._with_parts(lambda _, part: part._without_noise())
 
-    # The next six methods let a kernel read data frames and labels, as `_tables.py` explains.
+    # The next methods let a kernel read data frames and labels, as `_tables.py` explains.
 
     def _uses_names(self) -> bool:
-        return any(part._uses_names() for part in self._parts().values())
+        parts = self._parts()
+        return bool(parts) and any(part._uses_names() for part in parts.values())
 
     def _reads_tables(self) -> bool:
-        return any(part._reads_tables() for part in self._parts().values())
+        parts = self._parts()
+        return bool(parts) and any(part._reads_tables() for part in parts.values())
 
     def _bound(self, names: Names) -> "Kernel":
         """A copy for samples whose columns have these names."""
@@ -124,6 +133,34 @@ class Kernel(Stored, ABC):
     def _known_names(self) -> Names:
         """The column names to which the whole kernel is bound, or None if there is no one set."""
         return bindings.pop() if len(bindings := self._bindings()) == 1 else None
+
+    def _fitted_to(self, names: Names) -> "Kernel":
+        """A copy that remembers these columns, as does each part that sees all of them."""
+        twin = self._with_parts(lambda _, part: part._fitted_to(names))
+        vars(twin)["_fitted_columns"] = names
+        return twin
+
+    def _fitted_names(self) -> Names:
+        """The columns that it remembers, or else those that its parts agree on."""
+        parts = self._parts()
+        if self._fitted_columns is not None or not parts:
+            return self._fitted_columns
+        found = {part._fitted_names() for part in parts.values()} - {None}
+        return found.pop() if len(found) == 1 else None
+
+    def _names_for(self, X: Any) -> Names:
+        """The names of the columns of `X` once it is validated, if they are read by position."""
+        if self._uses_names():
+            return None
+        given, fitted = plain_names(X), self._fitted_names()
+        return fitted if given is None or is_reordering(given, fitted) else given
+
+    def _with_paired_columns(self, X: Any, Y: Any, name: str) -> tuple[Any, Any]:
+        """For a kernel that reads by position: both tables, with their columns in one order."""
+        fitted = self._fitted_names()
+        if fitted is not None:
+            X, Y = both(lambda table, _: reordered(table, fitted), X, Y)
+        return X, X if Y is X else with_columns_of(plain_names(X), Y, ("Y", name))
 
     def _readers(self, positions: Array) -> Iterator[tuple["Kernel", Array]]:
         """Each innermost kernel, and which of these columns it reads."""
@@ -152,7 +189,7 @@ class Kernel(Stored, ABC):
 
     def _samples(self, X: Any, name: str) -> Samples:
         if not is_plain_numbers(X) and self._reads_tables():
-            return _tables().read_table(self, X, name)
+            return _tables().read_table(self, X, name).samples
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 
     def _suited_to(self, X: Any, Y: Any) -> "Kernel":
@@ -163,27 +200,48 @@ class Kernel(Stored, ABC):
         kernel = self._without_noise() if Y is X else self
         return kernel if kernel._known_names() else _tables().bound_to_frame(kernel, X, Y)
 
-    def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple[Samples, Samples, DType]:
-        """Validated samples and the dtype to compute in. Without `Y`, both are one object."""
+    def _read_pair(
+        self, X: Any, Y: Any, name: str, takes_objects: bool
+    ) -> tuple["Kernel", Samples, Samples]:
+        """Of tables that may have names or labels. Those of `Y` are matched with those of `X`."""
+        if (may_be_frame(X) or may_be_frame(Y)) and not self._uses_names():
+            X, Y = self._with_paired_columns(X, Y, name)
+        if not self._reads_tables():
+            validate = self._samples if takes_objects else as_numeric
+            first = validate(X, name)
+            return self, first, first if Y is X else validate(Y, "Y")
+        if Y is not X:
+            return _tables().read_pair(self, X, Y, name)
+        kernel, first = _tables().read_first(self, X, name)
+        return kernel, first, first
+
+    def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple["Kernel", Samples, Samples, DType]:
+        """The kernel that knows their labels, validated samples, and the dtype to compute in.
+
+        Without `Y`, both samples are one object.
+        """
         symmetric, takes_objects = Y is None or Y is X, self._runs_python()
-        X = self._samples(X, name)
-        Y = X if symmetric else self._samples(Y, "Y")
+        are_plain = is_plain_numbers(X) and (symmetric or is_plain_numbers(Y))
+        if are_plain and (symmetric or X.dtype == Y.dtype or not self._reads_tables()):
+            validate = as_anything if takes_objects else as_numeric
+            kernel, X = self, validate(X, name)
+            Y = X if symmetric else validate(Y, "Y")
+        else:
+            kernel, X, Y = self._read_pair(X, X if symmetric else Y, name, takes_objects)
         check_features(X, Y)
         if X.dtype is Y.dtype and not takes_objects:
-            return X, Y, X.dtype
+            return kernel, X, Y, X.dtype
         X = cast(X, dtype := common_type(X, Y))
-        return X, X if symmetric else cast(Y, dtype), dtype
+        return kernel, X, X if symmetric else cast(Y, dtype), dtype
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """Return the matrix of ``k(X[i], Y[j])``, or that of `X` against itself without `Y`."""
-        kernel = self._suited_to(X, Y)
-        X, Y, dtype = kernel._pair(X, Y)
+        kernel, X, Y, dtype = self._suited_to(X, Y)._pair(X, Y)
         return evaluate(kernel._formula(), X, Y, dtype)
 
     def diag(self, X: Any) -> Array:
         """Return the vector of ``k(X[i], X[i])``, without computing the rest of the matrix."""
-        kernel = self._suited_to(X, None)
-        X, _, dtype = kernel._pair(X, None)
+        kernel, X, _, dtype = self._suited_to(X, None)._pair(X, None)
         out = np.empty(X.shape[0], dtype)
         if out.size:
             lower(kernel._formula(), *paired(X, X, dtype)).store_diagonal(out)
@@ -197,7 +255,7 @@ class Kernel(Stored, ABC):
 
         Args:
             columns: The names of all the columns, such as a model's `feature_names_in_`. You can
-                leave it out for a fitted kernel that picks its columns by name.
+                leave it out for a kernel that was fitted to a data frame.
 
         Returns:
             A dictionary from each column's name to the length scales of the parts that read it, in
@@ -306,7 +364,8 @@ class Kernel(Stored, ABC):
         twin = object.__new__(type(self))
         try:
             for name, value in vars(self).items():
-                setattr(twin, name, deepcopy(value, memo))
+                is_shared = type(value) in _UNCHANGING or name in _NEVER_EDITED
+                vars(twin)[name] = value if is_shared else deepcopy(value, memo)
         except RecursionError:
             raise ValueError(_TOO_DEEP) from None
         return twin
@@ -318,7 +377,8 @@ class Kernel(Stored, ABC):
         if not isinstance(other, Kernel) or type(other) is not type(self):
             return NotImplemented
         ours, theirs = self._arguments(), other._arguments()
-        return len(ours) == len(theirs) and all(np.array_equal(ours[k], theirs[k]) for k in ours)
+        are_equal = (ours[k] is theirs[k] or np.array_equal(ours[k], theirs[k]) for k in ours)
+        return len(ours) == len(theirs) and all(are_equal)
 
     def __repr__(self) -> str:
         arguments = (f"{name}={plain(value)!r}" for name, value in self._arguments().items())

@@ -1,6 +1,6 @@
 """The kernel on labels."""
 
-from .._input.categories import category_codes
+from .._input.categories import Originals, category_codes
 from .._input.validation import as_matrix
 from .._runtime.types import Samples
 from ._base import Kernel
@@ -23,11 +23,15 @@ class Categorical(Kernel):
     """The kernel for labels, which is 1 if two samples are equal in every column, and else 0.
 
     The columns may hold text, categories or numbers, and `Kernel.on` chooses them. A label that a
-    model did not see in training is treated as different from all those that it saw.
+    model did not see in training is treated as different from all those that it saw. One that has
+    only changed its type, as from ``"7"`` to ``7``, is still the same label.
 
     Multiply another kernel by this one to fit a separate function for each group. Add it to another
     kernel to fit an offset for each group.
     """
+
+    # Once it is fitted, those of each column that it reads. They are replaced, and never edited.
+    _originals: tuple[Originals, ...] = ()
 
     def _reads_tables(self) -> bool:
         return True

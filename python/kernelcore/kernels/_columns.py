@@ -76,7 +76,7 @@ class _On(Wrapper):
             ends = self.columns.start, self.columns.stop
             if not any(isinstance(end, str) for end in ends):
                 return self.columns
-        elif (columns := np.atleast_1d(self.columns)).ndim == 1:
+        elif (columns := np.array(self.columns, ndmin=1)).ndim == 1:
             if columns.dtype.kind in "biu":
                 return columns
             labels = np.array(self.columns, object, ndmin=1)
@@ -115,6 +115,14 @@ class _On(Wrapper):
 
     def _bindings(self) -> set[Names]:
         return {self._names}
+
+    def _fitted_to(self, names: Names) -> Kernel:
+        twin = self._with_parts(lambda _, part: part._fitted_to(None))
+        vars(twin)["_fitted_columns"] = names
+        return twin
+
+    def _fitted_names(self) -> Names:
+        return self._fitted_columns
 
     def _readers(self, positions: Array) -> Iterator[tuple[Kernel, Array]]:
         chosen = _positions(self._chosen(self._names), len(positions), "X")

@@ -89,15 +89,14 @@ def select(
 ) -> tuple[Kernel, Samples, Samples, DType]:
     """The kernel that a public call names, with its validated samples and their dtype."""
     if isinstance(kernel, str):
-        X, Y, dtype = _NUMERIC._pair(X, Y, name)
+        _, X, Y, dtype = _NUMERIC._pair(X, Y, name)
         return by_name(kernel, X.shape[1], params), X, Y, dtype
     kernel = as_kernel(kernel, "kernel")
     if params:
         raise TypeError(
             f"Parameters ({', '.join(params)}) go with a kernel's name. {kernel!r} has its own."
         )
-    kernel = kernel._suited_to(X, Y)
-    return kernel, *kernel._pair(X, Y, name)
+    return kernel._suited_to(X, Y)._pair(X, Y, name)
 
 
 @lru_cache(64)
@@ -110,7 +109,7 @@ def select_formula(
 ) -> tuple[Formula, Samples, Samples, DType]:
     """As `select`. Making a named kernel would take a third of a small call, so it is done once."""
     if isinstance(kernel, str) and _PLAIN_NUMBERS.issuperset(map(type, params.values())):
-        X, Y, dtype = _NUMERIC._pair(X, Y)
+        _, X, Y, dtype = _NUMERIC._pair(X, Y)
         return _named_formula(kernel, X.shape[1], tuple(params.items())), X, Y, dtype
     kernel, X, Y, dtype = select(X, Y, kernel, params)
     return kernel._formula(), X, Y, dtype

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._estimator.base import KernelEstimator
 from .._input.samples import common_type
@@ -63,7 +62,7 @@ class Expansion(KernelEstimator):
 
         It exists only if the model has a single output and its kernel is not precomputed.
         """
-        check_is_fitted(self)
+        self._require_fit()
         centres, coef = self._dual_terms()
         if self._weights is not None:
             centres, coef = self._weights, np.ones((self._weights.shape[0], 1))
@@ -72,4 +71,7 @@ class Expansion(KernelEstimator):
                 "function_ needs one output, and a kernel that is not precomputed."
             )
         source, centres = self._resolve(self._choice, centres)
-        return RKHSFunction(source.kernel, centres, coef[0])
+        kernel, names = source.kernel, self._fitted_names()
+        if names != kernel._fitted_columns and names and not kernel._uses_names():
+            kernel = kernel._fitted_to(names)
+        return RKHSFunction(kernel, centres, coef[0])

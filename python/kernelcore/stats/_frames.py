@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._input.forms import may_be_frame
-from ..kernels._base import Kernel, Names
-from ..kernels._tables import names_of
+from .._input.names import Names, has_moved_name, names_of
+from ..kernels._base import Kernel
 
 
 def _unique_names(X: Any) -> Names:
@@ -20,31 +20,29 @@ def _uses_names(kernel: str | Kernel) -> bool:
 
 
 def with_matched_columns(X: Any, Y: Any, kernel: str | Kernel) -> Any:
-    """`Y`, with the columns in the order of those of `X` if they are frames of the same names."""
+    """`Y`, under the names of `X` if some names differ and no shared one has moved.
+
+    Two samples of one variable often differ in a name, as "before" does from "after". In any other
+    case, their columns are paired as those of `gram` are.
+    """
     wanted, given = _unique_names(X), _unique_names(Y)
-    if not (wanted and given) or _uses_names(kernel):
+    if not (wanted and given) or given == wanted or _uses_names(kernel):
         return Y
-    places = {name: place for place, name in enumerate(given)}
-    if all(places.get(name, place) == place for place, name in enumerate(wanted)):
+    if len(given) != len(wanted) or has_moved_name(given, wanted):
         return Y
-    if set(wanted) != set(given):
-        raise ValueError(
-            f"X has the columns {list(wanted)} and Y has {list(given)}. Select the same ones from "
-            "both, or pass arrays to match them by position."
-        )
     from .._input import frames
 
-    return frames.with_columns(Y, [places[name] for name in wanted])
+    return frames.with_names(Y, wanted)
 
 
 def remembering_names(kernel: Kernel, *samples: Any) -> Kernel:
-    """Bind a witness's kernel to the frames' column names, if the frames agree on them."""
-    found = [names for X in samples if (names := _unique_names(X))]
-    if not found or kernel._uses_names() or set(found[0]) != set(found[-1]):
+    """A witness's kernel, which remembers the frames' column names if the frames agree on them."""
+    frames = [X for X in samples if _unique_names(X)]
+    found = [names for X in frames if (names := kernel._names_for(X))]
+    if not found:
         return kernel
-    names = found[0]
-    has_order = len(names) > 1 and all(isinstance(name, str) for name in names)
-    return kernel.on(list(names))._bound(names) if has_order else kernel
+    has_order = len(found[0]) > 1 and set(found[0]) == set(found[-1])
+    return kernel._fitted_to(found[0] if has_order else None)
 
 
 def as_column(Y: Any, kernel: str | Kernel) -> Any:
