@@ -155,6 +155,11 @@ def test_labels_that_cannot_be_replaced_are_refused():
         ridge(column(["1", "2"], str)).predict(csr_array([[1.0]]))
 
 
+def test_a_label_has_one_code_among_few_and_among_many():
+    words = column([*(f"Łódź {i}" for i in range(99)), "\ud800", ""], object)
+    assert np.array_equal(LABELS(words, words[-3:]), np.eye(101)[:, -3:])
+
+
 def test_codes_alone_match_the_usual_spellings():
     """A model that an earlier release stored has nothing else."""
     codes = ridge(shops(["1", "2.5", "web"])).X_fit_

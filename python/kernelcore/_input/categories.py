@@ -23,6 +23,7 @@ from .validation import as_real, refuse_times
 _BITS = 53  # Those of a float64, which holds every whole number of so many.
 LARGEST_EXACT = 2**_BITS
 _NO_TEXT = blake2b(digest_size=8)  # A copy of it is quicker to make than a new hash.
+_FEW_LABELS = 20  # So many are quicker to code one by one.
 SHORT_FLOATS = np.float32, np.float16
 
 # The text that a reader of CSV files takes for a number or a Boolean.
@@ -65,6 +66,16 @@ def code_of(label: Any) -> float:
     return _hashed(b"'" + str(label).encode(errors="backslashreplace"))
 
 
+def _codes_of_text(labels: Collection[str]) -> list[float]:
+    """As `code_of`, with the arithmetic done for all of them at once."""
+    digests = bytearray()
+    for label in labels:
+        state = _NO_TEXT.copy()
+        state.update(b"'" + label.encode("utf-8", "backslashreplace"))
+        digests += state.digest()
+    return ((np.frombuffer(digests, ">u8") >> (64 - _BITS)) / LARGEST_EXACT).tolist()
+
+
 def _original(label: Any) -> Any:
     """The label as a plain value, or None if no label of another type can be the same."""
     if isinstance(label, str):
@@ -84,8 +95,8 @@ def _original(label: Any) -> Any:
 
 def _originals(codes: dict[Any, float], kinds: set[type]) -> Originals:
     if kinds == {str}:
-        numerals = (label for label in codes if label.isdigit() or NUMERAL.fullmatch(label))
-        return {codes[label]: label for label in numerals}
+        pairs = codes.items()
+        return {code: text for text, code in pairs if text.isdigit() or NUMERAL.fullmatch(text)}
     if kinds <= {int, float, bool}:
         return {code: label for label, code in codes.items() if abs(label) > LARGEST_EXACT}
     found = ((code, _original(label)) for label, code in codes.items())
@@ -116,14 +127,17 @@ def read_labels(values: Array, name: str, column: str | None = None) -> Labels:
         return Labels(numbers.astype(FLOAT64), short_originals(numbers))
     items = values.ravel().tolist()
     try:
-        distinct = set(items)
+        distinct = dict.fromkeys(items)
     except TypeError as error:
         raise TypeError(f"{name} holds something that is no label: {error}.") from None
     kinds = set(map(type, distinct))
     is_text = kinds <= {str, bytes, np.str_, np.bytes_}
     if not is_text:
         refuse_times(kinds, name, column)
-    codes = {label: code_of(label) for label in distinct}
+    if kinds == {str} and len(distinct) > _FEW_LABELS:
+        codes = dict(zip(distinct, _codes_of_text(distinct), strict=True))
+    else:
+        codes = {label: code_of(label) for label in distinct}
     in_order = np.fromiter(map(codes.__getitem__, items), FLOAT64, len(items))
     return Labels(in_order.reshape(values.shape), _originals(codes, kinds), codes.values(), is_text)
 

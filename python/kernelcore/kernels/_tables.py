@@ -263,7 +263,7 @@ def require_numbers(kernel: Kernel, X: Any, samples: Samples, fitted: Samples) -
     is_blank = ~samples.any(axis=0)
     if not (is_blank.any() and kernel._reads_tables()):
         return
-    is_blank &= ~np.any(Uses.of(kernel, len(is_blank)), axis=0)
+    is_blank &= ~np.any(Uses.of(kernel, samples.shape[1]), axis=0)
     lost = [i for i in np.flatnonzero(is_blank).tolist() if (fitted[:, [i]] != 0).sum()]
     given = names_of(X)
     columns = _columns_of(X, given, "X") if lost else []
