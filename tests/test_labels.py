@@ -8,8 +8,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.sparse import csr_array
+from sklearn.base import clone
 
 import kernelcore as kc
+from calls import every_general_model, fit, output
 from support import assert_close, normal
 
 LABELS = kc.Categorical()
@@ -75,6 +77,12 @@ NUMBERS = pd.DataFrame({"x": normal(30), "shop": np.arange(30) % 3})
 TEXT = NUMBERS.assign(shop=NUMBERS["shop"].map("{:03d}".format))
 MIXED = kc.RBF().on("x") * kc.Categorical().on("shop") + kc.Categorical().on("shop")
 y = NUMBERS["shop"].to_numpy() / 2 + normal(30, seed=1) / 9
+
+
+@every_general_model
+def test_every_model(model):
+    fitted = fit(clone(model).set_params(kernel=MIXED), TEXT, y)
+    assert np.array_equal(output(fitted, NUMBERS), output(fitted, TEXT))
 
 
 def test_a_part_of_a_fitted_kernel_knows_the_labels():

@@ -8,9 +8,14 @@ from sklearn.utils.random import sample_without_replacement
 
 from .._estimator.neighbours import warn_if_alike, warn_if_isolated
 from .._estimator.seeds import generator_like_sklearn
+from .._input.forms import is_plain_numbers
+from .._input.names import check_by_position, is_reordering, plain_names, selected
 from .._input.samples import check_features
 from .._input.validation import as_count, check_choice
 from .._runtime.types import FLOAT64, Array, Samples
+from ..kernels._base import Kernel
+from ..kernels._labels import reference_for
+from ..kernels._tables import read_more
 from ..linalg._pivoted import PivotedFactor
 from ..matrices._protocol import Matrix
 from ..matrices._sources import Source
@@ -27,6 +32,23 @@ def _draw(n: int, count: int, rng: Any) -> Array:
     return rng.permutation(n)[:count].copy()  # scikit-learn's draw, which takes O(n) memory.
 
 
+def _given_centres(kernel: Kernel, centers: Any, X: Any, samples: Samples) -> Samples:
+    """The user's centres, with the columns and the labels of the training samples."""
+    if not kernel._uses_names():
+        given, wanted = plain_names(centers), plain_names(X)
+        if is_reordering(given, wanted):
+            centers = selected(centers, given, wanted)
+        else:
+            check_by_position(given, wanted, ("centers", "X"), may_be_unrelated=False)
+    is_alike = is_plain_numbers(centers) and centers.dtype == getattr(X, "dtype", None)
+    reference = None if is_alike else reference_for(kernel, samples, "X")
+    if reference is None:
+        return kernel._samples(centers, "centers")
+    knowing, centres = read_more(kernel, centers, "centers", reference)
+    vars(kernel).update(vars(knowing))  # It is the model's own copy.
+    return centres
+
+
 class Candidates:
     """The rows among which the centres that `model` asks for will be chosen.
 
@@ -36,9 +58,9 @@ class Candidates:
         rows: The only rows that `choose` reads.
     """
 
-    def __init__(self, model: Any, n: int, eligible: Array | None = None) -> None:
-        """`eligible` may name those of the `n` rows to draw from."""
-        self._centers = model.centers
+    def __init__(self, model: Any, X: Any, samples: Samples, eligible: Array | None = None) -> None:
+        """`samples` are the rows of the user's `X`, and `eligible` may name those to draw from."""
+        self._centers, self._X, self._samples = model.centers, X, samples
         if not isinstance(model.centers, str):
             self.rows = np.zeros(1, int)  # The given centres must have its features.
             return
@@ -47,7 +69,7 @@ class Candidates:
         self._rng = generator_like_sklearn(model.random_state)
         size = self._count * (_POOL if model.centers == "pivoted" else 1)
         if eligible is None:
-            self.rows = _draw(n, size, self._rng)
+            self.rows = _draw(samples.shape[0], size, self._rng)
         else:
             self.rows = eligible[_draw(len(eligible), size, self._rng)]
 
@@ -61,8 +83,8 @@ class Candidates:
         """
         if not isinstance(self._centers, str):
             refusal = 'With a precomputed kernel, centers must be "uniform" or "pivoted".'
-            source.require_kernel(refusal)
-            centres = source.samples(self._centers, "centers").copy()
+            kernel = source.require_kernel(refusal)
+            centres = _given_centres(kernel, self._centers, self._X, self._samples).copy()
             check_features(centres, take(self.rows), ("centers", "X"))
             if centres.shape[0] == 0:
                 raise ValueError("centers has 0 samples, and needs at least 1.")

@@ -107,7 +107,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         choice = self._choose()
         source, samples = self._training_samples(choice, X)
         n = samples.shape[0]
-        centres, rows, K = Candidates(self, n).choose(source, samples.__getitem__)
+        centres, rows, K = Candidates(self, X, samples).choose(source, samples.__getitem__)
         m = K.shape[0]
         if rows is not None and self.n_components > n:
             warn(f"n_components > n_samples, so there are {m} features.")

@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._estimator.base import Choice
 from ..._input.blocks import blockwise
+from ..._input.samples import concatenate
 from ..._input.targets import as_classes
 from ..._input.validation import as_count, as_real, check_choice
 from ..._runtime.limits import require_memory
-from ..._runtime.types import Array
+from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...optimise._space import Space
@@ -141,6 +142,11 @@ class GaussianProcessClassifier(ClassifierMixin, Face):
 
     def _models(self) -> list[_BinaryClassifier]:
         return [self.base_estimator_] if self.n_classes_ == 2 else self.base_estimator_.estimators_
+
+    def _fitted_samples(self) -> Samples:
+        parts = [model.X_train_ for model in self._models()]
+        # The problems of the first class with each of the others hold all the rows.
+        return concatenate(parts[: self.n_classes_ - 1]) if self._in_pairs else parts[0]
 
     @property
     def _choice(self) -> Choice:  # type: ignore[override]

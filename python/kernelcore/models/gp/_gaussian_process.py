@@ -4,9 +4,10 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin, clone
+from sklearn.base import clone
 
 from ..._estimator.base import Choice
+from ..._estimator.targets import MultiRegressor, records_targets
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
 from ..._input.samples import cast, concatenate, shown_like
@@ -19,6 +20,7 @@ from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
+from ...kernels._tables import require_numbers
 from ...kernels._translated import for_process
 from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import inner
@@ -45,7 +47,7 @@ def _is_auto(argument: Any) -> bool:
     return isinstance(argument, str) and argument == "auto"
 
 
-class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
+class GaussianProcess(MultiRegressor, Expansion):
     """Gaussian process regression, which predicts a target together with its uncertainty.
 
     The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and
@@ -204,6 +206,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         return self.trend
 
     @quiet
+    @records_targets
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GaussianProcess":
         """Tune the kernel and the noise if `optimize` is set, and condition on the data.
 
@@ -245,8 +248,10 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         self.__dict__.update(state)
         self._reset_derived()
 
-    def _test_samples(self, X: Any) -> tuple[Source, Samples]:
-        source, samples = super()._test_samples(X)
+    def _test_samples(self, X: Any, *, will_join: bool = False) -> tuple[Source, Samples]:
+        source, samples = super()._test_samples(X, will_join=will_join)
+        if samples is not X and self._design and reads_features(self._design["kind"]):
+            require_numbers(source.kernel, X, samples, self.X_fit_)
         return source if self._origin is None else source.about(self._origin), samples
 
     def _training_data(self, source: Source, samples: Samples) -> Training:
@@ -275,7 +280,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         Returns:
             The same estimator, updated in place.
         """
-        source, added = self._test_samples(X)
+        source, added = self._test_samples(X, will_join=True)
         source.require_kernel("A precomputed X lacks the kernel among the new rows. Fit again.")
         if np.ndim(self.noise_):
             raise ValueError(
@@ -286,7 +291,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Expansion):
         if m == 0 and np.size(y) == 0:
             return self
         weights = as_weights(sample_weight, m, may_all_be_zero=True)
-        training = self._training_data(source, old).extended(as_targets(y, m), weights)
+        targets = as_targets(self._in_fitted_order(y), m)
+        training = self._training_data(source, old).extended(targets, weights)
         samples, noise = concatenate([old, added]), Noise(self.noise_)
         trend = self._design and self._design["kind"]
         # The factor so far belongs to the origin that the source has.

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import kernels
 
 from ..._estimator.neighbours import warn_if_isolated
 from ..._estimator.seeds import generator_like_sklearn
+from ..._estimator.targets import MultiRegressor, records_targets
 from ..._input.blocks import blockwise
 from ..._input.samples import cast
 from ..._input.targets import as_targets
@@ -47,7 +47,7 @@ def _by_target(values: Array) -> Array:
     return values[..., 0] if values.shape[-1] == 1 else values
 
 
-class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
+class GaussianProcessRegressor(MultiRegressor, Face):
     """Gaussian process regression, with scikit-learn's arguments, attributes and results.
 
     All arithmetic is in float64, and the model stores the whole n x n covariance matrix. Before
@@ -162,6 +162,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Face):
         return tuned_prior(self.kernel, own, samples, signal, None, options)
 
     @quiet
+    @records_targets
     def fit(self, X: Any, y: Any) -> "GaussianProcessRegressor":
         """Tune the kernel unless `optimizer` is None, and condition on the data.
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._estimator.base import Choice
 from ..._estimator.neighbours import warn_of_width
+from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import WidthFromSamples
 from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
@@ -70,7 +70,7 @@ class Minimiser(WidthFromSamples, Expansion):
         return coef, intercept - reduction.lift
 
 
-class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
+class KernelMachine(MultiRegressor, Minimiser):
     """A kernel model that minimises any smooth loss, with any increasing penalty on its norm.
 
     It finds the function ``f(x) = Σ a_i k(x_i, x)`` that minimises
@@ -146,6 +146,7 @@ class KernelMachine(MultiOutputMixin, RegressorMixin, Minimiser):
         self.verbose = verbose
 
     @quiet
+    @records_targets
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelMachine":
         """Fit the model to one or several targets.
 

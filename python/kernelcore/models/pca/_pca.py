@@ -9,7 +9,8 @@ from sklearn.exceptions import NotFittedError
 from ..._estimator.base import KernelTransformer
 from ..._estimator.neighbours import warn_of_width
 from ..._input.blocks import blockwise
-from ..._input.forms import as_dense
+from ..._input.forms import as_dense, may_be_frame
+from ..._input.names import with_columns_of
 from ..._input.samples import as_numeric, check_features, common_type, is_numeric
 from ..._input.validation import as_count, as_generator, as_number, check_choice
 from ..._runtime import costs
@@ -260,6 +261,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         """
         if not hasattr(self, "X_transformed_fit_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        if may_be_frame(X):
+            X = with_columns_of(tuple(self.get_feature_names_out()), X, ("X", "transform's result"))
         scores = as_numeric(X, "X")
         check_features(scores, self.X_transformed_fit_, ("X", "the transformed training data"))
         K = kernel_matrix(self._inverse_kernel, FLOAT64, scores, self.X_transformed_fit_)

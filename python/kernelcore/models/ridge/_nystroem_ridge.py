@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.base import has_gamma_rule, settle_gamma
 from ..._estimator.distances import draw_places
+from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import ROWS_FOR_WIDTH, WidthFromSamples, lacks_width, settle_width
 from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_sum
 from ..._input.forms import is_dask
@@ -70,7 +70,7 @@ def _fetch(source: Source, X: Samples, wanted: Array) -> Callable[[Array], Sampl
     return lambda rows: samples[np.searchsorted(rising, rows)]
 
 
-class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansion):
+class NystroemRidge(MultiRegressor, WidthFromSamples, Expansion):
     """Approximate kernel ridge regression, for more samples than an exact fit can take.
 
     The fitted function is a weighted sum of kernels at m centres, instead of at all n samples. Its
@@ -141,6 +141,7 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansio
         self.verbose = verbose
 
     @quiet
+    @records_targets
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NystroemRidge":
         """Choose the centres, and fit their coefficients to one or several targets.
 
@@ -175,7 +176,7 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansio
         example = as_targets(y[[0 if eligible is None else eligible[0]]], 1).astype(float).ravel()
         offset, alphas = example * self.fit_intercept, as_alphas(self.alpha, len(example))
 
-        candidates = Candidates(self, n, eligible)
+        candidates = Candidates(self, X, rows, eligible)
         needs_width = is_streamed and lacks_width(choice)  # The first row alone has shown none.
         may_centre = self.fit_intercept and has_linear_terms(source)
         surveyed = _surveyed_rows(n, eligible) if needs_width or may_centre else candidates.rows[:0]

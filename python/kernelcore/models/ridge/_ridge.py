@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._estimator.neighbours import warn_of_width
+from ..._estimator.targets import MultiRegressor, records_targets
 from ..._input.blocks import blockwise
 from ..._input.samples import common_type
 from ..._input.targets import as_alphas, as_targets, as_weights
@@ -24,7 +24,7 @@ from ._solvers import kept_for_solves, solve_ridge
 _NOTABILITY = ("cg", "cholesky", "lstsq")
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
+class KernelRidge(MultiRegressor, Expansion):
     """Kernel ridge regression, which fits a smooth function to the targets by least squares.
 
     It minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``, where w holds the sample weights, b is
@@ -117,6 +117,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Expansion):
         return coef, intercept, max(solvers, key=_NOTABILITY.index), residual
 
     @quiet
+    @records_targets
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
         """Fit the model to one or several targets.
 

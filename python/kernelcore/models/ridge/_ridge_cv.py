@@ -4,11 +4,11 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 
 from ..._estimator.base import Choice
 from ..._estimator.neighbours import warn_of_width
+from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import WidthFromSamples
 from ..._input.blocks import blockwise
 from ..._input.targets import as_targets, as_weights
@@ -63,7 +63,7 @@ def _warn_at_edge(alpha: float, alphas: Array, errors: Array) -> None:
         warn(f"The best alpha, {alpha:g}, lies at the edge of the grid. Widen alphas.")
 
 
-class KernelRidgeCV(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansion):
+class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
     """Kernel ridge regression that chooses its penalty and its kernel by cross-validation.
 
     It computes the exact leave-one-out error of `KernelRidge` for every alpha and every kernel, and
@@ -146,6 +146,7 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, WidthFromSamples, Expansio
         return [copy(self).set_params(kernel=kernel)._choose() for kernel in self.kernel]
 
     @quiet
+    @records_targets
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidgeCV":
         """Choose the penalty and the kernel, and fit the model with them to all the samples.
 
