@@ -73,3 +73,13 @@ def test_cholesky_takes_float64_where_float32_has_no_digits():
     assert_close(kc.cholesky(K, shift=1e-5).solve(y), expected, 1e-6)
     with pytest.raises(np.linalg.LinAlgError, match="overwrite=False for a factor in float64"):
         kc.cholesky(K, shift=1e-5, overwrite=True)
+
+
+@pytest.mark.parametrize("length_scale", [0.02, 0.2, 1.0])
+def test_nystroem_features(length_scale):
+    X, _, new = field(300)
+    model = kc.Nystroem(kc.RBF(length_scale), n_components=60, random_state=0)
+    expected = model.fit(X.astype(float)).transform(new.astype(float))
+    features = model.fit(X).transform(new)
+    assert features.dtype == np.float32
+    assert_close(features, expected, 2e-5)

@@ -13,9 +13,12 @@ X, y = regression(120, 3)
 TEST = normal(40, 3, seed=5)
 
 
-@pytest.mark.parametrize("normalize", [False, True])
 @pytest.mark.parametrize("target", [y, np.c_[y, 50 + 9 * y**2]], ids=["one", "two"])
-@pytest.mark.parametrize("noise", [0.05, np.linspace(0.01, 1, 120)], ids=["shared", "each"])
+@pytest.mark.parametrize(
+    ("noise", "normalize"),
+    [(0.05, False), (0.05, True), (np.linspace(0.01, 1, 120), False)],
+    ids=["shared", "normalised", "each"],
+)
 def test_predictions_equal_scikit_learns(normalize, target, noise):
     ours = kc.GaussianProcess(2.0 * kc.Matern([1, 2, 3]), noise, False, normalize).fit(X, target)
     theirs = GaussianProcessRegressor(

@@ -62,8 +62,14 @@ def test_primal_weights_give_the_predictions(kernel, degree):
     assert_close(np.linalg.norm(w), model.function_.norm(), 1e-12)
 
 
+@pytest.mark.parametrize("offset", [3, 1e6])
+def test_the_gaussian_series_is_taken_about_the_data(offset):
+    psi = kc.TaylorFeatures(kc.RBF(2.0), 20).fit_transform(X + offset)
+    assert_close(psi @ psi.T, exact(kc.RBF(2.0), X + offset), 1e-9)
+
+
 def test_huge_values():
-    assert not kc.TaylorFeatures(kc.RBF(), 3).fit_transform(1e200 * X).any()
+    assert not kc.TaylorFeatures(kc.RBF(), 3).fit(X).transform(1e200 * X).any()
     with pytest.raises(ValueError, match="overflows"):
         kc.TaylorFeatures(kc.Polynomial()).fit_transform(1e200 * X)
 

@@ -9,14 +9,17 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from .._estimator.base import KernelTransformer
 from .._input.blocks import blockwise
 from .._input.forms import as_dense
-from .._input.samples import cast
+from .._input.samples import cast, largest_in_rows
 from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate, require_memory
-from .._runtime.types import FLOAT64, Array
+from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
-from ..kernels._points import Points
+from ..kernels._points import Points, spaced_rows
 from ..kernels._scales import reciprocals
 from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
+
+# Subtracting a sample that is this many times as large as most would cost the others their digits.
+_OUTLYING = 1000
 
 
 def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
@@ -35,6 +38,14 @@ def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
     if isinstance(kernel, Matern) and kernel.nu < math.inf:  # Student's t.
         return draws / np.sqrt(rng.gamma(kernel.nu, 1 / kernel.nu, (count, 1)) + 1e-200)
     return draws
+
+
+def _origin_of(samples: Samples) -> Array:
+    """An early sample that is no outlier. Angles from it keep the digits of data far from zero."""
+    some = spaced_rows(samples).astype(float)
+    sizes = largest_in_rows(some)
+    first = np.argmax(sizes <= _OUTLYING * np.median(sizes))
+    return as_dense(some[[first]])
 
 
 class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
@@ -90,8 +101,7 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         frequencies = np.asfortranarray(_frequencies(source.kernel, (count + 1) // 2, d, rng))
         self._record(choice, X, samples)
         self.frequencies_, self._n_features_out = frequencies, count
-        # Angles are measured from a sample, so that data far from zero keep their digits.
-        self._origin = as_dense(samples[:1]).astype(float)
+        self._origin = _origin_of(samples)
         self._phase = rng.uniform(0, 2 * np.pi)  # Makes a cosine without its sine unbiased.
         return self
 

@@ -11,7 +11,7 @@ from .._input.samples import cast, common_type, shown_like
 from .._runtime.lapack import eigh
 from .._runtime.limits import allocate
 from .._runtime.native import core
-from .._runtime.types import Array
+from .._runtime.types import FLOAT32, FLOAT64, Array
 from .._runtime.warn import quiet, warn
 from ..kernels._names import parameter_names
 from ..matrices._dense import inner
@@ -21,7 +21,8 @@ from ._centres import Candidates
 _ADVICE = "Transform the rows in batches, or use NystroemRidge."
 _ROWS_AT_ONCE = 3840
 _EIGENVALUE_ERROR = 8  # The error of a computed eigenvalue, in rounding units of the largest.
-_FEATURE_ERROR = 30  # The error of a feature, in rounding units of the samples' dtype.
+# If an eigenvalue is below this share of the largest, float32 would miss a feature by 1e-5.
+_LEAST_FLOAT32_SHARE = 1e-4
 
 
 class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
@@ -57,8 +58,11 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         component_indices_: The row of `X` that each centre came from, or None if you passed the
             centres.
         normalization_: The matrix ``K_mm^(-1/2)``. Eigenvalues of K_mm that are only rounding error
-            are left out of it.
+            are left out of it. For float32 samples it is float32, unless it is so ill-conditioned
+            that the features have to be computed in float64.
     """
+
+    _is_single = False  # Whether float32 samples get float32 features, from float64 too.
 
     def __init__(
         self,
@@ -112,18 +116,18 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         if rows is not None and self.n_components > n:
             warn(f"n_components > n_samples, so there are {m} features.")
         values, vectors = eigh(lambda: K.dense(_ADVICE), m, "Lower n_components.")
-        dtype = common_type(samples)
-        # A direction is dropped if its eigenvalue or its feature would be only rounding error.
-        noise = max(
-            _EIGENVALUE_ERROR * np.finfo(float).eps, (_FEATURE_ERROR * np.finfo(dtype).eps) ** 2
-        )
-        real = np.abs(values) > noise * np.abs(values).max()
+        largest = np.abs(values).max()
+        real = np.abs(values) > _EIGENVALUE_ERROR * np.finfo(float).eps * largest
+        is_single = common_type(samples) == FLOAT32
+        suits_float32 = np.all(np.abs(values[real]) >= _LEAST_FLOAT32_SHARE * largest)
+        dtype = FLOAT32 if is_single and suits_float32 else FLOAT64
         values, vectors = values[real], vectors.compress(real, axis=1)
         inverse_root = inner(vectors * (np.sign(values) / np.sqrt(np.abs(values))), vectors)
 
         self._record(choice, X, samples)
         self.components_, self.component_indices_ = shown_like(centres, X), rows
         self.normalization_, self._n_features_out = inverse_root.astype(dtype), m
+        self._is_single = is_single
         return self
 
     @blockwise
@@ -141,10 +145,14 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         source, samples = self._test_samples(X)
         dtype = common_type(samples, self.normalization_)
         normalization = cast(self.normalization_, dtype)
-        out = allocate(samples.shape[0], len(normalization), dtype, "feature matrix", _ADVICE)
+        shown = common_type(samples) if self._is_single else dtype
+        out = allocate(samples.shape[0], len(normalization), shown, "feature matrix", _ADVICE)
         for start in range(0, len(out), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             block = source.cross(samples[rows], self.components_, dtype, self._kept).dense(_ADVICE)
-            out[rows] = 0
-            core.multiply_add(1, block, normalization, out[rows], False)
+            if shown == dtype:
+                out[rows] = 0
+                core.multiply_add(1, block, normalization, out[rows], False)
+            else:
+                out[rows] = inner(block, normalization)
         return out

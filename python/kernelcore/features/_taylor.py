@@ -13,9 +13,10 @@ from .._estimator.base import KernelTransformer
 from .._input.forms import as_dense
 from .._input.validation import as_count
 from .._runtime.limits import allocate, require_memory
-from .._runtime.types import Array
+from .._runtime.types import Array, Samples
 from .._runtime.warn import quiet
 from ..kernels._dot import Linear, Polynomial
+from ..kernels._points import typical_row
 from ..kernels._scales import reciprocals
 from ..kernels._stationary import RBF
 from ..matrices._dense import finite
@@ -23,6 +24,12 @@ from ..matrices._dense import finite
 _ADVICE = "Lower the degree, or use Nystroem or RandomFourierFeatures."
 _BATCH = 1 << 20  # Entries of the result that are worked on at once.
 _FARTHEST = 1e100  # Scaled samples are clipped to this, so that their squares cannot overflow.
+
+
+def _medians(samples: Samples) -> Array:
+    """Of each column, in as many rows as one batch holds."""
+    step = -(-samples.shape[0] * samples.shape[1] // _BATCH)
+    return typical_row(as_dense(samples[::step])).astype(float)
 
 
 def _raise_degree(block: Array, leading: Array, x: Array) -> tuple[Array, Array]:
@@ -42,13 +49,13 @@ class TaylorFeatures(KernelTransformer):
     """Explicit features from a kernel's Taylor series, with one for each monomial.
 
     The map ψ turns a kernel model into a linear one. For a polynomial or linear kernel,
-    ``ψ(x) · ψ(y)`` is exactly ``k(x, y)``. For the RBF kernel, with u = x / length_scale and v = y
-    / length_scale, the feature of the monomial with exponents j is
+    ``ψ(x) · ψ(y)`` is exactly ``k(x, y)``. For the RBF kernel, let u and v be x and y, less
+    `origin_` and over the length scale. The feature of the monomial with exponents j is then
 
         ψ_j(x) = exp(-‖u‖² / 2) Π u_k^j_k / √(j_k!),    |j| ≤ degree
 
-    and the error in the kernel is at most ``(‖u‖ ‖v‖)^(degree + 1) / (degree + 1)!``. That grows
-    with the distance from the origin, so centre the data first.
+    and the error in the kernel is at most ``(‖u‖ ‖v‖)^(degree + 1) / (degree + 1)!``. So the series
+    suits samples that span a few length scales.
 
     Args:
         kernel: An `RBF`, `Polynomial` or `Linear` kernel, or the name of one.
@@ -64,7 +71,11 @@ class TaylorFeatures(KernelTransformer):
         n_output_features_: The number of features, which is ``comb(n_features + degree, degree)``.
             The linear kernel, and a polynomial whose ``coef0`` is zero, have fewer, because they
             need only the monomials of the highest degree.
+        origin_: The point about which the series is taken. It is 0, except under the RBF kernel if
+            the columns' medians lie over one length scale from there. It then holds those medians.
     """
+
+    origin_: Array | float = 0.0
 
     def __init__(
         self,
@@ -118,18 +129,22 @@ class TaylorFeatures(KernelTransformer):
         kernel = source.kernel
         low, high = self._degree_range(kernel)
         d = samples.shape[1]
+        origin: Array | float = 0.0
         if isinstance(kernel, RBF):
-            reciprocals(kernel._check(), "length_scale", d, samples.dtype)
+            factors = reciprocals(kernel._check(), "length_scale", d, samples.dtype)
+            middle = _medians(samples)
+            origin = middle if np.linalg.norm(middle * factors) > 1 else 0.0
         count = math.comb(d + high - (low > 0), high)
         require_memory(64 * min(count, 10**300), f"One row of {count:,} features", _ADVICE)
         self._record(choice, X, samples)
         self._degrees, self.n_output_features_ = (low, high), count
+        self.origin_ = origin
         return self
 
     def _features(self, kernel: Any, x: Array) -> Array:
         low, high = self._degrees
         if isinstance(kernel, RBF):
-            x = np.clip(x / kernel._check(), -_FARTHEST, _FARTHEST)
+            x = np.clip((x - self.origin_) / kernel._check(), -_FARTHEST, _FARTHEST)
             block, factors = np.exp(-0.5 * np.square(x).sum(1, keepdims=True)), np.ones(high + 1)
         else:
             _, gamma, coef0 = kernel._check() if isinstance(kernel, Polynomial) else (1, 1, 0)

@@ -25,7 +25,7 @@ from ._formula import (
 )
 from ._lowering import images, lower, numeric_cores
 from ._periodic import Circle
-from ._points import Points
+from ._points import Points, spaced_rows, typical_row
 
 _PROBES = 48  # Distances are measured from so many rows.
 _TAIL = 0.1  # This share of a column's distinct values at each end does not count in its spread.
@@ -104,7 +104,7 @@ def column_spreads(samples: Samples, rows: Array, reach: float = 0) -> Array:
 def over_units(samples: Samples, units: Array) -> Samples:
     """Each column over its unit, about an origin that keeps the digits of the differences."""
     if not is_sparse(samples):
-        return (samples - samples[0]) / units
+        return (samples - typical_row(spaced_rows(samples))) / units
     scaled = samples.copy()
     scaled.data /= units[scaled.indices]
     return scaled
@@ -195,10 +195,11 @@ class _Survey:
     def _lengths(self, name: str, count: int, points: Points) -> Width | None:
         some, features = points.samples[self._rows], points.samples.shape[1]
         if count == 1:
-            units = np.abs(entries(some if is_sparse(some) else some - some[0])).max(initial=0)
+            some = some if is_sparse(some) else some - typical_row(spaced_rows(some))
+            units = np.abs(entries(some)).max(initial=0)
             if not 0 < units < math.inf:
                 return None
-            some = (some if is_sparse(some) else some - some[0]) / units
+            some = some / units
         elif count == features:
             units = column_spreads(points.samples, self._rows)
             some = over_units(some, np.where(np.isnan(units), math.inf, units))

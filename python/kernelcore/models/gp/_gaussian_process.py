@@ -83,8 +83,8 @@ class GaussianProcess(MultiRegressor, Expansion):
             ``"constant"``, ``"linear"``, ``"quadratic"``, or a function that maps samples to a
             design matrix. The coefficients are estimated by generalised least squares, and the
             predicted variances include their uncertainty. None means a mean of zero. The default,
-            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. With
-            `neighbors`, its constant is kept within the range of `y`.
+            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. A fit
+            that tunes with `neighbors` keeps a constant trend within the range of `y`.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
             ``"noise"`` or a key of the fitted kernel's `get_params`, as in
             ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
@@ -231,7 +231,7 @@ class GaussianProcess(MultiRegressor, Expansion):
         weights = as_weights(sample_weight, n)
         training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
         if self.optimize:
-            training.confines_trend = _is_auto(self.trend)
+            training.confines_trend = trend == "constant"
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, prior = pose(source, samples, training, noise, trend)
         with progress(self.verbose, "GaussianProcess") as report:

@@ -48,6 +48,8 @@ def named_loss(name: Any, y: Array, weights: Array, delta: float = 1) -> Loss:
         if not (np.isin(targets, (-1, 1)).all() or np.isin(targets, (0, 1)).all()):
             raise ValueError(f"With loss={name!r}, y must be -1 and 1, or 0 and 1.")
         targets = np.where(targets > 0, 1.0, -1.0)
+        if not np.ptp(targets):
+            raise ValueError(f"y has 1 class in the rows of positive weight, and {name!r} needs 2.")
 
     def loss(f: Array) -> tuple[float, Array]:
         values, slopes = _TERMS[name](f, targets, delta)
