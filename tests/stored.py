@@ -28,6 +28,7 @@ def everything():
     models = {name: deepcopy(model) for name, model in MODELS.items()}
     models["Nystroem"].n_components = models["RandomFourierFeatures"].n_components = 6
     noisy = kernels.DotProduct() ** 2 * kernels.ExpSineSquared(9, 30) + kernels.WhiteKernel()
+    on_globe = kc.RBF(99.0).on_sphere().on([0, 1])
     on_points = {
         **catalogue(5),
         **{f"fitted {name}": fit(model, X, y) for name, model in models.items()},
@@ -58,6 +59,15 @@ def everything():
         "compact density": kc.KernelDensity(bandwidth=9, kernel="cosine").fit(csr_array(X)),
         "two samples": kc.mmd_test(X[:5], X[5:], random_state=0),
         "independence": kc.hsic_test(X, y, kernel_y=kc.Matern(), random_state=0),
+        "centred centres": kc.NystroemRidge(1, kc.Linear() + kc.RBF(), 6, random_state=0).fit(
+            X + 100, y
+        ),
+        "centred process": kc.GaussianProcess(kc.Linear(), 1, False, trend="constant").fit(
+            X + 100, y
+        ),
+        "globe": kc.GaussianProcess(on_globe, 1, False, trend="linear").fit(X, y),
+        "shifted Taylor": kc.TaylorFeatures(kc.RBF(), 2).fit(X + 1),
+        "float64 coefficients": kc.KernelRidge(1e-5).fit(X.astype("f4"), y.astype("f4")),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
     }
     on_matrix = {
@@ -67,10 +77,14 @@ def everything():
         "precomputed": kc.SVR(kernel="precomputed").fit(K, y),
     }
     words = np.array([[word] for word in "abc" * 4])
+    codes, table = np.array([["007"], ["8"], ["x"]] * 4), pd.DataFrame(X)
+    two_targets = pd.DataFrame({"one": y, "other": y**2})
     return {
         **{name: (thing, X) for name, thing in on_points.items()},
         **{name: (thing, K) for name, thing in on_matrix.items()},
         "text": (kc.KernelRidge(kernel=kc.Categorical()).fit(words, y), words),
+        "codes": (kc.KernelRidge(kernel=kc.Categorical()).fit(codes, y), np.array([[7], [8]])),
+        "numbered columns": (kc.KernelRidge(kernel=kc.RBF()).fit(table, two_targets), X),
     }
 
 

@@ -96,6 +96,11 @@ def simulation():
     return lambda: model.sample_y(X)
 
 
+def many_draws():
+    model = kc.GaussianProcess(optimize=False, neighbors=5).fit(*regression(200, 2))
+    return lambda: model.sample_y(normal(3000, 2), 50_000)
+
+
 def pairs():
     X = normal(60_000, 8)
     return lambda: kc.SVC(C=100, probability=True).fit(X, np.arange(60_000) % 4)
@@ -146,6 +151,7 @@ FITS = [
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
+CALLS += [many_draws]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)
@@ -171,11 +177,15 @@ def test_ctrl_c(prepare):
     assert_close(kc.gram(X, kernel="linear"), X @ X.T, 1e-15)
 
 
-def test_ctrl_c_during_lapack_and_a_clean_exit():
-    code = """
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [("KernelRidgeCV()", (3000, 3)), ("GaussianProcess(trend='quadratic')", (2000, 60))],
+)
+def test_ctrl_c_during_lapack_and_a_clean_exit(model, shape):
+    code = f"""
         import os, signal, threading, time, numpy as np, kernelcore as kc
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        model, X = kc.KernelRidgeCV(), np.random.default_rng(0).normal(size=(3000, 3))
+        model, X = kc.{model}, np.random.default_rng(0).normal(size={shape})
         threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
         start = time.perf_counter()
         try:

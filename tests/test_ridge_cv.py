@@ -87,3 +87,12 @@ def test_folds_under_an_indefinite_kernel_equal_direct_solves():
         misses.append(K[np.ix_(test, train)] @ coef - y[test])
     model = kc.KernelRidgeCV([0.01], kc.Sigmoid(1.0, 1.0), fit_intercept=False, cv=4).fit(X, y)
     assert_close(model.loo_mse_, [np.mean(np.square(misses))], 1e-8)
+
+
+def test_copies_of_a_row_are_left_out_with_it():
+    X, y = regression(60, 3)
+    counts, alphas = 1 + np.arange(60) % 3, np.geomspace(1e-6, 10, 8)
+    weighted = kc.KernelRidgeCV(alphas).fit(X, y, counts)
+    repeated = kc.KernelRidgeCV(alphas).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_close(repeated.loo_mse_, weighted.loo_mse_, 1e-9)
+    assert_close(repeated.dual_coef_, (weighted.dual_coef_ / counts).repeat(counts), 1e-9)

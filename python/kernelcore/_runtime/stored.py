@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 # Raise this when stored attributes change, and convert older states in `__setstate__`.
-FORMAT = 7
+FORMAT = 8
 
 _PACKAGE = "kernelcore"
 

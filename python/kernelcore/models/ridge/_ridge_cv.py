@@ -20,6 +20,7 @@ from ...kernels._base import Kernel
 from ...matrices._sources import Source, is_precomputed
 from .._centring import Centring
 from .._expansion import Expansion
+from ._copies import Copies
 from ._leave_one_out import Fold, ridge_path
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
@@ -92,10 +93,11 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
             ``length_scale`` and ``nu`` of ``"matern"``. The default, None, passes none. Without a
             ``length_scale``, ``"matern"`` takes half the median distance between distinct rows.
         fit_intercept: Whether to fit an intercept, which is not penalised.
-        cv: How to split the samples. The default, None, leaves out one sample at a time. You can
-            also pass a number of folds, a scikit-learn splitter that needs no groups, or a list of
-            (train, test) indices. Repeated or related samples should be left out together, so for
-            those pass the list that a group splitter's ``split`` method yields.
+        cv: How to split the samples. The default, None, leaves out one sample at a time, along
+            with any copies of it that have its target too. You can also pass a number of folds, a
+            scikit-learn splitter that needs no groups, or a list of (train, test) indices. Related
+            samples should be left out together, so for those pass the list that a group splitter's
+            ``split`` method yields.
         verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
@@ -155,8 +157,7 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
                 square Gram matrix instead.
             y: The targets, of shape (n_samples,) or (n_samples, n_targets).
             sample_weight: A non-negative weight for each sample. A sample is left out with all of
-                its weight, so a weight of 2 is not the same as two copies. The default, None, gives
-                every sample a weight of 1.
+                its weight. The default, None, gives every sample a weight of 1.
 
         Returns:
             The fitted estimator.
@@ -166,15 +167,20 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         resolved = [self._training_samples(choice, X, sample_weight) for choice in choices]
         n = resolved[0][1].shape[0]
         y, weights = as_targets(y, n), as_weights(sample_weight, n)
-        rows = np.flatnonzero(weights)
-        if len(rows) < 2:
+        used = np.flatnonzero(weights)
+        if len(used) < 2:
             raise ValueError("X has 1 sample of positive weight, and leaving one out needs 2.")
-        data = weights[rows], np.array(y[rows].T, float, order="C", ndmin=2), self.fit_intercept
+        copies = Copies.none(len(used))
+        if self.cv is None:
+            source, samples = resolved[0]
+            copies = Copies.among(source.training_subset(samples, used), y.reshape(n, -1)[used])
+        rows, totals = used[copies.firsts], np.bincount(copies.sets, weights[used])
+        data = totals, np.array(y[rows].T, float, order="C", ndmin=2), self.fit_intercept
         folds = _as_folds(self.cv, y, rows)
 
         def centred(source: Source, samples: Samples) -> Centring:
-            used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
-            return Centring(source, used, sums_to_zero=free, may_use_weights=False)
+            distinct, free = source.training_subset(samples, rows), bool(self.fit_intercept)
+            return Centring(source, distinct, sums_to_zero=free, may_use_weights=False)
 
         errors, least = np.empty((len(choices), len(alphas))), np.inf
         with progress(self.verbose, "KernelRidgeCV") as report:
@@ -190,7 +196,7 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
 
         source, samples = resolved[best]
         centring = centred(source, samples)
-        warn_of_width(source, centring.K, centring.samples, penalty=alpha / weights[rows].mean())
+        warn_of_width(source, centring.K, centring.samples, penalty=alpha / totals.mean())
         reduction, retained = centring.reduce(coef), source.retained(samples, X)
         intercept = intercept - reduction.lift
         self._record(choices[best], X, samples)
@@ -198,7 +204,8 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         self.alpha_, self.kernel_ = float(alpha), choices[best][0]
         self.loo_mse_ = errors if isinstance(self.kernel, list | tuple) else errors[0]
         self.X_fit_, self.dual_coef_ = retained, np.zeros(y.shape)
-        self.dual_coef_[rows] = coef.T if y.ndim == 2 else coef[0]
+        shared = coef[:, copies.sets] * (weights[used] / totals[copies.sets])
+        self.dual_coef_[used] = shared.T if y.ndim == 2 else shared[0]
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         return self
 

@@ -39,8 +39,8 @@ class SVC(OneAgainstOne):
         cache_size: The most memory to use for stored kernel values, in megabytes. Values are stored
             only if that is faster than computing them again.
         class_weight: A dictionary from each class to a factor on its `C`, or ``"balanced"`` for
-            factors that are inversely proportional to the sizes of the classes. The default, None,
-            gives every class a factor of 1.
+            factors that are inversely proportional to the classes' total weights. The default,
+            None, gives every class a factor of 1.
         verbose: Whether to show a progress bar during `fit`.
         max_iter: The largest number of the solver's steps. The default, -1, sets no limit.
         decision_function_shape: What `decision_function` returns for more than two classes. The
