@@ -108,6 +108,15 @@ def test_a_sentinel_and_float32_barely_move_it():
     assert gamma_of(X.astype(np.float32)) == pytest.approx(gamma_of(X), rel=1e-6)
 
 
+@every_form
+@pytest.mark.parametrize("levels", [[0.1, 0.7], [0.1, 0.2, 0.5], [0, 0.1, 0.2, 0.3, 0.9]])
+def test_nor_do_they_among_few_distinct_rows(form, levels):
+    distinct = np.array(levels)[:, None]
+    samples, expected = distinct.repeat(9, axis=0), 2 / np.median(pdist(distinct)) ** 2
+    for more in (samples.astype(np.float32), [[9999]], [[9999], [-9999]]):
+        assert gamma_of(form(np.r_[samples, more])) == pytest.approx(expected, rel=1e-6)
+
+
 @pytest.mark.parametrize("model", MODELS[:3], ids=repr)
 @pytest.mark.parametrize("n", [2, 7, 30, 55, 81, 120])
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._points import typical_row
 from ..kernels._shift import shifted
 from ..matrices._distances import pair_distances
+from .ties import merge_ties
 
 # Two rows are copies if each entry differs by about this share of their largest one, or less.
 _ROUNDING = 4 * np.finfo(FLOAT64).eps
@@ -15,6 +16,11 @@ _ROUNDING = 4 * np.finfo(FLOAT64).eps
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HALF_WORD = np.uint64(32)
 _ENTRIES_AT_ONCE = 1 << 15  # So many are hashed at a time, which keeps the temporaries in cache.
+
+# Among up to this many distinct rows, so few strays can make a great share of all distances.
+_FEW_ROWS, _MOST_STRAYS = 50, 3
+# Strays lie this many times further from the central row than any other row does.
+_STRAY_RATIO = 30
 
 
 def draw_places(n: int, most: int) -> Array:
@@ -46,7 +52,7 @@ def _entry_hashes(values: Array, columns: Array) -> Array:
     return bits ^ (bits >> _HALF_WORD)
 
 
-def _row_hashes(samples: Samples) -> Array:
+def row_hashes(samples: Samples) -> Array:
     """A number for each row, which only its copies share."""
     if is_sparse(samples):
         totals = np.zeros(len(samples.data) + 1, np.uint64)
@@ -59,12 +65,12 @@ def _first_copies(samples: Samples, rows: Array) -> Array:
     """Those among the rising `rows` that do not repeat an earlier one exactly."""
     n = samples.shape[0]
     step = max(1, _ENTRIES_AT_ONCE * n // max(1, entries(samples).size))
-    hashes = [_row_hashes(samples[start : start + step]) for start in range(0, n, step)]
+    hashes = [row_hashes(samples[start : start + step]) for start in range(0, n, step)]
     _, firsts = np.unique(np.concatenate(hashes)[rows], return_index=True)
     return rows[np.sort(firsts)]
 
 
-def _varying_columns(samples: Samples) -> Samples:
+def varying_columns(samples: Samples) -> Samples:
     """The samples without their constant columns."""
     if is_sparse(samples):  # There may be far too many columns to keep a number for each.
         used, columns = np.unique(samples.indices, return_inverse=True)
@@ -79,7 +85,7 @@ def _differs_from_earlier(samples: Samples) -> Array:
     n = samples.shape[0]
     differs = np.arange(n) == 0
     # A constant column adds no rounding error to a distance, however large it is.
-    varying = _varying_columns(samples)
+    varying = varying_columns(samples)
     if varying.shape[1]:
         errors = _ROUNDING * np.sqrt(varying.shape[1]) * largest_in_rows(varying)
         starts = np.cumsum(np.arange(n - 1))  # Of each later sample's distances.
@@ -97,4 +103,20 @@ def distinct_rows(samples: Samples, most: int, eligible: Array | None = None) ->
     rows = np.arange(samples.shape[0]) if eligible is None else eligible
     rows = _first_copies(samples, rows)
     rows = np.sort(rows[draw_places(len(rows), most)])
-    return rows[_differs_from_earlier(cast(samples[rows], FLOAT64))]
+    return rows[_differs_from_earlier(cast(merge_ties(samples[rows]), FLOAT64))]
+
+
+def without_strays(distinct: Samples) -> Samples:
+    """Distinct float64 samples, less a few, such as sentinels, that would carry their median."""
+    n = distinct.shape[0]
+    if not 2 < n <= _FEW_ROWS:
+        return distinct
+    distances = np.zeros((n, n))
+    distances[np.tri(n, k=-1, dtype=bool)] = euclidean_distances(distinct)
+    distances += distances.T
+    central = np.argmin(np.sort(distances, axis=1)[:, n // 2])
+    radii = np.sort(distances[central])
+    for kept in range(max(2, n - _MOST_STRAYS, -(-n // 2)), n):
+        if radii[kept] > _STRAY_RATIO * radii[kept - 1]:
+            return distinct[np.flatnonzero(distances[central] < radii[kept])]
+    return distinct

@@ -20,7 +20,7 @@ from ..kernels._scales import LONGEST
 from ..kernels._stationary import Laplacian
 from ..matrices._sources import Source, is_precomputed
 from .base import Choice, KernelEstimator
-from .distances import distinct_rows, euclidean_distances
+from .distances import distinct_rows, euclidean_distances, without_strays
 
 # The median distance among this many rows is within a few per cent of that among all.
 ROWS_FOR_WIDTH = 400
@@ -88,7 +88,7 @@ def settle_width(choice: Choice, samples: Samples, eligible: Array | None = None
         return
     name, params = choice
     rule = _RULES[name]
-    value = float(rule.value(cast(samples[rows], FLOAT64)))
+    value = float(rule.value(without_strays(cast(samples[rows], FLOAT64))))
     if not _is_usable(value):
         raise ValueError(
             f"The distances between the rows of X call for a {rule.parameter} that is beyond the "
