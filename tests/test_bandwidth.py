@@ -1,8 +1,8 @@
-"""The bandwidth that maximises the leave-one-out likelihood, against a scan of that likelihood."""
+"""The chosen bandwidths, against a scan of the leave-one-out likelihood and against SciPy."""
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 
 import kernelcore as kc
 from densities import distances, every_window, log_sums, log_window
@@ -10,8 +10,8 @@ from kernelcore.matrices._mixture import Mixture, WindowSum
 from support import normal
 
 
-def chosen(X, weights=None, window="gaussian"):
-    return kc.KernelDensity(bandwidth="loo", kernel=window).fit(X, sample_weight=weights).bandwidth_
+def chosen(X, weights=None, window="gaussian", rule="loo"):
+    return kc.KernelDensity(bandwidth=rule, kernel=window).fit(X, sample_weight=weights).bandwidth_
 
 
 def log_sums_without_copies(r, weights, window, bandwidth):
@@ -32,7 +32,7 @@ def likelihood(X, weights, window):
 SAMPLES = {
     "normal": normal(60, 2),
     "wide": normal(40, 15),
-    "outlier": np.r_[normal(50, 1), [[40.0]]],
+    "straggler": np.r_[normal(50, 1).clip(-2, 2), [[3.0]]],
     "rounded": np.round(2 * normal(70, 1)),
     "close pairs": np.r_[normal(30, 2), normal(30, 2) + 1e-3 * normal(30, 2, seed=1)],
     "two rows": np.array([[0.0, 0.0], [3.0, 4.0]]),
@@ -75,9 +75,71 @@ def test_numbers_of_very_different_sizes_do_not_mislead_it():
 
 
 @pytest.mark.parametrize("X", [[[1.0, 2.0]], np.ones((500, 2)), sparse.csr_array((9, 3))])
-def test_it_needs_two_different_rows(X):
+@pytest.mark.parametrize("rule", ["loo", "scott", "silverman"])
+def test_it_needs_two_different_rows(X, rule):
     with pytest.raises(ValueError, match="at least 2 different rows"):
-        chosen(X)
+        chosen(X, rule=rule)
+
+
+def with_sentinels(X):
+    """Whole rows of them, some repeated, and rows that have one in a single column."""
+    whole = np.outer([9999, 9999, 9999, -9999, 999, 1e20], np.ones(X.shape[1]))
+    partial = np.c_[np.full(3, 9999), X[:3, 1:]]
+    return np.r_[X, whole, partial]
+
+
+@every_window
+@pytest.mark.parametrize("d", [1, 2, 6])
+def test_sentinels_and_float32_copies_do_not_move_it(window, d):
+    X, weights = normal(50, d), 1 + np.arange(50) % 3
+    expected = pytest.approx(chosen(X, weights, window), 1e-3)
+    assert chosen(with_sentinels(X), np.r_[weights, np.full(9, 20)], window) == expected
+    assert chosen(np.r_[X, X.astype(np.float32)], np.r_[weights, weights], window) == expected
+
+
+def test_nor_does_a_lone_row_between_two_groups():
+    X = np.r_[normal(60, 1), 1000 + normal(60, 1, seed=1)]
+    assert chosen(np.r_[X, [[400]]]) == pytest.approx(chosen(X), 1e-3)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_nor_do_copies_of_places_that_are_as_dense_as_float32_in_each_column(form):
+    X = [40.7, -74] + 1e-4 * normal(500, 2)
+    assert chosen(form(np.r_[X, X.astype(np.float32)])) == pytest.approx(chosen(X), 0.05)
+
+
+every_rule_of_thumb = pytest.mark.parametrize("rule", ["scott", "silverman"])
+
+
+@every_rule_of_thumb
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("n", "d"), [(9, 1), (2000, 1), (700, 3)])
+def test_a_rule_of_thumb_is_that_of_scipy(rule, form, n, d):
+    smooth = normal(n, d) * np.arange(1, d + 1)
+    for X in (smooth, np.round(smooth), np.maximum(smooth, 0)):
+        for weights in (None, np.exp(normal(n, seed=1))):
+            covariance = stats.gaussian_kde(X.T, rule, weights).covariance
+            expected = np.sqrt(covariance.diagonal().mean())
+            for unit in (1e-200, 1e-3, 1e200):
+                actual = chosen(form(unit * X), weights, rule=rule)
+                assert actual / unit == pytest.approx(expected, 1e-12)
+            assert chosen(form(X + 1.7e9), weights, rule=rule) == pytest.approx(expected, 1e-6)
+
+
+@every_rule_of_thumb
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("n", "d"), [(40, 1), (2000, 1), (2000, 3)])
+def test_sentinels_do_not_move_a_rule_of_thumb(rule, form, n, d):
+    X = normal(n, d)
+    assert chosen(form(with_sentinels(X)), rule=rule) == pytest.approx(chosen(X, rule=rule), 1e-12)
+    flags = 1.0 * (X > 0)
+    spoilt = np.r_[flags, np.full((1, d), 9999)]
+    assert chosen(form(spoilt), rule=rule) == pytest.approx(chosen(flags, rule=rule), 1e-12)
+
+
+def test_a_rule_of_thumb_beyond_the_range_of_a_bandwidth_is_refused():
+    with pytest.raises(ValueError, match="too close or too far"):
+        chosen(1e305 * normal(9, 1), rule="scott")
 
 
 @pytest.mark.native

@@ -5,9 +5,13 @@ import math
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from .._estimator.distances import draw_places
 from .._input.samples import entries
 from .._runtime.types import Array
+from ..matrices._distances import pair_distances
 from ..matrices._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture, WindowSum
+from ._bulk import Rows, bulk, is_all_bulk
+from ._rules_of_thumb import rule_of_thumb
 from ._windows import WINDOWS
 
 RULES = ("scott", "silverman", "loo")
@@ -28,15 +32,30 @@ _SMOOTH_STEPS, _COMPACT_STEPS = (1, 4), (2, 128)
 # Within those limits, the grid is as fine as this many pairs of samples for each doubling allow.
 _SMOOTH_PAIRS, _COMPACT_PAIRS = 1e7, 1e8
 _PEAKS_CLIMBED = 3
+# A row is lone if its nearest neighbour is this many times further than a short distance, which is
+# one that this share of all pairs fall within.
+_LONE_RATIO, _SHORT_SHARE = 4, 0.25
+_MOST_LONE_SHARE = 0.1
+_ROWS_FOR_DISTANCES = 300
 
 
 def bandwidth_by_rule(rule: str, mixture: Mixture, window: str) -> float:
-    n, d = mixture.samples.shape
-    if rule == "scott":
-        return n ** (-1 / (d + 4))
-    if rule == "silverman":
-        return (n * (d + 2) / 4) ** (-1 / (d + 4))
-    return _LeaveOneOut(mixture, window).maximise()
+    rows = Rows(mixture.samples, mixture.weights)
+    if rule != "loo" and is_all_bulk(rows.samples):
+        count = rows.effective_count()
+    else:
+        rows, count = bulk(rows)
+    if rows.samples.shape[0] < 2:
+        raise ValueError(
+            f'bandwidth="{rule}" needs at least 2 different rows of positive weight, and X has '
+            "only 1 sample, or copies of it up to rounding. Give the bandwidth as a number."
+        )
+    if rule == "loo":
+        return _LeaveOneOut(*_without_lone_rows(rows), window).maximise()
+    bandwidth = rule_of_thumb(rule, rows, count)
+    if not LEAST_BANDWIDTH <= bandwidth <= GREATEST_BANDWIDTH:
+        raise ValueError(f'The rows of X are too close or too far for bandwidth="{rule}". Scale X.')
+    return float(bandwidth)
 
 
 def _nearest_distances(mixture: Mixture) -> Array:
@@ -52,15 +71,32 @@ def _nearest_distances(mixture: Mixture) -> Array:
     return gaps
 
 
+def _without_lone_rows(distinct: Rows) -> tuple[Mixture, Array]:
+    """The mixture of the rows that have neighbours, and the distance from each to its nearest.
+
+    The likelihood of a lone row falls so fast that it would choose the bandwidth for all others.
+    """
+    mixture = Mixture(distinct.samples, distinct.weights)
+    gaps = _nearest_distances(mixture)
+    usual_gap = float(np.quantile(gaps, 1 - _MOST_LONE_SHARE, method="lower"))
+    some = distinct.samples[draw_places(len(gaps), _ROWS_FOR_DISTANCES)]
+    short_distance = np.quantile(pair_distances(some, usual_gap), _SHORT_SHARE, method="lower")
+    kept = np.flatnonzero(gaps <= max(_LONE_RATIO * short_distance, usual_gap))
+    if len(kept) < len(gaps):
+        rows = distinct.subset(kept)
+        mixture = Mixture(rows.samples, rows.weights)
+    return mixture, gaps[kept]
+
+
 class _LeaveOneOut:
     """The weighted mean, over the samples, of the log-density that the other samples give each.
 
-    A sample's copies are left out with it. Otherwise they would reward a bandwidth of zero, and a
-    weight of 2 would differ from a repeated row. Terms without the bandwidth are left out too.
+    The samples are distinct, since copies would reward a bandwidth of zero. `gaps` holds the
+    distance from each to its nearest neighbour. Terms without the bandwidth are left out.
     """
 
-    def __init__(self, mixture: Mixture, window: str) -> None:
-        self._mixture, self._window = mixture, window
+    def __init__(self, mixture: Mixture, gaps: Array, window: str) -> None:
+        self._mixture, self._gaps, self._window = mixture, gaps, window
         self._rows, self._features = mixture.samples.shape
         self._values: dict[float, float] = {}  # By the logarithm of the bandwidth.
 
@@ -76,14 +112,8 @@ class _LeaveOneOut:
         return self._values[log_bandwidth]
 
     def _start(self) -> float:
-        gaps = _nearest_distances(self._mixture)
-        if np.isinf(gaps).all():
-            raise ValueError(
-                'bandwidth="loo" needs at least 2 different rows of positive weight, and X has '
-                "only 1 sample, or copies of it. Give the bandwidth as a number."
-            )
         window = WINDOWS[self._window]
-        least = window.least_bandwidth(gaps, self._mixture.weights, self._features)
+        least = window.least_bandwidth(self._gaps, self._mixture.weights, self._features)
         if not LEAST_BANDWIDTH < least < GREATEST_BANDWIDTH / 1e10:
             raise ValueError('The rows of X are too close or too far for bandwidth="loo". Scale X.')
         return math.log(least)

@@ -43,7 +43,8 @@ def _as_bandwidth(value: Any, name: str) -> float:
 
 def _shares(weights: Array) -> Array:
     shares = weights / weights.max()  # Their sum may overflow.
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def _mixture_of(samples: Samples, weights: Array) -> Mixture:
@@ -66,9 +67,10 @@ class KernelDensity(DensityMixin, Estimator):
 
     Args:
         bandwidth: The width of a bump in the units of `X`, or the name of a rule that chooses it.
-            ``"scott"`` and ``"silverman"`` depend only on the numbers of samples and features, so
-            they suit features of unit variance. ``"loo"`` maximises the leave-one-out likelihood,
-            in which each sample is left out together with any copies of it.
+            ``"scott"`` and ``"silverman"`` are multiples of the features' standard deviation, and
+            suit one smooth hill. ``"loo"`` maximises the leave-one-out likelihood, in which each
+            sample is left out together with any copies of it. Samples that lie far from all others
+            have no say in any rule, and each rule needs two samples that differ.
         algorithm: The kind of tree that `tree_` holds, which is ``"auto"``, ``"kd_tree"`` or
             ``"ball_tree"``. It does not affect the density.
         kernel: The shape of a bump, which is ``"gaussian"``, ``"tophat"``, ``"epanechnikov"``,
@@ -207,11 +209,17 @@ class KernelDensity(DensityMixin, Estimator):
         count, features = as_count(n_samples, "n_samples", 0), self._samples.shape[1]
         bandwidth = _as_bandwidth(self.bandwidth_, "bandwidth_")
         rng = generator_like_sklearn(random_state)
+        window = self._window()
         draws = allocate(count, features, FLOAT64, "sample", "Draw fewer rows.")
-        window, quantiles = self._window(), rng.uniform(size=count)
         step = -(-_NUMBERS_AT_ONCE // features)
-        for rows in (slice(start, start + step) for start in range(0, count, step)):
-            centres = self._rows_at(quantiles[rows])
+        starts = range(0, count, step)
+        # A seed picks all centres first. Until they are used, they wait in the first column.
+        for start in starts:
+            quantiles = draws[start : start + step, 0]
+            quantiles[:] = rng.uniform(size=len(quantiles))
+        for start in starts:
+            rows = slice(start, start + step)
+            centres = self._rows_at(draws[rows, 0])
             draws[rows] = centres + bandwidth * window.draw(rng, len(centres), features)
         return draws
 
