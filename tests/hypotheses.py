@@ -4,6 +4,24 @@ import numpy as np
 from scipy import stats
 
 
+def mmd_statistic(K, is_x):
+    """The unbiased squared discrepancy, from the pooled matrix."""
+    K = K.astype(np.longdouble) * ~np.eye(len(K), dtype=bool)
+    n, m = is_x.sum(), (~is_x).sum()
+    within = K[is_x][:, is_x].sum() / (n * (n - 1)) + K[~is_x][:, ~is_x].sum() / (m * (m - 1))
+    return float(within - 2 * K[is_x][:, ~is_x].mean())
+
+
+def hsic_statistic(K, L):
+    """Equation 5 of Song, Smola, Gretton, Bedo and Borgwardt (2012)."""
+    n = len(K)
+    K, L = (A * ~np.eye(n, dtype=bool) for A in (K, L))
+    k, l_sums = K.sum(axis=1, dtype=np.longdouble), L.sum(axis=1, dtype=np.longdouble)
+    products = (K * L).sum(dtype=np.longdouble)
+    total = products + k.sum() * l_sums.sum() / ((n - 1) * (n - 2)) - 2 * k @ l_sums / (n - 2)
+    return float(total / (n * (n - 3)))
+
+
 def assert_uniform(pvalues):
     """Over the 20 values that 19 permutations allow."""
     ranks = np.array(pvalues) * 20

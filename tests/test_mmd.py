@@ -11,16 +11,9 @@ from sklearn.gaussian_process import kernels
 import kernelcore as kc
 from catalogue import catalogue, points
 from hypotheses import assert_uniform, ring, shared_letters, words
+from hypotheses import mmd_statistic as statistic
 from kernelcore.stats import _mmd
 from support import assert_close, normal, peak_bytes
-
-
-def statistic(K, is_x):
-    """The unbiased squared discrepancy, from the pooled matrix."""
-    K = K.astype(np.longdouble) * ~np.eye(len(K), dtype=bool)
-    n, m = is_x.sum(), (~is_x).sum()
-    within = K[is_x][:, is_x].sum() / (n * (n - 1)) + K[~is_x][:, ~is_x].sum() / (m * (m - 1))
-    return float(within - 2 * K[is_x][:, ~is_x].mean())
 
 
 def by_definition(K, n, count, seed):
@@ -298,6 +291,7 @@ def test_a_legacy_generator_serves_too():
         ({"kernel": kc.Linear(), "X": 1e200 * normal(900, 2)}, "overflows"),
         ({"X": 1e300 * normal(9, 2)}, "median distance between the samples is"),
         ({"n_permutations": 0}, "n_permutations must be at least 1"),
+        ({"n_permutations": 10**12}, "n_permutations must be at most 1,000,000"),
         ({"n_permutations": 9.5}, "n_permutations must be a whole number"),
         ({"random_state": "x"}, "random_state must be"),
     ],

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._estimator.ties import merge_ties
 from .._input.validation import as_count, as_generator
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array, Samples
@@ -19,6 +20,7 @@ from ._choice import given_or_numeric, median_kernel
 from ._frames import as_column, remembering_names
 from ._hsic_sums import Side, permuted_statistics
 from ._matrices import matrix_of
+from ._permutations import MOST_PERMUTATIONS
 
 _LEAST_ROWS = 4
 _WITNESS_ENTRIES_AT_ONCE = 1 << 20
@@ -90,7 +92,8 @@ def hsic_test(
 
     The statistic estimates the Hilbert-Schmidt independence criterion, which is the squared norm of
     the variables' covariance in the Hilbert spaces of two kernels. A small p-value is evidence that
-    they depend on each other in some way, linear or not. All arithmetic is in float64.
+    they depend on each other in some way, linear or not. All arithmetic is in float64, and values
+    that are equal up to rounding count as equal.
 
     Args:
         X: The samples of the first variable, as at least 4 rows or objects.
@@ -102,19 +105,21 @@ def hsic_test(
             more than 1,000 rows, the median is taken over 1,000 of them.
         kernel_y: The kernel for `Y`, with the same default. Use `Categorical` for class labels.
         n_permutations: The number of times that the rows are paired again at random. The smallest
-            possible p-value is ``1 / (1 + n_permutations)``.
+            possible p-value is ``1 / (1 + n_permutations)``. The limit is 1,000,000.
         random_state: A seed or a NumPy generator for the permutations. With the default, None, they
             differ from call to call.
 
     Returns:
         The statistic and the p-value, in an object whose `witness` method shows the dependence.
     """
-    count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
+    count = as_count(n_permutations, "n_permutations", high=MOST_PERMUTATIONS)
+    rng = as_generator(random_state)
     of_x, of_y = given_or_numeric(kernel_x, "kernel_x"), given_or_numeric(kernel_y, "kernel_y")
     of_x, x, _, _ = select(X, None, of_x, {})
     of_y, y, _, _ = select(as_column(Y, of_y), None, of_y, {}, "Y")
     if (n := _require_pairs(x, y)) < _LEAST_ROWS:
         raise ValueError(f"X and Y have {n} sample(s), and the test needs at least {_LEAST_ROWS}.")
+    x, y = merge_ties(x), merge_ties(y)
     of_x = median_kernel(x) if kernel_x is None else of_x
     of_y = median_kernel(y) if kernel_y is None else of_y
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .._estimator.ties import merge_ties
 from .._input.samples import concatenate
 from .._input.validation import as_count, as_generator
 from .._runtime import costs
@@ -25,10 +26,10 @@ from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
 from ..matrices._protocol import Matrix
 from ..rkhs import RKHSFunction
-from ._choice import given_or_numeric, median_kernel
+from ._choice import given_or_numeric, in_one_precision, median_kernel
 from ._frames import remembering_names, with_matched_columns
 from ._matrices import centred_factor, cheapest_form, hierarchical_form, matrix_of
-from ._permutations import batches, use_by_vectors
+from ._permutations import MOST_PERMUTATIONS, batches, use_by_vectors
 from ._rounding import Magnitude, Statistics
 
 # Where a kernel has a low rank a hierarchy serves nearly as well, so a factor may take little room.
@@ -136,7 +137,8 @@ def mmd_test(
     The statistic estimates the squared maximum mean discrepancy,
     ``E k(x, x') + E k(y, y') - 2 E k(x, y)``. That is the squared distance between the means of the
     two distributions in the kernel's Hilbert space. A small p-value is evidence that the
-    distributions differ, and the witness shows where. All arithmetic is in float64.
+    distributions differ, and the witness shows where. All arithmetic is in float64, and values
+    that are equal up to rounding count as equal.
 
     Args:
         X: The first set, of at least 2 independent rows or objects.
@@ -145,14 +147,16 @@ def mmd_test(
             median distance between the rows of both sets as its length scale. If there are more
             than 1,000 rows, the median is taken over 1,000 of them.
         n_permutations: The number of times that the rows are split at random into two sets of the
-            same sizes. The smallest possible p-value is ``1 / (1 + n_permutations)``.
+            same sizes. The smallest possible p-value is ``1 / (1 + n_permutations)``. The limit is
+            1,000,000.
         random_state: A seed or a NumPy generator for the permutations. With the default, None, they
             differ from call to call.
 
     Returns:
         The statistic, the p-value and the witness function.
     """
-    count, rng = as_count(n_permutations, "n_permutations"), as_generator(random_state)
+    count = as_count(n_permutations, "n_permutations", high=MOST_PERMUTATIONS)
+    rng = as_generator(random_state)
     if Y is None:
         raise TypeError("Y must hold samples, not None.")
     given = given_or_numeric(kernel, "kernel")
@@ -161,7 +165,8 @@ def mmd_test(
     for name, rows in (("X", n), ("Y", m)):
         if rows < 2:
             raise ValueError(f"{name} has {rows} sample(s), and the test needs at least 2.")
-    pooled = concatenate([first, second])
+    first, second = in_one_precision(first, second, given=(X, Y))
+    pooled = merge_ties(concatenate([first, second]))
     chosen = median_kernel(pooled) if kernel is None else chosen
     split = _Split(min(n, m), max(n, m))
 

@@ -1,4 +1,4 @@
-"""How many permutations a test takes at once."""
+"""How many permutations a test takes, in all and at once."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,6 +6,8 @@ from itertools import islice
 from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.types import Array
+
+MOST_PERMUTATIONS = 1_000_000
 
 # Of the arrays of one batch. The core may copy them, and a product may need as much again.
 _BATCH_BYTES, _BATCH_ROOM = 1 << 28, 6
