@@ -10,18 +10,9 @@ from scipy.spatial.distance import pdist
 import kernelcore as kc
 from catalogue import catalogue, points
 from hypotheses import assert_uniform, ring, shared_letters, words
+from hypotheses import hsic_statistic as statistic
 from kernelcore.stats import _hsic_sums
 from support import assert_close, normal, peak_bytes
-
-
-def statistic(K, L):
-    """Equation 5 of Song, Smola, Gretton, Bedo and Borgwardt (2012)."""
-    n = len(K)
-    K, L = (A * ~np.eye(n, dtype=bool) for A in (K, L))
-    k, l_sums = K.sum(axis=1, dtype=np.longdouble), L.sum(axis=1, dtype=np.longdouble)
-    products = (K * L).sum(dtype=np.longdouble)
-    total = products + k.sum() * l_sums.sum() / ((n - 1) * (n - 2)) - 2 * k @ l_sums / (n - 2)
-    return float(total / (n * (n - 3)))
 
 
 def reordered(L, order):
@@ -61,6 +52,8 @@ def test_it_takes_objects():
 
 
 LABELS = np.arange(2100)[:, None] % 3
+HEAVY = np.exp(2 * normal(1000, 2))
+CLUSTERS = np.r_[1.7e9 + normal(998, 1) + 50 * (np.arange(998)[:, None] % 40), [[0], [1e200]]]
 
 
 @pytest.mark.native
@@ -70,6 +63,9 @@ LABELS = np.arange(2100)[:, None] % 3
         (normal(900, 1), normal(900, 1, seed=1), kc.RBF(), kc.RBF(2), "_by_two_factors"),
         (normal(901, 2), LABELS[:901], kc.RBF(3), kc.Categorical(), "_by_two_factors"),
         (normal(900, 9), normal(900, 2), kc.Linear(), kc.Linear(), "_by_two_factors"),
+        (HEAVY[:, :1], HEAVY[:, 1:], kc.RBF(2), kc.RBF(), "_by_bands"),
+        (normal(1000, 19), CLUSTERS, kc.Linear(), kc.RBF(0.3), "_by_bands"),
+        (CLUSTERS, -HEAVY[:, :1], kc.RBF(0.3), kc.RBF(), "_by_bands"),
         (normal(900, 9), LABELS[:900], kc.RBF(3), kc.Categorical(), "_by_one_factor"),
         (LABELS[:900], normal(900, 9), kc.Categorical(), kc.RBF(3), "_by_one_factor"),
         (normal(1100, 9), normal(1100, 8), kc.RBF(3), kc.Sigmoid(), "_by_entries"),
@@ -89,7 +85,7 @@ def test_every_way_gives_the_statistics_of_all_pairs(X, Y, kernel_x, kernel_y, w
 
         monkeypatch.setattr(_hsic_sums, name, call)
 
-    for name in ("_by_entries", "_by_one_factor", "_by_two_factors"):
+    for name in ("_by_entries", "_by_one_factor", "_by_two_factors", "_by_bands"):
         record(name)
     kc.hsic_test(X, Y, kernel_x, kernel_y, n_permutations=count, random_state=0)
     assert seen["way"] == way
@@ -98,6 +94,19 @@ def test_every_way_gives_the_statistics_of_all_pairs(X, Y, kernel_x, kernel_y, w
     expected = [statistic(K, L), statistic(K, reordered(L, last))]
     actual = np.concatenate(seen["sums"].values)[[0, -1]] / (n * (n - 3))
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-14)
+
+
+def test_heavy_tails_keep_their_ties():
+    """With one rare event on the other side, every statistic is exactly 0."""
+    event = 0.7 * (np.arange(len(HEAVY)) == 5)
+    assert kc.hsic_test(CLUSTERS, event, kc.RBF(0.3), n_permutations=199).pvalue == 1
+
+
+def test_lone_numbers_are_not_lost_beside_their_diagonal():
+    X, kernel = 9.0 * np.arange(1000)[:, None], kc.RBF()
+    expected = statistic(kernel(X), kernel(X))
+    result = kc.hsic_test(X, X, kernel, kernel, n_permutations=9)
+    assert result.statistic == pytest.approx(expected, 1e-8, 0)
 
 
 def test_batches_do_not_change_the_result(monkeypatch):
@@ -239,6 +248,7 @@ def test_it_has_power(depend):
         ({"Y": list("abcabc")}, "Y holds text"),
         ({"kernel_y": np.dot}, "kernel_y must be a name or a kernel"),
         ({"kernel_x": kc.Linear(), "X": 1e200 * normal(6, 2)}, "overflows"),
+        ({"n_permutations": 10**12}, "n_permutations must be at most 1,000,000"),
         ({"n_permutations": -1}, "n_permutations must be at least 1"),
     ],
 )

@@ -16,6 +16,13 @@ double log_sums_at(const Mixture& mixture, std::shared_ptr<Points> queries,
   return released([&] { return mixture.log_sums(queries, options, out); });
 }
 
+inline Band band_of(const py::array& values_array, const py::array& starts_array) {
+  const Matrix<const double> values = input<double>(values_array);
+  const auto starts = indices_of(starts_array, std::numeric_limits<Row>::max());
+  require(std::ssize(starts) == values.rows && values.cols > 0 && values.cols % kBandStrip == 0);
+  return {values, starts};
+}
+
 inline void bind_stats(py::module_& module) {
   py::enum_<Window>(module, "Window", py::module_local())
       .value("gaussian", Window::gaussian)
@@ -54,6 +61,20 @@ inline void bind_stats(py::module_& module) {
                                moving = input<double>(moving_array);
     require(fixed.rows == moving.rows);
     const Matrix<const Index> orders = orders_of(flat_orders, fixed.rows);
+    py::array_t<double> norms(orders.rows);
+    released([&, out = norms.mutable_data()] { permuted_cross_norms(fixed, moving, orders, out); });
+    return norms;
+  });
+
+  module.attr("BAND_STRIP") = kBandStrip;
+  module.def("permuted_band_norms", [](const py::array& fixed_values, const py::array& fixed_starts,
+                                       const py::array& moving_values,
+                                       const py::array& moving_starts,
+                                       const py::array& flat_orders) {
+    const Band fixed = band_of(fixed_values, fixed_starts);
+    const Band moving = band_of(moving_values, moving_starts);
+    require(fixed.values.rows == moving.values.rows && std::ranges::is_sorted(fixed.starts));
+    const Matrix<const Index> orders = orders_of(flat_orders, fixed.values.rows);
     py::array_t<double> norms(orders.rows);
     released([&, out = norms.mutable_data()] { permuted_cross_norms(fixed, moving, orders, out); });
     return norms;

@@ -196,6 +196,17 @@ class Mixture:
 
 def permuted_cross_norms(fixed: Array, moving: Array, flat_orders: Array, /) -> Array: ...
 
+BAND_STRIP: int
+
+def permuted_band_norms(
+    fixed_values: Array,
+    fixed_starts: Array,
+    moving_values: Array,
+    moving_starts: Array,
+    flat_orders: Array,
+    /,
+) -> Array: ...
+
 class Ending(Enum):
     converged = ...
     no_margin = ...

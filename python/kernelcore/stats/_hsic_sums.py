@@ -14,12 +14,13 @@ import numpy as np
 
 from .._input.samples import entries, is_numeric
 from .._runtime import costs
-from .._runtime.limits import allocate
+from .._runtime.limits import allocate, require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, Samples
 from ..matrices._dense import row_dots
 from ..matrices._protocol import Matrix
 from ..matrices._stored import keep, kept_if_cheaper
+from ._bands import GAUSSIAN_WIDTH, Band, gaussian_band, has_gaussian_band
 from ._matrices import centred_factor, cheapest_form
 from ._permutations import batch_size, batches, use_by_vectors
 from ._rounding import Magnitude, Statistics
@@ -28,6 +29,10 @@ from ._rounding import Magnitude, Statistics
 _COPIES_OF_ORDER = 3
 # A reordered matrix has a copy of its points, and their panels, under each of a few maps.
 _COPIES_OF_POINTS = 4
+# What it costs to sort a row of a band and to gather it, in the unit of `costs`.
+_BAND_ROW_COST = 2000
+# A band's error is a share of the diagonal, so the other entries of a row must add up to as much.
+_LEAST_ROW_SUM = 1
 
 
 @dataclass(eq=False)
@@ -116,6 +121,43 @@ def _by_two_factors(
     )
 
 
+@dataclass(frozen=True)
+class _BandedSide:
+    band: Band
+    row_sums: Array
+    magnitude: Magnitude
+
+    @classmethod
+    def of(cls, side: Side, factor: Array | None) -> "_BandedSide":
+        """From a dense factor, or without one from the band of a Gaussian kernel."""
+        if factor is not None:
+            diagonal = row_dots(factor, factor)
+            magnitude = side.magnitude().with_diagonal(diagonal)
+            return cls(Band.of_factor(factor), -diagonal, magnitude)
+        band = gaussian_band(side.matrix)
+        row_sums = band.row_sums()
+        size = side.magnitude().with_row_sums(row_sums).size
+        # A band is not centred, so its terms are as large as its entries.
+        return cls(band, row_sums, Magnitude(size, spread=size, peak=1))
+
+
+def _by_bands(
+    fixed: _BandedSide, moving: _BandedSide, count: int, orders: Iterator[Array]
+) -> _Sums:
+    """As `_by_two_factors`. The core takes the fixed rows in the order of their starts."""
+    rows = np.argsort(fixed.band.starts, kind="stable")
+    F, G = Band(fixed.band.values[rows], fixed.band.starts[rows]), moving.band
+    offsets, of_K, of_L = _offsets(fixed.row_sums)[rows], F.diagonal(), G.diagonal()
+    sums = []
+    for batch in batches(orders, batch_size(count, 8 * _COPIES_OF_ORDER * len(rows))):
+        pairings = np.array([order[rows] for order in batch], np.intp)
+        norms = core.permuted_band_norms(F.values, F.starts, G.values, G.starts, pairings.ravel())
+        on_diagonal = [np.sum(of_K * of_L[pairing]) for pairing in pairings]
+        by_offsets = [np.sum(offsets * moving.row_sums[pairing]) for pairing in pairings]
+        sums.append(norms - on_diagonal - 2 * np.array(by_offsets))
+    return _Sums(sums, fixed.magnitude, moving.magnitude)
+
+
 def _way_by_entries(fixed: Side, moving: Side, count: int) -> _Way:
     cost = count * costs.reordered_pair_sum(moving.matrix.shape[0], moving.matrix.entry_cost)
     return _Way(cost, moving, partial(_by_entries, fixed, moving, count))
@@ -128,6 +170,37 @@ def _way_by_one_factor(fixed: Side, moving: Side, G: Array, count: int) -> _Way:
     return _Way(cost, moving, partial(_by_one_factor, fixed, moving, K, G, use.vectors))
 
 
+def _way_by_bands(
+    sides: tuple[Side, Side], factors: tuple[Array | None, Array | None], count: int, rival: float
+) -> _Way | None:
+    """If a side has a Gaussian band, the other has a band or a factor, and they beat that cost."""
+    n = sides[0].matrix.shape[0]
+    chosen: dict[Side, Array | None] = {}  # The factor of each side, or None for its band.
+    for side, factor in zip(sides, factors, strict=True):
+        is_narrow = factor is not None and factor.shape[1] <= GAUSSIAN_WIDTH
+        takes_band = not is_narrow and has_gaussian_band(side.matrix)
+        if factor is None and not takes_band:
+            return None
+        chosen[side] = None if takes_band else factor
+    widths = [GAUSSIAN_WIDTH if F is None else F.shape[1] for F in chosen.values()]
+    cost = count * (costs.cross_product(n, *widths) + n * _BAND_ROW_COST)
+    if cost >= rival or all(factor is not None for factor in chosen.values()):
+        return None
+    try:
+        banded = {side: _BandedSide.of(side, factor) for side, factor in chosen.items()}
+        moving, fixed = sorted(sides, key=lambda side: banded[side].band.columns)
+        F, G = banded[fixed].band, banded[moving].band
+        of_thread = 8 * F.values.shape[1] * G.columns
+        require_memory(F.values.nbytes + core.max_threads() * of_thread, "A band", "")
+    except MemoryError:  # The other ways need less.
+        return None
+    if any(
+        chosen[side] is None and banded[side].row_sums.mean() < _LEAST_ROW_SUM for side in sides
+    ):
+        return None
+    return _Way(cost, moving, partial(_by_bands, banded[fixed], banded[moving], count))
+
+
 def _cheapest_way(x: Side, y: Side, count: int) -> _Way:
     ways = [_way_by_entries(x, y, count), _way_by_entries(y, x, count)]
     F, G = (centred_factor(side.matrix, min(way.cost for way in ways)) for side in (x, y))
@@ -138,7 +211,8 @@ def _cheapest_way(x: Side, y: Side, count: int) -> _Way:
         ways.append(_way_by_one_factor(x, y, G, count))
     elif F is not None:
         ways.append(_way_by_one_factor(y, x, F, count))
-    return min(ways, key=lambda way: way.cost)
+    cheapest = min(ways, key=lambda way: way.cost)
+    return _way_by_bands((x, y), (F, G), count, cheapest.cost) or cheapest
 
 
 def _inverse(order: Array) -> Array:
