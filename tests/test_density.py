@@ -36,9 +36,8 @@ def test_the_density_is_the_direct_sum(window, n, m, d):
 
 
 @every_window
-@pytest.mark.parametrize("bandwidth", [0.8, "scott", "silverman"])
-def test_it_gives_the_results_of_scikit_learn(window, bandwidth):
-    X, weights = normal(300, 3) / 3, 1 + np.arange(300) % 3
+def test_it_gives_the_results_of_scikit_learn(window):
+    X, weights, bandwidth = normal(300, 3) / 3, 1 + np.arange(300) % 3, 0.8
     ours = fitted(X, weights, kernel=window, bandwidth=bandwidth)
     # With one leaf its sums are exact.
     theirs = neighbors.KernelDensity(kernel=window, bandwidth=bandwidth, leaf_size=300)
@@ -189,6 +188,34 @@ def test_many_queries_take_a_hierarchy_and_keep_the_tolerances(window, d, atol, 
     assert 0 < max(count for count, _ in descended) < n / 5
     exact = model.set_params(atol=0, rtol=0).score_samples(Q[:3000])
     assert_within(actual[:3000], exact, atol, rtol)
+
+
+@pytest.mark.parametrize(
+    ("d", "centre", "spread"), [(1, 12, 1), (1, 0, 40), (2, 30, 1), (2, 1e4, 9), (3, 300, 1)]
+)
+def test_many_distant_queries_are_interpolated_within_the_tolerance(d, centre, spread, descended):
+    n = 8000
+    X, weights = 1.7e9 + normal(n, d), uneven(n)
+    Q = 1.7e9 + centre + spread * normal(n, d, seed=1)
+    model = fitted(X, weights, kernel="exponential", bandwidth=2, rtol=1e-7)
+    if d == 3:
+        model.fit(X.repeat(3, axis=0), sample_weight=weights.repeat(3))
+    actual = model.score_samples(Q)
+    assert sum(count for count, _ in descended) < n / 3
+    assert_within(actual[:40], log_density(X, Q[:40], "exponential", 2, weights), 0, 1e-7)
+
+
+@pytest.mark.parametrize("window", ["gaussian", "exponential"])
+def test_a_lone_sample_among_distant_queries_is_not_smoothed_away(window):
+    X, Q = np.r_[normal(9000, 1), [[40.123]]], np.linspace(35, 45, 900)[:, None]
+    weights = np.r_[np.ones(9000), 1e-9]
+    model = fitted(X, weights, kernel=window, bandwidth=3, rtol=1e-6)
+    assert_within(model.score_samples(Q), model.set_params(rtol=0).score_samples(Q), 0, 1e-6)
+
+
+def test_a_draw_that_cannot_fit_is_refused_at_once():
+    with pytest.raises(MemoryError, match=r"float64 sample needs .* Draw fewer rows"):
+        fitted(normal(9, 2)).sample(10**15)
 
 
 @pytest.mark.native

@@ -2,11 +2,13 @@
 
 The core descends a tree of the samples for each query, as ``cpp/stats/descent.h`` explains. That
 takes time in proportion to the samples within reach. A hierarchical product does not, but its error
-is absolute. So it serves the queries whose sums are large enough, and the descent serves the rest.
+is absolute. So it serves the queries whose sums are large enough. Far from the samples a sum's
+logarithm is smooth, and is interpolated where there are many queries. The descent serves the rest.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from ..kernels._points import Points
 from ..kernels._scales import LONGEST
 from ._approximation import LEAST_ENTRY_ERROR, within_entry_error
 from ._computed import formula_matrix
+from ._interpolation import Box, Function, interpolate, least_points
 
 LEAST_BANDWIDTH, GREATEST_BANDWIDTH = 1e-300, 1e300
 
@@ -30,6 +33,16 @@ _PILOT_QUERIES = 48
 # A descent is quick where a sum is below the mean weight of this many samples.
 _FEW_SAMPLES = 100
 _DENSE_ENTRIES_AT_ONCE = 1 << 22
+# Interpolation serves queries whose descents cost more than this each, by the number of features.
+_COSTLY_QUERY = {1: 3e4, 2: 1e5, 3: 3e5}
+# That cost is taken from about so many queries, and from at most one in so many.
+_PRICED_QUERIES, _LEAST_PRICING_STEP = 128, 32
+# Below the first error, rounding defeats it. Above the second, small coefficients prove too little.
+_LEAST_INTERPOLATION_ERROR, _GREATEST_INTERPOLATION_ERROR = 1e-11, 1e-3
+# A box is small if its longest side is at most this many bandwidths.
+_SMALL_BOX = 4
+# A sample is near a box if it is at most this many times as far from the centre as a corner is.
+_CLEARANCE = 1.2
 
 
 @dataclass(frozen=True)
@@ -67,10 +80,59 @@ class Mixture:
             return np.concatenate([self.log_sums(block, task) for block in blocks])
         logs = self._by_hierarchy(queries, task)
         if logs is None:
+            return self._interpolate_or_descend(queries, task, share=1)
+        rest = np.flatnonzero(np.isnan(logs))
+        logs[rest] = self._interpolate_or_descend(queries[rest], task, len(rest) / len(logs))
+        return logs
+
+    def _interpolate_or_descend(self, queries: Samples, task: WindowSum, share: float) -> Array:
+        """For this share of a call's queries. If it adds little to the call, it descends."""
+        may_suit = self._may_suit_interpolation(queries, task)
+        if not (may_suit and self._are_costly(queries, task, share)):
             return self._descend(queries, task)[0]
+        error = math.log1p(min(task.relative, _GREATEST_INTERPOLATION_ERROR))
+        logs = interpolate(self._as_function(task), queries, error)
         rest = np.flatnonzero(np.isnan(logs))
         logs[rest] = self._descend(queries[rest], task)[0]
         return logs
+
+    def _may_suit_interpolation(self, queries: Samples, task: WindowSum) -> bool:
+        return (
+            task.window in _PROFILES
+            and task.relative >= _LEAST_INTERPOLATION_ERROR
+            and not (task.without_copies or is_sparse(self.samples))
+            and queries.shape[1] <= core.MOST_GRID_AXES
+            and len(queries) >= least_points(queries.shape[1])
+        )
+
+    def _as_function(self, task: WindowSum) -> Function:
+        """The logarithm of the sum."""
+
+        def values(points: Array, error: float) -> Array:
+            strict = replace(task, relative=error, log_absolute=-math.inf)
+            return self._descend(np.ascontiguousarray(points), strict)[0]
+
+        def is_smooth_in(box: Box) -> bool:
+            # A sample's bump could hide between the nodes, if it is narrow or has a cusp.
+            is_small = box.longest_side <= _SMALL_BOX * task.bandwidth
+            return (task.window == "gaussian" and is_small) or not self._has_samples_near(box)
+
+        return Function(values, is_smooth_in, partial(self._are_costly, task=task, share=1))
+
+    def _are_costly(self, queries: Array, task: WindowSum, share: float) -> bool:
+        step = max(len(queries) // _PRICED_QUERIES, _LEAST_PRICING_STEP)
+        some = queries[::step].copy()
+        _, cost = self._descend(some, task)
+        return share * cost / len(some) > _COSTLY_QUERY[queries.shape[1]]
+
+    def _has_samples_near(self, box: Box) -> bool:
+        half_sides = (box.high - box.low) / 2
+        radius = _CLEARANCE * math.hypot(*half_sides)
+        if not radius < GREATEST_BANDWIDTH:
+            return True
+        ball = WindowSum("tophat", max(radius, LEAST_BANDWIDTH), relative=1)
+        logs, _ = self._descend((box.low + half_sides)[None], ball)
+        return bool(logs[0] > -math.inf)
 
     def _descend(self, queries: Samples, task: WindowSum) -> tuple[Array, float]:
         """The logarithms, and what they cost."""
