@@ -28,6 +28,8 @@ def single(values):
 REDUNDANT = {
     "constant": (np.tile([0.1 + 0.2, 0.3], 30), single(np.full(7, 0.3))),
     "constant in float32": (single(np.tile([0.3, 0.30000004], 30)), np.full(7, 0.3001)),
+    "constant in two types": (np.tile([0.3, single(0.3)], 30), np.full(7, 0.3001)),
+    "constant at zero": (np.tile([0.1 + 0.2 - 0.3, 0], 30), np.full(7, 1e-8)),
     "collinear far from zero": (5e6 + x / 3, 5e6 + single(NEW / 3)),
     "collinear in float32": (single(32 + 1.8 * x), 32 + 1.8 * NEW),
 }
@@ -118,6 +120,12 @@ def test_sites_merge_whatever_the_unread_columns_hold(trend):
     assert near.log_marginal_likelihood_ == pytest.approx(exact.log_marginal_likelihood_)
     new = np.c_[NEW, NEW]
     assert_close(near.predict(new, return_std=True), exact.predict(new, return_std=True), 1e-9)
+
+
+def test_sites_merge_with_their_float32_copies():
+    X = np.r_[x[:12], np.tile(single(x[:12]), 4)][:, None]
+    near, exact = (fixed(kc.Matern(0.3), None, neighbors=count).fit(X, y) for count in (12, None))
+    assert_close(near.predict(NEW[:, None]), exact.predict(NEW[:, None]), 1e-6)
 
 
 def test_sites_merge_under_either_longitude():

@@ -52,8 +52,7 @@ def _entry_hashes(values: Array, columns: Array) -> Array:
     return bits ^ (bits >> _HALF_WORD)
 
 
-def row_hashes(samples: Samples) -> Array:
-    """A number for each row, which only its copies share."""
+def _hashes_of_piece(samples: Samples) -> Array:
     if is_sparse(samples):
         totals = np.zeros(len(samples.data) + 1, np.uint64)
         np.cumsum(_entry_hashes(samples.data, samples.indices), out=totals[1:])
@@ -61,12 +60,17 @@ def row_hashes(samples: Samples) -> Array:
     return _entry_hashes(samples, np.arange(samples.shape[1])).sum(axis=1)
 
 
-def _first_copies(samples: Samples, rows: Array) -> Array:
-    """Those among the rising `rows` that do not repeat an earlier one exactly."""
+def row_hashes(samples: Samples) -> Array:
+    """A number for each row, which only its copies share."""
     n = samples.shape[0]
     step = max(1, _ENTRIES_AT_ONCE * n // max(1, entries(samples).size))
-    hashes = [row_hashes(samples[start : start + step]) for start in range(0, n, step)]
-    _, firsts = np.unique(np.concatenate(hashes)[rows], return_index=True)
+    starts = range(0, max(1, n), step)
+    return np.concatenate([_hashes_of_piece(samples[start : start + step]) for start in starts])
+
+
+def _first_copies(samples: Samples, rows: Array) -> Array:
+    """Those among the rising `rows` that do not repeat an earlier one exactly."""
+    _, firsts = np.unique(row_hashes(samples)[rows], return_index=True)
     return rows[np.sort(firsts)]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._estimator.ties import merge_ties
 from .._input.validation import as_count, as_generator
+from .._runtime.counts import MOST_PERMUTATIONS
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
@@ -20,7 +21,6 @@ from ._choice import given_or_numeric, median_kernel
 from ._frames import as_column, remembering_names
 from ._hsic_sums import Side, permuted_statistics
 from ._matrices import matrix_of
-from ._permutations import MOST_PERMUTATIONS
 
 _LEAST_ROWS = 4
 _WITNESS_ENTRIES_AT_ONCE = 1 << 20

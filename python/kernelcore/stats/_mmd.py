@@ -16,6 +16,7 @@ from .._estimator.ties import merge_ties
 from .._input.samples import concatenate
 from .._input.validation import as_count, as_generator
 from .._runtime import costs
+from .._runtime.counts import MOST_PERMUTATIONS
 from .._runtime.limits import allocate
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array
@@ -29,7 +30,7 @@ from ..rkhs import RKHSFunction
 from ._choice import given_or_numeric, in_one_precision, median_kernel
 from ._frames import remembering_names, with_matched_columns
 from ._matrices import centred_factor, cheapest_form, hierarchical_form, matrix_of
-from ._permutations import MOST_PERMUTATIONS, batches, use_by_vectors
+from ._permutations import batches, use_by_vectors
 from ._rounding import Magnitude, Statistics
 
 # Where a kernel has a low rank a hierarchy serves nearly as well, so a factor may take little room.

@@ -7,8 +7,6 @@ from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.types import Array
 
-MOST_PERMUTATIONS = 1_000_000
-
 # Of the arrays of one batch. The core may copy them, and a product may need as much again.
 _BATCH_BYTES, _BATCH_ROOM = 1 << 28, 6
 _MOST_VECTORS = 1024

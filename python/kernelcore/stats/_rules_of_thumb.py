@@ -7,7 +7,7 @@ import numpy as np
 from .._estimator.distances import varying_columns
 from .._input.forms import is_sparse
 from .._runtime.types import Array, Samples
-from ..kernels._shift import origin_of, shifted
+from ..kernels._shift import far_origin, shifted
 from ._bulk import Rows
 
 _ENTRIES_AT_ONCE = 1 << 15  # The temporaries of so many stay in cache.
@@ -36,7 +36,7 @@ def _dense_spread(samples: Array, weights: Array) -> float:
 def _sparse_spread(samples: Samples, weights: Array) -> float:
     """As `_dense_spread`. The zeros of each column are counted together."""
     samples = varying_columns(samples)
-    origin = origin_of(samples)
+    origin = far_origin(samples)
     offsets = samples if origin is None else shifted(samples, origin)
     unit = np.abs(offsets.data).max()
     values = offsets.data / unit

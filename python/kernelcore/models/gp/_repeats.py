@@ -10,28 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from ..._input.forms import is_sparse
-from ..._input.samples import entries, is_numeric, only_columns
+from ..._estimator.distances import row_hashes
+from ..._estimator.ties import merge_ties
+from ..._input.samples import is_numeric, only_columns
 from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
 from ...kernels._base import Kernel
 from ...kernels._tables import Uses
 from ._globe import Globe
 
-_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
-_DECIMALS_OF_LONGITUDE = 10  # Beyond these, a longitude that has been turned by 360 may differ.
-
-
-def _hashes(samples: Samples) -> Array:
-    """For each row, a sum of its scrambled entries, to which zeros add nothing."""
-    columns = samples.indices if is_sparse(samples) else np.arange(samples.shape[1])
-    bits = (entries(samples) + 0.0).view(np.uint64)  # The sum has no negative zero.
-    for factor in (_ODD_MULTIPLIER * (2 * columns.astype(np.uint64) + 1), _ODD_MULTIPLIER):
-        bits ^= bits >> 32
-        bits *= factor
-    if is_sparse(samples):
-        return np.diff(np.insert(np.cumsum(bits), 0, 0)[samples.indptr])
-    return bits.sum(axis=1)
+# Beyond these, a longitude that has been turned by 360 may differ.
+_DECIMALS_OF_LONGITUDE = 10
 
 
 def _rows_that_differ(a: Samples, b: Samples) -> Array:
@@ -39,13 +28,13 @@ def _rows_that_differ(a: Samples, b: Samples) -> Array:
 
 
 def sites_of(kernel: Any, samples: Samples) -> Samples:
-    """The columns that a kernel reads, with one longitude for each place."""
+    """The columns that a kernel reads, with one longitude for each place and exact ties."""
     if not (isinstance(kernel, Kernel) and is_numeric(samples)):
         return samples
     for globe in Globe.all_of(kernel, samples):
         samples = globe.canonical(samples, decimals=_DECIMALS_OF_LONGITUDE)
     read = np.flatnonzero(np.any(Uses.of(kernel, samples.shape[1]), axis=0))
-    return only_columns(samples, read) if read.size else samples
+    return merge_ties(only_columns(samples, read) if read.size else samples)
 
 
 @dataclass
@@ -71,7 +60,7 @@ class Repeats:
         self.firsts, self._repeated = np.arange(n), np.empty(0, np.intp)
         if (
             not (merges and is_numeric(samples))
-            or np.diff(np.sort(hashes := _hashes(samples))).all()
+            or np.diff(np.sort(hashes := row_hashes(samples))).all()
         ):
             return
         _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._estimator.ties import merge_ties
 from ..._input.forms import as_dense
 from ..._input.samples import as_numeric, cast, is_numeric, protected
 from ..._input.validation import as_real
@@ -24,6 +25,7 @@ from ._globe import Globe
 _DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
 # However exact the features, a term is left out if it adds less than this share of its variation.
 _LEAST_NEW_SHARE = 1e-11
+_WIDEST_TIE = 1e-5  # A column that varies by more, and by more than this share, is not constant.
 _COPIES_OF_DESIGN = 4  # A fit holds about this many arrays of the design matrix's size at once.
 
 
@@ -87,6 +89,14 @@ def _polynomial_errors(kind: str, errors: Array) -> Array:
     return np.r_[np.finfo(FLOAT64).eps, errors, errors[left] + errors[right]]
 
 
+def _are_tied(columns: Array, low: Array, high: Array) -> Array:
+    """Whether each has one value up to rounding, as 0.3 and its float32 copy are."""
+    is_tied = high - low <= _WIDEST_TIE * np.maximum(np.abs(high), 1)
+    if is_tied.any():
+        is_tied[is_tied] = np.ptp(merge_ties(columns[:, is_tied]), axis=0) == 0
+    return is_tied
+
+
 def _called(function: Any, samples: Samples) -> Array:
     result = function(protected(samples))
     if np.ndim(result) == 1:
@@ -138,6 +148,7 @@ class Design:
         _check_terms(math.comb(d + _DEGREES[self.kind], d), samples.shape[0])
         features = _features(self.kind, self._placed(samples))
         errors, low, high = rounding_errors(features), features.min(axis=0), features.max(axis=0)
+        is_left_out = is_left_out | _are_tied(features, low, high)
         self.origin = low / 2 + high / 2
         self.unit = np.where(is_left_out | (high - low <= errors), np.inf, high / 2 - low / 2)
         errors = _polynomial_errors(self.kind, np.maximum(errors / self.unit, _LEAST_NEW_SHARE))
@@ -147,8 +158,9 @@ class Design:
     def _fit_function(self, samples: Samples) -> None:
         terms = self._terms(samples)
         _check_terms(terms.shape[1], len(terms))
-        variations = terms.max(axis=0) / 2 - terms.min(axis=0) / 2
-        errors = np.maximum(rounding_errors(terms), _LEAST_NEW_SHARE * variations)
+        low, high = terms.min(axis=0), terms.max(axis=0)
+        errors = np.maximum(rounding_errors(terms), _LEAST_NEW_SHARE * (high / 2 - low / 2))
+        errors = np.where(_are_tied(terms, low, high), np.maximum(errors, high - low), errors)
         basis = Basis.of(terms, errors)
         if (lost := basis.lost_term(terms, errors)) is not None:
             raise ValueError(

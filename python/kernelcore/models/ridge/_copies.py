@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._estimator.distances import hashes_in_pieces
+from ..._estimator.distances import row_hashes
 from ..._input.samples import is_numeric
 from ..._runtime.types import Array, Samples
 
@@ -29,11 +29,11 @@ class Copies(NamedTuple):
         n = len(targets)
         if not is_numeric(samples):
             return cls.none(n)
-        sites = hashes_in_pieces(samples)
+        sites = row_hashes(samples)
         repeats = n - len(np.unique(sites))
         if not repeats:
             return cls.none(n)
-        keys = np.column_stack([sites, hashes_in_pieces(targets)])
+        keys = np.column_stack([sites, row_hashes(targets)])
         _, firsts, sets = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         if len(firsts) < 2 or 2 * (n - len(firsts)) <= repeats:
             return cls.none(n)
