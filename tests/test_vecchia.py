@@ -150,11 +150,11 @@ def test_the_slope_is_that_of_the_value_after_a_step_that_moves_the_trend():
     assert_close(slope, np.divide(rises, 2e-4), 1e-5)
 
 
-def test_the_default_constant_keeps_remote_forecasts_among_the_targets():
+def test_a_constant_trend_keeps_remote_forecasts_among_the_targets():
     X, y, kernel = bowl()
     fixed, remote = {"k1__value": "fixed", "k2__length_scale": "fixed"}, np.full((1, 5), 1e4)
-    model = kc.GaussianProcess(kernel, neighbors=12, bounds=fixed, trend="constant")
+    model = kc.GaussianProcess(kernel, neighbors=12, bounds=fixed, trend=lambda X: np.ones(len(X)))
     assert model.fit(X, y).predict(remote)[0] > 10 * y.max()
-    model.set_params(trend="auto").fit(X[:-1], y[:-1])
+    model.set_params(trend="constant").fit(X[:-1], y[:-1])
     assert model.predict(remote)[0] == pytest.approx(y[:-1].max())
     assert model.update(X[-1:], y[-1:]).predict(remote)[0] == pytest.approx(y.max())

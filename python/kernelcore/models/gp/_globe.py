@@ -1,12 +1,12 @@
 """One longitude for each place, so that what reads the degrees agrees with `on_sphere`."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._input.forms import as_dense
-from ..._input.samples import only_columns
+from ..._input.samples import is_numeric, only_columns
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...kernels._base import Kernel
 from ...kernels._places import _OnSphere
@@ -14,6 +14,13 @@ from ...kernels._places import _OnSphere
 _TURN, _POLE = 360.0, 90.0
 _USUAL_WESTS = -180.0, 0.0  # Where the two usual ranges of longitudes begin.
 _LEAST_GAP = 90.0  # Places that leave no gap of so many degrees surround the axis.
+
+
+def has_part(kernel: Any, kind: type) -> bool:
+    """Whether it is a kernel of that kind, or is made with one."""
+    if not isinstance(kernel, Kernel):
+        return False
+    return isinstance(kernel, kind) or any(has_part(own, kind) for own in kernel._parts().values())
 
 
 def _column(samples: Samples, position: int) -> Array:
@@ -28,8 +35,10 @@ class Globe(NamedTuple):
     west: float
 
     @classmethod
-    def all_of(cls, kernel: Kernel, samples: Samples) -> Iterator["Globe"]:
+    def all_of(cls, kernel: Any, samples: Samples) -> Iterator["Globe"]:
         """For each `on_sphere` of the kernel. A range is the usual one that holds most samples."""
+        if not (is_numeric(samples) and has_part(kernel, _OnSphere)):
+            return
         readers = kernel._readers(np.arange(samples.shape[1]))
         on_sphere = {tuple(own.tolist()) for part, own in readers if isinstance(part, _OnSphere)}
         for longitude, latitude in sorted(own for own in on_sphere if len(own) == 2):

@@ -16,8 +16,9 @@ from ..._input.samples import is_numeric, only_columns
 from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
 from ...kernels._base import Kernel
+from ...kernels._columns import _On
 from ...kernels._tables import Uses
-from ._globe import Globe
+from ._globe import Globe, has_part
 
 # Beyond these, a longitude that has been turned by 360 may differ.
 _DECIMALS_OF_LONGITUDE = 10
@@ -33,8 +34,10 @@ def sites_of(kernel: Any, samples: Samples) -> Samples:
         return samples
     for globe in Globe.all_of(kernel, samples):
         samples = globe.canonical(samples, decimals=_DECIMALS_OF_LONGITUDE)
-    read = np.flatnonzero(np.any(Uses.of(kernel, samples.shape[1]), axis=0))
-    return merge_ties(only_columns(samples, read) if read.size else samples)
+    if has_part(kernel, _On):
+        read = np.flatnonzero(np.any(Uses.of(kernel, samples.shape[1]), axis=0))
+        samples = only_columns(samples, read) if read.size else samples
+    return merge_ties(samples)
 
 
 @dataclass

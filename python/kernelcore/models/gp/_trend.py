@@ -14,7 +14,6 @@ from ..._input.validation import as_real
 from ..._runtime.counts import MOST_TREND_TERMS
 from ..._runtime.limits import allocate, require_memory
 from ..._runtime.types import FLOAT64, Array, Samples
-from ...kernels._base import Kernel
 from ...kernels._row_gradients import no_gradient_in_x
 from ...kernels._tables import label_columns
 from ...linalg._cholesky import factor_in_place
@@ -124,31 +123,27 @@ class Design:
     def fitted(cls, kind: Any, samples: Samples, kernel: Any = None) -> "Design":
         """The kernel tells which columns hold labels or longitudes."""
         design = cls(kind, np.empty(0), np.empty(0), np.empty((0, 0)))
-        globes, is_left_out = [], np.zeros(samples.shape[-1], bool)
-        if reads_features(kind) and isinstance(kernel, Kernel) and is_numeric(samples):
-            globes = list(Globe.all_of(kernel, samples))
-            is_left_out = label_columns(kernel, samples.shape[1])
-        if callable(kind):
-            design.globes = tuple(map(tuple, globes))
+        if kind == "constant":
+            design.basis = np.full((1, 1), samples.shape[0] ** -0.5)
+        elif callable(kind):
+            design.globes = tuple(map(tuple, Globe.all_of(kernel, samples)))
             design._fit_function(samples)
         elif kind is not None:
-            for globe in globes:
-                if cut := globe.cut_in_gap(samples):
-                    design.globes += (tuple(cut),)
-                else:
-                    is_left_out[globe.longitude] = True
-            design._fit_polynomial(samples, is_left_out)
+            design._fit_polynomial(samples, kernel)
         return design
 
-    def _fit_polynomial(self, samples: Samples, is_left_out: Array) -> None:
-        if not reads_features(self.kind):
-            self.basis = np.full((1, 1), samples.shape[0] ** -0.5)
-            return
+    def _fit_polynomial(self, samples: Samples, kernel: Any) -> None:
         d = samples.shape[1] if is_numeric(samples) else 0
         _check_terms(math.comb(d + _DEGREES[self.kind], d), samples.shape[0])
+        is_left_out = label_columns(kernel, d) if d and kernel is not None else np.zeros(d, bool)
+        for globe in Globe.all_of(kernel, samples):
+            if cut := globe.cut_in_gap(samples):
+                self.globes += (tuple(cut),)
+            else:
+                is_left_out[globe.longitude] = True
         features = _features(self.kind, self._placed(samples))
         errors, low, high = rounding_errors(features), features.min(axis=0), features.max(axis=0)
-        is_left_out = is_left_out | _are_tied(features, low, high)
+        is_left_out |= _are_tied(features, low, high)
         self.origin = low / 2 + high / 2
         self.unit = np.where(is_left_out | (high - low <= errors), np.inf, high / 2 - low / 2)
         errors = _polynomial_errors(self.kind, np.maximum(errors / self.unit, _LEAST_NEW_SHARE))
