@@ -19,6 +19,8 @@ MODEL = {"n_components": 60, "random_state": 0}
 @pytest.fixture(scope="module", autouse=True)
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # The scheduler's own port for HTTP is fixed by default, and two test processes would share it.
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
     with cluster, Client(cluster) as client:
         yield client

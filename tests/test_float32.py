@@ -82,4 +82,4 @@ def test_nystroem_features(length_scale):
     expected = model.fit(X.astype(float)).transform(new.astype(float))
     features = model.fit(X).transform(new)
     assert features.dtype == np.float32
-    assert_close(features, expected, 2e-5)
+    assert_close(features, expected, 5e-5)

@@ -96,7 +96,7 @@ def test_a_quadratic_programme_meets_its_conditions(make):
         groups=np.zeros(2 * N, np.intp),
     )
     options = core.QuadraticOptions(
-        tolerance=1e-8, cache_bytes=0, spare_bytes=0, most_steps=10**8, shrinking=True
+        tolerance=1e-8, cache_bytes=0, spare_bytes=lambda: 0, most_steps=10**8, shrinking=True
     )
     b = K.minimise(programme, options, None).values.reshape(2, N).sum(axis=0)
     gradient = expected @ b + linear

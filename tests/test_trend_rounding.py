@@ -51,6 +51,16 @@ def test_so_is_such_a_column_of_a_function(name):
     assert_close(model.predict(np.c_[NEW, new_column]), expected, 1e-9)
 
 
+@pytest.mark.parametrize("name", [name for name in REDUNDANT if "constant" in name])
+def test_the_default_kernel_gives_such_a_column_no_say(name):
+    column, new_column = REDUNDANT[name]
+    expected = (
+        kc.GaussianProcess().fit(np.c_[x, np.full(60, 0.3)], y).predict(np.c_[NEW, new_column])
+    )
+    model = kc.GaussianProcess().fit(np.c_[x, column], y)
+    assert_close(model.predict(np.c_[NEW, new_column]), expected, 1e-6)
+
+
 def powers(X):
     return np.c_[X**0, X, X**2]
 

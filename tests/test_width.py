@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array as da
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -168,3 +169,16 @@ def test_a_model_that_was_stored_without_a_width_reports_the_one_it_uses():
     stored = pickle.loads((TESTS / "stored" / "format-1.pickle").read_bytes())
     model, samples, _ = stored["multinomial"]
     assert model.gamma_ == 1 / samples.shape[1]
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array, da.from_array])
+def test_the_scale_rule_ignores_origins_that_would_decide_it(form):
+    def gamma_by_scale(samples):
+        model = kc.NystroemRidge(gamma="scale", n_components=9, random_state=0)
+        return model.fit(form(samples), normal(50)).gamma_
+
+    places = np.c_[100 * normal(50, 2), np.arange(50) % 2, np.zeros(50)]
+    near = places + np.array([300, 0, 0, 0])
+    assert gamma_by_scale(near) == pytest.approx(1 / (4 * near.var()), rel=1e-12)
+    far = places + np.array([5e5, 5e6, 0, 0])
+    assert gamma_by_scale(far) == pytest.approx(1 / places.var(axis=0).sum(), rel=1e-9)

@@ -26,9 +26,12 @@ inline void bind_qp(py::module_& module) {
       });
 
   py::class_<qp::Options>(module, "QuadraticOptions", py::module_local())
-      .def(py::init([](double tolerance, double cache_bytes, double spare_bytes, Index most_steps,
-                       bool shrinking) {
-             return qp::Options{tolerance, cache_bytes, spare_bytes, most_steps, shrinking, {}};
+      .def(py::init([](double tolerance, double cache_bytes, std::function<double()> spare_bytes,
+                       Index most_steps, bool shrinking) {
+             // Threads copy the options, and a copy of a Python function would wait for the GIL.
+             const auto shared = std::make_shared<std::function<double()>>(std::move(spare_bytes));
+             return qp::Options{tolerance,  cache_bytes, [shared] { return (*shared)(); },
+                                most_steps, shrinking,   {}};
            }),
            py::kw_only(), arg("tolerance"), arg("cache_bytes"), arg("spare_bytes"),
            arg("most_steps"), arg("shrinking"));

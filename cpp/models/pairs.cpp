@@ -194,7 +194,7 @@ std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes
   std::atomic<Index> done = 0;
   Team(side_by_side ? work : 0).run_long(pairs.size(), [&](Index number, int thread) {
     qp::Options own = options;
-    own.spare_bytes /= at_once;
+    own.spare_bytes = [&] { return options.spare_bytes() / at_once; };
     if (report && thread == 0) own.report = [&](double gap) { report(done, gap); };
     fits[number] = fitter.fit(pairs[number].first, pairs[number].second, own);
     ++done;

@@ -52,7 +52,8 @@ struct Programme {
 struct Options {
   double tolerance;
   double cache_bytes;  // For rows of the matrix. Zero if they are quicker to compute again.
-  double spare_bytes;  // What the interior-point method may take.
+  // What the interior-point method may take. Finding out costs more than a small problem does.
+  std::function<double()> spare_bytes;
   Index most_steps;
   bool shrinking;
   std::function<void(double gap)> report;  // It may be empty.

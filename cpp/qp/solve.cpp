@@ -199,14 +199,15 @@ class Solver {
 
   // The variables for the interior-point method, if the time has come for it. Else none.
   std::vector<Index> wide_set(const Variables& variables, const KernelRows& kernel,
-                              const Effort& since) const {
+                              const Effort& since) {
     const Index steps = effort_.steps - since.steps;
     if (!interior_helps_ || steps < kCrawlingSteps * std::ssize(variables)) return {};
     const Index free = free_rows(variables, kernel.size());
     const Index rows = std::min(kernel.size(), std::max(kLargestSet, kRowsPerFreeRow * free));
     const bool is_due = effort_.work - since.work >= kShareOfInteriorWork * interior_work(rows);
-    if (!is_due || interior_bytes(rows) > options_.spare_bytes) return {};
-    return least_settled(variables, kernel.size(), rows);
+    if (!is_due) return {};
+    interior_helps_ = interior_bytes(rows) <= options_.spare_bytes();
+    return interior_helps_ ? least_settled(variables, kernel.size(), rows) : std::vector<Index>();
   }
 
   void solve_from_interior(Variables& part, KernelRows& kernel, double tolerance) {

@@ -234,7 +234,7 @@ class QuadraticOptions:
         *,
         tolerance: float,
         cache_bytes: float,
-        spare_bytes: float,
+        spare_bytes: Callable[[], float],
         most_steps: int,
         shrinking: bool,
     ) -> None: ...

@@ -9,17 +9,17 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from .._estimator.base import KernelTransformer
 from .._input.blocks import blockwise
 from .._input.forms import as_dense
-from .._input.samples import cast, largest_in_rows
+from .._input.samples import cast
 from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate, require_memory
 from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
-from ..kernels._points import Points, spaced_rows
+from ..kernels._points import Points
 from ..kernels._scales import reciprocals
 from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
 
-# Subtracting a sample that is this many times as large as most would cost the others their digits.
-_OUTLYING = 1000
+# Subtracting a sample that is this many times as large as another would cost that one its digits.
+_OUTLYING, _CANDIDATE_ORIGINS = 1e6, 3
 
 
 def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
@@ -41,11 +41,14 @@ def _frequencies(kernel: Any, count: int, features: int, rng: Any) -> Array:
 
 
 def _origin_of(samples: Samples) -> Array:
-    """An early sample that is no outlier. Angles from it keep the digits of data far from zero."""
-    some = spaced_rows(samples).astype(float)
-    sizes = largest_in_rows(some)
-    first = np.argmax(sizes <= _OUTLYING * np.median(sizes))
-    return as_dense(some[[first]])
+    """The first sample, or else the smallest of a few if that one is an outlier.
+
+    Angles that are measured from it keep the digits of data far from zero.
+    """
+    some = as_dense(samples[:_CANDIDATE_ORIGINS])
+    first, *others = sizes = np.abs(some).max(axis=1).tolist()
+    is_outlier = bool(others) and first > _OUTLYING * min(others) > 0
+    return some[sizes.index(min(sizes)) if is_outlier else 0][None].astype(float)
 
 
 class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):

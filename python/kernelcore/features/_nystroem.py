@@ -21,8 +21,8 @@ from ._centres import Candidates
 _ADVICE = "Transform the rows in batches, or use NystroemRidge."
 _ROWS_AT_ONCE = 3840
 _EIGENVALUE_ERROR = 8  # The error of a computed eigenvalue, in rounding units of the largest.
-# If an eigenvalue is below this share of the largest, float32 would miss a feature by 1e-5.
-_LEAST_FLOAT32_SHARE = 1e-4
+# If an eigenvalue is below this share of the largest, float32 would miss a feature by 3e-5.
+_LEAST_FLOAT32_SHARE = 1e-6
 
 
 class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):

@@ -8,6 +8,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._estimator.neighbours import warn_of_width
+from ..._estimator.ties import merge_ties
 from ..._runtime.counts import MOST_NEIGHBOURS
 from ..._runtime.errors import NotDefinite
 from ..._runtime.lapack import serial_blas
@@ -116,13 +117,17 @@ def _tuned(
 ) -> tuple[Tuned, DenseSolver | VecchiaSolver | None]:
     """The outcome of the search, and its solver if that has these same samples."""
     source, bounds = prior.source, settings.bounds
+    given = observations.samples
+    if source.is_native:  # No length scale is to follow from rounding errors.
+        observations = replace(observations, samples=merge_ties(given))
     if settings.chooses_kernel:
         return choose_kernel(observations, settings.neighbours, prior, bounds, effort), None
     runs_python = isinstance(source, KernelSource) and not source.is_native
     if runs_python and prior.parameters().keys() == {AMPLITUDE, NOISE}:
         return _tune_on_matrix(observations, prior, bounds, effort), None
     problem = Problem(observations, settings.neighbours, prior)
-    return tune(problem, prior, bounds, effort), problem.solver
+    tuned = tune(problem, prior, bounds, effort)
+    return tuned, problem.solver if observations.samples is given else None
 
 
 def fit_process(

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ..._estimator.distances import row_hashes
-from ..._estimator.ties import merge_ties
 from ..._input.samples import is_numeric, only_columns
 from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
@@ -29,7 +28,7 @@ def _rows_that_differ(a: Samples, b: Samples) -> Array:
 
 
 def sites_of(kernel: Any, samples: Samples) -> Samples:
-    """The columns that a kernel reads, with one longitude for each place and exact ties."""
+    """The columns that a kernel reads, with one longitude for each place."""
     if not (isinstance(kernel, Kernel) and is_numeric(samples)):
         return samples
     for globe in Globe.all_of(kernel, samples):
@@ -37,7 +36,7 @@ def sites_of(kernel: Any, samples: Samples) -> Samples:
     if has_part(kernel, _On):
         read = np.flatnonzero(np.any(Uses.of(kernel, samples.shape[1]), axis=0))
         samples = only_columns(samples, read) if read.size else samples
-    return merge_ties(samples)
+    return samples
 
 
 @dataclass

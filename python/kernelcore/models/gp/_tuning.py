@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._estimator.ties import merge_ties
 from ..._runtime.progress import Report, silent
 from ..._runtime.types import Array
 from ...matrices._dense import norms
@@ -50,7 +51,7 @@ def solver_of(
     if prior.source.has_white:  # It tells a sample from its copies.
         return VecchiaSolver(observations, neighbours, Repeats(observations.samples, merges=False))
     sites = sites_of(prior.source.kernel, observations.samples)
-    return VecchiaSolver(observations, neighbours, Repeats(sites))
+    return VecchiaSolver(observations, neighbours, Repeats(merge_ties(sites)))
 
 
 class Problem:

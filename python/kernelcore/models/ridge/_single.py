@@ -41,6 +41,12 @@ def _prediction_errors(system: RegularisedSystem, coef: Array) -> Array:
     return _UNITS_OF_TERM * _EPS * n**0.5 * norms(coef * entries) / lengths(system.targets)
 
 
+def _will_do(system: RegularisedSystem, coef: Array, residual: float, tol: float) -> bool:
+    allowed = _allowed_errors(system)
+    is_solved = residual <= max(tol, allowed.min())
+    return is_solved and bool(np.all(_prediction_errors(system, coef) <= allowed))
+
+
 def solve_single(
     system: RegularisedSystem, computed: Matrix, solver: str, tol: float, report: Report
 ) -> tuple[str, Solution]:
@@ -60,13 +66,14 @@ def solve_single(
     if method is None:
         return in_float64()
 
-    allowed, narrow = _allowed_errors(system), solution.coef.astype(FLOAT32)
-    if np.all(_prediction_errors(system, narrow) <= allowed):
-        residual = solution.rounded_residual
-        if residual is None:
-            residual = system.residual(narrow, solution.intercept)
-        if residual <= max(tol, allowed.min()):
-            intercept = solution.intercept.astype(FLOAT32)
-            return method, replace(solution, coef=narrow, intercept=intercept, residual=residual)
+    narrow = solution.coef.astype(FLOAT32, copy=False)
+    residual = solution.rounded_residual
+    if residual is None:
+        residual = system.residual(narrow, solution.intercept)
+    # The residual of a direct solve is itself a prediction in float32, and shows the errors of one.
+    is_clear = method == "cholesky" and residual <= _UNITS_OF_TARGETS * _EPS
+    if is_clear or _will_do(system, narrow, residual, tol):
+        intercept = solution.intercept.astype(FLOAT32)
+        return method, Solution(narrow, intercept, residual, solution.converged)
     # Iteration has worked in float64, so its solution stands unless the entries were rounded.
     return (method, solution) if method == "cg" and system.K is computed else in_float64()

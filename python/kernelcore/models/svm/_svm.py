@@ -16,7 +16,7 @@ from ..._input.samples import cast
 from ..._input.targets import as_weights
 from ..._input.validation import as_count, as_number, check_choice
 from ..._runtime import costs
-from ..._runtime.limits import room_for
+from ..._runtime.limits import available_memory
 from ..._runtime.native import core
 from ..._runtime.progress import progress, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
@@ -30,7 +30,6 @@ from .._centring import Centring
 from .._expansion import Expansion, Reduction
 
 _HARD_MARGIN_COST = 1e30  # It stands for an infinite C. Separable classes never reach it.
-_INTERIOR_BYTES_OF_ENTRY = 16  # The interior-point method holds a block and its factor.
 _FAILURES = {core.Ending.out_of_steps: "reached max_iter", core.Ending.stalled: "stalled"}
 
 
@@ -88,7 +87,7 @@ class Training:
         return K, core.QuadraticOptions(
             tolerance=self.tol,
             cache_bytes=room_to_keep(K, costs.WORKING_SETS, self._cache_bytes),
-            spare_bytes=room_for(_INTERIOR_BYTES_OF_ENTRY * K.shape[0] ** 2) / costs.KEEPING_ROOM,
+            spare_bytes=lambda: available_memory() / costs.KEEPING_ROOM,
             most_steps=sys.maxsize if self._most_steps < 0 else self._most_steps,
             shrinking=self._shrinking,
         )
