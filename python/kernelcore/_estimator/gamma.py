@@ -22,16 +22,21 @@ class _Variances(NamedTuple):
     between: float  # The variance of their means.
 
 
+def _moments(block: Array) -> tuple[int, Array, float]:
+    """The rows, the columns' means, and the sum of the squared deviations from those."""
+    values = np.array(block, float)
+    means = np.einsum("ij->j", values) / len(values)
+    values -= means
+    return len(values), means, np.einsum("ij,ij->", values, values)
+
+
 def _of_dense(samples: Array) -> _Variances:
     """They are read in blocks, since they may be a memmap."""
-    blocks = [samples[rows] for rows in row_slices(samples)]
-    means = np.zeros(samples.shape[1])
-    for block in blocks:
-        means += np.einsum("ij->j", block, dtype=float) / len(samples)
-    squares = 0.0
-    for block in blocks:
-        deviations = block - means
-        squares += np.einsum("ij,ij->", deviations, deviations)
+    (count, means, squares), *later = (_moments(samples[rows]) for rows in row_slices(samples))
+    for rows, own_means, own_squares in later:
+        steps, share = own_means - means, rows / (count + rows)
+        squares += own_squares + count * share * np.einsum("i,i->", steps, steps)
+        count, means = count + rows, means + share * steps
     levels = means - means.sum() / len(means)
     return _Variances(squares / samples.size, np.einsum("i,i->", levels, levels) / len(levels))
 

@@ -12,7 +12,7 @@ from ..._runtime.errors import NotDefinite
 from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT32, FLOAT64, Array
 from ...linalg._regularised import RegularisedSystem
-from ...matrices._dense import lengths, norms
+from ...matrices._dense import lengths, norms, row_dots
 from ...matrices._protocol import Matrix
 from ._iteration import Solution
 from ._solvers import solve_ridge
@@ -28,9 +28,10 @@ _SAMPLED_ROWS = 8  # The sizes of those terms are taken from this many rows.
 
 def _allowed_errors(system: RegularisedSystem) -> Array:
     """For each target, as a share of its length."""
-    targets = system.targets
-    spreads = norms(targets - targets.mean(axis=1, keepdims=True, dtype=FLOAT64))
-    return np.maximum(_SHARE_OF_SPREAD * spreads / lengths(targets), _UNITS_OF_TARGETS * _EPS)
+    targets = system.targets.astype(FLOAT64)
+    squares, sums = row_dots(targets, targets), targets.sum(axis=1)
+    shares = np.sqrt(1 - sums**2 / (targets.shape[1] * squares))  # A constant may give NaN.
+    return np.fmax(_SHARE_OF_SPREAD * shares, _UNITS_OF_TARGETS * _EPS)
 
 
 def _prediction_errors(system: RegularisedSystem, coef: Array) -> Array:
@@ -41,7 +42,11 @@ def _prediction_errors(system: RegularisedSystem, coef: Array) -> Array:
     return _UNITS_OF_TERM * _EPS * n**0.5 * norms(coef * entries) / lengths(system.targets)
 
 
-def _will_do(system: RegularisedSystem, coef: Array, residual: float, tol: float) -> bool:
+def _will_do(
+    system: RegularisedSystem, method: str, coef: Array, residual: float, tol: float
+) -> bool:
+    if method == "cholesky":  # Its residual is itself a prediction in float32, with such errors.
+        return residual <= _UNITS_OF_TARGETS * _EPS or residual <= _allowed_errors(system).min()
     allowed = _allowed_errors(system)
     is_solved = residual <= max(tol, allowed.min())
     return is_solved and bool(np.all(_prediction_errors(system, coef) <= allowed))
@@ -70,9 +75,7 @@ def solve_single(
     residual = solution.rounded_residual
     if residual is None:
         residual = system.residual(narrow, solution.intercept)
-    # The residual of a direct solve is itself a prediction in float32, and shows the errors of one.
-    is_clear = method == "cholesky" and residual <= _UNITS_OF_TARGETS * _EPS
-    if is_clear or _will_do(system, narrow, residual, tol):
+    if _will_do(system, method, narrow, residual, tol):
         intercept = solution.intercept.astype(FLOAT32)
         return method, Solution(narrow, intercept, residual, solution.converged)
     # Iteration has worked in float64, so its solution stands unless the entries were rounded.
