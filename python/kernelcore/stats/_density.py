@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import DensityMixin
 
-from .._estimator.base import Estimator, require_rows
+from .._estimator.base import require_rows
+from .._estimator.columns import Estimator
 from .._estimator.seeds import generator_like_sklearn
 from .._input.blocks import blockwise
 from .._input.forms import is_sparse
