@@ -96,3 +96,14 @@ def test_copies_of_a_row_are_left_out_with_it():
     repeated = kc.KernelRidgeCV(alphas).fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_close(repeated.loo_mse_, weighted.loo_mse_, 1e-9)
     assert_close(repeated.dual_coef_, (weighted.dual_coef_ / counts).repeat(counts), 1e-9)
+
+
+@pytest.mark.parametrize(("levels", "is_exact"), [(8, False), (40, False), (8, True)])
+def test_equal_targets_at_a_level_are_no_copies(levels, is_exact):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, levels, (300, 1)).astype(float)
+    y = np.sin(X[:, 0]) if is_exact else rng.random(300) < 0.5 + 0.4 * np.sin(X[:, 0])
+    inverse = np.linalg.inv(kc.RBF()(X) + 0.5 * np.eye(300))
+    expected = np.mean((inverse @ y / inverse.diagonal()) ** 2)
+    model = kc.KernelRidgeCV([0.5], kc.RBF(), fit_intercept=False).fit(X, y)
+    assert_close(model.loo_mse_, [expected], 1e-9)

@@ -22,9 +22,9 @@ from ...kernels._stationary import RBF, Matern
 from ...matrices._sources import KernelSource
 from ...optimise._climb import COULD_NOT_MOVE, Climb
 from ...optimise._search import Search
+from .._copies import Copies
 from ._observations import Observations
 from ._prior import NOISE, Noise, Prior
-from ._repeats import Repeats
 from ._starts import Starts
 from ._tuning import Effort, Problem, Tuned, balanced_starts, concluded, with_least_jitter
 
@@ -174,7 +174,7 @@ def _for_choosing(observations: Observations, prior: Prior) -> tuple[Observation
     noise, samples = prior.noise, observations.samples
     if is_sparse(samples) and samples.shape[1] <= _MOST_SCALES:
         observations = replace(observations, samples=samples.toarray())
-    rows = Repeats(observations.samples).without_copies(observations.targets.T)
+    rows = Copies.among(observations.samples, observations.targets.T).firsts
     if not observations.terms < len(rows) < observations.rows:
         return observations, noise
     return observations.subset(prior.source, rows), noise.subset(rows)

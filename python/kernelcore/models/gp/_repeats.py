@@ -76,22 +76,6 @@ class Repeats:
         self._groups = np.flatnonzero(counts > 1)
         self._counts = counts[self._groups]
 
-    def without_copies(self, values: Array) -> Array:
-        """The rows, less those that repeat their sample's first values, if most repeats do that.
-
-        Otherwise equal values are a coincidence of rounding, and no row is left out.
-        """
-        rows = np.arange(len(values))
-        if not self._repeated.size:
-            return rows
-        starts = np.cumsum(self._counts) - self._counts
-        leaders = self._repeated[starts].repeat(self._counts)
-        is_repeat = self._repeated != leaders
-        is_copy = is_repeat & (values[self._repeated] == values[leaders]).all(axis=1)
-        if 2 * is_copy.sum() <= is_repeat.sum():
-            return rows
-        return np.delete(rows, self._repeated[is_copy])
-
     def merge(self, noise: Array, values: Array) -> Merged:
         """`values` has a row for each original row. It is a LinAlgError if a copy has no noise."""
         if not self._repeated.size:

@@ -19,8 +19,8 @@ from ..._runtime.warn import quiet, warn
 from ...kernels._base import Kernel
 from ...matrices._sources import Source, is_precomputed
 from .._centring import Centring
+from .._copies import Copies
 from .._expansion import Expansion
-from ._copies import Copies
 from ._leave_one_out import Fold, ridge_path
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
@@ -174,6 +174,7 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         if self.cv is None:
             source, samples = resolved[0]
             copies = Copies.among(source.training_subset(samples, used), y.reshape(n, -1)[used])
+            copies = Copies.none(len(used)) if copies.are_levels() else copies
         rows, totals = used[copies.firsts], np.bincount(copies.sets, weights[used])
         data = totals, np.array(y[rows].T, float, order="C", ndmin=2), self.fit_intercept
         folds = _as_folds(self.cv, y, rows)
