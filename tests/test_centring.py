@@ -65,6 +65,25 @@ def test_an_outlier_in_the_first_row_is_not_the_origin(name, form):
     assert_close(model.predict(far[1:]), expected.predict(kernel(X[1:], far[last] - 1e6)), 1e-5)
 
 
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_as_many_centres_as_features_span_them_all(form):
+    mostly_ones = np.c_[X[:, 1:], np.arange(len(X)) % 10 > 0]
+    for samples in (X + 20, X + 1e9, mostly_ones):
+        expected = kc.KernelRidge(kernel="linear", fit_intercept=True).fit(samples, y)
+        for centers in ("pivoted", np.eye(X.shape[1])) if samples.max() < 1e9 else ("pivoted",):
+            model = kc.NystroemRidge(1.0, "linear", X.shape[1], centers, random_state=0)
+            model.fit(form(samples), y)
+            assert_close(model.predict(samples), expected.predict(samples), 1e-5)
+
+
+@pytest.mark.parametrize("offset", [2, 6])
+def test_with_neighbours_no_offset_changes_a_process(offset):
+    targets = X @ np.arange(X.shape[1]) + 0.1 * y
+    model = kc.GaussianProcess(kc.Linear(), 0.01, False, trend="constant", neighbors=10)
+    expected = model.fit(X[:70], targets[:70]).predict(X[70:])
+    assert_close(model.fit(X[:70] + offset, targets[:70]).predict(X[70:] + offset), expected, 1e-8)
+
+
 ALL_MODELS = MODELS | {
     "NystroemRidge": lambda kernel: kc.NystroemRidge(1.0, kernel, 9, random_state=0)
 }

@@ -9,19 +9,27 @@ from ._columns import Columns
 from ._formula import DOT_PRODUCT, Formula, Level, Mapped, Product, Profile, Sum
 from ._points import PointMap, Points, typical_row
 
-_FAR = 8  # If the data lie this many spreads away from zero, their dot products lose two digits.
+FAR = 8  # If the data lie this many spreads away from zero, their dot products lose two digits.
 _BULK = 0.8  # A spread is the distance from the median within which this share of the rows lie.
 
 
-def _is_far(columns: Array, middles: Array) -> Array:
-    """For each column, whether its middle is much further from zero than from most of its rows."""
+def _spreads(columns: Array, middles: Array) -> Array:
+    """A column that mostly has one value takes the mean distance of its other values from that.
+
+    A constant column can only drown the others, so it takes the least of their spreads.
+    """
+    distances = np.abs(columns - middles)
     place = int(_BULK * (len(columns) - 1) + 0.5)
-    spreads = np.partition(np.abs(columns - middles), place, axis=0)[place]
-    return np.abs(middles) > _FAR * spreads
+    spreads = np.partition(distances, place, axis=0)[place]
+    if spreads.all():
+        return spreads
+    of_others = distances.sum(axis=0) / np.maximum(np.count_nonzero(distances, axis=0), 1)
+    spreads = np.where(spreads > 0, spreads, of_others)
+    return np.where(spreads > 0, spreads, spreads[spreads > 0].min()) if spreads.any() else spreads
 
 
-def far_origin(rows: Samples) -> Samples | None:
-    """The columns' medians as one row, or None unless the rows lie far from zero in some column.
+def far_origin(rows: Samples, least_spreads: float = FAR) -> Samples | None:
+    """The columns' medians as one row, or None unless one is this many spreads away from zero.
 
     Of sparse rows it has only such columns, which are nearly full, so subtracting it adds few
     values. It reads every row that it is given.
@@ -29,14 +37,15 @@ def far_origin(rows: Samples) -> Samples | None:
     rows = cast(rows, FLOAT64)
     if not is_sparse(rows):
         middles = typical_row(rows)
-        return middles[None].copy() if _is_far(rows, middles).any() else None
+        is_far = np.abs(middles) > least_spreads * _spreads(rows, middles)
+        return middles[None].copy() if is_far.any() else None
     used, counts = np.unique(rows.indices, return_counts=True)
     full = used[counts >= _BULK * rows.shape[0]]
     if not full.size:
         return None
     columns = only_columns(rows, full).toarray()
     middles = typical_row(columns)
-    is_far = _is_far(columns, middles)
+    is_far = np.abs(middles) > least_spreads * _spreads(columns, middles)
     if not is_far.any():
         return None
     return type(rows)((middles[is_far], full[is_far], [0, is_far.sum()]), (1, rows.shape[1]))

@@ -19,7 +19,7 @@ from .._input.samples import cast, is_numeric
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..kernels._dot import Linear
 from ..kernels._points import Points, spaced_rows
-from ..kernels._shift import far_origin, linear_terms, shifted
+from ..kernels._shift import FAR, far_origin, linear_terms, shifted
 from ..matrices._computed import formula_matrix
 from ..matrices._dense import inner
 from ..matrices._sources import KernelSource, Source
@@ -30,9 +30,10 @@ def has_linear_terms(source: Source) -> bool:
     return isinstance(source, KernelSource) and linear_terms(source.formula) is not None
 
 
-def centred_if_far(source: Source, rows: Samples) -> Source:
+def centred_if_far(source: Source, rows: Samples, least_spreads: float = FAR) -> Source:
     """The source about the middle of these rows, if its linear terms would lose digits on them."""
-    origin = far_origin(rows) if has_linear_terms(source) and is_numeric(rows) else None
+    may_centre = has_linear_terms(source) and is_numeric(rows)
+    origin = far_origin(rows, least_spreads) if may_centre else None
     return source if origin is None else source.about(origin)
 
 

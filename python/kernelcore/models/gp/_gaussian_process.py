@@ -233,7 +233,9 @@ class GaussianProcess(MultiRegressor, Expansion):
         if self.optimize:
             training.confines_trend = trend == "constant"
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
-        observations, prior = pose(source, samples, training, noise, trend)
+        observations, prior = pose(
+            source, samples, training, noise, trend, neighbours=settings.neighbours
+        )
         with progress(self.verbose, "GaussianProcess") as report:
             fit = fit_process(observations, prior, settings, report)
 

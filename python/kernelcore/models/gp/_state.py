@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._input.samples import copied
 from ..._runtime.types import Array, Samples
+from ...kernels._shift import FAR
 from ...matrices._sources import ScaledSource, Source
 from .._centring import centred_if_far, has_linear_terms, reduction_of
 from ._fitting import Fit
@@ -41,11 +42,13 @@ def pose(
     trend: Any,
     *,
     centres: bool = True,
+    neighbours: int | None = None,
 ) -> tuple[Observations, Prior]:
     """State the problem for a solver, using only the rows of positive weight.
 
     Beside a trend that has a constant, the origin of the kernel's linear terms changes no forecast.
-    So if it `centres`, that is moved among the samples where they lie far from zero.
+    So if it `centres`, that is moved among the samples where they lie far from zero. With
+    `neighbours` it always is, since they leave a trend too little to make up for any offset.
     """
     rows = np.flatnonzero(training.weights)
     used, noise = source.training_subset(samples, rows), noise.weighted(training.weights, rows)
@@ -62,7 +65,8 @@ def pose(
     if is_measured:  # It is in the units of y.
         noise = replace(noise, variance=noise.variance / observations.scales[0] ** 2)
     if centres and has_linear_terms(source) and observations.constant() is not None:
-        source = centred_if_far(source, used)
+        is_exact = neighbours is None or neighbours >= len(rows) - 1
+        source = centred_if_far(source, used, FAR if is_exact else 0)
     observations.confines_trend = training.confines_trend
     if training.factors is not None:
         observations = observations.rescaled(training.factors)

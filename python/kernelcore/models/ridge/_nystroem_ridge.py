@@ -11,13 +11,15 @@ from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import ROWS_FOR_WIDTH, WidthFromSamples, lacks_width, settle_width
 from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_sum
 from ..._input.forms import is_dask
-from ..._input.samples import common_type, shown_like
+from ..._input.samples import common_type, concatenate, largest_in_rows, shown_like
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import check_choice, contiguous
 from ..._runtime.progress import Report, progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...features._centres import Candidates
+from ...kernels._shift import shifted
+from ...matrices._protocol import Matrix
 from ...matrices._sources import KernelSource, Source, is_precomputed
 from .._centring import centred_if_far, has_linear_terms, reduction_of
 from .._expansion import Expansion
@@ -54,6 +56,31 @@ def _centred_with_constant(source: Source, rows: Samples) -> Source:
         return source
     level = float(np.median(centred.matrix(rows, FLOAT64).diagonal())) or 1.0
     return KernelSource(source.kernel + level, centred.origin)
+
+
+def _lie_about(centres: Samples, origin: Samples) -> bool:
+    """Whether most are nearer to it than to zero. Other centres are directions, not samples."""
+    return bool(np.mean(largest_in_rows(shifted(centres, origin)) < largest_in_rows(centres)) > 0.5)
+
+
+def _chosen_about_origin(
+    candidates: Candidates,
+    source: Source,
+    take: Callable[[Array], Samples],
+    penalty: float,
+    surveyed: Samples,
+) -> tuple[Source, Samples, Matrix]:
+    """The source to fit with, the centres and their matrix, under a kernel with linear terms."""
+    centred = _centred_with_constant(source, surveyed)
+    centres, rows, K = candidates.choose(centred, take, penalty)
+    if (origin := centred.origin) is None:
+        return source, centres, K
+    if rows is None and not _lie_about(centres, origin):
+        return source, centres, source.matrix(centres, FLOAT64)
+    if centres.shape[0] <= centres.shape[1]:  # A sum of zero would cost these a direction.
+        centres = concatenate([centres, origin])
+        K = centred.matrix(centres, FLOAT64)
+    return centred, centres, K
 
 
 def _surveyed_rows(n: int, eligible: Array | None) -> Array:
@@ -107,7 +134,8 @@ class NystroemRidge(MultiRegressor, WidthFromSamples, Expansion):
         verbose: Whether to show a progress bar during `fit`.
 
     Attributes:
-        centers_: The centres.
+        centers_: The centres. If a kernel with linear terms has no more of them than features, and
+            `X` lies far from zero, the median of `X` is added as the last.
         dual_coef_: The coefficients of the centres, which are always float64. A centre that adds
             nothing to the others has a coefficient of zero.
         intercept_: The intercept of each target.
@@ -184,10 +212,13 @@ class NystroemRidge(MultiRegressor, WidthFromSamples, Expansion):
         if needs_width:
             settle_width(choice, take(surveyed))
             source, _ = self._resolve(choice, first)
-        if may_centre:
-            source = _centred_with_constant(source, take(surveyed))
         penalty = alphas.min() / (n if weights is None else weights.sum())
-        centres, _, K = candidates.choose(source, take, penalty)
+        if may_centre:
+            source, centres, K = _chosen_about_origin(
+                candidates, source, take, penalty, take(surveyed)
+            )
+        else:
+            centres, _, K = candidates.choose(source, take, penalty)
         equations = NormalEquations(source, centres, K, penalty)
         with progress(self.verbose, "NystroemRidge") as report:
             if distributed:
