@@ -136,7 +136,19 @@ def test_probabilities_follow_the_weights(model):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-@pytest.mark.parametrize("sizes", [(1, 1), (1, 3), (2, 2), (4, 30), (5, 5), (6, 9), (1, 2, 3)])
+def test_a_table_of_counts_gives_the_probabilities_of_its_cases(kernel):
+    doses = np.linspace(-2, 2, 9)
+    hits = np.rint(40 * expit(1.5 * doses)).astype(int)
+    X, y, counts = np.tile(doses, 2)[:, None], np.repeat([1, 0], 9), np.r_[hits, 40 - hits]
+    model = kc.SVC(kernel=kernel, probability=True, random_state=0)
+    expected = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).predict_proba(X)
+    assert np.abs(model.fit(X, y, counts).predict_proba(X) - expected).max() < 0.12
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize(
+    "sizes", [(1, 1), (1, 3), (2, 2), (4, 30), (5, 5), (6, 9), (1, 2, 3), (6,) * 5, (11,) * 5]
+)
 def test_on_few_rows_each_favours_its_own_class(sizes, kernel):
     y = np.repeat(np.arange(len(sizes)), sizes)
     X = 9.0 * y[:, None] + 0.5 * normal(len(y), 2)

@@ -35,7 +35,7 @@ inline void bind_pair_fits(py::module_& module) {
       [](const OwningMatrix<double>& matrix, const qp::Options& options,
          const std::function<void(Index, double)>& report, const py::array& labels,
          const py::array& limits, const py::array& weights, std::optional<double> nu,
-         const py::array& shuffle, const py::array& coef) {
+         const py::array& shuffle, bool are_counts, const py::array& coef) {
         const Matrix<double> out = output<double>(coef);
         const Index n = matrix.rows;
         require(matrix.symmetric && out.rows == n && labels.size() == n && limits.size() == n &&
@@ -46,12 +46,13 @@ inline void bind_pair_fits(py::module_& module) {
                                    .limits = span_of<double>(limits),
                                    .weights = span_of<double>(weights),
                                    .nu = nu,
-                                   .shuffle = span_of<Index>(shuffle)};
+                                   .shuffle = span_of<Index>(shuffle),
+                                   .are_counts = are_counts};
         return PairFits{
             released([&] { return svm::fit_pairs(matrix, classes, options, report, out); })};
       },
       arg("matrix"), arg("options"), arg("report"), py::kw_only(), arg("labels"), arg("limits"),
-      arg("weights"), arg("nu"), arg("shuffle"), arg("coef"));
+      arg("weights"), arg("nu"), arg("shuffle"), arg("are_counts"), arg("coef"));
 }
 
 inline void bind_votes(py::module_& module) {

@@ -8,8 +8,9 @@ namespace kernelcore::svm {
 namespace {
 
 // A pair's sigmoid is fitted to the values from a cross-validation with this many folds.
-// A class with fewer rows cannot be in each fold, and its held-out values mislead.
 constexpr Index kFolds = 5;
+// With fewer rows in a class, a fold's machine leans away from the class that it holds out most.
+constexpr Index kLeastRowsForFolds = 2 * kFolds;
 // A margin no wider than this counts as none, since the solution is divided by it.
 constexpr double kLeastMargin = 1e-290;
 
@@ -93,13 +94,17 @@ std::vector<double> held_out_values(const Pair& pair, std::span<const Index> ord
   return values;
 }
 
-// The machine's values at its own rows, cut off at the margins. If it separates the classes, the
-// sigmoid then passes through both of Platt's targets, and favours each row's own class.
+// The machine's values at its own rows.
 std::vector<double> own_values(const Pair& pair, const Machine& machine) {
   std::vector<double> values;
-  for (Index i = 0; i < std::ssize(pair.limits); ++i) {
-    values.push_back(std::clamp(machine.value(pair, i), -1., 1.));
-  }
+  for (Index i = 0; i < std::ssize(pair.limits); ++i) values.push_back(machine.value(pair, i));
+  return values;
+}
+
+// If the machine separates the classes, a sigmoid through these values meets both of Platt's
+// targets, and so favours each row's own class.
+std::vector<double> cut_at_margins(std::vector<double> values) {
+  for (double& value : values) value = std::clamp(value, -1., 1.);
   return values;
 }
 
@@ -135,10 +140,14 @@ class PairFitter {
         outcome.ending, outcome.steps, outcome.gap, machine.intercept(pair.nu.has_value()), {}};
     if (classes_.shuffle.empty()) return fit;
 
-    const bool fills_folds = std::min(size(first), size(second)) >= kFolds;
-    const std::vector<double> values = fills_folds
-                                           ? held_out_values(pair, dealing_order(rows), options)
-                                           : own_values(pair, machine);
+    std::vector<double> values;
+    if (classes_.are_counts) {
+      values = own_values(pair, machine);
+    } else if (std::min(size(first), size(second)) < kLeastRowsForFolds) {
+      values = cut_at_margins(own_values(pair, machine));
+    } else {
+      values = held_out_values(pair, dealing_order(rows), options);
+    }
     std::vector<Example> examples;
     for (Index i = 0; i < std::ssize(rows); ++i) {
       examples.push_back({values[i], classes_.weights[rows[i]], is_first[i]});

@@ -25,6 +25,9 @@ struct Classes {
   std::optional<double> nu;         // Without it, the limits hold the factor C.
   // A random permutation, which deals the rows into folds. Empty if no probabilities are wanted.
   std::span<const Index> shuffle;
+  // Whether the weights count cases of samples that recur in several classes. To hold out one row
+  // would then leave only its sample's other classes in, and so point away from its own.
+  bool are_counts;
 };
 
 // The first class of a pair has the probability 1 / (1 + exp(slope value + offset)).

@@ -260,6 +260,7 @@ def fit_pairs(
     weights: Array,
     nu: float | None,
     shuffle: Array,
+    are_counts: bool,
     coef: Array,
 ) -> PairFits: ...
 def add_pair_values(kernel: Array, coef: Array, counts: Array, values: Array, /) -> None: ...

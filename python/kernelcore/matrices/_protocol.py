@@ -35,6 +35,7 @@ class PairProgrammes:
     weights: Array  # Of each row in the calibration of probabilities.
     nu: float | None
     shuffle: Array  # A permutation of the rows if probabilities are wanted, and else empty.
+    are_counts: bool  # Whether the weights count cases of samples that recur in several classes.
     coef: Array  # For the result: a row for each sample, and a column for each other class.
 
 

@@ -8,9 +8,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from ..._estimator.distances import row_hashes
 from ..._input.blocks import blockwise
 from ..._input.forms import is_sparse
-from ..._input.samples import cast
+from ..._input.samples import cast, is_numeric
 from ..._input.targets import as_classes
 from ..._input.validation import as_generator, check_choice
 from ..._runtime import costs
@@ -32,6 +33,8 @@ _BYTES_OF_PAIR = 120  # For a pair's classes and outcome in the core, and for it
 _BATCH_ENTRIES = 1 << 20  # A prediction holds about this many kernel values at once.
 _LEAST_BATCH = 192  # A batch needs this many rows for its products to run at full speed.
 _PART_ENTRIES = 1 << 18  # This many decision values are computed at once, so they stay in cache.
+# In a table of counts, this share of the weight lies on samples that occur in several classes.
+_LEAST_MIXED_SHARE = 0.5
 # scikit-learn's default for `probability`, which copied arguments bring along. It means False.
 _UNSET = "deprecated"
 
@@ -40,6 +43,16 @@ def _gives_probabilities(model: "OneAgainstOne") -> bool:
     if not model._wants_probabilities():
         raise AttributeError("predict_proba is not available when probability=False")
     return True
+
+
+def _are_counts(data: Training, labels: Array) -> bool:
+    """Whether the rows are a table of counts, with one for each sample and class that occur."""
+    if np.ptp(data.weights) == 0 or not is_numeric(data.samples):
+        return False
+    hashes = row_hashes(data.source.training_subset(data.samples, data.rows))
+    _, firsts, sites = np.unique(hashes, return_index=True, return_inverse=True)
+    is_mixed = np.bincount(sites, labels != labels[firsts[sites]]) > 0
+    return bool(np.average(is_mixed[sites], weights=data.weights) > _LEAST_MIXED_SHARE)
 
 
 _Method = TypeVar("_Method")
@@ -109,7 +122,10 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         what = f"A machine for each pair of {count:,} classes"
         require_memory(_BYTES_OF_PAIR * pair_count(count) + 8 * n * count, what, _ADVICE)
         coef = np.empty((n, count - 1))
-        programmes = PairProgrammes(labels, limits, data.weights, nu, shuffle.astype(np.intp), coef)
+        are_counts = calibrated and _are_counts(data, labels)
+        programmes = PairProgrammes(
+            labels, limits, data.weights, nu, shuffle.astype(np.intp), are_counts, coef
+        )
 
         centring = data.centring(penalty=1 / limits.mean() if nu is None else None)
         fits = self._solve(data, centring.K, programmes)
