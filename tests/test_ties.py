@@ -68,6 +68,22 @@ def test_rounding_neither_makes_dependence_nor_hides_it(rounded):
     assert result.pvalue == 0.01
 
 
+@pytest.mark.parametrize("rounded", [in_float32, np.vectorize(lambda x: float(f"{x:.12g}"))])
+def test_standardising_does_not_turn_rounding_into_signal(rounded):
+    def standardised(*parts):
+        Z = np.concatenate(parts)
+        return (Z - Z.mean()) / Z.std()
+
+    X = prices(0) / 7
+    Z = standardised(X, rounded(X))
+    assert kc.mmd_test(Z[:ROWS], Z[ROWS:], n_permutations=19).pvalue == 1
+    X = normal(ROWS, 1)
+    exact, copied = (
+        kc.KernelDensity(bandwidth="loo").fit(standardised(X, copy)) for copy in (X, rounded(X))
+    )
+    assert copied.bandwidth_ == pytest.approx(exact.bandwidth_, 1e-3)
+
+
 SHARES = np.random.default_rng(0).dirichlet(np.ones(20), ROWS)
 CONSTANTS = {
     "float64": SHARES.sum(axis=1),
@@ -117,6 +133,8 @@ SIGNALS = {
     "city": np.float32([40.7, -74] + 0.02 * np.sort(normal(ROWS, 2), axis=0)),
     "street": np.float32([40.7, -74] + 4e-6 * STEPS),
     "a billionth": 1 + 1e-9 * (STEPS // 60),
+    "32 Hz": 1.7e9 + STEPS // 10 / 32,
+    "float32 eighths": np.float32(5e5 + 0.05 * normal(ROWS, 1) + 0.125 * (STEPS // 60)),
     "tiny units": 1e-19 * (STEPS // 40),
 }
 

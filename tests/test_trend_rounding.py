@@ -65,6 +65,26 @@ def powers(X):
     return np.c_[X**0, X, X**2]
 
 
+GRIDS = {
+    "half metres": 5.4e6 + np.arange(10) / 2,
+    "a kilometre in half metres": 5.4e6 + np.arange(0, 2000, 33) / 2,
+    "midnights": 86400.0 * np.arange(19700, 19760),
+    "a city in float32": single(40.7 + 0.002 * x),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "trend"),
+    [(name, "quadratic") for name in GRIDS] + [(name, powers) for name in list(GRIDS)[1:]],
+)
+def test_exact_values_that_fit_float32_lose_no_term(name, trend):
+    t = GRIDS[name][:, None]
+    centred = (t - t.mean()) / t.std()
+    targets = powers(centred) @ [1, 2, 3]
+    model = fixed(1e-6 * kc.RBF(t.std() / 10), trend).fit(t, targets)
+    assert_close(model.predict(t), targets, 1e-4)
+
+
 def test_a_function_keeps_a_term_that_rounding_leaves_clear():
     seconds = 3600 * x[:, None]
     expected = fixed(1e-4 * kc.RBF(360.0), "quadratic").fit(seconds, y).predict(seconds)
@@ -136,6 +156,12 @@ def test_sites_merge_with_their_float32_copies():
     X = np.r_[x[:12], np.tile(single(x[:12]), 4)][:, None]
     near, exact = (fixed(kc.Matern(0.3), None, neighbors=count).fit(X, y) for count in (12, None))
     assert_close(near.predict(NEW[:, None]), exact.predict(NEW[:, None]), 1e-6)
+
+
+def test_bursts_of_readings_are_not_one_site():
+    X = (86400 * np.arange(20)[:, None] + [0.1, 0.2, 0.3]).reshape(-1, 1)
+    near, exact = (fixed(kc.Matern(0.1), None, neighbors=count).fit(X, y) for count in (12, None))
+    assert_close(near.predict(X), exact.predict(X), 1e-9)
 
 
 def test_sites_merge_under_either_longitude():

@@ -27,10 +27,17 @@ _WIDEST_TIE = 2.0**-18
 _FLOAT64_SCATTER = 32 * np.finfo(FLOAT64).eps
 # Arithmetic in float32, and a difference of large numbers, leave a few values on a coarse grid.
 _MOST_GRID_STEPS, _MOST_GRID_VALUES = 16, 64
+# On a longer step than this, values are scattered only as float32 arithmetic leaves them: over a
+# few of that type's own steps. Any others may be exact, as are the ticks of a clock at 32 Hz.
+_LONGEST_FINE_STEP, _MOST_FLOAT32_STEPS = 2.0**-20, 4
 # Values on a grid of this step or a longer one, such as halves and whole numbers, are exact.
 _EXACT_STEP = 1 / 16
 # Scattered values lie at least this many times more densely than the values around them.
 _LEAST_CONTRAST = 1000
+
+# Centring and scaling hide the grid of earlier rounding. They leave clusters of a few values, each
+# narrower than this share of the column's spread.
+_WIDEST_CLUSTER, _MOST_CLUSTER_VALUES = 2.0**-21, 4
 
 # What is left of a sum that should be zero lies in this range, and has few significant bits.
 _LEAST_RESIDUE, _GREATEST_RESIDUE, _RESIDUE_BITS = 2.0**-80, 2.0**-20, 8
@@ -84,8 +91,8 @@ class _Runs:
     lengths: Array
 
     @classmethod
-    def of(cls, values: Array, counts: Array, widest_share: float) -> "_Runs":
-        is_cut = np.diff(values) > widest_share * np.abs(values[1:])
+    def of(cls, values: Array, counts: Array, widest_gaps: Array | float) -> "_Runs":
+        is_cut = np.diff(values) > widest_gaps
         firsts = np.flatnonzero(np.r_[True, is_cut])
         return cls(values, counts, firsts, np.diff(firsts, append=len(values)))
 
@@ -125,7 +132,7 @@ def _without_residues(values: Array, counts: Array) -> Array:
 
 def _without_float64_scatter(values: Array, counts: Array) -> Array:
     """0.1 + 0.2 and 0.3 become one value."""
-    runs = _Runs.of(values, counts, _FLOAT64_SCATTER)
+    runs = _Runs.of(values, counts, _FLOAT64_SCATTER * np.abs(values[1:]))
     lows, highs = runs.ends()
     is_whole = (values == np.rint(values)) & (np.abs(values) <= 2.0**_MANTISSA_BITS)
     is_exact = np.logical_and.reduceat(is_whole, runs.firsts)
@@ -148,12 +155,33 @@ def _without_float32_copies(values: Array, counts: Array) -> Array:
 
 def _without_coarse_scatter(values: Array, counts: Array) -> Array:
     """Neighbouring float32 numbers become one value, and so do 1000.1 - 1000 and 100.1 - 100."""
-    runs = _Runs.of(values, counts, _WIDEST_TIE)
+    runs = _Runs.of(values, counts, _WIDEST_TIE * np.abs(values[1:]))
     lows, highs = runs.ends()
     # The greatest errors come from the coarsest operands, so the ends of a run show the grid.
     steps = np.maximum(_inexact_steps(lows), _inexact_steps(highs))
-    widest = np.minimum(_MOST_GRID_STEPS * steps, _WIDEST_TIE * np.abs(lows))
+    float32_steps = np.spacing(np.abs(lows).astype(FLOAT32))
+    of_float32 = np.where(steps >= float32_steps, _MOST_FLOAT32_STEPS * float32_steps, 0)
+    widest = np.where(steps <= _LONGEST_FINE_STEP, _MOST_GRID_STEPS * steps, of_float32)
+    widest = np.minimum(widest, _WIDEST_TIE * np.abs(lows))
     return runs.merged((highs - lows <= widest) & (runs.lengths <= _MOST_GRID_VALUES))
+
+
+def _cluster_width(spread: Array | float, distinct: Array | int) -> Array:
+    """Among many values, chance alone brings some as close as rounding does."""
+    return spread * np.minimum(_WIDEST_CLUSTER, 1 / (_LEAST_CONTRAST * distinct))
+
+
+def _without_clusters(values: Array, counts: Array) -> Array:
+    """0.3 and its float32 copy become one value, even after the column has been standardised."""
+    quartile = (len(values) - 1) // 4
+    spread = min(values[-1 - quartile] - values[quartile], np.median(np.abs(values)))
+    widest = _cluster_width(spread, len(values))
+    runs = _Runs.of(values, counts, widest)
+    lows, highs = runs.ends()
+    is_exact = np.logical_and.reduceat(_grid_steps(values) >= _EXACT_STEP, runs.firsts)
+    is_cluster = (highs - lows <= widest) & (runs.lengths <= _MOST_CLUSTER_VALUES) & ~is_exact
+    rows = np.add.reduceat(counts, runs.firsts)[is_cluster & (runs.lengths > 1)].sum()
+    return runs.merged(is_cluster) if rows >= LEAST_TIED_SHARE * counts.sum() else values
 
 
 # Each takes the rising distinct values and their counts, and returns what each value becomes.
@@ -165,10 +193,10 @@ _RULES = (
 )
 
 
-def _merged_column(column: Array) -> Array:
+def _merged_column(column: Array, clusters: bool) -> Array:
     values, places = np.unique(column.astype(FLOAT64), return_inverse=True)
     counts = np.bincount(places)
-    for rule in _RULES:
+    for rule in (*_RULES, _without_clusters) if clusters else _RULES:
         merged = rule(values, counts)
         if merged is not values:
             values, moves = np.unique(merged, return_inverse=True)
@@ -191,15 +219,19 @@ def _suspect_columns(block: Array) -> Array:
     rising = np.array(block.T, FLOAT64, order="C")
     rising.sort(axis=1)
     gaps = np.diff(rising, axis=1)
+    tail = int(LEAST_TIED_SHARE / 2 * rising.shape[1])
+    sizes = np.maximum(np.abs(rising[:, tail]), np.abs(rising[:, -1 - tail]))
+    spreads = np.minimum(rising[:, -1] - rising[:, 0], sizes)
+    is_clustered = gaps <= _cluster_width(spreads, 1 + np.count_nonzero(gaps, axis=1))[:, None]
     is_close = gaps <= _WIDEST_TIE * np.abs(rising[:, 1:])
-    columns = np.flatnonzero(_are_common(rising, is_close))
+    columns = np.flatnonzero(_are_common(rising, is_close | is_clustered))
     if not len(columns):
         return columns
     # Among many rows most are that close to another, but few are within some steps of their grid.
     rising = rising[columns]
     reaches = np.maximum(_MOST_GRID_STEPS * _grid_steps(rising), _FLOAT64_SCATTER * np.abs(rising))
     is_reached = gaps[columns] <= np.maximum(reaches[:, :-1], reaches[:, 1:])
-    return columns[_are_common(rising, is_close[columns] & is_reached)]
+    return columns[_are_common(rising, is_close[columns] & is_reached | is_clustered[columns])]
 
 
 def _dense_blocks(samples: Samples) -> Iterator[tuple[Array, Array]]:
@@ -219,10 +251,10 @@ def _dense_blocks(samples: Samples) -> Iterator[tuple[Array, Array]]:
         yield used[group], by_column[:, group].toarray()
 
 
-def _changed_columns(samples: Samples) -> Iterator[tuple[int, Array]]:
+def _changed_columns(samples: Samples, clusters: bool) -> Iterator[tuple[int, Array]]:
     for columns, block in _dense_blocks(samples):
         for place in _suspect_columns(block):
-            merged = _merged_column(block[:, place])
+            merged = _merged_column(block[:, place], clusters)
             if not np.array_equal(merged, block[:, place]):
                 yield columns[place], merged
 
@@ -241,23 +273,26 @@ def _with_sparse_columns(samples: Samples, columns: Iterator[tuple[int, Array]])
     return result
 
 
-def _with_merged_floats(table: Array) -> Array:
+def _with_merged_floats(table: Array, clusters: bool) -> Array:
     """Of a table of objects, in which some columns may hold nothing but finite floats."""
     result = table.copy()
     for column in result.T:
         if all(isinstance(value, float) for value in column):
             numbers = column.astype(FLOAT64)[:, None]
             if np.isfinite(numbers).all():
-                column[:] = merge_ties(numbers)[:, 0]
+                column[:] = merge_ties(numbers, clusters=clusters)[:, 0]
     return result
 
 
-def merge_ties(samples: Samples) -> Samples:
-    """Samples whose ties up to rounding are exact. Numeric ones with none are returned as given."""
+def merge_ties(samples: Samples, *, clusters: bool = True) -> Samples:
+    """Samples whose ties up to rounding are exact. Numeric ones with none are returned as given.
+
+    Tight `clusters` may also be bursts of real readings, which a short length scale tells apart.
+    """
     if not is_numeric(samples):
         is_table = samples.ndim == 2 and samples.dtype == object
-        return _with_merged_floats(samples) if is_table else samples
-    changed = _changed_columns(samples)
+        return _with_merged_floats(samples, clusters) if is_table else samples
+    changed = _changed_columns(samples, clusters)
     first = next(changed, None)
     if first is None:
         return samples

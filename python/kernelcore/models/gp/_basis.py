@@ -15,7 +15,9 @@ from ..._runtime.types import FLOAT32, FLOAT64, Array
 from ...matrices._dense import lengths, norms
 
 _ROUNDINGS = 4  # A value may be off by this many rounding units of its type.
-_LARGEST_WHOLE_FLOAT32 = 2**24
+# Values that fit float32 may also lie on an exact grid. So they are never taken to be off by more
+# than this share of their range, and no term that clearly varies is lost.
+_MOST_FLOAT32_ERROR = 5e-4
 _TIE_BREAKING = 1e-9  # Of two terms that are equally clear, the earlier is kept.
 _LARGE_WORK = 1e8  # In multiply-adds. A smaller factorisation ends before anyone could stop it.
 # Only a term that is far from zero can be lost. Its size is then this many times its variation.
@@ -24,17 +26,19 @@ _LEAST_CLARITY = 100  # Below this many times its rounding error, what a term ad
 _EXACT = 1e-13  # If no more than this share of its variation is new, a term is truly redundant.
 
 
-def rounding_errors(columns: Array) -> Array:
-    """How far the values in each float64 column may be off.
+def float64_errors(columns: Array) -> Array:
+    """How far the values in each column may be off, if they have always been float64."""
+    return _ROUNDINGS * np.finfo(FLOAT64).eps * np.abs(columns).max(axis=0)
 
-    A column has been through float32 if all of its values fit that type, unless they are whole
-    numbers that it holds exactly.
-    """
+
+def rounding_errors(columns: Array) -> Array:
+    """As `float64_errors`, but a column of fractions that all fit float32 has been through that."""
     is_single = (columns == columns.astype(FLOAT32)).all(axis=0)
-    sizes = np.abs(columns).max(axis=0)
-    is_single &= (columns != np.rint(columns)).any(axis=0) | (sizes > _LARGEST_WHOLE_FLOAT32)
-    units = np.where(is_single, np.finfo(FLOAT32).eps, np.finfo(FLOAT64).eps)
-    return _ROUNDINGS * units * sizes
+    is_single &= (columns != np.rint(columns)).any(axis=0)
+    errors = float64_errors(columns)
+    coarse = errors * (np.finfo(FLOAT32).eps / np.finfo(FLOAT64).eps)
+    coarse = np.minimum(coarse, _MOST_FLOAT32_ERROR * np.ptp(columns, axis=0))
+    return np.where(is_single, np.maximum(errors, coarse), errors)
 
 
 class Basis(NamedTuple):

@@ -13,18 +13,19 @@ from ..._input.samples import as_numeric, cast, is_numeric, protected
 from ..._input.validation import as_real
 from ..._runtime.counts import MOST_TREND_TERMS
 from ..._runtime.limits import allocate, require_memory
-from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.types import FLOAT32, FLOAT64, Array, Samples
 from ...kernels._row_gradients import no_gradient_in_x
 from ...kernels._tables import label_columns
 from ...linalg._cholesky import factor_in_place
 from ...matrices._dense import finite, inner
-from ._basis import Basis, rounding_errors
+from ._basis import Basis, float64_errors, rounding_errors
 from ._globe import Globe
 
 _DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
 # However exact the features, a term is left out if it adds less than this share of its variation.
 _LEAST_NEW_SHARE = 1e-11
 _WIDEST_TIE = 1e-5  # A column that varies by more, and by more than this share, is not constant.
+_MOST_COMPARED = 200  # More features than this are not searched for a rounded copy.
 _COPIES_OF_DESIGN = 4  # A fit holds about this many arrays of the design matrix's size at once.
 
 
@@ -103,7 +104,17 @@ def _called(function: Any, samples: Samples) -> Array:
     terms = as_numeric(result, "trend(X)")
     if terms.shape[0] != samples.shape[0]:
         raise ValueError(f"trend(X) has {terms.shape[0]} rows for {samples.shape[0]} samples.")
-    return cast(as_dense(terms), FLOAT64)
+    return as_dense(terms)
+
+
+def _has_float32_copy(samples: Samples) -> bool:
+    """Whether some feature is a combination of the others, but for its rounding to float32."""
+    if not (is_numeric(samples) and 1 < samples.shape[1] < min(samples.shape[0], _MOST_COMPARED)):
+        return False
+    features = _features("linear", samples)
+    fine, coarse = float64_errors(features), rounding_errors(features)
+    features -= features.mean(axis=0)
+    return len(Basis.of(features, coarse).rows) < len(Basis.of(features, fine).rows)
 
 
 @dataclass
@@ -151,10 +162,15 @@ class Design:
         self.basis = Basis.of(terms, errors).rows
 
     def _fit_function(self, samples: Samples) -> None:
-        terms = self._terms(samples)
-        _check_terms(terms.shape[1], len(terms))
+        given = _called(self.kind, self._placed(samples))
+        _check_terms(given.shape[1], len(given))
+        terms = cast(given, FLOAT64)
         low, high = terms.min(axis=0), terms.max(axis=0)
-        errors = np.maximum(rounding_errors(terms), _LEAST_NEW_SHARE * (high / 2 - low / 2))
+        errors, coarse = float64_errors(terms), rounding_errors(terms)
+        # A feature that was rounded is an exact input: its square differs from it by no rounding.
+        if np.any(coarse > errors) and (given.dtype == FLOAT32 or _has_float32_copy(samples)):
+            errors = coarse
+        errors = np.maximum(errors, _LEAST_NEW_SHARE * (high / 2 - low / 2))
         errors = np.where(_are_tied(terms, low, high), np.maximum(errors, high - low), errors)
         basis = Basis.of(terms, errors)
         if (lost := basis.lost_term(terms, errors)) is not None:
@@ -175,7 +191,7 @@ class Design:
 
     def _terms(self, samples: Samples) -> Array:
         if callable(self.kind):
-            return _called(self.kind, self._placed(samples))
+            return cast(_called(self.kind, self._placed(samples)), FLOAT64)
         return _polynomial(self.kind, self._scaled_features(samples))
 
     def columns(self, samples: Samples) -> Array:

@@ -51,7 +51,7 @@ def solver_of(
     if prior.source.has_white:  # It tells a sample from its copies.
         return VecchiaSolver(observations, neighbours, Repeats(observations.samples, merges=False))
     sites = sites_of(prior.source.kernel, observations.samples)
-    return VecchiaSolver(observations, neighbours, Repeats(merge_ties(sites)))
+    return VecchiaSolver(observations, neighbours, Repeats(merge_ties(sites, clusters=False)))
 
 
 class Problem:
