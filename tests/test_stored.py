@@ -14,28 +14,29 @@ from support import assert_close, regression
 
 # The fixtures were written on one instruction set, so the repeats load them under the others.
 pytestmark = pytest.mark.native
+# These fits are ill conditioned, so the order of a sum shows in their predictions.
+TOLERANCES = {"chosen kernel": 1e-9, "float64 coefficients": 1e-8}
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_every_released_format_opens(version):
     stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
     assert len(stored) > 50
-    for thing, X, expected in stored.values():
-        assert_close(use(thing, X), expected, 1e-11)
+    for name, (thing, X, expected) in stored.items():
+        assert_close(use(thing, X), expected, TOLERANCES.get(name, 1e-11))
         assert repr(thing)
 
 
 def test_arrays_may_arrive_at_any_offset_of_a_message():
     """Dask sends them so. The sanitizers notice any that reach the core without being aligned."""
-    for thing, X, expected in pickle.loads(
-        (FIXTURES / f"format-{FORMAT}.pickle").read_bytes()
-    ).values():
+    stored = pickle.loads((FIXTURES / f"format-{FORMAT}.pickle").read_bytes())
+    for name, (thing, X, expected) in stored.items():
         buffers = []
         message = pickle.dumps(thing, 5, buffer_callback=buffers.append)
         askew = [memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers]
         loaded = pickle.loads(message, buffers=askew)
         assert all(v.flags.aligned for v in vars(loaded).values() if isinstance(v, np.ndarray))
-        assert_close(use(loaded, X), expected, 1e-11)
+        assert_close(use(loaded, X), expected, TOLERANCES.get(name, 1e-11))
 
 
 def test_a_classifier_of_format_1_gains_the_later_attributes():
