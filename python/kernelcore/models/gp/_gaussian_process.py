@@ -230,8 +230,8 @@ class GaussianProcess(MultiRegressor, Expansion):
         y, noise = as_targets(y, n), Noise.validated(self.noise, n)
         weights = as_weights(sample_weight, n)
         training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
+        training.confines_trend = trend == "constant"
         if self.optimize:
-            training.confines_trend = trend == "constant"
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, prior = pose(
             source, samples, training, noise, trend, neighbours=settings.neighbours
