@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._input.forms import is_sparse
-from .._input.samples import cast, entries, largest_in_rows
+from .._input.samples import cast, entries, is_numeric, largest_in_rows
 from .._runtime.types import FLOAT64, Array, Samples
 from ..kernels._points import typical_row
 from ..kernels._shift import shifted
@@ -66,6 +66,18 @@ def row_hashes(samples: Samples) -> Array:
     step = max(1, _ENTRIES_AT_ONCE * n // max(1, entries(samples).size))
     starts = range(0, max(1, n), step)
     return np.concatenate([_hashes_of_piece(samples[start : start + step]) for start in starts])
+
+
+def first_equal_rows(samples: Samples) -> Array | None:
+    """For each row the first that equals it, or None unless they are numbers and some repeat."""
+    if not is_numeric(samples) or np.diff(np.sort(hashes := row_hashes(samples))).all():
+        return None
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    leaders = firsts[groups]
+    later = np.flatnonzero(leaders != np.arange(len(leaders)))
+    collided = later[(samples[later] != samples[leaders[later]]).nonzero()[0]]
+    leaders[collided] = collided
+    return leaders
 
 
 def _first_copies(samples: Samples, rows: Array) -> Array:

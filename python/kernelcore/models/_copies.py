@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._estimator.distances import row_hashes
-from .._input.samples import is_numeric
+from .._estimator.distances import first_equal_rows
 from .._runtime.types import Array, Samples
 
 # Rows were copied if this share of the repeated samples has a single target. Otherwise equal
@@ -30,14 +29,14 @@ class Copies(NamedTuple):
     def among(cls, samples: Samples, targets: Array) -> "Copies":
         """`targets` has a row for each sample."""
         n = len(targets)
-        if not is_numeric(samples) or np.diff(np.sort(hashes := row_hashes(samples))).all():
+        if (leaders := first_equal_rows(samples)) is None:
             return cls.none(n)
-        _, firsts, sites = np.unique(hashes, return_index=True, return_inverse=True)
-        leaders, counts = firsts[sites], np.bincount(sites)
-        is_pure = np.bincount(sites, (targets != targets[leaders]).any(axis=1)) == 0
-        if is_pure[counts > 1].mean() < _LEAST_PURE_SHARE:
+        is_pure = np.bincount(leaders, (targets != targets[leaders]).any(axis=1)) == 0
+        is_repeated = np.bincount(leaders) > 1
+        if np.sum(is_pure & is_repeated) < _LEAST_PURE_SHARE * is_repeated.sum():
             return cls.none(n)
-        return cls(*np.unique(np.where(is_pure[sites], leaders, np.arange(n)), return_inverse=True))
+        originals = np.where(is_pure[leaders], leaders, np.arange(n))
+        return cls(*np.unique(originals, return_inverse=True))
 
     def are_levels(self) -> bool:
         """Whether new samples will repeat these, so that to leave out a whole set misleads."""

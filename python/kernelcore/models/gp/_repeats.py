@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._estimator.distances import row_hashes
+from ..._estimator.distances import first_equal_rows
 from ..._input.samples import is_numeric, only_columns
 from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
@@ -21,10 +21,6 @@ from ._globe import Globe, has_part
 
 # Beyond these, a longitude that has been turned by 360 may differ.
 _DECIMALS_OF_LONGITUDE = 10
-
-
-def _rows_that_differ(a: Samples, b: Samples) -> Array:
-    return np.unique((a != b).nonzero()[0])
 
 
 def sites_of(kernel: Any, samples: Samples) -> Samples:
@@ -60,15 +56,8 @@ class Repeats:
     def __init__(self, samples: Samples, merges: bool = True) -> None:
         n = samples.shape[0]
         self.firsts, self._repeated = np.arange(n), np.empty(0, np.intp)
-        if (
-            not (merges and is_numeric(samples))
-            or np.diff(np.sort(hashes := row_hashes(samples))).all()
-        ):
+        if not merges or (leaders := first_equal_rows(samples)) is None:
             return
-        _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-        leaders = firsts[groups]
-        collided = _rows_that_differ(samples, samples[leaders])
-        leaders[collided] = collided
         self.firsts, groups, counts = np.unique(leaders, return_inverse=True, return_counts=True)
         # The rows of the samples that have several, sample by sample.
         repeated = np.flatnonzero(counts[groups] > 1)

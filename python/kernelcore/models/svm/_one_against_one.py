@@ -8,10 +8,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from ..._estimator.distances import row_hashes
+from ..._estimator.distances import first_equal_rows
 from ..._input.blocks import blockwise
 from ..._input.forms import is_sparse
-from ..._input.samples import cast, is_numeric
+from ..._input.samples import cast
 from ..._input.targets import as_classes
 from ..._input.validation import as_generator, check_choice
 from ..._runtime import costs
@@ -47,12 +47,13 @@ def _gives_probabilities(model: "OneAgainstOne") -> bool:
 
 def _are_counts(data: Training, labels: Array) -> bool:
     """Whether the rows are a table of counts, with one for each sample and class that occur."""
-    if np.ptp(data.weights) == 0 or not is_numeric(data.samples):
+    if np.ptp(data.weights) == 0:
         return False
-    hashes = row_hashes(data.source.training_subset(data.samples, data.rows))
-    _, firsts, sites = np.unique(hashes, return_index=True, return_inverse=True)
-    is_mixed = np.bincount(sites, labels != labels[firsts[sites]]) > 0
-    return bool(np.average(is_mixed[sites], weights=data.weights) > _LEAST_MIXED_SHARE)
+    leaders = first_equal_rows(data.source.training_subset(data.samples, data.rows))
+    if leaders is None:
+        return False
+    is_mixed = np.bincount(leaders, labels != labels[leaders]) > 0
+    return bool(np.average(is_mixed[leaders], weights=data.weights) > _LEAST_MIXED_SHARE)
 
 
 _Method = TypeVar("_Method")
