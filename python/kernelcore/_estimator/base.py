@@ -172,7 +172,7 @@ class KernelEstimator(KeepsPoints, Estimator):
             source, samples = self._resolve(choice, X)
         elif will_join:
             knowing, samples = read_more(kernel, X, "X", reference)
-            _become(kernel, knowing)
+            become(kernel, knowing)
             source = KernelSource(kernel)
         else:
             source, samples = KernelSource(kernel), read_matched(kernel, X, "X", reference)
@@ -181,7 +181,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         return source, samples
 
 
-def _become(kernel: Kernel, twin: Kernel) -> None:
+def become(kernel: Kernel, twin: Kernel) -> None:
     """Change a model's own kernel in place, since its choice and its sources all refer to it."""
     vars(kernel).update(vars(twin))
 
@@ -192,15 +192,15 @@ def _settle_names(kernel: Kernel, X: Any) -> None:
     if is_reordering(given, fitted):  # Its length scales would go to the wrong columns.
         check_by_position(given, fitted, ("X", "The fitted kernel"), may_be_unrelated=True)
     if given and kernel._uses_names():
-        _become(kernel, bound_to_frame(kernel._fitted_to(None) if fitted else kernel, X))
+        become(kernel, bound_to_frame(kernel._fitted_to(None) if fitted else kernel, X))
     elif given or fitted:
-        _become(kernel, kernel._fitted_to(given))
+        become(kernel, kernel._fitted_to(given))
 
 
 def _first_table(kernel: Kernel, X: Any) -> tuple[Source, Samples]:
     """Read the training data, and leave the originals of its labels in the model's own kernel."""
     fitted, samples = read_first(kernel, X, "X")
-    _become(kernel, fitted)
+    become(kernel, fitted)
     return KernelSource(kernel), samples
 
 

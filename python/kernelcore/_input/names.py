@@ -122,10 +122,12 @@ def reordered(X: Any, wanted: Names) -> Any:
     return selected(X, given, wanted) if is_reordering(given, wanted) else X
 
 
-def with_columns_of(wanted: Names, X: Any, tables: tuple[str, str]) -> Any:
-    """`X`, with its columns in the wanted order. Wholly different names are paired by position."""
+def with_columns_of(
+    wanted: Names, X: Any, tables: tuple[str, str], *, may_be_unrelated: bool = True
+) -> Any:
+    """`X`, with its columns in the wanted order, or else as `check_by_position` allows."""
     given = None if wanted is None else plain_names(X)
     if is_reordering(given, wanted):
         return selected(X, given, wanted)
-    check_by_position(given, wanted, tables, may_be_unrelated=True)
+    check_by_position(given, wanted, tables, may_be_unrelated=may_be_unrelated)
     return X

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
+from .._estimator.base import become
 from .._estimator.neighbours import warn_if_alike, warn_if_isolated
 from .._estimator.seeds import generator_like_sklearn
 from .._input.forms import is_plain_numbers
-from .._input.names import check_by_position, is_reordering, plain_names, selected
+from .._input.names import plain_names, with_columns_of
 from .._input.samples import check_features
 from .._input.validation import as_count, check_choice
 from .._runtime.types import FLOAT64, Array, Samples
@@ -35,17 +36,13 @@ def _draw(n: int, count: int, rng: Any) -> Array:
 def _given_centres(kernel: Kernel, centers: Any, X: Any, samples: Samples) -> Samples:
     """The user's centres, with the columns and the labels of the training samples."""
     if not kernel._uses_names():
-        given, wanted = plain_names(centers), plain_names(X)
-        if is_reordering(given, wanted):
-            centers = selected(centers, given, wanted)
-        else:
-            check_by_position(given, wanted, ("centers", "X"), may_be_unrelated=False)
+        centers = with_columns_of(plain_names(X), centers, ("centers", "X"), may_be_unrelated=False)
     is_alike = is_plain_numbers(centers) and centers.dtype == getattr(X, "dtype", None)
     reference = None if is_alike else reference_for(kernel, samples, "X")
     if reference is None:
         return kernel._samples(centers, "centers")
     knowing, centres = read_more(kernel, centers, "centers", reference)
-    vars(kernel).update(vars(knowing))  # It is the model's own copy.
+    become(kernel, knowing)
     return centres
 
 
