@@ -11,8 +11,8 @@ import numpy as np
 
 from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.names import Names as Names
-from .._input.names import is_reordering, plain_names, reordered, with_columns_of
-from .._input.samples import as_anything, as_numeric, both, cast, check_features, common_type
+from .._input.names import is_reordering, plain_names
+from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
 from ._formula import Formula
@@ -155,13 +155,6 @@ class Kernel(Stored, ABC):
         given, fitted = plain_names(X), self._fitted_names()
         return fitted if given is None or is_reordering(given, fitted) else given
 
-    def _with_paired_columns(self, X: Any, Y: Any, name: str) -> tuple[Any, Any]:
-        """For a kernel that reads by position: both tables, with their columns in one order."""
-        fitted = self._fitted_names()
-        if fitted is not None:
-            X, Y = both(lambda table, _: reordered(table, fitted), X, Y)
-        return X, X if Y is X else with_columns_of(plain_names(X), Y, ("Y", name))
-
     def _readers(self, positions: Array) -> Iterator[tuple["Kernel", Array]]:
         """Each innermost kernel, and which of these columns it reads."""
         if not (parts := self._parts()):
@@ -200,21 +193,6 @@ class Kernel(Stored, ABC):
         kernel = self._without_noise() if Y is X else self
         return kernel if kernel._known_names() else _tables().bound_to_frame(kernel, X, Y)
 
-    def _read_pair(
-        self, X: Any, Y: Any, name: str, takes_objects: bool
-    ) -> tuple["Kernel", Samples, Samples]:
-        """Of tables that may have names or labels. Those of `Y` are matched with those of `X`."""
-        if (may_be_frame(X) or may_be_frame(Y)) and not self._uses_names():
-            X, Y = self._with_paired_columns(X, Y, name)
-        if not self._reads_tables():
-            validate = self._samples if takes_objects else as_numeric
-            first = validate(X, name)
-            return self, first, first if Y is X else validate(Y, "Y")
-        if Y is not X:
-            return _tables().read_pair(self, X, Y, name)
-        kernel, first = _tables().read_first(self, X, name)
-        return kernel, first, first
-
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple["Kernel", Samples, Samples, DType]:
         """The kernel that knows their labels, validated samples, and the dtype to compute in.
 
@@ -227,7 +205,7 @@ class Kernel(Stored, ABC):
             kernel, X = self, validate(X, name)
             Y = X if symmetric else validate(Y, "Y")
         else:
-            kernel, X, Y = self._read_pair(X, X if symmetric else Y, name, takes_objects)
+            kernel, X, Y = _tables().read_pair(self, X, X if symmetric else Y, name)
         check_features(X, Y)
         if X.dtype is Y.dtype and not takes_objects:
             return kernel, X, Y, X.dtype

@@ -16,8 +16,8 @@ import numpy as np
 
 from .._input.categories import Labels, read_labels, short_originals
 from .._input.forms import is_plain_numbers, may_be_frame
-from .._input.names import Names, is_reordering, names_of, plain_names
-from .._input.samples import as_anything, as_numeric
+from .._input.names import Names, is_reordering, names_of, plain_names, reordered, with_columns_of
+from .._input.samples import as_anything, as_numeric, both
 from .._input.validation import as_finite, as_real, check_matrix_shape, column_terms, float_type
 from .._runtime.types import FLOAT32, Array, Samples
 from ._base import Kernel
@@ -222,7 +222,7 @@ def _reference_of(kernel: Kernel, table: Table, name: str) -> Reference | None:
     return reference_for(kernel, table.samples, name) if fits else None
 
 
-def read_pair(kernel: Kernel, X: Any, Y: Any, name: str) -> tuple[Kernel, Samples, Samples]:
+def _read_with_labels(kernel: Kernel, X: Any, Y: Any, name: str) -> tuple[Kernel, Samples, Samples]:
     """As `read_first`, with the labels of `Y` matched to those of `X`."""
     first = read_table(kernel, X, name)
     reference = _reference_of(kernel, first, name)
@@ -237,6 +237,28 @@ def read_pair(kernel: Kernel, X: Any, Y: Any, name: str) -> tuple[Kernel, Sample
     if originals:
         kernel = with_originals(kernel, originals, reference.count)
     return kernel, first.samples, second.samples
+
+
+def _with_paired_columns(kernel: Kernel, X: Any, Y: Any, name: str) -> tuple[Any, Any]:
+    """For a kernel that reads by position: both tables, with their columns in one order."""
+    fitted = kernel._fitted_names()
+    if fitted is not None:
+        X, Y = both(lambda table, _: reordered(table, fitted), X, Y)
+    return X, X if Y is X else with_columns_of(plain_names(X), Y, ("Y", name))
+
+
+def read_pair(kernel: Kernel, X: Any, Y: Any, name: str) -> tuple[Kernel, Samples, Samples]:
+    """Of tables that may have names or labels. Those of `Y` are matched with those of `X`."""
+    if (may_be_frame(X) or may_be_frame(Y)) and not kernel._uses_names():
+        X, Y = _with_paired_columns(kernel, X, Y, name)
+    if not kernel._reads_tables():
+        validate = kernel._samples if kernel._takes_objects else as_numeric
+        first = validate(X, name)
+        return kernel, first, first if Y is X else validate(Y, "Y")
+    if Y is not X:
+        return _read_with_labels(kernel, X, Y, name)
+    kernel, first = read_first(kernel, X, name)
+    return kernel, first, first
 
 
 def in_order_of(X: Any, kernel: Kernel, by_column: Array) -> Array:
