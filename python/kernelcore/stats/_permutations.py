@@ -1,4 +1,4 @@
-"""How many permutations a test takes, in all and at once."""
+"""How many permutations a test takes at once."""
 
 from collections.abc import Iterator
 from itertools import islice

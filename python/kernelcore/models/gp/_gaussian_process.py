@@ -83,8 +83,8 @@ class GaussianProcess(MultiRegressor, Expansion):
             ``"constant"``, ``"linear"``, ``"quadratic"``, or a function that maps samples to a
             design matrix. The coefficients are estimated by generalised least squares, and the
             predicted variances include their uncertainty. None means a mean of zero. The default,
-            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. A fit
-            that tunes with `neighbors` keeps a constant trend within the range of `y`.
+            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. With
+            `neighbors`, a constant trend is kept within the range of `y`.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
             ``"noise"`` or a key of the fitted kernel's `get_params`, as in
             ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
@@ -109,8 +109,8 @@ class GaussianProcess(MultiRegressor, Expansion):
             `amplitude`, beside the attributes that it had.
         noise_: The fitted variance of the noise.
         log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
-            `trend_coef_`, summed over the targets. If the kernel has linear terms, the trend has a
-            constant and `X` lies far from zero, it is that of the centred columns.
+            `trend_coef_`, summed over the targets. If the kernel has linear terms and the trend has
+            a constant, it is that of the centred columns with `neighbors` or far from zero.
         dual_coef_: The coefficient of each training sample in the predictive mean, with the shape
             of `y`. A model that is approximated with `neighbors` has this attribute and `function_`
             only if `exact_mean` is set. Neither includes the trend.
