@@ -67,6 +67,10 @@ def assert_close(actual, expected, tolerance):
     assert error <= tolerance * scale
 
 
+def ulps(actual, expected):
+    return np.abs(actual - expected) / np.spacing(np.abs(expected).astype(actual.dtype))
+
+
 def _process_bytes(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])
 
@@ -122,7 +126,8 @@ def peak_bytes(call):
 
 def run_python(code, timeout=300, **environment):
     """The output of `code` in a new interpreter, which can import the tests' modules."""
-    path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+    folders = [entry for entry in sys.path if Path(entry).is_relative_to(TESTS)]
+    path = os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))
     settings = {**os.environ, "PYTHONPATH": path, **environment}
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code)],

@@ -1,4 +1,4 @@
-// Vector math. Each function states its error, and tests/test_vector_math.py sweeps its range.
+// Vector math. Each function states its error, and test_vector_math.py sweeps its range.
 #pragma once
 
 #include <cmath>

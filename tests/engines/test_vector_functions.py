@@ -5,8 +5,7 @@ import pytest
 
 from kernelcore._runtime.native import core
 from oracle import WIDE
-from support import both_dtypes
-from test_vector_math import ulps
+from support import both_dtypes, ulps
 
 pytestmark = [
     pytest.mark.native,

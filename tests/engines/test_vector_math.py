@@ -7,16 +7,12 @@ from sklearn.gaussian_process.kernels import ExpSineSquared
 
 import kernelcore as kc
 from oracle import WIDE, matern
-from support import both_dtypes
+from support import both_dtypes, ulps
 
 pytestmark = [
     pytest.mark.native,
     pytest.mark.skipif(np.finfo(WIDE).nmant < 60, reason="needs extended precision"),
 ]
-
-
-def ulps(actual, expected):
-    return np.abs(actual - expected) / np.spacing(np.abs(expected).astype(actual.dtype))
 
 
 def exp_of_minus(x):

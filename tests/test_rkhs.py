@@ -8,7 +8,7 @@ import kernelcore as kc
 from catalogue import catalogue, points
 from oracle import exact
 from support import assert_close, normal, regression
-from test_custom_kernels import LETTERS, STRINGS, WORDS
+from words import LETTERS, STRINGS, WORDS
 
 X = points(12, 5, seed=9)
 DEFINITE = {name: kernel for name, kernel in catalogue(5).items() if name != "Sigmoid"}

@@ -7,18 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 import kernelcore as kc
 from calls import GENERAL, fit, output
 from support import assert_close, normal
-
-rng = np.random.default_rng(0)
-WORDS = ["".join(rng.choice(list("abcdefgh"), rng.integers(1, 9))) for _ in range(200)]
-LETTERS = np.array([[letter in word for letter in "abcdefgh"] for word in WORDS], float)
-
-
-def common_letters(X, Y):
-    assert max(len(X), len(Y)) <= 192
-    return [[len(set(a) & set(b)) for b in Y] for a in X]
-
-
-STRINGS = kc.CustomKernel(common_letters)
+from words import LETTERS, STRINGS, WORDS, common_letters
 
 
 @pytest.mark.parametrize(
