@@ -16,8 +16,8 @@ CPP = TESTS.parent / "cpp"
 
 # From the bottom up. A layer imports only from itself and from those before it.
 PYTHON_LAYERS = [
-    *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "optimise"),
-    *("_estimator", "features", "rkhs", "stats", "models"),
+    *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "solvers"),
+    *("optimise", "_estimator", "features", "rkhs", "stats", "models"),
     *("kernelcore", "bench"),  # The benchmark may use the package.
 ]
 CPP_LAYERS = [
@@ -65,9 +65,7 @@ def test_families_of_models_are_independent():
         return parts[1] if parts[0] == "models" and not parts[1].startswith("_") else None
 
     pairs = {(family(user), family(used)) for user, used in imports() if "bench" not in user}
-    # The inverse transform of kernel PCA is a ridge regression, and so is a process's exact mean.
-    allowed = {("pca", "ridge"), ("gp", "ridge")}
-    assert {(user, used) for user, used in pairs if used not in (None, user)} == allowed
+    assert {(user, used) for user, used in pairs if used not in (None, user)} == set()
 
 
 def test_only_matrices_touch_native_matrices():

@@ -17,12 +17,12 @@ from .kernels._labels import ByColumn, Reference, kept_in, reference_for
 from .kernels._names import select
 from .kernels._row_gradients import expansion_gradient
 from .kernels._tables import in_order_of, read_matched, read_more, with_more_originals
-from .linalg._regularised import RegularisedSystem
 from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
 from .matrices._dense import finite
 from .matrices._kept import KeepsPoints
 from .matrices._sources import KernelSource
+from .solvers._system import RegularisedSystem
 
 __all__ = ["RKHSFunction"]
 

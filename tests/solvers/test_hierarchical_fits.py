@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 import kernelcore as kc
 from kernelcore.matrices._hierarchical import HierarchicalMatrix
 from kernelcore.matrices._tiled import TiledMatrix
-from kernelcore.models.ridge import _products
+from kernelcore.solvers import _products
 from layouts import lay_out
 from oracle import exact
 from support import assert_close, both_dtypes, normal, peak_bytes

@@ -6,8 +6,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from kernelcore.linalg import _preconditioners
-from kernelcore.models.ridge import _iteration, _planner
+from kernelcore.solvers import _iteration, _planner, _preconditioners
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(2500)

@@ -20,9 +20,9 @@ from ..models.gp._evidence import DenseEvidence
 from ..models.gp._gaussian_process import GaussianProcess
 from ..models.gp._observations import Observations
 from ..models.gp._prior import Noise, Prior
-from ..models.ridge import _planner
 from ..models.ridge._ridge import KernelRidge
 from ..optimise._space import Space
+from ..solvers import _planner
 from ._measure import Options, Result, timed, timed_with_memory, verdict
 from ._published import Split, scores, table, temperatures
 

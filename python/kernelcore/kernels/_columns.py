@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._input.forms import is_sparse
+from .._input.names import Names
 from .._input.samples import as_sparse
 from .._runtime.types import Array, Samples
 from ._algebra import Wrapper
-from ._base import Kernel, Names, plain
+from ._base import Kernel, plain
 from ._formula import Formula, Mapped
 from ._points import PointMap, Points
 

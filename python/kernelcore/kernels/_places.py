@@ -8,10 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from .._input.forms import as_dense
+from .._input.names import Names
 from .._input.validation import as_number
 from .._runtime.types import Array, Samples
 from ._algebra import Wrapper
-from ._base import Kernel, Names
+from ._base import Kernel
 from ._formula import Differenced, Formula, Mapped, Profile, Value, is_stationary, leaves
 from ._parameters import IDENTITY, Parameter
 from ._points import PointMap, Points, spaced_rows, typical_row

@@ -4,10 +4,10 @@ import numpy as np
 
 from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT64, Array
-from ...linalg._regularised import RegularisedSystem
 from ...matrices._dense import inner
 from ...matrices._sources import KernelSource
-from ..ridge._solvers import solve_ridge
+from ...solvers._solve import solve_ridge
+from ...solvers._system import RegularisedSystem
 from ._observations import Observations
 from ._prior import Prior
 from ._trend import Estimate

@@ -20,13 +20,13 @@ from ..._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...linalg._eigen import SPARE_VECTORS
-from ...linalg._regularised import RegularisedSystem
 from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, inner
 from ...matrices._stored import keep
+from ...solvers._solve import solve_ridge
+from ...solvers._system import RegularisedSystem
 from .._centring import Centring
 from .._expansion import Expansion
-from ..ridge._solvers import solve_ridge
 from ._components import Components
 
 # Rounding the eigenvectors to float32 leaves a residual that is hundreds of times this.

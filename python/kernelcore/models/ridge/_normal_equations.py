@@ -16,12 +16,12 @@ from ..._runtime.progress import Report, silent
 from ..._runtime.stored import aligned
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._pivoted import PivotedFactor
-from ...linalg._regularised import RegularisedSystem
 from ...matrices._dense import columns_as_rows, finite, inner, lengths, row_dots
 from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
 from ...matrices._stored import StoredMatrix
-from ._solvers import solve_directly
+from ...solvers._solve import solve_directly
+from ...solvers._system import RegularisedSystem
 
 _ROWS = 1920  # The equations are summed over blocks of this many rows.
 _DISTORTION = 1e-6  # The largest expected relative error of the whitened equations.

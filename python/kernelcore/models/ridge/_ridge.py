@@ -13,12 +13,12 @@ from ..._input.validation import as_number, check_choice, float_type
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import quiet
-from ...linalg._regularised import RegularisedSystem
 from ...matrices._protocol import Matrix
+from ...solvers._float32 import solve_single
+from ...solvers._solve import kept_for_solves, solve_ridge
+from ...solvers._system import RegularisedSystem
 from .._centring import Centring
 from .._expansion import Expansion
-from ._single import solve_single
-from ._solvers import kept_for_solves, solve_ridge
 
 # Where targets took different solvers, `solver_` names the last of these among them.
 _NOTABILITY = ("cg", "cholesky", "lstsq")

@@ -18,10 +18,10 @@ from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet, warn
 from ...kernels._base import Kernel
 from ...matrices._sources import Source, is_precomputed
+from ...solvers._leave_one_out import Fold, ridge_path
 from .._centring import Centring
 from .._copies import Copies
 from .._expansion import Expansion
-from ._leave_one_out import Fold, ridge_path
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 # Errors within this share of each other may differ only by rounding, at the smallest of those.

@@ -7,16 +7,16 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._runtime import costs
-from ..._runtime.progress import Report
-from ..._runtime.types import FLOAT32, Array
-from ..._runtime.warn import warn
-from ...linalg._regularised import RegularisedSystem
-from ...matrices._approximation import promises_linear_time
-from ...matrices._protocol import Matrix
-from ...matrices._stored import keep, worth_keeping
+from .._runtime import costs
+from .._runtime.progress import Report
+from .._runtime.types import FLOAT32, Array
+from .._runtime.warn import warn
+from ..matrices._approximation import promises_linear_time
+from ..matrices._protocol import Matrix
+from ..matrices._stored import keep, worth_keeping
 from ._iteration import Solution, iterate
 from ._planner import Planner, direct_cost
+from ._system import RegularisedSystem
 
 _ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
 

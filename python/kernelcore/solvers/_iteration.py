@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._runtime.progress import Report, share_of_digits
-from ..._runtime.types import FLOAT32, Array
-from ...linalg._cg import Measured, Operator, conjugate_gradients
-from ...linalg._regularised import RegularisedSystem
-from ...matrices._dense import lengths, norms, row_norms
-from ...matrices._hierarchical import HierarchicalMatrix
+from .._runtime.progress import Report, share_of_digits
+from .._runtime.types import FLOAT32, Array
+from ..linalg._cg import Measured, Operator, conjugate_gradients
+from ..matrices._dense import lengths, norms, row_norms
+from ..matrices._hierarchical import HierarchicalMatrix
 from ._planner import Plan
 from ._products import Products
+from ._system import RegularisedSystem
 
 _MOST_STEPS = 10_000
 # A small system gets fewer: the first number of steps, plus the second for each row.

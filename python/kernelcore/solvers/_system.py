@@ -13,9 +13,9 @@ import numpy as np
 from .._input.validation import contiguous
 from .._runtime.lapack import eigh
 from .._runtime.types import Array
+from ..linalg._cholesky import factor_in_place, rounding_floors
 from ..matrices._dense import inner, lengths, norms
 from ..matrices._protocol import Matrix
-from ._cholesky import factor_in_place, rounding_floors
 
 # Among many targets, the residual is measured on this many: those that look worst on a sample of
 # the second number of rows.

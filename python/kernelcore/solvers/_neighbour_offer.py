@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._input.forms import is_sparse
-from ..._runtime import costs
-from ..._runtime.types import Array
-from ...linalg._cg import Operator
-from ...linalg._preconditioners import sparse_inverse
-from ...matrices._neighbours import NeighbourIndex, Pattern
-from ...matrices._protocol import Matrix
+from .._input.forms import is_sparse
+from .._runtime import costs
+from .._runtime.types import Array
+from ..linalg._cg import Operator
+from ..matrices._neighbours import NeighbourIndex, Pattern
+from ..matrices._protocol import Matrix
+from ._preconditioners import sparse_inverse
 
 _COUNTS = 16, 32, 64, 128, 256  # Each is twice the last. The first only serves for comparison.
 _PROBED_ROWS = 192

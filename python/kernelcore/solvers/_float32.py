@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._runtime.errors import NotDefinite
-from ..._runtime.progress import Report
-from ..._runtime.types import FLOAT32, FLOAT64, Array
-from ...linalg._regularised import RegularisedSystem
-from ...matrices._dense import lengths, norms, row_dots
-from ...matrices._protocol import Matrix
+from .._runtime.errors import NotDefinite
+from .._runtime.progress import Report
+from .._runtime.types import FLOAT32, FLOAT64, Array
+from ..matrices._dense import lengths, norms, row_dots
+from ..matrices._protocol import Matrix
 from ._iteration import Solution
-from ._solvers import solve_ridge
+from ._solve import solve_ridge
+from ._system import RegularisedSystem
 
 _EPS = float(np.finfo(FLOAT32).eps)
 _LEAST_TOL = 1e-7  # Iteration goes no further for float32 input.

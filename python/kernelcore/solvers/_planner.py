@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._runtime import costs
-from ..._runtime.limits import room_for
-from ..._runtime.progress import Report
-from ..._runtime.types import Array
-from ...linalg._cg import Operator
-from ...linalg._pivoted import PivotedFactor
-from ...linalg._preconditioners import low_rank, narrow, narrow_noise
-from ...linalg._regularised import RegularisedSystem
-from ...matrices._hierarchical import HierarchicalMatrix
-from ...matrices._protocol import Matrix
-from ...matrices._stored import keep, keeping_cost, stored_product_cost, worth_keeping
-from ._neighbours import best_offer
+from .._runtime import costs
+from .._runtime.limits import room_for
+from .._runtime.progress import Report
+from .._runtime.types import Array
+from ..linalg._cg import Operator
+from ..linalg._pivoted import PivotedFactor
+from ..matrices._hierarchical import HierarchicalMatrix
+from ..matrices._protocol import Matrix
+from ..matrices._stored import keep, keeping_cost, stored_product_cost, worth_keeping
+from ._neighbour_offer import best_offer
+from ._preconditioners import low_rank, narrow, narrow_noise
 from ._products import cheapest_products
+from ._system import RegularisedSystem
 
 # The shares of the free memory that each factor may take.
 _DIRECT_ROOM, _NARROW_ROOM, _LOW_RANK_ROOM, _NEIGHBOURS_ROOM = 0.9, 0.8, 0.4, 0.4

@@ -7,11 +7,11 @@ import numpy as np
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, Array
+from ..linalg._cg import Operator
+from ..linalg._cholesky import factor_in_place
 from ..matrices._dense import inner, row_norms
 from ..matrices._neighbours import Regressions
 from ..matrices._protocol import Matrix
-from ._cg import Operator
-from ._cholesky import factor_in_place
 
 # Rows whose squares add up to at most this multiple of the shift are multiplied in float32. Its
 # rounding errors then come to about a hundredth of the shift.

@@ -10,12 +10,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..._runtime.lapack import serial_blas
-from ..._runtime.native import core
-from ..._runtime.types import Array
-from ...linalg._cholesky import factor_in_place
-from ...linalg._shifted import Inverse, shifted_inverses
-from ...matrices._protocol import Matrix
+from .._runtime.lapack import serial_blas
+from .._runtime.native import core
+from .._runtime.types import Array
+from ..linalg._cholesky import factor_in_place
+from ..linalg._shifted import Inverse, shifted_inverses
+from ..matrices._protocol import Matrix
 
 _ADVICE = "Choose alpha on a subset of the rows, and then fit KernelRidge to all."
 
