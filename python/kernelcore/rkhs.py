@@ -22,6 +22,7 @@ from .matrices._computed import kernel_matrix
 from .matrices._dense import finite
 from .matrices._kept import KeepsPoints
 from .matrices._sources import KernelSource
+from .solvers._direct import by_cholesky, by_least_squares
 from .solvers._system import RegularisedSystem
 
 __all__ = ["RKHSFunction"]
@@ -202,11 +203,12 @@ class RKHSFunction(KeepsPoints):
         K = kernel_matrix(self.kernel, FLOAT64, points)
         if values.size == 0:
             return RKHSFunction(kernel, points, values[0])
-        system = RegularisedSystem(K, 0, np.ones(values.size), values, fit_intercept=False)
+        n, advice = values.size, "Use fewer rows."
+        system = RegularisedSystem(K, 0, np.ones(n), values, terms=np.empty((0, n)))
         try:
-            coef, _ = system.solve_cholesky()
+            coef = by_cholesky(system, advice).coef
         except np.linalg.LinAlgError:  # The coefficients are not unique, but the function is.
-            coef, _ = system.solve_least_squares()
+            coef = by_least_squares(system, advice).coef
         return RKHSFunction(kernel, points, coef[0])
 
     @quiet

@@ -6,9 +6,10 @@ from scipy.linalg import solve
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
+from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._hierarchical import HierarchicalMatrix
 from kernelcore.matrices._tiled import TiledMatrix
-from kernelcore.solvers import _products
+from kernelcore.solvers._products import Products, cheapest_products
 from layouts import lay_out
 from oracle import exact
 from support import assert_close, both_dtypes, normal, peak_bytes
@@ -121,15 +122,15 @@ def test_a_residual_at_the_level_of_rounding_needs_no_product_of_all_pairs(monke
     assert 1e-10 < true_residual(model, X, y) <= 1.5 * model.residual_ < 1e-8
 
 
-@pytest.mark.parametrize("refinement", [30, 1e-6], ids=["a finer tree", "all pairs"])
-def test_products_that_prove_too_coarse_are_replaced(refinement, monkeypatch, errors):
-    monkeypatch.setattr(_products, "_SLACK", 1e6)
-    monkeypatch.setattr(_products, "_SHARE_OF_PEAK", 1e6)
-    monkeypatch.setattr(_products, "_REFINEMENT", refinement)
-    X, y = field()
-    model = kc.KernelRidge(0.1, kernel=ROUGH, tol=1e-10).fit(X, y)
-    assert len(set(errors)) == 2
-    assert true_residual(model, X, y) <= 1.1 * model.residual_ <= 1.1e-10
+@pytest.mark.parametrize("tol", [1e-8, 1e-30], ids=["a finer tree", "all pairs"])
+def test_products_that_prove_too_coarse_are_replaced(tol):
+    X, coef = field()[0], normal(1, ROWS) / ROWS**0.5
+    K = kernel_matrix(ROUGH, X.dtype, X)
+    coarse = cheapest_products(K, K.diagonal(), np.full(ROWS, 0.1), tol=1e-2, vectors=1)
+    expected = K.multiply(coef)
+    assert np.linalg.norm(coarse.multiply(coef) - expected) > 1e-8
+    products, doubts = Products(coarse, tol, noise=0).measure(coef)
+    assert np.linalg.norm(products - expected) <= 1.5 * doubts[0] <= tol
 
 
 def test_a_fit_takes_little_memory_and_shows_its_progress(capsys):

@@ -1,12 +1,18 @@
 """Iteration changes the cost and never the model."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from kernelcore.solvers import _iteration, _planner, _preconditioners
+from kernelcore._runtime import costs
+from kernelcore.matrices._computed import kernel_matrix
+from kernelcore.solvers._preconditioners import low_rank
+from kernelcore.solvers._solve import solve
+from kernelcore.solvers._system import RegularisedSystem
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(2500)
@@ -66,46 +72,42 @@ def test_auto_follows_the_spectrum(kernel, alpha, chosen):
     assert_close(auto.predict(TEST), direct.predict(TEST), 1e-8)
 
 
-@pytest.fixture
-def preconditioners(monkeypatch):
-    """The names of those that fits have iterated with."""
-    names, follow = [], _iteration._follow
-
-    def spy(plan, *rest):
-        names.append(plan.precondition.__qualname__.partition(".")[0])
-        return follow(plan, *rest)
-
-    monkeypatch.setattr(_iteration, "_follow", spy)
-    return names
+def progress_of_solve(kernel, alpha, X, y):
+    """The solution, the preconditioner of each round of iteration, and the number of steps."""
+    notes, K = [], kernel_matrix(kernel, X.dtype, X)
+    system = RegularisedSystem(K, alpha, np.ones(len(y)), y[None], np.ones((1, len(y))))
+    solution = solve(system, report=lambda share, note: notes.append(note))
+    steps = [note.startswith("residual") for note in notes]
+    firsts = [i for i in range(1, len(notes)) if steps[i] and not steps[i - 1]]
+    kinds = [re.search("neighbours|rank|float32", notes[i - 1])[0] for i in firsts]
+    return solution, kinds, sum(steps)
 
 
 @pytest.mark.parametrize(
     ("kernel", "d", "takes_neighbours"),
     [(kc.Matern(nu=0.5), 2, True), (kc.RBF(2.0), 2, False), (kc.Matern(4.0), 20, False)],
 )
-def test_auto_takes_neighbours_only_for_rough_kernels(kernel, d, takes_neighbours, preconditioners):
+def test_auto_takes_neighbours_only_for_rough_kernels(kernel, d, takes_neighbours):
     X, y = regression(4000, d)
     X[:50], weights = X[50:100], np.arange(4000) % 50
+    kinds = progress_of_solve(kernel, 1, X, y)[1]
+    assert kinds == ["neighbours"] if takes_neighbours else "neighbours" not in kinds
     auto, direct = both(X, np.c_[y, y**2], weights, "auto", kernel=kernel, fit_intercept=True)
-    assert preconditioners.count("sparse_inverse") == takes_neighbours
-    assert not takes_neighbours or len(preconditioners) == 1
     assert_close(auto.predict(X[:99]), direct.predict(X[:99]), 1e-8)
 
 
-def test_neighbours_that_disappoint_are_abandoned(monkeypatch, preconditioners):
-    monkeypatch.setattr(_planner.costs, "neighbour_steps", lambda *_: 1)
-    model = kc.KernelRidge(1e-3, kernel=kc.Matern(4.0)).fit(*regression(4000, 12))
-    assert preconditioners == ["sparse_inverse", "narrow"]
-    assert model.residual_ <= 1e-10
+def test_neighbours_that_cost_more_than_their_price_are_abandoned(monkeypatch):
+    monkeypatch.setattr(costs, "neighbour_steps", lambda divergence, tol: 1)
+    solution, kinds, _ = progress_of_solve(kc.Matern(4.0), 1e-3, *regression(4000, 12))
+    assert kinds == ["neighbours", "float32"]
+    assert solution.residual <= 1e-10
 
 
-def test_auto_falls_back_when_iteration_is_slow(monkeypatch):
-    steps = []
-    monkeypatch.setattr(_planner.Planner, "_steps", lambda self, error: 1)
-    monkeypatch.setattr(_planner, "low_rank", lambda *_: lambda r: steps.append(1) or r)
-    monkeypatch.setattr(_planner, "narrow", lambda *_: lambda r: steps.append(1) or r)
-    assert kc.KernelRidge(1e-5, kernel="rbf").fit(X, y).solver_ == "cholesky"
-    assert 0 < len(steps) < 30
+def test_auto_falls_back_when_iteration_costs_more_than_its_price(monkeypatch):
+    monkeypatch.setattr(costs, "expected_steps", lambda condition, tol: 1)
+    solution, _, steps = progress_of_solve(kc.RBF(0.8), 1e-7, X, y)
+    assert solution.method == "cholesky"
+    assert 0 < steps < 60
 
 
 def test_auto_needs_no_matrix_where_none_fits(machine):
@@ -142,8 +144,12 @@ def test_an_indefinite_kernel():
 
 @pytest.mark.native
 @pytest.mark.parametrize("unit", [1e-120, 1, 1e120])
-def test_the_small_rows_of_a_factor_are_multiplied_in_float32_to_well_within_the_shift(unit):
+def test_a_low_rank_preconditioner_in_part_float32_nearly_inverts_its_matrix(unit):
     rows = kc.pivoted_cholesky(normal(3500, 6), kc.RBF(2.0), 600, random_state=0)[0].T
-    expected = 1e3 * rows @ rows.T
-    errors = np.tril(_preconditioners._products_of_rows(rows / unit**0.5, 1e3 * unit) - expected)
-    assert 1e-7 < np.linalg.norm(errors, 2) < 0.01
+    vectors = normal(3, 3500) + normal(3, 600) @ rows
+    inverse = low_rank(np.ascontiguousarray(rows * unit**0.5), np.full(3500, 1e-3 * unit))
+    solved = inverse(unit * vectors)
+    images = solved @ rows.T @ rows + 1e-3 * solved
+    exact = np.linalg.solve(rows.T @ rows + 1e-3 * np.eye(3500), vectors.T).T
+    errors = np.sum((solved - exact) * (images - vectors), axis=1) / np.sum(exact * vectors, axis=1)
+    assert np.sqrt(errors).max() < 0.01

@@ -2,8 +2,11 @@
 
 Under a small penalty the coefficients are large and cancel. The rounding errors of a float32
 factor, of the stored coefficients and of a prediction's own sum can then each exceed the signal.
+Only the solve reveals the size of the coefficients, so float32 is tried and then judged. A factor
+gives up at its first small pivot, so a hopeless try costs little.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +16,8 @@ from .._runtime.progress import Report
 from .._runtime.types import FLOAT32, FLOAT64, Array
 from ..matrices._dense import lengths, norms, row_dots
 from ..matrices._protocol import Matrix
-from ._iteration import Solution
-from ._solve import solve_ridge
-from ._system import RegularisedSystem
+from ._solve import solve
+from ._system import RegularisedSystem, Solution
 
 _EPS = float(np.finfo(FLOAT32).eps)
 _LEAST_TOL = 1e-7  # Iteration goes no further for float32 input.
@@ -42,41 +44,38 @@ def _prediction_errors(system: RegularisedSystem, coef: Array) -> Array:
     return _UNITS_OF_TERM * _EPS * n**0.5 * norms(coef * entries) / lengths(system.targets)
 
 
-def _will_do(
-    system: RegularisedSystem, method: str, coef: Array, residual: float, tol: float
-) -> bool:
-    if method == "cholesky":  # Its residual is itself a prediction in float32, with such errors.
+def _will_do(system: RegularisedSystem, rounded: Solution, tol: float) -> bool:
+    residual = rounded.residual
+    if rounded.method == "cholesky":  # Its residual is itself a prediction in float32.
         return residual <= _UNITS_OF_TARGETS * _EPS or residual <= _allowed_errors(system).min()
     allowed = _allowed_errors(system)
     is_solved = residual <= max(tol, allowed.min())
-    return is_solved and bool(np.all(_prediction_errors(system, coef) <= allowed))
+    return is_solved and bool(np.all(_prediction_errors(system, rounded.coef) <= allowed))
 
 
-def solve_single(
+def _rounded(system: RegularisedSystem, solution: Solution) -> Solution:
+    coef = solution.coef.astype(FLOAT32, copy=False)
+    residual = solution.rounded_residual
+    if residual is None:
+        residual = system.residual(coef, solution.trend)
+    return replace(solution, coef=coef, trend=solution.trend.astype(FLOAT32), residual=residual)
+
+
+def solve_float32(
     system: RegularisedSystem, computed: Matrix, solver: str, tol: float, report: Report
-) -> tuple[str, Solution]:
-    """As `solve_ridge`. The coefficients are float32 if those will do, and otherwise float64.
+) -> Solution:
+    """As `solve`. The coefficients are float32 if those will do, and otherwise float64.
 
     The system's matrix is `computed`, or else a copy in memory, whose entries have been rounded.
     """
-
-    def in_float64() -> tuple[str, Solution]:
-        wide = replace(system, K=computed.widened(), targets=system.targets.astype(FLOAT64))
-        return solve_ridge(wide, solver, max(tol, _LEAST_TOL), report)
-
-    try:
-        method, solution = solve_ridge(system, solver, max(tol, _LEAST_TOL), report)
-    except NotDefinite:
-        method = None  # Leaving the handler frees the failed factor.
-    if method is None:
-        return in_float64()
-
-    narrow = solution.coef.astype(FLOAT32, copy=False)
-    residual = solution.rounded_residual
-    if residual is None:
-        residual = system.residual(narrow, solution.intercept)
-    if _will_do(system, method, narrow, residual, tol):
-        intercept = solution.intercept.astype(FLOAT32)
-        return method, Solution(narrow, intercept, residual, solution.converged)
-    # Iteration has worked in float64, so its solution stands unless the entries were rounded.
-    return (method, solution) if method == "cg" and system.K is computed else in_float64()
+    reachable = max(tol, _LEAST_TOL)
+    with suppress(NotDefinite):  # Leaving the handler frees the failed factor.
+        solution = solve(system, solver, reachable, report)
+        rounded = _rounded(system, solution)
+        if _will_do(system, rounded, tol):
+            return rounded
+        # Iteration has worked in float64, so its solution stands unless the entries were rounded.
+        if solution.method == "cg" and system.K is computed:
+            return solution
+    wide = replace(system, K=computed.widened(), targets=system.targets.astype(FLOAT64))
+    return solve(wide, solver, reachable, report)

@@ -1,8 +1,8 @@
 """Ridge fits and their leave-one-out errors for many penalties, from one decomposition.
 
 With rows and columns scaled by the roots of the weights, let ``G = (K + alpha I)⁻¹``. The
-coefficients are ``a = G y``, and leaving out row i misses it by ``a_i / G_ii``. An intercept, whose
-column is u, replaces G by ``G - G u uᵀ G / uᵀ G u``. Leaving out a set S misses by ``G_SS⁻¹ a_S``.
+coefficients are ``a = G y``, and leaving out row i misses it by ``a_i / G_ii``. Terms P replace G
+by ``G - G P (Pᵀ G P)⁻¹ Pᵀ G``. Leaving out a set S misses by ``G_SS⁻¹ a_S``.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,9 @@ from .._runtime.native import core
 from .._runtime.types import Array
 from ..linalg._cholesky import factor_in_place
 from ..linalg._shifted import Inverse, shifted_inverses
+from ..matrices._dense import row_dots
 from ..matrices._protocol import Matrix
+from ._polynomial import Estimate, detrend, eliminate
 
 _ADVICE = "Choose alpha on a subset of the rows, and then fit KernelRidge to all."
 
@@ -24,13 +26,14 @@ _ADVICE = "Choose alpha on a subset of the rows, and then fit KernelRidge to all
 Fold: TypeAlias = tuple[Array, Array]
 
 
-def _fold_misses(fold: Fold, inverse: Inverse, coef: Array, column: Array, share: Array) -> Array:
-    """G is the inverse less the outer product of `column` and `share`."""
+def _fold_misses(fold: Fold, inverse: Inverse, coef: Array, left: Array, right: Array) -> Array:
+    """G is the inverse less ``left rightᵀ``."""
     out, scored = fold
 
     def block() -> Array:
         lower = inverse.block(out)
-        core.multiply_add(-1, column[out, None], share[out, None], lower, True)
+        if left.size:
+            core.multiply_add(-1, left[out], right[out], lower, True)
         return lower
 
     try:
@@ -46,31 +49,28 @@ def ridge_path(
     alphas: Array,
     weights: Array,
     targets: Array,
-    fit_intercept: bool,
+    terms: Array,
     folds: list[Fold] | None,
 ) -> Iterator[tuple[float, Array, Array]]:
-    """The weighted mean squared error, the coefficients and the intercepts for each alpha.
+    """The weighted mean squared error, and the coefficients a and c, for each alpha.
 
     Without `folds`, each row is one. The error is infinite where the matrix is singular.
     """
-    root, n = np.sqrt(weights), len(weights)
-    means = np.average(targets, axis=1, weights=weights) * fit_intercept
-    vectors = np.vstack([(targets - means[:, None]) * root, root])
+    root = np.sqrt(weights)
+    detrended, start = detrend(targets, terms, weights)
+    stack = np.vstack([detrended, terms]) * root
     scored_weight = sum(weights[out[scored]].sum() for out, scored in folds or []) or weights.sum()
-    for inverse in shifted_inverses(K, root, alphas, vectors, _ADVICE):
+    for inverse in shifted_inverses(K, root, alphas, stack, _ADVICE):
         if inverse is None:
-            yield np.inf, np.zeros_like(targets), means
+            yield np.inf, np.zeros_like(targets), start
             continue
         solved = inverse.solutions()
-        coef, column = solved[:-1], solved[-1]
-        share = column / np.sum(column * root) if fit_intercept else np.zeros(n)
-        offsets = np.sum(coef * root, axis=1) / np.sum(column * root) if fit_intercept else 0
-        coef = coef - np.outer(offsets, column)
+        coef, estimate = eliminate(solved, stack[len(targets) :])
+        left = solved[len(targets) :].T
+        right = Estimate.of(np.vstack([left, estimate.information])).coef
         if folds is None:
-            error = np.sum((coef / (inverse.diagonal() - column * share)) ** 2)
+            misses = [coef / (inverse.diagonal() - row_dots(left, right))]
         else:
-            error = sum(
-                np.sum(_fold_misses(fold, inverse, coef, column, share) ** 2) for fold in folds
-            )
-        mean = error / (scored_weight * len(targets))
-        yield mean if np.isfinite(mean) else np.inf, coef * root, means + offsets
+            misses = [_fold_misses(fold, inverse, coef, left, right) for fold in folds]
+        error = sum(np.sum(part**2) for part in misses) / (scored_weight * len(targets))
+        yield error if np.isfinite(error) else np.inf, coef * root, start + estimate.coef

@@ -1,4 +1,12 @@
-"""Whether iteration beats a direct solve of a ridge system, and with which preconditioner."""
+"""Whether iteration beats a direct solve, and with which preconditioner.
+
+A short pivoted factor shows how fast the spectrum decays, and these are priced from that:
+
+- A pivoted factor of rank r ≤ 20 √n suits smooth kernels, in time n r² and memory n r. It stays in
+  float64, since float32 meets its rounding errors at the rank where the factor begins to help.
+- Vecchia's factor on m ≤ 256 neighbours suits rough kernels, in time n m³ / 6 and memory 2 n m.
+- A float32 Cholesky factor suits the rest, in half the time and memory of a direct solve.
+"""
 
 import math
 from collections.abc import Iterator
@@ -39,9 +47,9 @@ def direct_cost(system: RegularisedSystem) -> float:
     if n * n * itemsize > _DIRECT_ROOM * room_for(n * n * itemsize):
         return math.inf
     if worth_keeping(K, costs.direct_solves()):
-        passes = keeping_cost(K) + 2 * stored_product_cost(n, 0)
+        passes = keeping_cost(K) + 2 * stored_product_cost(n, vectors=0)
     else:
-        passes = n * n / 2 * K.entry_cost + K.product_cost(0)
+        passes = n * n / 2 * K.entry_cost + K.product_cost(vectors=0)
     return costs.factorisation(n, itemsize) + itemsize / 8 * (passes + n * n * costs.WRITE)
 
 
@@ -139,8 +147,8 @@ class Planner:
         """With the matrix's own factor, so that the steps only mend rounding errors."""
         if rank >= self.n or 8 * rank * (self.n + rank) > _LOW_RANK_ROOM * self.room:
             return math.inf
-        setup = costs.woodbury_setup(self.n, rank) + costs.factorisation(rank, 8)
-        return self.setup_cost + setup + self._steps(0) * self._low_rank_step_cost(rank)
+        setup = costs.woodbury_setup(self.n, rank) + costs.factorisation(rank, itemsize=8)
+        return self.setup_cost + setup + self._steps(error=0) * self._low_rank_step_cost(rank)
 
     def _neighbours_plans(
         self, factor: PivotedFactor, rival_cost: float, patience: float
@@ -148,14 +156,15 @@ class Planner:
         """One with Vecchia's factor, if that promises to beat the rival and the low-rank factor."""
         # A quickly decaying spectrum shows at a low rank, and neighbours then need no look.
         glance = min(patience, costs.GLANCE_PRODUCTS * self.product_cost)
-        most = min(rival_cost, self._grow(factor, 0, glance)) - self.setup_cost
+        most = min(rival_cost, self._grow(factor, rival_cost=0, patience=glance)) - self.setup_cost
         room = _NEIGHBOURS_ROOM * self.room
         offer = best_offer(
             self.K, self.shift, self.tol, self.product_cost, self.vectors, most, room
         )
         if offer is None:
             return
-        most_saved = offer.cost - costs.neighbour_steps(0, self.tol) * self.product_cost
+        fewest_steps = costs.neighbour_steps(divergence=0, tol=self.tol)
+        most_saved = offer.cost - fewest_steps * self.product_cost
         patience = min(patience, costs.NEIGHBOUR_PROBE_SHARE * most_saved)
         cost = self.setup_cost + offer.cost
         rival_cost = min(rival_cost, self._grow(factor, cost, patience))
@@ -204,7 +213,7 @@ class Planner:
         n = self.n
         if 4 * n * n > _NARROW_ROOM * self.room or not self.diagonal.max() > 0:
             return math.inf
-        factor = costs.factorisation(n, 4) + n * n / 2 * (self.entry_cost + costs.WRITE)
+        factor = costs.factorisation(n, itemsize=4) + n * n / 2 * (self.entry_cost + costs.WRITE)
         iterating = self._steps(narrow_noise(self.diagonal)) * self._narrow_step_cost()
         return self.setup_cost + factor + iterating
 

@@ -1,4 +1,4 @@
-"""Hierarchical products in a ridge solve: how accurate they must be, and the check that they were.
+"""Hierarchical products in a solve: how accurate they must be, and the check that they were.
 
 If E is the error of their matrix, the true residual of coefficients a is the one that they give,
 less E a. Its length is measured on some rows, whose products are computed exactly.

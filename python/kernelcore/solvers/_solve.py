@@ -1,43 +1,25 @@
-"""The choice among the solvers of a ridge system, and the warnings when one falls short."""
+"""The choice between a direct solve and iteration, and the warnings when one falls short."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import costs
-from .._runtime.progress import Report
-from .._runtime.types import FLOAT32, Array
+from .._runtime.progress import Report, silent
+from .._runtime.types import FLOAT32
 from .._runtime.warn import warn
 from ..matrices._approximation import promises_linear_time
 from ..matrices._protocol import Matrix
 from ..matrices._stored import keep, worth_keeping
-from ._iteration import Solution, iterate
+from ._direct import solve_directly
+from ._iteration import iterate
 from ._planner import Planner, direct_cost
-from ._system import RegularisedSystem
+from ._system import RegularisedSystem, Solution
 
+TOLERANCE = 1e-10  # Of the relative residual, for models that have no `tol` of their own.
 _ADVICE = 'Use solver="auto", which needs no such matrix, or NystroemRidge.'
-
-
-def solve_directly(system: RegularisedSystem) -> tuple[str, Array, Array]:
-    """The method's name, the coefficients and the intercepts.
-
-    A float32 system that has no accurate factor raises `NotDefinite`, since float64 may have one.
-    """
-    if system.K.dtype == FLOAT32:
-        return "cholesky", *system.solve_cholesky()
-    try:
-        return "cholesky", *system.solve_cholesky()
-    except np.linalg.LinAlgError:
-        pass  # Leaving the handler frees the failed factor.
-    warn(
-        f"The kernel matrix with alpha={system.alpha:g} is singular or indefinite. Using the "
-        "minimum-norm least-squares solution, which is slower. A larger alpha avoids this.",
-        LinAlgWarning,
-    )
-    return "lstsq", *system.solve_least_squares()
 
 
 def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
@@ -47,39 +29,51 @@ def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
     """
     if solver == "cg" or not worth_keeping(K, costs.direct_solves(count)):
         return K
-    if solver == "auto" and promises_linear_time(K, costs.iteration_by_tree(1)):
+    if solver == "auto" and promises_linear_time(K, costs.iteration_by_tree(vectors=1)):
         return K
     return keep(K)
 
 
-def solve_ridge(
-    system: RegularisedSystem, solver: str, tol: float, report: Report
-) -> tuple[str, Solution]:
-    """The method's name and the solution. A float32 system goes through `solve_single`."""
+def _by_iteration(
+    system: RegularisedSystem, tol: float, report: Report, *, is_demanded: bool
+) -> Solution | None:
+    """None if a direct solve should take over."""
+    rival_cost = math.inf if is_demanded else direct_cost(system)
+    has_rival = rival_cost < math.inf
+    if has_rival and system.alpha == 0:  # It may be singular, which only a direct solve finds out.
+        return None
+    solution = iterate(system, Planner(system, tol, rival_cost, report).plans(), tol, report)
+    if solution is None and is_demanded:
+        raise np.linalg.LinAlgError(
+            f"The kernel matrix with alpha={system.alpha:g} is not positive definite, as "
+            'solver="cg" needs. Raise alpha, or use solver="cholesky".'
+        )
+    if solution is None or (has_rival and not solution.converged):
+        return None
+    if solution.residual > tol and (is_demanded or not solution.converged):
+        warn(
+            f"Conjugate gradients reached a relative residual of {solution.residual:.1e}, "
+            f"above tol={tol:g}. Raise alpha or tol.",
+            ConvergenceWarning,
+        )
+    return solution
+
+
+def solve(
+    system: RegularisedSystem,
+    solver: str = "auto",
+    tol: float = TOLERANCE,
+    report: Report = silent,
+) -> Solution:
+    """By "cholesky", "cg" or whichever is cheaper. Models pass float32 to `solve_float32`."""
     # A float32 matrix is kept by the caller, which has to know whether the entries were rounded.
-    K = system.K if system.K.dtype == FLOAT32 else kept_for_solves(system.K, solver)
-    system = replace(system, K=K, advice=_ADVICE)
+    if system.K.dtype != FLOAT32:
+        system = replace(system, K=kept_for_solves(system.K, solver))
     if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
-        rival = direct_cost(system) if solver == "auto" else math.inf
-        # Without a penalty the system may be singular, which only a direct solve finds out.
-        worth_trying = system.alpha > 0 or rival == math.inf
-        solution = None
-        if worth_trying:
-            solution = iterate(system, Planner(system, tol, rival, report).plans(), tol, report)
-        if solution is None and solver == "cg":
-            raise np.linalg.LinAlgError(
-                f"The kernel matrix with alpha={system.alpha:g} is not positive definite, as "
-                'solver="cg" needs. Raise alpha, or use solver="cholesky".'
-            )
-        if solution and (solution.converged or rival == math.inf):
-            if solution.residual > tol and (solver == "cg" or not solution.converged):
-                warn(
-                    f"Conjugate gradients reached a relative residual of {solution.residual:.1e}, "
-                    f"above tol={tol:g}. Raise alpha or tol.",
-                    ConvergenceWarning,
-                )
-            return "cg", solution
+        solution = _by_iteration(system, tol, report, is_demanded=solver == "cg")
+        if solution is not None:
+            return solution
     report(0, "Cholesky factor")
-    method, coef, intercept = solve_directly(system)
-    residual = system.residual(coef, intercept)
-    return method, Solution(coef, intercept, residual, converged=True, rounded_residual=residual)
+    solution = solve_directly(system, _ADVICE)
+    solution.residual = solution.rounded_residual = system.residual(solution.coef, solution.trend)
+    return solution

@@ -1,5 +1,7 @@
 """NystroemRidge by conjugate gradients, which it chooses for many rows and centres."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,9 +9,8 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
-from kernelcore._input import blocks
+from kernelcore._runtime import costs
 from kernelcore.matrices._computed import kernel_matrix
-from kernelcore.models.ridge import _sketched
 from support import assert_close, normal, regression
 
 X, y = regression(6000)
@@ -19,17 +20,18 @@ CENTRES, KERNEL = X[:100], kc.Matern(2.0, 2.5)
 
 @pytest.fixture
 def outcomes(monkeypatch):
-    """Makes every fit try the iteration, and lists whether each converged."""
-    converged, solve = [], _sketched.SketchedEquations.solve
+    """Prices the iteration so that every fit tries it. It lists whether each ended by it."""
+    converged = []
 
-    def recorded(*arguments):
-        solution = solve(*arguments)
-        converged.append(solution is not None)
-        return solution
+    @contextmanager
+    def progress(verbose, name):
+        notes = []
+        yield lambda share, note: notes.append(note)
+        if "sampling rows" in notes:
+            converged.append(notes[-1].startswith("residual"))
 
-    monkeypatch.setattr(_sketched.SketchedEquations, "pays", lambda self, targets: True)
-    monkeypatch.setattr(_sketched.SketchedEquations, "solve", recorded)
-    monkeypatch.setattr(_sketched, "_ROWS_AT_ONCE", 2500)
+    monkeypatch.setattr(costs, "normal_product", lambda *arguments: -np.inf)
+    monkeypatch.setattr("kernelcore.models.ridge._nystroem_ridge.progress", progress)
     return converged
 
 
@@ -86,17 +88,24 @@ def test_targets_of_any_size(outcomes, unit):
     assert outcomes == [True, True]
 
 
+def test_rows_beyond_one_block(outcomes):
+    X, y = regression(70_000)
+    values = kc.NystroemRidge(0.1, KERNEL, centers=CENTRES).fit(X, y).predict(X)
+    assert outcomes == [True]
+    assert_close(values, least_squares(X, y[:, None], np.ones(len(y)), 0.1, True)[:, 0], 1e-7)
+
+
 def test_a_slow_iteration_gives_way_to_the_sums(outcomes, monkeypatch):
-    monkeypatch.setattr(_sketched, "_SECOND_SAMPLE", 0.2)
+    # No data are known that the sample fails on, so it is made too small.
+    monkeypatch.setattr("kernelcore.models.ridge._sketched._SECOND_SAMPLE", 0.2)
     values = kc.NystroemRidge(1e-6, KERNEL, centers=CENTRES).fit(X, y).predict(X)
     assert outcomes == [False]
     assert_close(values, least_squares(X, y[:, None], np.ones(6000), 1e-6, True)[:, 0], 1e-8)
 
 
-def test_a_large_memmap_and_several_penalties_take_one_pass(outcomes, tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_ENTRIES", 5000)
-    np.save(tmp_path / "X.npy", X)
-    kc.NystroemRidge(0.1, KERNEL, 50).fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y)
+def test_a_large_memmap_and_several_penalties_take_one_pass(outcomes, tmp_path):
+    np.save(tmp_path / "X.npy", normal(6000, 1000))
+    kc.NystroemRidge(0.1, kc.RBF(40.0), 50).fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y)
     kc.NystroemRidge([0.1, 1], KERNEL, 50).fit(X, np.c_[y, y])
     assert outcomes == []
 

@@ -7,12 +7,12 @@ from ..._runtime.limits import allocate
 from ..._runtime.types import FLOAT64, Array
 from ...linalg._bordered import BorderedFactor
 from ...linalg._cholesky import factor_in_place, rounding_floors
-from ...matrices._dense import finite, inner, row_dots
+from ...matrices._dense import finite, row_dots
 from ...matrices._kept import KeptPoints
 from ...matrices._protocol import Matrix
+from ...solvers._polynomial import Estimate, eliminate
 from ._observations import Observations
 from ._prior import Prior
-from ._trend import Estimate
 
 _FIT_ADVICE = (
     "Pass neighbors=30 to GaussianProcess to approximate the process in linear time and memory, "
@@ -31,8 +31,7 @@ class Solution:
     def of(cls, observations: Observations, solved: Array, logdet: float) -> "Solution":
         """Given C⁻¹ times each row of the observations' values, and the logarithm of det C."""
         values, outputs = observations.values, len(observations.means)
-        estimate = Estimate.of(inner(solved, values[outputs:]))
-        coef = estimate.residuals(solved)
+        coef, estimate = eliminate(solved, values[outputs:])
         misfit = finite(row_dots(coef, estimate.residuals(values))).sum()
         volume = outputs * logdet + coef.size * math.log(2 * math.pi)
         return cls(estimate, coef, solved[outputs:], -0.5 * float(misfit + volume))

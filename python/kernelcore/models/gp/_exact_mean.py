@@ -4,18 +4,14 @@ import numpy as np
 
 from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT64, Array
-from ...matrices._dense import inner
 from ...matrices._sources import KernelSource
-from ...solvers._solve import solve_ridge
+from ...solvers._solve import solve
 from ...solvers._system import RegularisedSystem
 from ._observations import Observations
 from ._prior import Prior
-from ._trend import Estimate
-
-_TOLERANCE = 1e-10  # Of the relative residual, as in `KernelRidge`.
 
 
-def exact_mean(observations: Observations, prior: Prior, report: Report) -> tuple[Array, Estimate]:
+def exact_mean(observations: Observations, prior: Prior, report: Report) -> tuple[Array, Array]:
     """The dual coefficients, with a row for each target, and the trend."""
     K, values = prior.source.matrix(observations.samples, FLOAT64), observations.values
     noise = prior.noise.of_rows(K.shape[0])
@@ -27,7 +23,7 @@ def exact_mean(observations: Observations, prior: Prior, report: Report) -> tupl
     least = np.finfo(float).eps * np.abs(K.diagonal()) / 4 + 1e-300
     noise = np.maximum(noise, least)
     alpha = float(noise.min())
-    system = RegularisedSystem(K, alpha, alpha / noise, values, fit_intercept=False)
-    solved = solve_ridge(system, "auto", _TOLERANCE, report)[1].coef
-    estimate = Estimate.of(inner(solved, values[len(observations.targets) :]))
-    return estimate.residuals(solved), estimate
+    outputs = len(observations.targets)
+    system = RegularisedSystem(K, alpha, alpha / noise, values[:outputs], values[outputs:])
+    solution = solve(system, report=report)
+    return solution.coef, solution.trend

@@ -19,12 +19,12 @@ from ...kernels._scaled import AMPLITUDE
 from ...linalg._bordered import BorderedFactor
 from ...matrices._sources import KernelSource, ScaledSource
 from ...optimise._space import Space
+from ...solvers._polynomial import Estimate
 from ._automatic import choose_kernel
 from ._dense import DenseSolver, Solution
 from ._exact_mean import exact_mean
 from ._observations import Observations
 from ._prior import NOISE, Prior
-from ._trend import Estimate
 from ._tuning import Effort, Problem, Tuned, solver_of, tune
 from ._vecchia import VecchiaSolver
 
@@ -175,5 +175,5 @@ def fit_process(
         fit.near = {"count": count, "noise": noise, "values": np.ascontiguousarray(known.T)}
     if fit.coef is None and settings.exact_mean:
         fit.coef, exact = exact_mean(observations, prior, part_of(report, tuned_share, 1))
-        fit.estimate = Estimate(exact.coef, fit.estimate.factor)
+        fit.estimate = Estimate(exact, fit.estimate.information)
     return fit

@@ -112,7 +112,7 @@ def fitted_state(
         "_centres": copied(fit.centres) if fit.centres.shape[0] < len(y) else None,
         "_design": vars(observations.design) if observations.design.kind is not None else None,
         "_trend_coef": trend,
-        "_trend_factor": fit.estimate.factor,
+        "_trend_factor": fit.estimate.factor(),
         "_design_coef": None if fit.design_coef is None else fit.design_coef.copy(),
     }
     if fit.coef is not None:

@@ -16,7 +16,6 @@ from ..._runtime.limits import allocate, require_memory
 from ..._runtime.types import FLOAT32, FLOAT64, Array, Samples
 from ...kernels._row_gradients import no_gradient_in_x
 from ...kernels._tables import label_columns
-from ...linalg._cholesky import factor_in_place
 from ...matrices._dense import finite, inner
 from ._basis import Basis, float64_errors, rounding_errors
 from ._globe import Globe
@@ -232,28 +231,3 @@ class Design:
         np.subtract.at(slopes.T, left, (products * self.origin[right]).T)
         np.subtract.at(slopes.T, right, (products * self.origin[left]).T)
         return np.column_stack([constant, slopes, products])
-
-
-@dataclass
-class Estimate:
-    """The generalised least-squares estimate of a trend, for a design F and a covariance C."""
-
-    coef: Array  # A row for each target.
-    factor: Array  # The Cholesky factor of Fᵀ C⁻¹ F, which is the inverse of their covariance.
-
-    @classmethod
-    def of(cls, moments: Array) -> "Estimate":
-        """Given ``v C⁻¹ F`` as a row for each target v, and then for each column v of F."""
-        if not (terms := moments.shape[1]):
-            return cls(moments, np.empty((0, 0)))
-        factor = factor_in_place(moments[-terms:].copy(), 0)
-        return cls(factor._solve_rows(moments[:-terms]), factor.L)
-
-    def residuals(self, rows: Array) -> Array:
-        """Subtract the trend from the targets.
-
-        `rows` holds the targets and then the columns of F. They may all have been passed through
-        one linear map, and the result is then the residuals under that map.
-        """
-        targets, design = rows[: len(self.coef)], rows[len(self.coef) :]
-        return targets - inner(self.coef, design.T) if len(design) else targets

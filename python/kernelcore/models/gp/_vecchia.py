@@ -11,10 +11,10 @@ from ..._runtime.types import FLOAT64, Array
 from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
 from ...matrices._neighbours import NeighbourIndex, Pattern, Whitened, distortion
+from ...solvers._polynomial import Estimate
 from ._observations import Observations
 from ._prior import NOISE, Prior
 from ._repeats import Merged, Repeats
-from ._trend import Estimate
 
 # The fewest rows whose conditionals stand for all in a rough likelihood.
 _ROUGH_ROWS = 4096
@@ -143,19 +143,19 @@ class VecchiaSolver:
         correction = Estimate.of(inner(rows, rows[outputs:]) + inner(scatter, scatter[outputs:]))
         correction.coef = np.clip(correction.coef, *(own - last.coef for own in self._trend_limits))
         errors, of_repeats = correction.residuals(rows), correction.residuals(scatter)
-        self._trend_gain = float(np.sum((correction.coef @ correction.factor) ** 2)) / 2
+        self._trend_gain = float(np.sum((correction.coef @ correction.factor()) ** 2)) / 2
 
         self._scatter = row_dots(of_repeats, of_repeats)
         self.misfits = row_dots(errors, errors) + self._scatter
         constant = len(self._values) * math.log(2 * math.pi)
         volume = whitened.log_determinant + share * (self.merged.log_determinant + constant)
         total = finite(np.array([self.misfits.sum() + outputs * volume]))[0]
-        self.estimate = Estimate(last.coef + correction.coef, correction.factor)
+        self.estimate = Estimate(last.coef + correction.coef, correction.information)
         return -0.5 * float(total), whitened
 
     def condition(self, prior: Prior) -> float:
         """The log likelihood at the trend's estimate."""
-        self.estimate = Estimate(np.zeros_like(self.estimate.coef), self.estimate.factor)
+        self.estimate = Estimate(np.zeros_like(self.estimate.coef), self.estimate.information)
         return self._evaluate(prior, [], 0)[0]
 
     def errors(self, prior: Prior) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ from ...linalg._eigen import SPARE_VECTORS
 from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, inner
 from ...matrices._stored import keep
-from ...solvers._solve import solve_ridge
+from ...solvers._solve import solve
 from ...solvers._system import RegularisedSystem
 from .._centring import Centring
 from .._expansion import Expansion
@@ -32,7 +32,6 @@ from ._components import Components
 # Rounding the eigenvectors to float32 leaves a residual that is hundreds of times this.
 _LEAST_SINGLE_TOL = 1e-10
 _DEFAULT_MOST_STEPS = 1000
-_INVERSE_TOL = 1e-10  # The relative residual of the inverse transform's fit, as in `KernelRidge`.
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
@@ -167,8 +166,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
             raise ValueError(
                 f"fit_inverse_transform applies the kernel to the components, and there: {error}"
             ) from None
-        system = RegularisedSystem(K, alpha, np.ones(n), targets, False)
-        return solve_ridge(system, "auto", _INVERSE_TOL, report)[1].coef.T
+        system = RegularisedSystem(K, alpha, np.ones(n), targets, terms=np.empty((0, n)))
+        return solve(system, report=report).coef.T
 
     @quiet
     def fit(self, X: Any, y: Any = None) -> "KernelPCA":

@@ -16,11 +16,11 @@ from ..._runtime.progress import Report, silent
 from ..._runtime.stored import aligned
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...linalg._pivoted import PivotedFactor
-from ...matrices._dense import columns_as_rows, finite, inner, lengths, row_dots
+from ...matrices._dense import columns_as_rows, finite, lengths, row_dots
 from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
 from ...matrices._stored import StoredMatrix
-from ...solvers._solve import solve_directly
+from ...solvers._direct import solve_directly
 from ...solvers._system import RegularisedSystem
 
 _ROWS = 1920  # The equations are summed over blocks of this many rows.
@@ -98,14 +98,8 @@ class NormalEquations:
         A, coef = StoredMatrix(equations, symmetric=True), np.empty_like(sides)
         for alpha in np.unique(alphas) if m else ():
             group = alphas == alpha
-            system = RegularisedSystem(
-                A, alpha, np.ones(m), np.vstack([sides[group], normal]), False
-            )
-            solved = solve_directly(system)[1]
-            if len(normal):
-                along = inner(solved, normal)
-                solved = solved[:-1] - along[:-1] / along[-1] * solved[-1]
-            coef[group] = solved
+            system = RegularisedSystem(A, alpha, np.ones(m), sides[group], terms=normal)
+            coef[group] = solve_directly(system).coef
         intercept = means[m + 1 :] - np.einsum("ij,j->i", coef, means[:m])
         core.solve_triangular(self.L, True, coef)
         return coef, intercept

@@ -14,8 +14,9 @@ from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import quiet
 from ...matrices._protocol import Matrix
-from ...solvers._float32 import solve_single
-from ...solvers._solve import kept_for_solves, solve_ridge
+from ...solvers._float32 import solve_float32
+from ...solvers._polynomial import intercept_terms
+from ...solvers._solve import kept_for_solves, solve
 from ...solvers._system import RegularisedSystem
 from .._centring import Centring
 from .._expansion import Expansion
@@ -95,22 +96,23 @@ class KernelRidge(MultiRegressor, Expansion):
         self, K: Matrix, alphas: Array, weights: Array, targets: Array, tol: float
     ) -> tuple[Array, Array, str, float]:
         """Coefficients, intercepts, the most notable solver's name and the worst residual."""
-        distinct, free = np.unique(alphas), bool(self.fit_intercept)
+        distinct = np.unique(alphas)
+        terms = intercept_terms(len(weights), self.fit_intercept)
         kept = kept_for_solves(K, self.solver, len(distinct))
         coef, intercept = np.empty(targets.shape, K.dtype), np.empty(len(targets), K.dtype)
         solvers, residual = set(), 0.0
         with progress(self.verbose, "KernelRidge") as report:
             for alpha in distinct:
                 group = alphas == alpha
-                system = RegularisedSystem(kept, alpha, weights, targets[group], free)
+                system = RegularisedSystem(kept, alpha, weights, targets[group], terms)
                 if K.dtype == FLOAT32:
-                    solver, solution = solve_single(system, K, self.solver, tol, report)
+                    solution = solve_float32(system, K, self.solver, tol, report)
                 else:
-                    solver, solution = solve_ridge(system, self.solver, tol, report)
+                    solution = solve(system, self.solver, tol, report)
                 dtype = np.result_type(coef, solution.coef)
                 coef, intercept = coef.astype(dtype, copy=False), intercept.astype(dtype)
-                coef[group], intercept[group] = solution.coef, solution.intercept
-                solvers.add(solver)
+                coef[group], intercept[group] = solution.coef, solution.trend.sum(axis=1)
+                solvers.add(solution.method)
                 residual = max(residual, solution.residual)
         if not np.isfinite(coef).all():
             raise ValueError("The coefficients overflow float64. Scale y, or raise alpha.")

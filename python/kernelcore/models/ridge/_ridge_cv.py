@@ -19,6 +19,7 @@ from ..._runtime.warn import quiet, warn
 from ...kernels._base import Kernel
 from ...matrices._sources import Source, is_precomputed
 from ...solvers._leave_one_out import Fold, ridge_path
+from ...solvers._polynomial import intercept_terms
 from .._centring import Centring
 from .._copies import Copies
 from .._expansion import Expansion
@@ -176,7 +177,8 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
             copies = Copies.among(source.training_subset(samples, used), y.reshape(n, -1)[used])
             copies = Copies.none(len(used)) if copies.are_levels() else copies
         rows, totals = used[copies.firsts], np.bincount(copies.sets, weights[used])
-        data = totals, np.array(y[rows].T, float, order="C", ndmin=2), self.fit_intercept
+        targets = np.array(y[rows].T, float, order="C", ndmin=2)
+        terms = intercept_terms(len(rows), self.fit_intercept)
         folds = _as_folds(self.cv, y, rows)
 
         def centred(source: Source, samples: Samples) -> Centring:
@@ -187,9 +189,12 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         with progress(self.verbose, "KernelRidgeCV") as report:
             for i, (source, samples) in enumerate(resolved):
                 K = centred(source, samples).K
-                for j, (errors[i, j], *fit) in enumerate(ridge_path(K, alphas, *data, folds)):
-                    if errors[i, j] < least:
-                        least, best, alpha, (coef, intercept) = errors[i, j], i, alphas[j], fit
+                path = ridge_path(K, alphas, totals, targets, terms, folds)
+                for j, (error, *fit) in enumerate(path):
+                    errors[i, j] = error
+                    if error < least:
+                        least, best, alpha = error, i, alphas[j]
+                        coef, trend = fit
                 report((i + 1) / len(choices), f"error {least:.4g}")
         if least == np.inf:
             raise ValueError("No alpha gives a finite error. Try larger alphas, or scale X and y.")
@@ -199,7 +204,7 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         centring = centred(source, samples)
         warn_of_width(source, centring.K, centring.samples, penalty=alpha / totals.mean())
         reduction, retained = centring.reduce(coef), source.retained(samples, X)
-        intercept = intercept - reduction.lift
+        intercept = trend.sum(axis=1) - reduction.lift
         self._record(choices[best], X, samples)
         self._adopt(reduction)
         self.alpha_, self.kernel_ = float(alpha), choices[best][0]
