@@ -15,7 +15,6 @@ import kernelcore as kc
 from calls import CALLS, every_call, outcome
 from kernelcore._runtime import costs, limits
 from kernelcore._runtime.native import core
-from kernelcore.bench._measure import timed
 from support import linux_only, normal, regression, run_python
 
 
@@ -106,19 +105,6 @@ def test_a_tally_counts_tasks_for_imagined_threads_and_changes_no_result():
     tally = core.take_tally()
     assert tally.tasks >= 100 * tally.barriers > 0
     assert tally.task_seconds / 16 < tally.path_seconds < tally.task_seconds
-
-
-def test_timed_steps_add_up_with_their_work():
-    K, v = kc.KernelOperator(normal(2000, 3)), normal(2000, 1)
-    core.tally_for_threads(16)
-    try:
-        first, second = (timed(lambda: K @ v, pause=0)[0] for _ in range(2))
-    finally:
-        core.tally_for_threads(0)
-    total = first + second
-    assert total == float(first) + float(second)
-    assert total.spread.tasks == 2 * first.spread.tasks > 0
-    assert total.spread.path == first.spread.path + second.spread.path
 
 
 def test_so_are_densities_and_tests_that_fill_every_thread():

@@ -1,1 +1,1 @@
-"""The benchmark: run ``python -m kernelcore.bench``."""
+"""Run ``python -m kernelcore.bench``. The files here are the harness that runs the `suites`."""

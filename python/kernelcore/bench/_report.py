@@ -4,51 +4,56 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from ._measure import Result, verdict
+from .._runtime.config import configuration
+from ._harness import Result, verdict
+from ._measure import Seconds
 
-_ROW = "{:<44}{:>9}  {:<13}{:>9}{:>9}{:>13}{:>9}{:>8}  {}"
-HEADER = _ROW.format("work", "time", "peer", "time", "speed-up", "target", "error", "/ floor", "")
+TITLES = "work", "time", "peer", "time", "speed-up", "target", "error", "/ floor", ""
+WITH_TARGETS = "{0:<44}{1:>9}  {2:<13}{3:>9}{4:>9}{5:>13}{6:>9}{7:>8}  {8}"
+WITHOUT_TARGETS = WITH_TARGETS.replace("{5:>13}", "")
 
 
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
-    return f"{seconds * scale:.3g} {unit}"
+    if seconds >= 0.9995:
+        return f"{seconds:.3g} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} us"
 
 
-def spread_row(result: Result, cores: int) -> str:
-    """A second line for the result, on how its work would spread over this many cores."""
-    if (spread := result.spread) is None:
-        return "    (no bound: the time is derived from several measurements)"
+def spread_line(seconds: float, cores: int) -> str:
+    if not isinstance(seconds, Seconds):
+        return "(no bound: the time is derived from several measurements)"
+    work, path, serial, tasks, barriers = seconds.spread
     return (
-        f"    at most {spread.bound:.1f}x on {cores} cores: work {_duration(spread.work)}, "
-        f"critical path {_duration(spread.path)} of which {_duration(spread.serial)} serial, "
-        f"{spread.tasks:,.0f} tasks, {spread.barriers:,.0f} barriers"
+        f"at most {work / path:.1f}x on {cores} cores: work {_duration(work)}, "
+        f"critical path {_duration(path)} of which {_duration(serial)} serial, "
+        f"{tasks:,.0f} tasks, {barriers:,.0f} barriers"
     )
 
 
-def row(result: Result) -> str:
-    ratio, target = result.speed_up, result.target
-    return _ROW.format(
+def row(result: Result, layout: str) -> str:
+    return layout.format(
         result.work,
         _duration(result.seconds),
         result.peer,
         _duration(result.peer_seconds),
-        f"{ratio:.2f}x" if ratio else "",
-        f"{target:.3g}x {verdict(result.is_met)}" if ratio and target else "",
+        f"{result.speed_up:.2f}x" if result.speed_up else "",
+        f"{result.target:.3g}x {verdict(result.is_met)}" if result.target else "",
         "" if result.error is None else f"{result.error:.0e}",
         f"{result.seconds / result.floor_seconds:.2f}" if result.floor_seconds else "",
         result.note,
     ).rstrip()
 
 
-def write_json(path: Path, config: dict[str, str], results: list[Result], spreads: bool) -> None:
+def write_json(path: Path, results: list[Result], *, with_spreads: bool) -> None:
     rows = [{**asdict(result), "speed_up": result.speed_up} for result in results]
     for fields, result in zip(rows, results, strict=True):
-        if spreads and result.spread:
-            fields["spread"] = {**asdict(result.spread), "bound": result.spread.bound}
-    path.write_text(json.dumps({"config": config, "results": rows}, indent=2, default=float))
+        if with_spreads and isinstance(result.seconds, Seconds):
+            spread = result.seconds.spread
+            fields["spread"] = {**spread._asdict(), "bound": spread.work / spread.path}
+    report = {"config": configuration(), "results": rows}
+    path.write_text(json.dumps(report, indent=2, default=float))
 
 
 def write_plot(path: Path, results: list[Result]) -> None:

@@ -1,24 +1,17 @@
-"""A seeded sweep of the drop-in classes over ordinary shapes, against scikit-learn."""
+"""The cases of a seeded sweep of the drop-in classes over ordinary shapes."""
 
-import time
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn import decomposition, kernel_approximation, kernel_ridge, svm
 
-import kernelcore
-
-from .._runtime.types import Array
-from ._data import blobs, text
-from ._measure import PAUSE, Options, Result, fastest
+from .._harness import Array
+from .peers import twins
+from .synthetic import blobs, text
 
 TEXT = "text"
-_ROWS = (100, 2000, 10_000)
+ROWS = (100, 2000, 10_000)
 _FEATURES: tuple[int | str, ...] = (5, 100, 2000, TEXT)
 # The numbers of classes, targets or components that each model is tried with.
 _OUTPUTS = {
@@ -32,13 +25,6 @@ _OUTPUTS = {
     "Nystroem": (100,),
     "RandomFourierFeatures": (100,),
 }
-_PEERS = {
-    "KernelRidge": kernel_ridge.KernelRidge,
-    "KernelPCA": decomposition.KernelPCA,
-    "Nystroem": kernel_approximation.Nystroem,
-}
-_TEST_ROWS = 500
-_WINDOW = 0.05  # The seconds for which a short call is repeated.
 _SEPARATION = 3  # The root mean square distance of a class's centre from the origin.
 
 
@@ -58,7 +44,7 @@ class Case:
 
     @property
     def is_svm(self) -> bool:
-        return hasattr(svm, self.model)
+        return "SV" in self.model
 
     @property
     def is_skipped(self) -> bool:
@@ -95,39 +81,15 @@ class Case:
             params["gamma"] = 1 if isinstance(self.features, str) else 1 / self.features
         if self.model in ("KernelPCA", "Nystroem", "RandomFourierFeatures"):
             params |= {"n_components": self.outputs, "random_state": 0}
-        ours = getattr(kernelcore, self.model)(**params)
-        if self.model == "RandomFourierFeatures":
-            del params["kernel"]
-            return ours, kernel_approximation.RBFSampler(**params)
-        return ours, (_PEERS.get(self.model) or getattr(svm, self.model))(**params)
+        return twins(self.model, **params)
 
 
 def cases(count: int | None) -> list[Case]:
     """A seeded choice of this many, or all."""
-    everything = [
-        case
-        for model, outputs in _OUTPUTS.items()
-        for shape in product(_ROWS, _FEATURES, ("linear", "rbf"), outputs, ("f8", "f4"))
-        if not (case := Case(model, *shape)).is_skipped
-    ]
+    everything = []
+    for model, outputs in _OUTPUTS.items():
+        shapes = product(ROWS, _FEATURES, ("linear", "rbf"), outputs, ("f8", "f4"))
+        everything += [Case(model, *shape) for shape in shapes]
+    everything = [case for case in everything if not case.is_skipped]
     chosen = np.random.default_rng(0).permutation(len(everything))[:count]
     return [everything[i] for i in sorted(chosen)]
-
-
-def _times(model: Any, X: Any, y: Array, test: Any) -> list[float]:
-    time.sleep(PAUSE)
-    use = getattr(model, "predict", None) or model.transform
-    calls = partial(model.fit, X, y), partial(use, test), partial(use, test[:1])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Such as that 100 rows have 100 classes.
-        return [fastest(call, _WINDOW, pause=0) for call in calls]
-
-
-def measure(case: Case, options: Options, allowance: float) -> Iterator[Result]:
-    n = max(options.rows(case.rows), min(_ROWS))
-    X, y = case.data(n + _TEST_ROWS)
-    data, models = (X[:n], y[:n], X[n:]), case.models()
-    turns = [[_times(model, *data) for model in models] for _ in range(options.rounds)]
-    ours, theirs = np.min(turns, axis=0).tolist()
-    for step, own, other in zip(("fit", f"use {_TEST_ROWS}", "use 1"), ours, theirs, strict=True):
-        yield Result(f"{case} {step}", own, "scikit-learn", other, 1, allowance=allowance)

@@ -1,0 +1,1 @@
+"""Each file here is a suite: its ``run(bench)`` yields rows, and ``--suite`` finds it by name."""

@@ -1,0 +1,70 @@
+"""Seeded synthetic data."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import TfidfTransformer
+
+from .._harness import Array
+from . import Split
+
+
+def normal(rows: int, features: int, dtype: Any = float, seed: int = 0) -> Array:
+    return np.random.default_rng(seed).normal(size=(rows, features)).astype(dtype)
+
+
+def standardised(features: Any, target: Any) -> tuple[Array, Array]:
+    """With the rows in one fixed random order."""
+    X, y = (np.asarray(values, dtype=float) for values in (features, target))
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = ((values - values.mean(0)) / values.std(0) for values in (X, y))
+    return np.ascontiguousarray(X[order]), y[order]
+
+
+def regression(rows: int, features: int) -> tuple[Array, Array]:
+    """A table whose columns follow four hidden factors, with a smooth and noisy target."""
+    rng = np.random.default_rng(features)
+    hidden = rng.normal(size=(rows, 4))
+    X = hidden @ rng.normal(size=(4, features)) + 0.2 * rng.normal(size=(rows, features))
+    signal = np.sin(hidden[:, 0]) + hidden[:, 1] * np.tanh(hidden[:, 2])
+    return standardised(X, signal + 0.2 * rng.normal(size=rows))
+
+
+def blobs(rows: int, features: int, classes: int, spread: float = 1) -> tuple[Array, Array]:
+    """A standard normal cloud for each class, around a centre with this standard deviation."""
+    rng = np.random.default_rng(0)
+    labels = np.concatenate([rng.permutation(classes) for _ in range(0, rows, classes)])[:rows]
+    centres = rng.normal(0, spread, (classes, features))
+    return rng.normal(centres[labels]), labels
+
+
+def text(rows: int, classes: int) -> tuple[Any, Array]:
+    """Documents as TF-IDF rows, and their classes.
+
+    Each has 120 words of 30,000. Ten are from the 300 of its class, and the rest follow Zipf's law.
+    """
+    vocabulary, length, topical, topic_size, stop_words = 30_000, 120, 10, 300, 200
+    rng = np.random.default_rng(0)
+    labels = np.arange(rows) % classes
+    frequency = np.arange(1, vocabulary + 1) ** -1.05
+    words = rng.choice(vocabulary, (rows, length), p=frequency / frequency.sum())
+    topics = rng.integers(stop_words, vocabulary, (classes, topic_size))
+    picks = rng.integers(0, topic_size, (rows, topical))
+    words[:, :topical] = np.take_along_axis(topics[labels], picks, axis=1)
+    places = np.arange(rows).repeat(length), words.ravel()
+    counts = csr_matrix((np.ones(words.size), places), (rows, vocabulary))
+    return csr_matrix(TfidfTransformer().fit_transform(counts)), labels
+
+
+def rough_field(rows: int, test_rows: int) -> Split:
+    """Waves of many lengths on the unit square, which add up to a rough surface, and some noise."""
+    rng = np.random.default_rng(0)
+    X = rng.random((rows + test_rows, 2))
+    y = 0.1 * rng.normal(size=len(X))
+    for wavenumber in np.geomspace(3, 3000, 100):
+        direction, phase = rng.uniform(0, 2 * math.pi, 2)
+        along = X[:, 0] * math.cos(direction) + X[:, 1] * math.sin(direction)
+        y += np.cos(wavenumber * along + phase) / math.sqrt(wavenumber)
+    return Split.at(rows, "in a square", X, y)
