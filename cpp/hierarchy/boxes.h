@@ -4,6 +4,9 @@
 // the same offset share one interpolant of the kernel. A width is a power of two and a corner is a
 // multiple of it, so places within a cell keep their digits however far it lies from the origin.
 // With more axes nothing is interpolated, and each box is halved where its own points spread most.
+//
+// The k-d tree of points/tree.h would not do. It cuts at medians, so each pair of its boxes would
+// need an interpolant of its own.
 #pragma once
 
 #include <array>

@@ -2,6 +2,7 @@
 //
 // Each entry is within a tolerance of its true value. Within one set of points the matrix is
 // symmetric, to rounding error. It does not change once it is made, so threads may share it.
+// It works in double, whatever the type of the samples.
 #pragma once
 
 #include "hierarchy/far.h"

@@ -1,5 +1,8 @@
 // The consumers behind gradients. Each tile of weights goes down the tree once, and every node adds
 // the derivatives in its own parameters, or in its own points.
+//
+// Each parameter that is wanted has a slot in the result, so one pass over the tiles serves them
+// all, and no matrix of derivatives is ever stored.
 #include <vector>
 
 #include "kernels/consumers.h"

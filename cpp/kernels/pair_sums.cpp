@@ -1,5 +1,6 @@
 // The consumers behind permutation tests: sums over the pairs of distinct rows of a symmetric
-// matrix. They read only the entries below the diagonal.
+// matrix. They read only the entries below the diagonal. That is half the work of a product, and
+// the diagonal of a narrow kernel cannot swamp the rest.
 #include <vector>
 
 #include "kernels/consumers.h"

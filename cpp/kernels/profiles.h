@@ -2,6 +2,9 @@
 //
 // A profile names its metric, and is called with the metric's value and then its own continuous
 // parameters. Anything else that it needs is a member, built from its settings.
+//
+// A profile is written once, for any vector type. Its derivatives come from running it on the dual
+// numbers of simd/dual.h.
 #pragma once
 
 #include <cmath>
@@ -59,7 +62,7 @@ struct Matern52 {
   }
 };
 
-// Any other smoothness, from a table of -log k against r2 that kernelcore/kernels/_bessel.py makes.
+// Any other smoothness, from a table of -log k against r2 that is made in Python.
 struct MaternTable {
   static constexpr auto name = "matern";
   using Metric = SquaredDistance;

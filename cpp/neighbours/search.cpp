@@ -4,6 +4,7 @@
 // points orders itself exactly, and the cells are merged by distance. Points of different cells may
 // then lie close together and both come early. So each point's priority is lowered to its true
 // distance from its predecessors, after which no point is nearer to a predecessor than that.
+// A search only compares priorities, so the points are never sorted by them.
 #include "neighbours/search.h"
 
 #include "neighbours/neighbours.h"

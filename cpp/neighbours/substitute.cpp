@@ -16,7 +16,7 @@ constexpr Index kGroup = 32, kColumnsOfTask = 16, kRowsBetweenPolls = 4096;
 
 // This many ancestors of a group are always replaced. After that, one whose weights are all faint
 // adds only its own part. What counts as faint grows with the square of the number replaced, so the
-// cost of a group is bounded.
+// cost of a group is bounded. That changes a standard deviation by some 1e-4 of itself.
 constexpr double kAlwaysReplaced = 512, kFaintWeight = 3e-5;
 
 // Each point's row in the pattern.

@@ -2,6 +2,8 @@
 //
 // A year beside one-hot columns is one. Nearly every point has it, so it is dense in all but its
 // storage, and a distance that is made from norms and products cancels in every entry.
+// Centring would cure that, but sparse points cannot be centred and stay sparse. So these features
+// are subtracted apart from the rest, in kernels/split.h.
 #pragma once
 
 #include <algorithm>

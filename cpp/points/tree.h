@@ -2,6 +2,9 @@
 //
 // Each node keeps the bounding box of its points. A leaf holds them feature by feature, so that
 // their distances to a query are a few whole vectors.
+//
+// Its coordinates have been divided by the length scales. So unlike the other forms of points, a
+// tree serves only the formula that it was built for.
 #pragma once
 
 #include <array>

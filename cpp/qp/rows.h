@@ -2,6 +2,9 @@
 //
 // Most kernels are quicker to compute again than to read from memory. The caller knows which, and
 // grants a cache only to the others.
+//
+// A block is a subset of the one matrix, as is the matrix of a pair of classes. So no map of the
+// samples runs twice.
 #pragma once
 
 #include "qp/linear.h"

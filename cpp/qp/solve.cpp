@@ -1,6 +1,7 @@
 // Decomposition: solve on a working set of the worst violators, update every gradient in one pass
 // over the rows that changed, and repeat. The set starts small, which is all that a problem with
-// few support vectors needs, and grows for as long as most of it moves.
+// few support vectors needs, and grows for as long as most of it moves. A set is solved on one
+// thread, since each step depends on the last. The pass over the rows has all threads.
 //
 // Shrinking is the same step on a larger scale. The variables that are not pressed against a bound
 // become a problem of their own, so the rest are updated once for many working sets.

@@ -5,7 +5,7 @@
 // to the imagined thread that is free first, and the last thread to end gives the region's critical
 // path. Memory that the cores would have to share is left out, so the result is a bound.
 //
-// When it is off, a parallel region pays for one comparison.
+// The benchmark's --cores turns it on. When it is off, a parallel region pays for one comparison.
 #pragma once
 
 #include <span>

@@ -3,6 +3,10 @@
 // What a task computes never depends on which thread takes it or on how many there are, so results
 // are the same bits at every thread count. Tasks treat subnormals as their caller does, the first
 // exception cancels the rest and is rethrown by the caller, and Ctrl-C is noticed between tasks.
+//
+// Callers keep their side of that promise by adding the sums of tasks in a fixed order, and by
+// splitting a sum according to the shapes alone. Only where no sum is split may the size of a task
+// follow the thread count.
 #pragma once
 
 #include <atomic>

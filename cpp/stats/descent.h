@@ -4,6 +4,8 @@
 // in the squared distance is at least its value at the mean, and at most its chord there. If these
 // are close enough for a query, their midpoint settles the node. Only the other queries go on to
 // its children, and in the end to a tile.
+// These bounds meet to second order in the spread of the distances, where the window's values at
+// the least and the greatest distance meet only to first order.
 //
 // A node of weight w may be off by w times: a share of its own mean window, the same share of the
 // query's whole sum, and the absolute tolerance. As the weights add up to 1, the errors add up to
@@ -61,7 +63,7 @@ class Descent {
   }
 
  private:
-  // An error at the level of rounding is always allowed.
+  // An error at the level of rounding is always allowed, so even an exact sum skips far nodes.
   static constexpr double kLeastShare = 2 * std::numeric_limits<double>::epsilon();
 
   // For each query, 1 if a node is still to be added to its sum, and else 0.
