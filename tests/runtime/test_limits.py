@@ -4,42 +4,41 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore._runtime import counts
 from support import TESTS, linux_only, normal, regression, run_python
 
 X, y = regression(20_002, 2)
 PAST_THE_LIMIT = {
     "neighbours": (
-        counts.MOST_NEIGHBOURS,
+        1000,
         lambda count: kc.GaussianProcess(neighbors=count).fit(X, y),
     ),
     "permutations of two samples": (
-        counts.MOST_PERMUTATIONS,
+        1_000_000,
         lambda count: kc.mmd_test(X, X, n_permutations=count),
     ),
     "permutations of pairs": (
-        counts.MOST_PERMUTATIONS,
+        1_000_000,
         lambda count: kc.hsic_test(X, y, n_permutations=count),
     ),
     "restarts": (
-        counts.MOST_RESTARTS,
+        10_000,
         lambda count: kc.GaussianProcess(n_restarts=count).fit(X, y),
     ),
     "restarts of the regressor": (
-        counts.MOST_RESTARTS,
+        10_000,
         lambda count: kc.GaussianProcessRegressor(n_restarts_optimizer=count).fit(X, y),
     ),
     "restarts of the classifier": (
-        counts.MOST_RESTARTS,
+        10_000,
         lambda count: kc.GaussianProcessClassifier(n_restarts_optimizer=count).fit(X, y > 0),
     ),
     "terms": (
-        counts.MOST_TREND_TERMS,
+        10_000,
         lambda count: kc.GaussianProcess(trend="linear").fit(normal(9, count - 1), y[:9]),
     ),
     **{
         f"classes of {make.__name__}": (
-            counts.MOST_CLASSES,
+            10_000,
             lambda count, make=make: make().fit(X, np.arange(len(X)) % count),
         )
         for make in (kc.SVC, kc.NuSVC, kc.KernelLogisticRegression, kc.GaussianProcessClassifier)

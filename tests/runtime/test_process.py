@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.linalg import _umath_linalg
 from sklearn.base import clone
 
 import kernelcore as kc
 from calls import CALLS, MODELS, every_call, fit, output
 from catalogue import catalogue, points
-from kernelcore._runtime import lapack, limits
 from support import linux_only, normal, regression, run_python
 
 X, y = regression(40)
@@ -39,7 +39,7 @@ def test_eigendecompositions_after_the_script_has_ended():
         threading.Thread(target=later).start()
         atexit.register(check)
     """
-    assert run_python(code).split() == ["True", "True"]
+    assert run_python(code, OPENBLAS_NUM_THREADS="1").split() == ["True", "True"]
 
 
 @linux_only
@@ -140,10 +140,11 @@ def test_a_count_beyond_a_machine_word(make):
 
 
 def test_reclaimable_slab_is_free(machine):
-    stat = "slab_reclaimable 700\nslab_unreclaimable 50\nactive_file 100"
-    files = {"memory.max": "1000", "memory.current": "990", "memory.stat": stat}
+    stat = "slab_reclaimable 70000000\nslab_unreclaimable 5000000\nactive_file 10000000"
+    files = {"memory.max": "100000000", "memory.current": "99000000", "memory.stat": stat}
     machine({"proc/self/cgroup": "0::/"} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()})
-    assert limits.available_memory() == 810
+    with pytest.raises(MemoryError, match=r"0\.081 GB is available"):
+        kc.gram(np.zeros((4000, 1)))
 
 
 def test_the_user_may_say_how_much_memory_there_is(machine, monkeypatch):
@@ -161,7 +162,7 @@ def test_the_user_may_say_how_much_memory_there_is(machine, monkeypatch):
 
 
 def test_an_unreadable_control_group_sets_no_limit(machine, monkeypatch):
-    machine({"proc/self/cgroup": "0::/a", "proc/meminfo": "MemAvailable: 8 kB"})
+    machine({"proc/self/cgroup": "0::/a", "proc/meminfo": "MemAvailable: 80000 kB"})
 
     def guarded(method):
         def call(path, *args, **kwargs):
@@ -173,7 +174,8 @@ def test_an_unreadable_control_group_sets_no_limit(machine, monkeypatch):
 
     for name in ("stat", "open"):
         monkeypatch.setattr(Path, name, guarded(getattr(Path, name)))
-    assert (limits.cpu_quota(), limits.available_memory()) == (None, 8192)
+    with pytest.raises(MemoryError, match=r"0\.0819 GB is available"):
+        kc.gram(np.zeros((4000, 1)))
 
 
 def test_a_build_without_one_of_the_instruction_sets():
@@ -185,13 +187,14 @@ def test_a_build_without_one_of_the_instruction_sets():
         import sys
         sys.modules["kernelcore._core_{SUPPORTED[-1]}"] = None
         import kernelcore as kc
-        print(kc._runtime.native.ISA, kc.gram([[1.0]]).item())
+        kc.show_config()
+        assert kc.gram([[1.0]]).item() == 1
     """
-    assert run_python(code, KERNELCORE_ISA=None) == f"{SUPPORTED[-2]} 1.0"
+    assert f"instruction set: {SUPPORTED[-2]}\n" in run_python(code, KERNELCORE_ISA=None)
 
 
 def test_an_eigendecomposition_beyond_32_bit_lapack(monkeypatch):
     monkeypatch.setenv("KERNELCORE_MEMORY_GB", "inf")
-    monkeypatch.setattr(lapack._umath_linalg, "_ilp64", False)
+    monkeypatch.setattr(_umath_linalg, "_ilp64", False)  # As in the NumPy that conda builds.
     with pytest.raises(ValueError, match="32-bit integers and takes at most 32,766 rows"):
         kc.check_psd("rbf", normal(32_767, 1))

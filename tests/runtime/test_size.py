@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore._runtime import limits
 from oracle import assert_exact
 from support import MEASURES_RESIDENT_MEMORY, linux_only, normal, peak_bytes, regression, run_python
 
@@ -39,7 +38,6 @@ def test_a_result_beyond_memory_is_refused_with_its_size():
 def test_a_container_limit_counts(machine, group, files):
     machine({"proc/self/cgroup": group, "proc/meminfo": "MemAvailable: 64000000 kB"})
     machine({f"sys/fs/cgroup/{name}": str(value) for name, value in files.items()})
-    assert limits.available_memory() == GB
     with pytest.raises(MemoryError, match=r"needs 3\.2 GB and 1 GB is available"):
         kc.gram(np.zeros((20_000, 1)))
 

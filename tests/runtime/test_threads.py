@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from calls import CALLS, every_call, outcome
-from kernelcore._runtime import costs, limits
+from kernelcore._runtime import limits
 from kernelcore._runtime.native import core
 from support import linux_only, normal, regression, run_python
 
@@ -24,7 +24,8 @@ def test_results_are_the_same_bits_at_every_thread_count(call, d):
     X, y = regression(700, d)
     results = []
     for threads in (1, 2, 3, 8):
-        with threadpool_limits(threads, "openmp"):
+        # BLAS's idle threads spin, which is slow wherever the cores are shared.
+        with threadpool_limits({"openmp": threads, "blas": 1}):
             assert core.max_threads() == threads
             results.append(call(2 * X / d**0.5, y).tobytes())
     assert len(set(results)) == 1
@@ -60,7 +61,7 @@ def test_so_are_products_that_divide_their_columns(columns, vectors):
 
 def large_svc(X, y, **options):
     model = kc.SVC(C=10, gamma=2 / X.shape[1], **options).fit(X, np.sin(40 * y) > 0)
-    assert len(model.support_) > 2 * costs.SVM_WORKING_SET
+    assert len(model.support_) > 2048  # Twice the largest working set.
     return model.dual_coef_
 
 
@@ -181,8 +182,26 @@ def test_thread_limits_are_obeyed():
     assert threads_started(50, OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, "threadpoolctl.threadpool_limits(1)", OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, f"os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])") == 0
-    quota = "kc._runtime.native.core.limit_default_threads(len(os.sched_getaffinity(0)), 1)"
-    assert threads_started(2000, quota) == 0
+
+
+@linux_only
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_container_quota_of_one_processor_is_obeyed(is_readable):
+    """The quota is read at import, so the made-up files have to be there before that."""
+    code = f"""
+        import pathlib
+        read_text = pathlib.Path.read_text
+        def made_up(path, *args, **kwargs):
+            if "fs/cgroup" in str(path) and not {is_readable}:
+                raise PermissionError
+            files = {{"/proc/self/cgroup": "0::/", "/sys/fs/cgroup/cpu.max": "100 100"}}
+            return files.get(str(path)) or read_text(path, *args, **kwargs)
+        pathlib.Path.read_text = made_up
+        import kernelcore as kc
+        kc.show_config()
+    """
+    threads = 1 if is_readable else len(os.sched_getaffinity(0))
+    assert f"threads: {threads}\n" in run_python(code, OMP_NUM_THREADS=None)
 
 
 @linux_only
