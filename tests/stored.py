@@ -11,7 +11,7 @@ from sklearn.gaussian_process import kernels
 import kernelcore as kc
 from calls import MODELS, fit, output
 from catalogue import catalogue, points
-from kernelcore._runtime.stored import FORMAT
+from kernelcore._runtime.migrations import FORMAT
 from support import TESTS
 
 FIXTURES = TESTS / "stored"
@@ -68,6 +68,10 @@ def everything():
         "globe": kc.GaussianProcess(on_globe, 1, False, trend="linear").fit(X, y),
         "shifted Taylor": kc.TaylorFeatures(kc.RBF(), 2).fit(X + 1),
         "float64 coefficients": kc.KernelRidge(1e-5).fit(X.astype("f4"), y.astype("f4")),
+        "neighbours": kc.GaussianProcess(kc.Matern(), 1, False, neighbors=3, trend="linear").fit(
+            np.r_[X, X[:2]], np.r_[y, 1, 2]
+        ),
+        "all neighbours": kc.GaussianProcess(optimize=False, neighbors=30).fit(X, y),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
     }
     on_matrix = {

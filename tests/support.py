@@ -43,22 +43,6 @@ def regression(n, d=4, seed=0, dtype=float):
     return X.astype(dtype), y.astype(dtype)
 
 
-def observations(X, y, trend=None):
-    """As the solvers of a Gaussian process take them."""
-    from kernelcore.models.gp._observations import Observations
-
-    return Observations.of(X, y, np.ones(len(y)), False, trend)
-
-
-def dense_evidence(data, prior, bounds=None):
-    """The exact likelihood of some `observations`, as a search sees it."""
-    from kernelcore.models.gp._dense import DenseSolver
-    from kernelcore.models.gp._evidence import DenseEvidence
-    from kernelcore.optimise._space import Space
-
-    return DenseEvidence(DenseSolver(data), prior, Space(prior.parameters(), bounds))
-
-
 def assert_close(actual, expected, tolerance):
     """Equal shapes, and entries within `tolerance` of the largest expected one."""
     actual, expected = np.asarray(actual), np.asarray(expected)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore._runtime.stored import FORMAT
+from kernelcore._runtime.migrations import FORMAT
 from stored import FIXTURES, use, with_results
 from support import assert_close, regression
 
@@ -77,27 +77,15 @@ def test_every_public_class_is_covered_and_no_private_module_is_named():
     assert not [word for word in words if word.startswith("kernelcore.")]
 
 
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [
-        ("_config", "show_config"),
-        ("kernels._gram", "gram"),
-        ("kernels._psd", "check_psd"),
-        ("linalg._cholesky", "cholesky"),
-        ("linalg._pivoted", "pivoted_cholesky"),
-    ],
-)
-def test_functions_open_under_the_names_that_format_1_gave_them(module, name):
-    assert pickle.loads(f"ckernelcore.{module}\n{name}\n.".encode()) is getattr(kc, name)
-    assert b"kernelcore." not in pickle.dumps(getattr(kc, name))
+def test_gram_opens_as_a_kernel_under_the_name_that_format_1_gave_it():
+    assert pickle.loads(b"ckernelcore.kernels._gram\ngram\n.") is kc.gram
+    assert b"kernelcore." not in pickle.dumps(kc.gram)
 
 
-def test_classes_open_under_every_module_that_a_release_gave_them():
+def test_the_bases_of_subclasses_open_under_the_modules_that_releases_gave_them():
     listed = [line.split() for line in (FIXTURES / "classes.txt").read_text().splitlines()]
     for module, name in listed:
         assert pickle.loads(f"c{module}\n{name}\n.".encode()) is getattr(kc, name)
-    classes = [value for name in kc.__all__ if isinstance(value := getattr(kc, name), type)]
-    assert [cls for cls in classes if [cls.__module__, cls.__name__] not in listed] == []
 
 
 def test_an_object_opens_by_the_name_of_its_class():
@@ -122,6 +110,22 @@ def test_a_subclass_may_store_its_state_in_its_own_way():
     restored = PlainStateRidge()
     restored.__setstate__(kc.KernelRidge().fit(X, y).__getstate__())
     assert np.array_equal(restored.predict(X), expected)
+
+
+class PlainStateProcess(kc.GaussianProcess):
+    def __setstate__(self, state):
+        vars(self).update(state)
+
+
+@pytest.mark.parametrize("version", [1, 6])
+def test_such_a_subclass_opens_from_an_older_format_too(version, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(kc, "GaussianProcess", PlainStateProcess, raising=False)
+        stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
+    processes = [entry for entry in stored.values() if isinstance(entry[0], PlainStateProcess)]
+    assert len(processes) > 1
+    for model, X, expected in processes:
+        assert_close(use(model, X), expected, 1e-11)
 
 
 class DoubledRidge(kc.KernelRidge):

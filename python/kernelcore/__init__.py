@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._runtime.config import __version__ as __version__
 from ._runtime.config import show_config
+from ._runtime.migrations import FORMER_MODULES
 from ._runtime.stored import _restore  # noqa: F401
 from .kernels._algebra import Constant, _Power, _Product, _Sum  # noqa: F401
 from .kernels._base import Kernel
@@ -33,9 +34,9 @@ if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
     from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
-    from .models.gp._classifier import GaussianProcessClassifier
     from .models.gp._gaussian_process import GaussianProcess
-    from .models.gp._regressor import GaussianProcessRegressor
+    from .models.gp.sklearn._classifier import GaussianProcessClassifier
+    from .models.gp.sklearn._regressor import GaussianProcessRegressor
     from .models.machine._logistic import KernelLogisticRegression
     from .models.machine._machine import KernelMachine
     from .models.pca._pca import KernelPCA
@@ -97,19 +98,14 @@ __all__ = [
     "show_config",
 ]
 
-# A stored model may hold one of these functions, as its kernel for example. They pickle under the
-# package's name. Format 1 named the modules that they were in, so those names lead here.
-for _function in (check_psd, cholesky, gram, hsic_test, mmd_test, pivoted_cholesky, show_config):
-    _function.__module__ = __name__
-for _former in ("_config", "kernels._gram", "kernels._psd"):
-    sys.modules[f"{__name__}.{_former}"] = sys.modules[__name__]
+gram.__module__ = __name__  # A stored model may have it as its kernel.
+sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in FORMER_MODULES})
 
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
     "GaussianProcess": ".models.gp._gaussian_process",
-    "GaussianProcessClassifier": ".models.gp._classifier",
-    "GaussianProcessRegressor": ".models.gp._regressor",
-    "_BinaryClassifier": ".models.gp._binary",
+    "GaussianProcessClassifier": ".models.gp.sklearn._classifier",
+    "GaussianProcessRegressor": ".models.gp.sklearn._regressor",
     "KernelDensity": ".stats._density",
     "KernelLogisticRegression": ".models.machine._logistic",
     "KernelMachine": ".models.machine._machine",

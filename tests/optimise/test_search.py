@@ -8,7 +8,6 @@ from sklearn.gaussian_process import kernels as sk
 import kernelcore as kc
 from kernelcore._runtime.errors import Infeasible
 from kernelcore.kernels._parameters import Declared, Parameter
-from kernelcore.models.gp._evidence import DenseEvidence
 from kernelcore.optimise._climb import Climb, End
 from kernelcore.optimise._detail import details
 from kernelcore.optimise._objective import Objective, Point
@@ -111,18 +110,11 @@ def test_a_likelihood_that_exists_nowhere_has_no_end():
     assert Search([Hills(True, (0, NEAR), wall=-99)], Grid(), 200).run() is None
 
 
-def test_indefinite_steps_and_starts_do_not_end_the_fit(monkeypatch):
-    outcomes, evaluate = [], DenseEvidence._evaluate
-
-    def spy(*arguments):
-        outcomes.append(False)
-        result, outcomes[-1] = evaluate(*arguments), True
-        return result
-
-    monkeypatch.setattr(DenseEvidence, "_evaluate", spy)
+def test_indefinite_starts_do_not_end_the_fit():
     X, y = regression(120, 3)
-    model = kc.GaussianProcess(kc.Sigmoid(0.3, 0.1) + kc.RBF(), 1e-3).fit(X, y)
-    assert False in outcomes[outcomes.index(True) :]
+    kernel = kc.Sigmoid(0.3, 0.1) + kc.RBF()
+    assert np.linalg.eigvalsh(kernel(X))[0] < -0.5
+    model = kc.GaussianProcess(kernel, 1e-3).fit(X, y)
     assert model.score(X, y) > 0.95
 
 

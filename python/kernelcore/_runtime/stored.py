@@ -1,23 +1,22 @@
-"""What keeps pickles loadable in later releases."""
+"""Objects pickle as the name of their class, a format and plain attributes.
 
-from importlib import import_module
+Points and trees are never stored. A loaded model makes them again as it is called.
+"""
+
 from typing import Any, SupportsIndex
 
 import numpy as np
 
-# Raise this when stored attributes change, and convert older states in `__setstate__`.
-FORMAT = 8
-
-_PACKAGE = "kernelcore"
+from .migrations import FORMAT, PACKAGE, migrate, stored_class
 
 
 def _restore(name: str) -> Any:
-    """An empty object of the class that the package has under this name. Pickles call this."""
-    cls = getattr(import_module(_PACKAGE), name)
+    """An empty object of the class that is stored under this name. Pickles call this."""
+    cls = stored_class(name)
     return cls.__new__(cls)
 
 
-_restore.__module__ = _PACKAGE
+_restore.__module__ = PACKAGE
 
 
 def aligned(state: dict[str, Any]) -> dict[str, Any]:
@@ -34,11 +33,11 @@ def aligned(state: dict[str, Any]) -> dict[str, Any]:
 
 
 class Stored:
-    """Pickles under its public name, with a format version, so that private modules can move."""
+    """Its pickles name no private module, so that modules can move."""
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         cls = type(self)
-        if not cls.__module__.startswith(f"{_PACKAGE}."):  # A user's subclass.
+        if not cls.__module__.startswith(f"{PACKAGE}."):  # A user's subclass.
             return super().__reduce_ex__(protocol)
         return _restore, (cls.__name__,), self.__getstate__()
 
@@ -47,9 +46,5 @@ class Stored:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = aligned(state)
-        if (found := state.pop("_format")) > FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was stored in format {found}, and this kernelcore "
-                f"reads formats up to {FORMAT}. Upgrade kernelcore."
-            )
+        migrate(type(self), state, found_format=state.pop("_format"))
         vars(self).update(state)

@@ -9,7 +9,6 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import points
-from kernelcore.models.gp import _laplace, _theta_search
 from process_kernels import Doubled, every_process_kernel
 from support import assert_close, differences, in_new_process, normal, peak_bytes
 
@@ -52,22 +51,21 @@ def test_latent_moments_are_those_of_the_formulas():
 
 
 @pytest.mark.parametrize("kernel", [None, KERNEL, 1.0 * Doubled()], ids=str)
-@pytest.mark.parametrize("least_rows_for_reuse", [0, 999])
 @pytest.mark.filterwarnings("ignore:The optimal value found .* is close to the specified")
-def test_the_search_ends_where_scikit_learns_does(kernel, least_rows_for_reuse, monkeypatch):
-    monkeypatch.setattr(_laplace, "_LEAST_ROWS_FOR_REUSE", least_rows_for_reuse)
+def test_the_search_ends_where_scikit_learns_does(kernel):
     ours, theirs = both(TWO, kernel, n_restarts_optimizer=1, random_state=0)
     assert ours.log_marginal_likelihood() == pytest.approx(theirs.log_marginal_likelihood(), 1e-6)
     assert_close(ours.kernel_.theta, theirs.kernel_.theta, 5e-3)
 
 
-def test_the_climb_for_many_rows_reaches_the_same_optimum(monkeypatch):
-    monkeypatch.setattr(_theta_search, "_MANY_VALUES", 0)
-    monkeypatch.setattr(_laplace, "is_worth_informing", lambda _: True)
-    ours, theirs = both(TWO, KERNEL)
-    assert ours.log_marginal_likelihood() == pytest.approx(
-        theirs.log_marginal_likelihood(), abs=0.01
-    )
+def test_on_many_rows_the_quicker_climb_ends_at_an_optimum_of_scikit_learns_likelihood():
+    A = normal(1000, 2)
+    labels = np.sin(2 * A[:, 0]) + A[:, 1] + 0.5 * normal(1000) > 0
+    ours = kc.GaussianProcessClassifier(1.0 * sk.RBF([1.0, 1.0])).fit(A, labels)
+    theirs = sklearn.gaussian_process.GaussianProcessClassifier(ours.kernel_, optimizer=None)
+    value, slope = theirs.fit(A, labels).log_marginal_likelihood(ours.kernel_.theta, True)
+    assert ours.log_marginal_likelihood() == pytest.approx(value, 1e-8)
+    assert np.abs(slope).max() < 0.3
 
 
 def test_our_kernels():

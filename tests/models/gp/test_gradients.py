@@ -7,9 +7,8 @@ from scipy.sparse import csr_array
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
 from kernelcore._runtime.native import core
-from kernelcore.matrices._sources import KernelSource
-from kernelcore.models.gp._prior import Noise, Prior
-from support import assert_close, dense_evidence, normal, observations, peak_bytes
+from processes import dense, evidence_of, regression_process
+from support import assert_close, normal, peak_bytes
 
 pytestmark = pytest.mark.native
 
@@ -17,16 +16,16 @@ NATIVE = [name for name in catalogue(5) if "custom" not in name.lower()]
 
 
 def gradient(kernel, X, bounds=None):
-    data = observations(X, normal(2, X.shape[0]).T)
-    evidence = dense_evidence(data, Prior(KernelSource(kernel), Noise(9.0)), bounds)
-    return evidence.sloped(evidence.space.start).slope, evidence
+    inference = dense(X, normal(2, X.shape[0]).T)
+    evidence = evidence_of(inference, regression_process(kernel, 9.0), bounds)
+    return evidence.sloped(evidence.space.start).slope, evidence, inference
 
 
 def check(kernel, X, bounds=None, step=1e-4):
-    found, evidence = gradient(kernel, X, bounds)
+    found, evidence, inference = gradient(kernel, X, bounds)
     moves = step * np.eye(len(found))[:, None] * np.array([[-2], [-1], [1], [2]])
-    priors = [[evidence.at(theta) for theta in row] for row in evidence.space.start + moves]
-    values = np.array([[evidence.solver.condition(prior) for prior in row] for row in priors])
+    moved = [[evidence.at(theta) for theta in row] for row in evidence.space.start + moves]
+    values = np.array([[inference.condition(own).evidence for own in row] for row in moved])
     assert np.allclose(found, values @ [1, -8, 8, -1] / (12 * step), rtol=1e-6, atol=1e-7)
     return len(found)
 
@@ -49,13 +48,13 @@ def test_sparse_points(name):
 @pytest.mark.parametrize(("form", "n"), [(np.array, 43), (csr_array, 43), (np.array, 410)])
 def test_the_information_is_that_of_its_formula(name, form, n):
     X, y = np.maximum(points(n, 5) - 0.3, 0), normal(n)
-    prior = Prior(KernelSource(catalogue(5)[name]), Noise(99.0, np.geomspace(0.5, 2, n)))
-    evidence = dense_evidence(observations(form(X), y), prior)
+    process = regression_process(catalogue(5)[name], 99.0, np.geomspace(0.5, 2, n))
+    evidence = evidence_of(dense(form(X), y), process)
     start = evidence.space.start
 
     def covariance(theta):
         moved = evidence.at(theta)
-        return moved.source.kernel(X) + np.diag(moved.noise.of_rows(n))
+        return moved.source.kernel(X) + np.diag(moved.noise.variances(n))
 
     C, steps = covariance(start), 1e-5 * np.eye(len(start))
     coef = np.linalg.solve(C, y)

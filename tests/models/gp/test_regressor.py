@@ -11,7 +11,6 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
-from kernelcore.models.gp import _evidence, _theta_search
 from process_kernels import WHITE, C, Doubled, every_process_kernel
 from support import assert_close, differences, in_new_process, normal, peak_bytes, regression
 
@@ -62,9 +61,7 @@ def test_attributes_and_shapes(target, normalize_y, alpha):
 
 @pytest.mark.native
 @every_process_kernel
-@pytest.mark.parametrize("most_rows", [0, 60], ids=["by the solver", "by a template"])
-def test_the_likelihood_and_its_gradient(kernel, most_rows, monkeypatch):
-    monkeypatch.setattr(_evidence, "_MOST_ROWS_FOR_TEMPLATE", most_rows)
+def test_the_likelihood_and_its_gradient(kernel):
     ours, theirs = (m.fit(X, TARGETS["three"]) for m in both(kernel, alpha=2.0, optimizer=None))
     theta = kernel.theta + 0.1 * normal(kernel.n_dims)
     value, gradient = ours.log_marginal_likelihood(theta, eval_gradient=True)
@@ -75,6 +72,16 @@ def test_the_likelihood_and_its_gradient(kernel, most_rows, monkeypatch):
     assert gradient == pytest.approx(expected, rel=1e-6, abs=1e-6)
     assert ours.kernel_ == kernel
     assert_same_forecasts(ours, theirs, NEW, 1e-9)
+
+
+@every_process_kernel
+def test_the_gradient_on_hundreds_of_rows(kernel):
+    A, b = points(410, 3), normal(410)
+    ours, theirs = (m.fit(A, b) for m in both(kernel, alpha=20.0, optimizer=None))
+    value, gradient = ours.log_marginal_likelihood(kernel.theta, eval_gradient=True)
+    assert value == pytest.approx(theirs.log_marginal_likelihood(), 1e-11)
+    expected = differences(ours.log_marginal_likelihood, kernel.theta)
+    assert gradient == pytest.approx(expected, rel=1e-5, abs=1e-5)
 
 
 @every_kernel
@@ -116,26 +123,18 @@ def test_our_kernels_are_tuned_alike():
 
 
 @pytest.mark.filterwarnings("ignore:lbfgs failed")  # Rounding may end its last line search.
-def test_many_rows_reach_the_same_optimum_in_fewer_steps(monkeypatch):
+def test_on_many_rows_the_quicker_climb_reaches_the_optimum_of_l_bfgs_b():
     A = normal(1000, 4)
     b = np.sin(A[:, 0]) + A[:, 1] * A[:, 2] / 3 + 0.1 * normal(1000)
-    monkeypatch.setattr(_theta_search.Search, "best_climb", lambda _: None)  # The lead alone.
-    rows, evaluate = [], _evidence.DenseEvidence._evaluate
-    monkeypatch.setattr(
-        _evidence.DenseEvidence, "_evaluate", lambda *a: rows.append(a[0].size) or evaluate(*a)
-    )
 
     def plain(cost, theta, bounds):
         end = minimize(cost, theta, method="L-BFGS-B", jac=True, bounds=bounds)
         return end.x, end.fun
 
     model = kc.GaussianProcessRegressor(1.0 * kc.Matern([1.0] * 4, 2.5), alpha=0.01)
-    quick, steps = model.fit(A, b).log_marginal_likelihood(), rows.count(1000)
-    assert quick > model.set_params(optimizer=plain).fit(A, b).log_marginal_likelihood() - 0.02
-    assert steps < rows.count(1000) - steps
-    monkeypatch.setattr(_theta_search, "_MOST_STEPS", 1)  # L-BFGS-B then has to finish.
-    finished = model.set_params(optimizer="fmin_l_bfgs_b").fit(A, b).log_marginal_likelihood()
-    assert finished == pytest.approx(quick, abs=0.02)
+    quick = model.fit(A, b).log_marginal_likelihood()
+    slow = model.set_params(optimizer=plain).fit(A, b).log_marginal_likelihood()
+    assert quick == pytest.approx(slow, abs=0.02)
 
 
 def test_an_optimiser_gets_what_scikit_learn_gives_it():

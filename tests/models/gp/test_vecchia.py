@@ -12,30 +12,31 @@ from kernelcore._runtime.native import core
 from kernelcore._runtime.types import FLOAT64
 from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._joint import join
-from kernelcore.matrices._sources import KernelSource
-from kernelcore.models.gp import _fitting, _kriging
-from kernelcore.models.gp._evidence import VecchiaEvidence
-from kernelcore.models.gp._prior import Noise, Prior
-from kernelcore.models.gp._vecchia import VecchiaSolver
-from support import assert_close, dense_evidence, normal, observations, regression
+from kernelcore.models.gp._observations import Observations
+from kernelcore.models.gp.inference._vecchia import VecchiaInference
+from processes import dense, evidence_of, regression_process
+from support import assert_close, differences, normal, regression
 
 pytestmark = pytest.mark.native
 
 NATIVE = [name for name in catalogue(5) if "custom" not in name.lower()]
 
 
-def assert_equal_to_dense(kernel, X, noise, trend=None):
-    n, prior = X.shape[0], Prior(KernelSource(kernel), noise)
-    data = observations(X, normal(n, 2), trend)
-    solver, dense = VecchiaSolver(data, n - 1), dense_evidence(data, prior)
-    space, expected = dense.space, dense.solver.condition(prior)
-    solver.adapt(prior)
-    assert_close(solver.condition(prior), expected, 1e-12)
-    assert_close(solver.estimate.coef, dense.solver.solution.estimate.coef, 1e-9)
-    value, runs = solver.differentiate(prior, space.free)
-    point, slope = dense.sloped(space.start), space.slopes(space.start, runs).sum(axis=0)
-    assert_close([value, point.value], [expected] * 2, 1e-12)
-    assert np.allclose(slope, point.slope, rtol=1e-8, atol=1e-9)
+def vecchia(X, y, count, process, trend=None):
+    return VecchiaInference(Observations.of(X, y, trend=trend), count, process.source)
+
+
+def assert_equal_to_dense(process, X, trend=None):
+    n = X.shape[0]
+    inferences = vecchia(X, normal(n, 2), n - 1, process, trend), dense(X, normal(n, 2), trend)
+    ours, exact = (inference.condition(process) for inference in inferences)
+    assert_close(ours.evidence, exact.evidence, 1e-12)
+    if trend:
+        assert_close(ours.posterior.trend.coef, exact.posterior.trend.coef, 1e-9)
+    evidences = [evidence_of(inference, process) for inference in inferences]
+    points = [evidence.sloped(evidence.space.start) for evidence in evidences]
+    assert_close([point.value for point in points], [exact.evidence] * 2, 1e-12)
+    assert np.allclose(points[0].slope, points[1].slope, rtol=1e-8, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", NATIVE)
@@ -43,20 +44,20 @@ def assert_equal_to_dense(kernel, X, noise, trend=None):
 def test_with_all_neighbours_every_kernel_has_the_dense_likelihood_and_gradient(name, form, d):
     X = np.maximum(points(27, d) - 0.3, 0)
     X[-1] = X[0] + 1e-9
-    assert_equal_to_dense(catalogue(d)[name], form(X), Noise(9.0))
+    assert_equal_to_dense(regression_process(catalogue(d)[name], 9.0), form(X))
 
 
 @pytest.mark.parametrize("n", [*range(2, 14), 70])
 def test_every_size_of_block(n):
-    assert_equal_to_dense(2.0 * kc.Matern([1, 2]), normal(n, 2), Noise(0.1))
+    assert_equal_to_dense(regression_process(2.0 * kc.Matern([1, 2]), 0.1), normal(n, 2))
 
 
 @pytest.mark.parametrize("form", [np.array, csr_array])
 @pytest.mark.parametrize("variance", [0.3, np.linspace(0.1, 1, 60)], ids=["shared", "each"])
 def test_repeated_samples_weights_and_a_trend(form, variance):
     X = np.maximum(normal(25, 3), 0)[np.random.default_rng(0).integers(25, size=60)]
-    noise = Noise(variance, np.geomspace(0.2, 5, 60))
-    assert_equal_to_dense(2.0 * kc.Matern([1, 2, 3]), form(X), noise, "linear")
+    process = regression_process(2.0 * kc.Matern([1, 2, 3]), variance, np.geomspace(0.2, 5, 60))
+    assert_equal_to_dense(process, form(X), "linear")
 
 
 @pytest.mark.parametrize("count", [1, 6, 30])
@@ -86,31 +87,12 @@ def test_in_many_dimensions_the_order_is_the_one_nearer_the_process(d, shuffled)
 
 
 def test_the_gradient_with_few_neighbours_is_the_slope_of_their_likelihood():
-    X, y = regression(400, 2)
-    solver = VecchiaSolver(observations(X, y, "linear"), 7)
-    prior = Prior(KernelSource(2.0 * kc.Matern([1.0, 0.5]).rotated(0.3)), Noise(0.1))
-    solver.adapt(prior)
-    solver.condition(prior)
-    runs = solver.differentiate(prior, ["k1__value", "k2__angle", "noise"])[1]
-    for name, value in {"k1__value": 2.0, "k2__angle": 0.3, "noise": 0.1}.items():
-        ends = [solver.condition(prior.with_values({name: value + h})) for h in (-1e-6, 1e-6)]
-        assert_close(runs[name].sum(), np.diff(ends)[0] / 2e-6, 1e-6)
-
-
-@pytest.mark.parametrize("trend", [None, "linear"])
-@pytest.mark.parametrize("kernel", [kc.Matern([1, 2]), kc.Laplacian() + kc.Linear()], ids=repr)
-def test_with_all_neighbours_forecasts_are_the_dense_ones(kernel, trend, monkeypatch):
-    (X, y), weights = regression(40, 2), np.arange(40) % 4
-    new = np.r_[normal(20, 2, seed=3), 9 + normal(15, 2, seed=4), X[:2]]  # Some lie in a gap.
-    model = kc.GaussianProcess(kernel, 0.1, False, True, trend=trend)
-    dense = model.fit(X, np.c_[y, 9 * y**2], weights).predict(new, return_cov=True)
-    monkeypatch.setattr(_fitting, "solver_of", lambda data, count, _: VecchiaSolver(data, count))
-    monkeypatch.setattr(_kriging, "_NOISE_IN_GAPS", 0)
-    monkeypatch.setattr(_kriging, "_NOISES_FOR_CORRELATIONS", [0])
-    model.set_params(neighbors=99).fit(X, np.c_[y, 9 * y**2], weights)
-    assert not hasattr(model, "dual_coef_")
-    for ours, theirs in zip(model.predict(new, return_cov=True), dense, strict=True):
-        assert_close(ours, theirs, 1e-8)
+    process = regression_process(2.0 * kc.Matern([1.0, 0.5]).rotated(0.3), 0.1)
+    evidence = evidence_of(vecchia(*regression(400, 2), 7, process, "linear"), process)
+    theta = evidence.space.start
+    evidence.value(theta)  # The slopes are those at the last estimate of the trend.
+    slope = evidence.sloped(theta).slope
+    assert np.allclose(slope, differences(evidence.value, theta), rtol=1e-6, atol=0)
 
 
 def test_substitution_and_variances_of_a_long_chain():
@@ -140,10 +122,9 @@ def bowl():
 
 def test_the_slope_is_that_of_the_value_after_a_step_that_moves_the_trend():
     X, y, kernel = bowl()
-    prior, data = Prior(KernelSource(kernel), Noise(0.1)), observations(X, y, "constant")
-    space = dense_evidence(data, prior).space
-    evidence = VecchiaEvidence(VecchiaSolver(data, 12), prior, space, rough=False)
-    evidence.adapt(theta := space.start)
+    process = regression_process(kernel, 0.1)
+    evidence = evidence_of(vecchia(X, y, 12, process, lambda X: np.ones(len(X))), process)
+    theta = evidence.space.start
     slope = evidence.informed(theta).slope
     steps = 1e-4 * np.eye(3)
     rises = [evidence.value(theta + step) - evidence.value(theta - step) for step in steps]

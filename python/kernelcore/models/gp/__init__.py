@@ -1,1 +1,1 @@
-"""Gaussian processes: a kernel, a noise model and a solver."""
+"""Gaussian processes: a prior and a likelihood, an inference, a search and a posterior."""

@@ -10,37 +10,29 @@ from ..._estimator.base import Choice
 from ..._estimator.targets import MultiRegressor, records_targets
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
-from ..._input.samples import cast, concatenate, shown_like
+from ..._input.samples import concatenate, shown_like
 from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
-from ..._runtime.counts import MOST_NEIGHBOURS, MOST_RESTARTS
+from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
+from ..._runtime.migrations import migrate
 from ..._runtime.progress import progress
-from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
 from ...kernels._tables import require_numbers
 from ...kernels._translated import for_process
-from ...linalg._bordered import BorderedFactor
-from ...matrices._dense import inner
-from ...matrices._kept import KeptPoints
 from ...matrices._sources import Source
 from ...optimise._space import as_bounds
 from .._expansion import Expansion
-from ._fitting import Settings, fit_process
-from ._forecast import DenseForecast, FittedTrend, mean_gradients, std_gradients
-from ._kriging import NeighbourForecast
-from ._posterior import Posterior, trend_loadings
-from ._prior import NOISE, Noise, with_tuned_amplitudes
-from ._state import Training, fitted_state, pose
-from ._trend import Design, check_trend, reads_features
-from ._tuning import Effort
-from ._updating import extend, recovered_training
-
-# A model with `neighbors` is exact if it has so few samples that all are neighbours. Its draws are
-# then exact too, at up to this many new rows. At more rows they come from neighbours.
-_MOST_DENSE_DRAWS = 2000
+from ._fitting import Settings, fit_process, with_tuned_amplitudes
+from ._training import Training, centred
+from .inference._dense import extend
+from .likelihoods._gaussian import NOISE, Gaussian
+from .posterior._posterior import KernelSum, Posterior
+from .prior._trend import check_trend, reads_features
+from .search._problem import Effort
 
 
 def _is_auto(argument: Any) -> bool:
@@ -123,13 +115,8 @@ class GaussianProcess(MultiRegressor, Expansion):
         n_iter_: The number of steps that the best climb took, plus one for its start.
     """
 
-    # What `fitted_state` adds. The defaults are those of a dense model without a trend.
-    _near: Any = None
-    _centres: Samples = None  # The samples that variances use, if not all of `X_fit_`.
-    _design: dict[str, Any] | None = None
-    _trend_factor: Any = None
-    _border: Array | None = None  # The rows that `update` has put below `_factor`.
-    _training: dict[str, Any] | None = None  # Formats 1 to 4 lack it.
+    _posterior: Posterior
+    _training: Training
 
     def __init__(
         self,
@@ -177,18 +164,13 @@ class GaussianProcess(MultiRegressor, Expansion):
     def _own_copy(self, kernel: Any) -> Kernel:
         return for_process(clone(kernel))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"neighbors": None, "exact_mean": False, "trend": None, **state})
-        if "dual_coef_" in state and "trend_coef_" not in state:  # Formats 1 and 2.
-            self.trend_coef_ = np.empty((0, *self.dual_coef_.shape[1:]))
-
     def _settings(self) -> Settings:
         for name in ("optimize", "normalize_y", "exact_mean"):
             check_choice(getattr(self, name), name, False, True)
         bounds = dict(as_bounds(self.bounds))
         effort = Effort(
             most_steps=as_count(self.max_iter, "max_iter"),
-            restarts=as_count(self.n_restarts, "n_restarts", 0, MOST_RESTARTS),
+            restarts=as_count(self.n_restarts, "n_restarts", low=0, high=MOST_RESTARTS),
             rng=as_generator(self.random_state),
         )
         return Settings(
@@ -227,43 +209,40 @@ class GaussianProcess(MultiRegressor, Expansion):
         if reads_features(trend):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
-        y, noise = as_targets(y, n), Noise.validated(self.noise, n)
-        weights = as_weights(sample_weight, n)
-        training = Training(y.astype(float), weights.copy(), self.normalize_y, self.exact_mean)
-        training.confines_trend = trend == "constant"
+        y, noise = as_targets(y, n).astype(float), Gaussian.validated(self.noise, n)
+        weights = as_weights(sample_weight, n).copy()
+        neighbours = settings.neighbours
+        training = Training(y, weights, self.normalize_y, trend, neighbours, self.exact_mean)
         if self.optimize:
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
-        observations, prior = pose(
-            source, samples, training, noise, trend, neighbours=settings.neighbours
-        )
+        observations, process = training.pose(source, samples, noise)
+        process = centred(process, observations, neighbours)
         with progress(self.verbose, "GaussianProcess") as report:
-            fit = fit_process(observations, prior, settings, report)
+            fit, tuned = fit_process(observations, process, settings, report)
 
-        state = fitted_state(fit, observations, training, noise)
-        state["X_fit_"], state["n_iter_"] = source.retained(samples, X), fit.steps + 1
-        self._record((fit.prior.source.kernel, {}), X, samples)
-        self._adopt_state(state | {"kernel_": fit.prior.source.kernel})
+        training.factors = tuned.factors if tuned else None
+        attributes = training.attributes(fit, observations, noise)
+        attributes["X_fit_"] = source.retained(samples, X)
+        attributes["n_iter_"] = tuned.steps + 1 if tuned else 1
+        attributes["kernel_"] = kernel = fit.process.source.kernel
+        self._record((kernel, {}), X, samples)
+        self._adopt_attributes(attributes)
         return self
 
-    def _adopt_state(self, state: dict[str, Any]) -> None:
+    def _adopt_attributes(self, attributes: dict[str, Any]) -> None:
         self.__dict__.pop("dual_coef_", None)
-        self.__dict__.update(state)
+        self.__dict__.update(attributes)
         self._reset_derived()
 
     def _test_samples(self, X: Any, *, will_join: bool = False) -> tuple[Source, Samples]:
         source, samples = super()._test_samples(X, will_join=will_join)
-        if samples is not X and self._design and reads_features(self._design["kind"]):
+        if "_posterior" not in vars(self):  # A subclass has restored older attributes by itself.
+            attributes = dict(vars(self))
+            migrate(type(self), attributes)
+            self.__dict__.update(attributes)
+        if samples is not X and reads_features(self._training.trend):
             require_numbers(source.kernel, X, samples, self.X_fit_)
         return source if self._origin is None else source.about(self._origin), samples
-
-    def _training_data(self, source: Source, samples: Samples) -> Training:
-        if self._training is not None:
-            return Training(**self._training)
-        if self._near is not None or self._centres is not None:
-            raise ValueError(
-                "This model was stored by a release that did not keep its targets. Fit it again."
-            )
-        return recovered_training(self, source, samples)
 
     @quiet
     def update(self, X: Any, y: Any, *, sample_weight: Any = None) -> "GaussianProcess":
@@ -294,20 +273,19 @@ class GaussianProcess(MultiRegressor, Expansion):
             return self
         weights = as_weights(sample_weight, m, may_all_be_zero=True)
         targets = as_targets(self._in_fitted_order(y), m)
-        training = self._training_data(source, old).extended(targets, weights)
-        samples, noise = concatenate([old, added]), Noise(self.noise_)
-        trend = self._design and self._design["kind"]
-        # The factor so far belongs to the origin that the source has.
-        observations, prior = pose(source, samples, training, noise, trend, centres=False)
+        training = self._training.extended(targets, weights)
+        samples, noise = concatenate([old, added]), Gaussian(self.noise_)
+        # The source keeps its origin, since the factor so far belongs to that.
+        observations, process = training.pose(source, samples, noise)
         fit = None
-        if self._near is None and weights.any():
+        if training.neighbours is None and weights.any():
             with suppress(NotDefinite):  # A whole fit then finds the jitter, and warns.
-                fit = extend(self._dense_factor(), observations, prior)
+                fit = extend(self._posterior, observations, process)
         if fit is None:
-            count = self._near and self._near["count"]
-            fit = fit_process(observations, prior, Settings(count, training.exact_mean))
-        state = fitted_state(fit, observations, training, noise)
-        self._adopt_state(state | {"X_fit_": shown_like(samples, self.X_fit_)})
+            settings = Settings(training.neighbours, training.exact_mean)
+            fit, _ = fit_process(observations, process, settings)
+        attributes = training.attributes(fit, observations, noise)
+        self._adopt_attributes(attributes | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self
 
     def _dual_terms(self) -> tuple[Samples, Array]:
@@ -315,63 +293,19 @@ class GaussianProcess(MultiRegressor, Expansion):
             raise AttributeError("With neighbors, function_ and dual_coef_ need exact_mean=True.")
         return super()._dual_terms()
 
-    def _shaped(self, columns: Array) -> Array:
+    def _query(self, X: Any) -> tuple[KernelSum, Samples]:
+        source, samples = self._test_samples(X)
+        coef = np.atleast_2d(self.dual_coef_.T) if hasattr(self, "dual_coef_") else None
+        return KernelSum(source, self.X_fit_, self._kept, coef, self.intercept_), samples
+
+    def _shaped(self, by_target: Array) -> Array:
         """Drop the last axis, which counts the targets, if `y` was a vector."""
-        return columns if np.ndim(self.intercept_) else columns[..., 0]
-
-    def _design_at(self, samples: Samples) -> Array:
-        if self._design is None:
-            return np.empty((samples.shape[0], 0))
-        return Design(**self._design).columns(cast(samples, FLOAT64))
-
-    def _spread_centres(self) -> tuple[Samples, KeptPoints]:
-        if self._centres is None:
-            return self.X_fit_, self._kept
-        return self._centres, self._derive("centres", KeptPoints)
-
-    def _dense_factor(self) -> BorderedFactor:
-        return BorderedFactor(self._factor, self._border)
-
-    def _from_factor(self, source: Source, samples: Samples) -> DenseForecast:
-        return DenseForecast(source, *self._spread_centres(), self._dense_factor(), samples)
-
-    def _from_neighbours(
-        self, source: Source, samples: Samples, correlated: bool = False
-    ) -> NeighbourForecast:
-        index = source.fitted_index(*self._spread_centres())
-        near = dict(self._near)
-        if self._factor is not None:  # The fit was exact, so its count may be past the limit.
-            near["count"] = min(near["count"], MOST_NEIGHBOURS)
-        return NeighbourForecast(index, samples, correlated, **near)
-
-    def _mean_at(
-        self, source: Source, samples: Samples, near: NeighbourForecast | None = None
-    ) -> Array:
-        if hasattr(self, "dual_coef_"):
-            mean = self._regress(source, samples)
-        else:
-            means = (near or self._from_neighbours(source, samples)).means
-            mean = self._shaped(means[:, : len(self._scales)] * self._scales) + self.intercept_
-        if (design := self._design_at(samples)).size:
-            mean += self._shaped(inner(design, cast(self._trend_coef, FLOAT64)) * self._scales)
-        return mean
+        return by_target if np.ndim(self.intercept_) else by_target[..., 0]
 
     @blockwise
     def _mean(self, X: Any) -> Array:
-        return self._mean_at(*self._test_samples(X))
-
-    def _posterior(
-        self, source: Source, samples: Samples, near: NeighbourForecast | None
-    ) -> Posterior:
-        source.require_kernel("A precomputed kernel gives no variance: X lacks k(x, x).")
-        design = self._design_at(samples)
-        if near is not None:
-            design -= near.means[:, len(self._scales) :]
-            return Posterior(near, trend_loadings(design, self._trend_factor), self._scales)
-        dense = self._from_factor(source, samples)
-        if design.size:
-            design -= dense.expansions(self._design_coef)
-        return Posterior(dense, trend_loadings(design, self._trend_factor), self._scales)
+        query = self._query(X)
+        return self._shaped(self._posterior.mean(*query))
 
     def _noise_of_new_rows(self) -> float:
         if np.ndim(self.noise_):
@@ -415,20 +349,13 @@ class GaussianProcess(MultiRegressor, Expansion):
             raise ValueError("Ask for return_std or return_cov, not both.")
         if not (return_std or return_cov):
             return self._mean(X)
-        source, samples = self._test_samples(X)
+        query = self._query(X)
         noise = self._noise_of_new_rows() if include_noise else 0
-        near = (
-            self._from_neighbours(source, samples, bool(return_cov))
-            if self._factor is None
-            else None
-        )
-        mean = self._mean(X) if is_dask(X) else self._mean_at(source, samples, near)
-        posterior, scales = self._posterior(source, samples, near), self._shaped(self._scales)
         if return_std:
-            return mean, np.multiply.outer(np.sqrt(posterior.variances() + noise), scales)
-        covariance = posterior.covariance()
-        np.einsum("ii->i", covariance)[:] += noise
-        return mean, np.multiply.outer(covariance, scales**2)
+            mean, spread = self._posterior.mean_and_std(*query, noise)
+        else:
+            mean, spread = self._posterior.mean_and_covariance(*query, noise)
+        return self._mean(X) if is_dask(X) else self._shaped(mean), self._shaped(spread)
 
     @quiet
     def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
@@ -446,24 +373,11 @@ class GaussianProcess(MultiRegressor, Expansion):
             The gradient of the mean, or a pair of the two gradients. Each has the shape (n_samples,
                 n_features), with a last axis for the targets if `y` had columns.
         """
-        source, samples = self._test_samples(X)
-        if not hasattr(self, "dual_coef_") or (return_std and self._factor is None):
-            raise ValueError(
-                "A forecast from neighbors jumps where they change, and has no gradient. Fit with "
-                "neighbors=None, or with exact_mean=True for the gradient of the mean."
-            )
-        means, trend = mean_gradients(source, self.X_fit_, samples, self._dual_terms()[1]), None
-        if self._design is not None and self._trend_coef.size:
-            design, wide = Design(**self._design), cast(samples, FLOAT64)
-            for i, coef in enumerate(self._trend_coef * self._scales[:, None]):
-                means[..., i] += design.gradient(wide, coef[None])
-            if return_std:
-                solved = cast(self._design_coef, FLOAT64)
-                trend = FittedTrend(design, solved, BorderedFactor(self._trend_factor))
+        query = self._query(X)
+        of_mean = self._shaped(self._posterior.mean_gradient(*query))
         if not return_std:
-            return self._shaped(means)
-        stds = std_gradients(self._from_factor(source, samples), trend)
-        return self._shaped(means), np.multiply.outer(stds, self._shaped(self._scales))
+            return of_mean
+        return of_mean, self._shaped(self._posterior.std_gradient(*query))
 
     @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
@@ -479,9 +393,6 @@ class GaussianProcess(MultiRegressor, Expansion):
             An array with the shape of the predicted means, and a last axis for the draws.
         """
         count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
-        source, samples = self._test_samples(X)
-        is_large = bool(self._near) and samples.shape[0] > _MOST_DENSE_DRAWS
-        is_near = self._factor is None or is_large
-        near = self._from_neighbours(source, samples, correlated=True) if is_near else None
-        mean = self._mean_at(source, samples, near)
-        return self._posterior(source, samples, near).draws(mean, count, rng)
+        query = self._query(X)
+        draws = self._posterior.draws(*query, count, rng)
+        return draws if np.ndim(self.intercept_) else draws[:, 0]

@@ -9,7 +9,8 @@ from ..._input.samples import cast
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...matrices._dense import inner, lengths, norms
 from ...matrices._sources import Source
-from ._trend import Design
+from ...solvers._polynomial import Estimate
+from .prior._trend import Design, FittedTrend
 
 _ROUNDING = 1e-14  # A residual of the trend below this share of the target is rounding error.
 _MISS_OF_CONSTANT = 1e-9
@@ -23,31 +24,32 @@ class Observations:
     """A target is ``mean + scale (values + start · design)``, with its own row of each."""
 
     samples: Samples
-    values: Array  # A row for each target, and then one for each column of the design.
+    values: Array  # A row for each target, and then one for each term of the design.
     means: Array
     scales: Array
     design: Design
     start: Array  # The trend by ordinary least squares, which is taken out beforehand.
-    # Whether the trend is a constant that an approximate solver keeps within the targets' range.
-    confines_trend: bool = False
+    has_all_rows: bool = True  # Whether the samples are all those that the model keeps.
 
     @classmethod
     def of(
         cls,
         samples: Samples,
         y: Array,
-        weights: Array,
-        normalize: bool,
-        trend: Any,
         *,
+        weights: Array | None = None,
+        normalize: bool = False,
+        trend: Any = None,
         kernel: Any = None,
         shares_scale: bool = False,
     ) -> "Observations":
         """If it `shares_scale`, all targets are divided by the largest of their spreads."""
-        samples, targets = cast(samples, FLOAT64), np.array(y.T, float, order="C", ndmin=2)
+        samples = cast(samples, FLOAT64)
+        targets = np.array(y.T, float, order="C", ndmin=2)
         means, scales = np.zeros(len(targets)), np.ones(len(targets))
         if normalize:
-            varies, shares = np.ptp(targets, axis=1) > 0, weights / weights.max()
+            varies = np.ptp(targets, axis=1) > 0
+            shares = np.ones(len(y)) if weights is None else weights / weights.max()
             means = np.where(varies, np.average(targets, axis=1, weights=shares), targets[:, 0])
             spreads = lengths((targets - means[:, None]) * np.sqrt(shares)) / shares.sum() ** 0.5
             scales = np.where(varies, spreads, 1)
@@ -72,19 +74,29 @@ class Observations:
         return self.values.shape[1]
 
     @property
-    def terms(self) -> int:
-        return len(self.values) - len(self.means)
+    def terms(self) -> Array:
+        return self.values[len(self.means) :]
+
+    @property
+    def own_centres(self) -> Samples:
+        """The samples, if a posterior has to keep them itself."""
+        return None if self.has_all_rows else self.samples
+
+    def fitted_trend(self, estimate: Estimate) -> FittedTrend | None:
+        """Given the estimate for `values`."""
+        if not len(self.terms):
+            return None
+        return FittedTrend(self.design, self.start + estimate.coef, estimate.factor())
 
     def constant(self) -> Array | None:
         """The coefficients under which the design gives 1 at every row, if there are any."""
-        columns = self.values[len(self.means) :]
-        coef = columns.sum(axis=1)
-        misses = 1 - np.einsum("i,ij->j", coef, columns)
+        coef = self.terms.sum(axis=1)
+        misses = 1 - np.einsum("i,ij->j", coef, self.terms)
         return coef if np.abs(misses).max() < _MISS_OF_CONSTANT else None
 
     def subset(self, source: Source, rows: Array) -> "Observations":
         """Some rows, in rising order. They serve for a likelihood, and not for a forecast."""
-        targets, columns = self.targets[:, rows], self.values[len(self.means) :, rows]
+        targets, columns = self.targets[:, rows], self.terms[:, rows]
         if _ROWS_FOR_TERM * len(columns) > len(rows):
             columns = columns[:0]  # The trend by least squares has been taken out already.
         elif len(columns) > 1:

@@ -1,0 +1,154 @@
+"""All that keeps stored objects opening: the names that they use, and their earlier formats.
+
+When a stored attribute changes, raise `FORMAT` and add a migration. It gets the attributes of an
+object, fitted or not, and changes them in place. It must leave later attributes as they are, since
+a user's subclass may have stored them without their format.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .counts import MOST_NEIGHBOURS
+
+FORMAT = 9
+PACKAGE = "kernelcore"
+
+State: TypeAlias = dict[str, Any]
+
+# An object is stored under the name of its class. These are the classes that are not public.
+_MODULES_OF_PRIVATE_CLASSES = {
+    "Design": "models.gp.prior._trend",
+    "DensePosterior": "models.gp.posterior._dense",
+    "FittedTrend": "models.gp.prior._trend",
+    "NeighbourPosterior": "models.gp.posterior._neighbours",
+    "Training": "models.gp._training",
+    "_AdditiveChi2": "kernels._chi2",
+    "_BinaryClassifier": "models.gp.sklearn._binary",
+    "_On": "kernels._columns",
+    "_OnSphere": "kernels._places",
+    "_Pairwise": "kernels._custom",
+    "_Power": "kernels._algebra",
+    "_Product": "kernels._algebra",
+    "_Rotated": "kernels._places",
+    "_Scaled": "kernels._scaled",
+    "_Sum": "kernels._algebra",
+    "_Translated": "kernels._translated",
+}
+
+# Modules that a release had, and that stored objects name. They now stand for the package. Format 1
+# named the module of `gram` where that was a kernel, and cloudpickle names a subclass's base so.
+FORMER_MODULES = ("kernels._gram", "models.gp._classifier", "models.gp._regressor")
+
+_ROUNDING = 1e-12  # Of a row's noise as a factor gives it, relative to the row's variance.
+
+
+def stored_class(name: str) -> Any:
+    module = _MODULES_OF_PRIVATE_CLASSES.get(name)
+    return getattr(import_module(f"{PACKAGE}.{module}" if module else PACKAGE), name)
+
+
+def _add_probabilities(state: State) -> None:
+    if "probability" in state:
+        return
+    state["probability"] = False
+    if "_coef" in state:
+        state["probA_"], state["probB_"] = np.empty(0), np.empty(0)
+        state["_coef"] = np.asfortranarray(state["_coef"])
+        if isinstance(state["dual_coef_"], np.ndarray):
+            state["dual_coef_"] = state["_coef"]
+
+
+def _order_frequencies_by_feature(state: State) -> None:
+    if "frequencies_" in state:
+        state["frequencies_"] = np.asfortranarray(state["frequencies_"])
+
+
+def _add_tolerance(state: State) -> None:
+    state.setdefault("_tol", 0.0)
+
+
+def _add_neighbours_and_trend(state: State) -> None:
+    if "trend" in state:
+        return
+    state.update(neighbors=None, exact_mean=False, trend=None)
+    if "dual_coef_" in state:
+        state["trend_coef_"] = np.empty((0, *state["dual_coef_"].shape[1:]))
+
+
+def _recovered_targets_and_weights(state: State) -> tuple[Any, Any]:
+    """Those of a dense process follow from its factor L and its coefficients."""
+    L, noise = state["_factor"], state["noise_"]
+    y = L @ (L.T @ state["dual_coef_"]) + state["intercept_"]
+    if "_design" not in state:  # Formats 1 and 2 had neither trends nor weights.
+        return y, np.ones(len(L))
+    source, samples = stored_class("GaussianProcess")._resolve(state["_choice"], state["X_fit_"])
+    if state["_design"] is not None:
+        terms = stored_class("Design")(**state["_design"]).columns(samples.astype(L.dtype))
+        y += (terms @ state["_trend_coef"].T * state["_scales"]).reshape(y.shape)
+    variances = np.einsum("ij,ij->i", L, L)
+    noises = variances - source.matrix(samples, L.dtype).diagonal()
+    is_weighted = (abs(noises - noise) > _ROUNDING * variances) & (noises > 0)
+    return y, np.divide(noise, noises, np.ones(len(L)), where=is_weighted)
+
+
+def _add_training(state: State) -> None:
+    if "_choice" not in state or "_training" in state:
+        return
+    has_all_rows = state.get("_near") is None and state.get("_centres") is None
+    y, weights = _recovered_targets_and_weights(state) if has_all_rows else (None, None)
+    normalize = state["normalize_y"]
+    state["_training"] = {"y": y, "weights": weights, "normalize": normalize, "exact_mean": False}
+
+
+def _gather_posterior(state: State) -> None:
+    if "_scales" not in state:
+        return
+    design, near = state.pop("_design", None), state.pop("_near", None)
+    trend_coef, trend_factor = state.pop("_trend_coef", None), state.pop("_trend_factor", None)
+    trend = None
+    if design is not None and trend_coef.size:
+        parts = stored_class("Design")(**design), trend_coef, trend_factor
+        trend = stored_class("FittedTrend")(*parts)
+    shared = state.pop("_scales"), trend, state.pop("_centres", None)
+    posterior = near and stored_class("NeighbourPosterior")(*shared, **near)
+    dense = [state.pop(name, None) for name in ("_factor", "_border", "_design_coef")]
+    if dense[0] is not None:
+        if posterior:
+            posterior.count = min(posterior.count, MOST_NEIGHBOURS)
+        posterior = stored_class("DensePosterior")(*shared, *dense, approximation=posterior)
+    training = {**state["_training"], "trend": design and design["kind"]}
+    training.pop("confines_trend", None)
+    state["_training"] = stored_class("Training")(**training, neighbours=near and near["count"])
+    state["_posterior"] = posterior
+
+
+class Migration(NamedTuple):
+    last_format: int  # That needs it.
+    class_name: str  # It serves subclasses too.
+    change: Callable[[State], None]
+
+
+_MIGRATIONS = [
+    Migration(1, "OneAgainstOne", _add_probabilities),
+    Migration(1, "RandomFourierFeatures", _order_frequencies_by_feature),
+    Migration(2, "GaussianProcess", _add_neighbours_and_trend),
+    Migration(3, "KernelOperator", _add_tolerance),
+    Migration(4, "GaussianProcess", _add_training),
+    Migration(8, "GaussianProcess", _gather_posterior),
+]
+
+
+def migrate(cls: type, state: State, found_format: int = 1) -> None:
+    """Bring the attributes of an object of this class to the present format."""
+    if found_format > FORMAT:
+        raise ValueError(
+            f"This {cls.__name__} was stored in format {found_format}, and this kernelcore "
+            f"reads formats up to {FORMAT}. Upgrade kernelcore."
+        )
+    names = {base.__name__ for base in cls.__mro__ if base.__module__.startswith(f"{PACKAGE}.")}
+    for migration in _MIGRATIONS:
+        if found_format <= migration.last_format and migration.class_name in names:
+            migration.change(state)

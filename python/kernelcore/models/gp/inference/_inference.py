@@ -1,0 +1,78 @@
+"""What every inference gives: the evidence as a function of the parameters, and a posterior.
+
+The evidence is the log marginal likelihood of the observations, or an approximation of it.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from ...._runtime.types import Array
+from ....matrices._sources import Source
+from ....optimise._objective import Objective
+from ....optimise._space import Space
+from .._observations import Observations
+from .._process import Process
+from ..posterior._posterior import Posterior
+
+MOST_INFORMED_COORDINATES = 200  # With more, the information's eigenvectors take too long.
+
+
+class Evidence(Objective):
+    """As a search sees it. The free parameters of `process` are those of `space`."""
+
+    def __init__(self, process: Process, space: Space, size: float) -> None:
+        self.process, self.space, self.size = process, space, size
+
+    def at(self, theta: Array) -> Process:
+        return self.process.with_values(self.space.values(theta))
+
+    @abstractmethod
+    def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
+        """The value, and the sum of each target's squared standardised errors.
+
+        Where such errors mean nothing, the one sum is `size`, which asks for no other scale.
+        """
+
+    def value(self, theta: Array) -> float:
+        return self.value_and_misfits(theta)[0]
+
+    def value_and_misfit(self, theta: Array) -> tuple[float, float]:
+        value, misfits = self.value_and_misfits(theta)
+        return value, float(misfits.sum()) / self.size
+
+
+@dataclass
+class Fit:
+    """A process that has been conditioned on some observations."""
+
+    process: Process
+    evidence: float
+    posterior: Posterior
+    coef: Array | None  # Of the mean, if that is a sum of kernels: a row for each scaled target.
+
+
+class Inference(ABC):
+    """It holds the observations and the memory to work in, and serves one process after another.
+
+    Where a process has no evidence, as when its matrix is not definite, it raises `Infeasible`.
+    """
+
+    observations: Observations
+    is_dense: bool  # Whether its time grows with the cube of the rows. Otherwise it is linear.
+
+    @abstractmethod
+    def evidences(self, process: Process, space: Space) -> list[Evidence]:
+        """The evidence of all rows, after a rough one that is quicker, if there is any."""
+
+    @abstractmethod
+    def condition(self, process: Process) -> Fit:
+        """The posterior may lie in the inference's memory, which must then not be used again."""
+
+    @abstractmethod
+    def on_rows(self, source: Source, rows: Array) -> "Inference":
+        """A dense one for a small sample of the rows, on which a search can try many starts."""
+
+    def restated(self, observations: Observations) -> "Inference":
+        """For the same rows in other units. It takes the place of this one."""
+        self.observations = observations
+        return self

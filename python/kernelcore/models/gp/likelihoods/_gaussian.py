@@ -1,0 +1,82 @@
+"""Observations that are the latent function plus Gaussian noise."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...._input.validation import as_columns, as_number
+from ...._runtime.types import Array
+from ....kernels._parameters import Declared, Parameter, Role
+from ._likelihood import Derivatives, Likelihood, Signal
+
+NOISE = "noise"  # The name of the variance among the parameters.
+_LARGEST_VARIANCE = 1e300  # A row whose variance would overflow tells nothing, and so does this.
+_SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200  # Bounds around any other size could overflow.
+
+
+def _of_rows(numbers: float | Array, rows: Array) -> float | Array:
+    return numbers[rows] if isinstance(numbers, np.ndarray) else numbers
+
+
+@dataclass(frozen=True)
+class Gaussian(Likelihood):
+    """With one variance for all rows or a fixed one for each, divided by the row's weight."""
+
+    variance: float | Array
+    weights: float | Array = 1.0
+
+    @classmethod
+    def validated(cls, noise: Any, n: int, name: str = NOISE) -> "Gaussian":
+        if np.ndim(noise) == 0:
+            return cls(as_number(noise, name, 0))
+        variances = as_columns(noise, name, n).astype(float)
+        if variances.ndim != 1 or variances.min() < 0:
+            raise ValueError(f"{name} must be a variance of at least 0, or one for each row.")
+        return cls(variances)
+
+    def variances(self, n: int) -> Array:
+        """Of each of its n rows."""
+        return np.minimum(self.variance / self.weights, _LARGEST_VARIANCE, out=np.empty(n))
+
+    def log_density(self, y: Array, latent: Array) -> Array:
+        variances = self.variances(len(y))
+        return -((y - latent) ** 2 / variances + np.log(2 * math.pi * variances)) / 2
+
+    def derivatives(self, y: Array, latent: Array) -> Derivatives:
+        precisions = 1 / self.variances(len(y))
+        return Derivatives((y - latent) * precisions, precisions, np.zeros(len(y)))
+
+    def predict(self, means: Array, variances: Array) -> Array:
+        return means
+
+    def signal(self, targets: Array) -> Signal:
+        """A size that is zero or extreme is replaced by 1."""
+        mean_square = float(np.mean(targets**2))
+        variance, flat = 0.0, -math.inf
+        if np.ptp(targets, axis=1).any():  # The variance of a constant may be a rounding error.
+            variance = float(targets.var(axis=1).mean())
+        if variance:
+            weights = np.broadcast_to(self.weights, targets.shape[1]) / np.max(self.weights)
+            means = (targets * weights).sum(axis=1, keepdims=True) / weights.sum()
+            noise = np.mean(weights * (targets - means) ** 2)
+            flat = float(np.log(weights).mean() - 1 - np.log(2 * math.pi * noise)) / 2
+        if not _SMALLEST_SIZE < mean_square < _LARGEST_SIZE:
+            variance = mean_square = 1.0
+        elif not variance > _SMALLEST_SIZE:
+            variance = mean_square
+        return Signal(targets, variance, mean_square, flat, math.exp(np.log(self.weights).mean()))
+
+    def parameters(self) -> dict[str, Declared]:
+        value = np.atleast_1d(self.variance)
+        return {NOISE: Declared(Parameter(Role.NOISE), value, frozen=value.size > 1)}
+
+    def with_values(self, values: dict[str, Any]) -> "Gaussian":
+        return Gaussian(values.get(NOISE, self.variance), self.weights)
+
+    def subset(self, rows: Array) -> "Gaussian":
+        return Gaussian(_of_rows(self.variance, rows), _of_rows(self.weights, rows))
+
+    def with_jitter(self, jitter: float) -> "Gaussian":
+        return Gaussian(self.variance + jitter, self.weights)

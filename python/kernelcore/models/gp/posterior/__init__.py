@@ -1,0 +1,1 @@
+"""Fitted processes as plain arrays, and their forecasts."""

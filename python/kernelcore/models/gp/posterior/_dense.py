@@ -1,0 +1,149 @@
+"""The exact posterior, from a dense Cholesky factor."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...._input.samples import cast
+from ...._runtime.lapack import eigh
+from ...._runtime.native import core
+from ...._runtime.types import FLOAT64, Array, Samples
+from ....kernels._row_gradients import diagonal_gradient, expansion_gradient
+from ....linalg._bordered import BorderedFactor
+from ....matrices._dense import finite, inner, row_dots
+from ....matrices._kept import KeptPoints
+from ....matrices._sources import Source
+from ._posterior import PREDICT_ADVICE, KernelSum, Posterior, standard_normals
+
+_MOST_EXACT_DRAWS = 2000  # At more rows, draws come from the approximation if there is one.
+_ROWS_AT_ONCE = 1536
+# A variance below this share of the prior's is rounding error, and its root has no slope.
+_ROUNDING = 1e-15
+
+
+@dataclass(eq=False)
+class DensePosterior(Posterior):
+    """The factor is that of ``S C S``, for the covariance C of the centres and a diagonal S."""
+
+    factor: Array
+    border: Array | None = None  # The rows that updates have put below the factor.
+    solved_terms: Array | None = None  # C⁻¹ times each of the trend's terms, as rows.
+    scaling: Array | None = None  # The diagonal of S, unless that is all ones.
+    # The posterior from neighbours, in a model that asked for more of those than it has rows.
+    approximation: Posterior | None = None
+
+    @property
+    def whole_factor(self) -> BorderedFactor:
+        return BorderedFactor(self.factor, self.border)
+
+    def forecast(
+        self, known: KernelSum, samples: Samples, *, is_joint: bool = True
+    ) -> "DenseForecast":
+        return DenseForecast(self, known.source, *self._centres(known), samples)
+
+    def moments(self, known: KernelSum, samples: Samples) -> tuple[Array, Array]:
+        """Means and variances of unit scale from one pass, given all the samples and no trend."""
+        assert known.coef is not None
+        means, variances = self.forecast(known, samples).moments(known.coef)
+        return finite(means) + known.intercept, variances
+
+    def draws(self, known: KernelSum, samples: Samples, count: int, rng: Any) -> Array:
+        if self.approximation is not None and samples.shape[0] > _MOST_EXACT_DRAWS:
+            return self.approximation.draws(known, samples, count, rng)
+        return super().draws(known, samples, count, rng)
+
+    def _deviations(self, forecast: Any, loadings: Array, columns: int, rng: Any) -> Array:
+        m, covariance = len(loadings), partial(self._covariance, forecast, loadings)
+        values, vectors = eigh(covariance, m, "Draw at fewer rows, or fit with neighbors.")
+        vectors *= np.sqrt(np.maximum(values, 0))
+        return inner(vectors, standard_normals(rng, columns, m))
+
+    def std_gradient(self, known: KernelSum, samples: Samples) -> Array:
+        """From the kriging weights w of each sample x, and the multipliers m of the trend.
+
+        With both held fixed, the gradient of half the variance is that of
+        ``k(x, x) / 2 - w · k(x, centres) + m · terms(x)``.
+        """
+        formula, forecast = known.formula, self.forecast(known, samples)
+        priors = forecast.prior_variances()
+        slopes = diagonal_gradient(formula, samples) / 2
+        for part in forecast.parts():
+            some = cast(samples[part], FLOAT64)
+            cross = forecast.cross(some)
+            if self.trend is not None:
+                solved_terms = cast(self.solved_terms, FLOAT64)
+                loadings = self.trend.loadings(some, inner(cross, solved_terms))
+            explained = forecast.explained(cross)
+            variances = priors[part] - row_dots(explained, explained)
+            weights = self.whole_factor.backward(explained)
+            if self.scaling is not None:
+                weights *= self.scaling
+            if self.trend is not None:
+                variances += row_dots(loadings, loadings)
+                multipliers = BorderedFactor(self.trend.factor).backward(loadings)
+                core.multiply_add(1, multipliers, solved_terms.T, weights, False)
+                slopes[part] += self.trend.design.gradient(some, multipliers)
+            slopes[part] -= expansion_gradient(formula, some, forecast.centres, weights)
+            has_slope = variances > _ROUNDING * priors[part]
+            slopes[part] *= np.where(has_slope, variances**-0.5, 0)[:, None]
+        return np.multiply.outer(finite(slopes), self.scales)
+
+
+@dataclass
+class DenseForecast:
+    posterior: DensePosterior
+    source: Source
+    centres: Samples
+    kept: KeptPoints
+    samples: Samples
+    means = None
+
+    @property
+    def width(self) -> int:
+        return self.centres.shape[0]
+
+    def parts(self) -> Iterator[slice]:
+        starts = range(0, self.samples.shape[0], _ROWS_AT_ONCE)
+        return (slice(start, start + _ROWS_AT_ONCE) for start in starts)
+
+    def cross(self, samples: Samples) -> Array:
+        return self.source.cross(samples, self.centres, FLOAT64, self.kept).dense(PREDICT_ADVICE)
+
+    def prior_variances(self) -> Array:
+        return self.source.matrix(self.samples, FLOAT64).diagonal()
+
+    def explained(self, cross: Array) -> Array:
+        """In place, rows whose inner products are the covariance that the centres remove."""
+        if self.posterior.scaling is not None:
+            cross *= self.posterior.scaling
+        return self.posterior.whole_factor.forward(cross)
+
+    def moments(self, coef: Array) -> tuple[Array, Array]:
+        """A column of means for each row of dual coefficients, and the variances, in one pass."""
+        variances = self.prior_variances()
+        means = np.empty((len(variances), len(coef)))
+        for part in self.parts():
+            cross = self.cross(self.samples[part])
+            means[part] = inner(coef, cross).T
+            explained = self.explained(cross)
+            variances[part] -= row_dots(explained, explained)
+        return means, np.maximum(variances, 0)
+
+    def terms(self) -> Array:
+        assert self.posterior.solved_terms is not None
+        K = self.source.cross(self.samples, self.centres, FLOAT64, self.kept)
+        return K.multiply(self.posterior.solved_terms).T
+
+    def variances(self) -> Array:
+        return self.moments(np.empty((0, self.width)))[1]
+
+    def covariance(self) -> Array:
+        explained = self.explained(self.cross(self.samples))
+        covariance = self.source.matrix(self.samples, FLOAT64).dense(PREDICT_ADVICE)
+        variances = np.maximum(covariance.diagonal() - row_dots(explained, explained), 0)
+        core.multiply_add(-1, explained, explained, covariance, False)
+        np.fill_diagonal(covariance, variances)
+        return covariance

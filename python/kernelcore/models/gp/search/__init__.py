@@ -1,0 +1,1 @@
+"""What the search of `optimise` is told about a process: its starts, samples and rivals."""

@@ -1,0 +1,80 @@
+"""The rows that stand for all, where scales are measured and where starts are tried."""
+
+import math
+
+import numpy as np
+
+from ...._input.samples import is_numeric
+from ...._runtime.types import FLOAT64, Array, Samples
+from ....matrices._sources import KernelSource, Source
+from ..inference._repeats import Repeats, sites_of
+
+_SURVEYED_ROWS = 1024
+# A sample has about so many rows that its evidence takes a tenth of the time of the whole one.
+_SHARE_OF_DENSE, _ROWS_BY_ROOT = 0.28, 3
+_SMALLEST_SAMPLE, _LARGEST_OF_DENSE, _LARGEST_BY_ROOT = 128, 600, 400
+_LEAST_SAVING = 1.6  # A sample is taken only from this many times its rows.
+_CLUMP = 16  # Half of a sample lies in clumps of this many neighbours.
+_MOST_CLUMP_CANDIDATES = 1 << 24  # In rows times their coordinates.
+_TIE_BREAKING = 1e-6  # Rounding must not choose among the equal distances of a grid.
+
+
+def sample_size(rows: int, is_dense: bool) -> int | None:
+    """For an evidence of so many rows, or None if a sample would save too little."""
+    if is_dense:
+        wanted = min(_SHARE_OF_DENSE * rows, _LARGEST_OF_DENSE)
+    else:
+        wanted = min(_ROWS_BY_ROOT * math.sqrt(rows), _LARGEST_BY_ROOT)
+    size = max(int(wanted), _SMALLEST_SAMPLE)
+    return size if rows >= _LEAST_SAVING * size else None
+
+
+class Sampler:
+    """It chooses the same rows in any units.
+
+    Attributes:
+        samples: They may be replaced by the same rows in other units.
+        distinct: One row for each distinct site, in a fixed random order.
+    """
+
+    def __init__(self, source: Source, samples: Samples) -> None:
+        self.samples, self._rng = samples, np.random.default_rng(0)
+        has_features = isinstance(source, KernelSource) and is_numeric(samples)
+        sites = sites_of(source.kernel, samples)
+        self.distinct = self._rng.permutation(Repeats(sites, has_features).firsts)
+
+    @property
+    def surveyed(self) -> Array:
+        """The rows on which scales are measured."""
+        return self.distinct[:_SURVEYED_ROWS]
+
+    def _clumps(self, source: Source, count: int) -> Array:
+        """About so many rows, in groups that are close under the source's kernel."""
+        rows = self.distinct[: max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self.samples.shape[1])]
+        index = source.matrix(self.samples[rows], FLOAT64).neighbour_index()
+        assert index is not None
+        places = index.geometry().spaces[0]
+        nudges = 1 + _TIE_BREAKING * self._rng.random(len(rows))
+        squares, clumps = np.einsum("ij,ij->i", places, places), []
+        for centre in places[: count // _CLUMP]:
+            distances = (
+                squares - 2 * np.einsum("ij,j->i", places, centre) + centre @ centre
+            ) * nudges
+            clumps.append(np.argpartition(distances, _CLUMP)[:_CLUMP])
+        return rows[np.concatenate(clumps)]
+
+    def sample(self, source: Source, size: int) -> Array:
+        """So many rows, in rising order.
+
+        Scattered rows show the broad shape of a function, and clumps show detail that is finer than
+        the gaps between those.
+        """
+        if len(self.distinct) <= size:
+            order = [self.distinct, self._rng.permutation(self.samples.shape[0])]
+        elif source.is_native and is_numeric(self.samples):
+            order = [self._clumps(source, size // 2), self.distinct[: 2 * size]]
+        else:
+            order = [self.distinct[:size]]
+        rows = np.concatenate(order)
+        firsts = np.sort(np.unique(rows, return_index=True)[1])
+        return np.sort(rows[firsts[:size]])

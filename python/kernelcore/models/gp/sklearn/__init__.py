@@ -1,0 +1,1 @@
+"""scikit-learn's two Gaussian processes, as adapters over the same parts."""

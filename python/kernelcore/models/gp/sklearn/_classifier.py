@@ -1,0 +1,262 @@
+"""scikit-learn's `GaussianProcessClassifier`."""
+
+from copy import deepcopy
+from itertools import combinations
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.gaussian_process.kernels import CompoundKernel
+from sklearn.utils.validation import check_is_fitted
+
+from ...._estimator.base import Choice
+from ...._input.blocks import blockwise
+from ...._input.samples import concatenate
+from ...._input.targets import as_classes
+from ...._input.validation import as_count, as_real, check_choice
+from ...._runtime.limits import require_memory
+from ...._runtime.types import Array, Samples
+from ...._runtime.warn import quiet
+from ....kernels._base import Kernel
+from ....optimise._space import Space
+from ._adapter import Adapter
+from ._binary import _BinaryClassifier
+from ._theta_search import Options
+
+
+class GaussianProcessClassifier(ClassifierMixin, Adapter):
+    """Gaussian process classification, with scikit-learn's arguments, attributes and results.
+
+    For two classes, the probability of the second is ``1 / (1 + exp(-f(x)))``, where f is a
+    Gaussian process. The posterior of f is found by Laplace's approximation. More classes are split
+    into several such binary problems.
+
+    All arithmetic is in float64. A fit needs two whole n x n matrices to work in, and the fitted
+    model stores one for each binary problem.
+
+    Args:
+        kernel: One of scikit-learn's kernels, or one of kernelcore's. It is tuned within the same
+            bounds as in `GaussianProcessRegressor`, except that an amplitude's bounds do not depend
+            on `y`. The default, None, means ``1.0 * RBF(1.0)`` with both parameters fixed, so pass
+            a kernel if you want it tuned.
+        optimizer: How to tune the kernel. The default is the search of `GaussianProcessRegressor`,
+            and None keeps the kernel as it is. You can also pass a function, as in that class.
+        n_restarts_optimizer: The number of further searches from random points, of which the best
+            is kept.
+        max_iter_predict: The largest number of Newton steps towards the mode of the posterior.
+        warm_start: Has no effect. While the kernel is tuned, the search for each mode always starts
+            from an earlier one.
+        copy_X_train: Whether to keep a copy of the samples. If False, the model may refer to your
+            array, and changing that array then changes its predictions.
+        random_state: A seed or a NumPy generator for the restarts. The default, None, uses NumPy's
+            global random state.
+        multi_class: How to split more than two classes. The default, ``"one_vs_rest"``, fits each
+            class against all the others. ``"one_vs_one"`` fits each pair of classes, and gives no
+            probabilities.
+        n_jobs: Has no effect. The binary problems are fitted in turn, each on all threads.
+
+    Attributes:
+        classes_: The class labels, in sorted order.
+        n_classes_: The number of classes.
+        log_marginal_likelihood_value_: The log marginal likelihood at `kernel_`, averaged over the
+            binary problems.
+        base_estimator_: The binary model, which has scikit-learn's attributes `X_train_`,
+            `y_train_`, `pi_`, `W_sr_` and `L_`. With more than two classes, it is an object whose
+            `estimators_` attribute lists such models.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        optimizer: Any = "fmin_l_bfgs_b",
+        n_restarts_optimizer: int = 0,
+        max_iter_predict: int = 100,
+        warm_start: bool = False,
+        copy_X_train: bool = True,
+        random_state: Any = None,
+        multi_class: str = "one_vs_rest",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.optimizer = optimizer
+        self.n_restarts_optimizer = n_restarts_optimizer
+        self.max_iter_predict = max_iter_predict
+        self.warm_start = warm_start
+        self.copy_X_train = copy_X_train
+        self.random_state = random_state
+        self.multi_class = multi_class
+        self.n_jobs = n_jobs
+
+    @quiet
+    def fit(self, X: Any, y: Any) -> "GaussianProcessClassifier":
+        """Fit each binary problem, and tune a separate copy of the kernel for it.
+
+        Args:
+            X: The training samples, one in each row.
+            y: The class label of each sample.
+
+        Returns:
+            The fitted estimator.
+        """
+        for name in ("warm_start", "copy_X_train"):
+            check_choice(getattr(self, name), name, False, True)
+        check_choice(self.multi_class, "multi_class", "one_vs_rest", "one_vs_one")
+        most_steps = as_count(self.max_iter_predict, "max_iter_predict")
+        # scikit-learn restarts its classifier from the exponentials of the thetas that it draws.
+        options = Options.of(self, start_of_draw=np.exp)
+        source, samples = self._start(X, default_bounds="fixed")
+        classes, labels, _ = as_classes(y, np.ones(samples.shape[0]), None)
+        n, count, retained = len(labels), len(classes), self._retained(samples, X)
+
+        def fitted(label: int, rows: Array | None = None) -> _BinaryClassifier:
+            own, among = (retained, labels) if rows is None else (retained[rows], labels[rows])
+            model = _BinaryClassifier(self.kernel, most_steps)
+            return model._fit(
+                source, own, among == label, deepcopy(options) if count > 2 else options
+            )
+
+        in_pairs = count > 2 and self.multi_class == "one_vs_one"
+        base: Any
+        if count == 2:
+            base = fitted(1)
+            base.classes_ = classes
+        elif in_pairs:
+            pairs = combinations(range(count), 2)
+            models = [fitted(b, np.flatnonzero((labels == a) | (labels == b))) for a, b in pairs]
+            base = SimpleNamespace(estimators_=models)
+        else:
+            what = f"A classifier of {count} classes on {n:,} rows"
+            require_memory(8 * n * n * (count + 1), what, 'Pass multi_class="one_vs_one".')
+            base = SimpleNamespace(estimators_=[fitted(label) for label in range(count)])
+
+        self._record_columns(X, samples)
+        self.classes_, self.n_classes_, self.base_estimator_ = classes, count, base
+        self._in_pairs = in_pairs
+        values = [model.log_marginal_likelihood_value_ for model in self._models()]
+        self.log_marginal_likelihood_value_ = np.mean(values)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "base_estimator_")
+
+    def _models(self) -> list[_BinaryClassifier]:
+        return [self.base_estimator_] if self.n_classes_ == 2 else self.base_estimator_.estimators_
+
+    def _fitted_samples(self) -> Samples:
+        parts = [model.X_train_ for model in self._models()]
+        # The problems of the first class with each of the others hold all the rows.
+        return concatenate(parts[: self.n_classes_ - 1]) if self._in_pairs else parts[0]
+
+    @property
+    def _choice(self) -> Choice:  # type: ignore[override]
+        """The kernel of the first binary problem, which validates samples for all of them."""
+        return self._models()[0]._choice
+
+    @property
+    def kernel_(self) -> Any:
+        """The kernel with its fitted parameters.
+
+        With more than two classes there is one for each binary problem. scikit-learn's kernels then
+        come as a `CompoundKernel`, and kernelcore's as a list.
+        """
+        fitted = [model.kernel_ for model in self._models()]
+        if len(fitted) == 1:
+            return fitted[0]
+        return fitted if isinstance(fitted[0], Kernel) else CompoundKernel(fitted)
+
+    @quiet
+    def log_marginal_likelihood(
+        self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> Any:
+        """Return the approximate log marginal likelihood, averaged over the binary problems.
+
+        Args:
+            theta: The logarithms of the kernel's free parameters, as in `GaussianProcessRegressor`.
+                With more than two classes, pass one vector for all the problems, or the vectors of
+                all of them joined end to end. The default, None, means those of `kernel_`.
+            eval_gradient: Whether to return the gradient with respect to `theta` too. This needs a
+                `theta` other than None, and exactly two classes.
+            clone_kernel: Whether to leave `kernel_` as it is. If False, it takes on `theta`.
+
+        Returns:
+            The log marginal likelihood, or the pair of that and its gradient.
+        """
+        check_is_fitted(self)
+        first, *others = models = self._models()
+        if not others:
+            return first.log_marginal_likelihood(theta, eval_gradient, clone_kernel)
+        if eval_gradient:
+            kind = ValueError if theta is None else NotImplementedError
+            raise kind("The gradient of the likelihood needs a theta, and just two classes.")
+        if theta is None:
+            return self.log_marginal_likelihood_value_
+        theta, source = as_real(theta, "theta"), self._resolve(self._choice, first.X_train_)[0]
+        size = len(Space(source.parameters()).start)
+        if theta.shape not in ((size,), (size * len(models),)):
+            raise ValueError(
+                f"Shape of theta must be either {size} or {size * len(models)}, not {theta.shape}."
+            )
+        each = zip(models, np.resize(theta, (len(models), size)), strict=True)
+        return float(np.mean([m.log_marginal_likelihood(t, False, clone_kernel) for m, t in each]))
+
+    def _second_classes(self, X: Any) -> Array:
+        """For each row and problem, the probability of the second of its two classes."""
+        samples = self._test_samples(X)[1]
+        return np.column_stack([model.predict_proba(samples)[:, 1] for model in self._models()])
+
+    def _votes(self, chances: Array) -> Array:
+        """The sum of the probabilities breaks a tie, and is worth less than half a vote."""
+        votes, sums = np.zeros((2, len(chances), self.n_classes_))
+        for chance, (a, b) in zip(chances.T, combinations(range(self.n_classes_), 2), strict=True):
+            votes[:, a] += chance <= 0.5
+            votes[:, b] += chance > 0.5
+            sums[:, a] -= chance
+            sums[:, b] += chance
+        return votes + sums / (2 * self.n_classes_)
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row of `X`.
+
+        With ``multi_class="one_vs_one"``, it is the class that wins the most pairs.
+        """
+        check_is_fitted(self)
+        if self.n_classes_ == 2:
+            return self.base_estimator_.predict(self._test_samples(X)[1])
+        chances = self._second_classes(X)
+        return self.classes_[(self._votes(chances) if self._in_pairs else chances).argmax(axis=1)]
+
+    @blockwise
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class, with a row for each row of `X`.
+
+        The columns follow `classes_`. A model that was fitted to more than two classes with
+        ``multi_class="one_vs_one"`` has no probabilities, and raises a ValueError.
+        """
+        check_is_fitted(self)
+        if self._in_pairs:
+            raise ValueError(
+                "one_vs_one multi-class mode does not support predicting probability estimates. "
+                'Fit with multi_class="one_vs_rest".'
+            )
+        chances = self._second_classes(X)
+        if self.n_classes_ == 2:
+            return np.hstack([1 - chances, chances])
+        chances[~chances.any(axis=1)] = 1
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def latent_mean_and_variance(self, X: Any) -> tuple[Array, Array]:
+        """Return the posterior means and variances of f at the rows of `X`, as two vectors.
+
+        The latent function f is the log-odds of the second class. A model of more than two classes
+        raises a ValueError.
+        """
+        check_is_fitted(self)
+        if self.n_classes_ > 2:
+            raise ValueError(
+                "The mean and variance of the latent function are only supported for binary "
+                f"classification, and there are {self.n_classes_} classes."
+            )
+        return self.base_estimator_.latent_mean_and_variance(self._test_samples(X)[1])
