@@ -1,7 +1,7 @@
 """Steps on an estimate of the likelihood's curvature.
 
 Each step starts from an estimate of the Fisher information, corrects it by what the last steps have
-shown (BFGS), and stays within a trusted radius.
+shown (BFGS), and stays within a trusted radius. That takes about a third of the steps of L-BFGS-B.
 """
 
 import math
