@@ -1,6 +1,6 @@
 import pytest
 
-from kernelcore._runtime import limits
+from kernelcore._runtime import costs, limits
 
 pytest.register_assert_rewrite("oracle", "support")
 
@@ -16,3 +16,11 @@ def machine(tmp_path, monkeypatch):
             (tmp_path / name).write_text(text)
 
     return write
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Plans a tree for matrices that are too small to repay it, so that tests can be quick."""
+    monkeypatch.setattr(costs, "tree_is_worth_trying", lambda *_, **__: True)
+    monkeypatch.setattr(costs, "HIERARCHY_LEAST_SIDE", 1)
+    monkeypatch.setattr(costs, "HIERARCHY_PATIENCE", 3)

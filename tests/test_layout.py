@@ -3,6 +3,8 @@
 import ast
 import inspect
 import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -16,9 +18,9 @@ CPP = TESTS.parent / "cpp"
 
 # From the bottom up. A layer imports only from itself and from those before it.
 PYTHON_LAYERS = [
-    *("_cpu", "_core", "_runtime", "_input", "kernels", "matrices", "linalg", "solvers"),
-    *("optimise", "_estimator", "features", "rkhs", "stats", "models"),
-    *("kernelcore", "bench"),  # The benchmark may use the package.
+    *("_cpu", "_core", "_runtime", "_input", "formula", "engines", "kernels", "neighbours"),
+    *("matrices", "linalg", "solvers", "optimise", "_estimator", "features", "rkhs", "stats"),
+    *("models", "kernelcore", "bench"),  # The benchmark may use the package.
 ]
 CPP_LAYERS = [
     *("runtime", "simd", "tile", "points", "kernels", "linalg"),
@@ -34,11 +36,15 @@ def modules():
             yield name, ast.parse(path.read_text(encoding="utf-8"))
 
 
-def imports():
+def is_for_types(node):
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+
+
+def imports(choose=ast.walk):
     """Each pair of a module and something that it imports from the package, in a function too."""
     for name, tree in modules():
         parent = f"kernelcore.{name}".rpartition(".")[0]
-        for node in ast.walk(tree):
+        for node in choose(tree):
             if isinstance(node, ast.ImportFrom):
                 source = resolve_name("." * node.level + (node.module or ""), parent)
                 targets = [f"{source}.{alias.name}" for alias in node.names]
@@ -47,6 +53,15 @@ def imports():
             for target in targets:
                 if target.partition(".")[0] == "kernelcore":
                     yield name, target.removeprefix("kernelcore.")
+
+
+def for_types(tree):
+    """The statements that only a type checker reads."""
+    return [line for node in ast.walk(tree) if is_for_types(node) for line in node.body]
+
+
+def at_run_time(tree):
+    return set(ast.walk(tree)) - set(for_types(tree))
 
 
 def height(name):
@@ -68,13 +83,47 @@ def test_families_of_models_are_independent():
     assert {(user, used) for user, used in pairs if used not in (None, user)} == set()
 
 
-def test_only_matrices_touch_native_matrices():
-    def attributes(tree):
-        return {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+def test_no_files_import_each_other_in_a_circle():
+    files, uses = {name for name, _ in modules()}, defaultdict(set)
+    for user, used in imports(at_run_time):
+        uses[user].add(used if used in files else used.rpartition(".")[0])
+    assert "kernels._base" in uses["kernels._algebra"]
+    TopologicalSorter(uses).prepare()  # Its error lists the files of a circle.
 
-    private = {"_native", "native", "dense_core", "sparse_core", "solve_quadratic"}
-    layers = {name.partition(".")[0] for name, tree in modules() if attributes(tree) & private}
-    assert layers == {"kernels", "matrices"}
+
+def test_imports_for_types_alone_are_rare():
+    assert sorted(imports(for_types)) == [
+        ("_runtime.native", "_core"),
+        ("kernels.tables._labels", "kernels._base.Kernel"),
+        ("kernels.tables._reading", "kernels._base.Kernel"),
+    ]
+
+
+def names_in(tree):
+    """Each attribute, each name in an import, and each pair such as ``core.regress``."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            yield from (node.attr, ast.unparse(node))
+        elif isinstance(node, ast.alias):
+            yield node.name
+
+
+def test_only_the_engine_calls_the_tiles_of_the_core():
+    stubs = ast.parse((PACKAGE / "_core.pyi").read_text(encoding="utf-8"))
+    of_tiles = re.compile(r"\b(Matrix|Points|Engine|Term)\b")
+    guarded = {"ENGINES", "engine", "_native", "native_of", "dense_core", "sparse_core"}
+    guarded |= {"core.float32", "core.float64"}
+    for node in stubs.body:
+        if hasattr(node, "name") and of_tiles.search(ast.unparse(node)):
+            guarded.add(f"core.{node.name}")
+    assert {"core.process_likelihood", "core.Hierarchy", "core.solve_quadratic"} <= guarded
+    callers = [name for name, tree in modules() if guarded.intersection(names_in(tree))]
+    assert {name.rpartition(".")[0] for name in callers} == {"engines.cpu"}
+
+
+def test_formulas_know_no_engine():
+    uses = {used for user, used in imports() if user.startswith("formula.")}
+    assert not [used for used in uses if used.startswith("_runtime.native")]
 
 
 def test_cpp_includes_point_down():

@@ -12,11 +12,11 @@ from ._input.samples import check_features, common_type, concatenate
 from ._input.validation import as_finite, as_number, as_real
 from ._runtime.types import FLOAT64, Array, DType, Samples
 from ._runtime.warn import quiet
+from .engines.cpu._row_gradients import expansion_gradient
 from .kernels._base import Kernel
-from .kernels._labels import ByColumn, Reference, kept_in, reference_for
 from .kernels._names import select
-from .kernels._row_gradients import expansion_gradient
-from .kernels._tables import in_order_of, read_matched, read_more, with_more_originals
+from .kernels.tables._labels import ByColumn, Reference, kept_in, reference_for
+from .kernels.tables._reading import in_order_of, read_matched, read_more, with_more_originals
 from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
 from .matrices._dense import finite

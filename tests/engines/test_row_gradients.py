@@ -7,7 +7,6 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import catalogue, points
-from kernelcore.kernels import _row_gradients
 from oracle import exact
 from process_kernels import NATIVE, Doubled
 from support import EDGES, assert_close, differences, normal, regression
@@ -113,14 +112,17 @@ def test_zero_and_huge_rows_under_ratios():
         assert not kc.RKHSFunction(kernel, 0 * X, coef[:2]).gradient(0 * X).any()
 
 
-def test_sparse_centres_in_pieces_and_float32(monkeypatch):
+def test_wide_sparse_centres_and_float32():
     centres, X = (A * (A > 1) for A in (points(50, 6), points(4, 6, 1)))
     kernel, coef = kc.RBF() + kc.Periodic().on(0), normal(50)
     expected = kc.RKHSFunction(kernel, centres, coef).gradient(X)
-    monkeypatch.setattr(_row_gradients, "_DENSE_ENTRIES", 100)
-    assert_close(
-        kc.RKHSFunction(kernel, csr_array(centres), coef).gradient(csr_array(X)), expected, 1e-14
-    )
+    # With so many empty columns, the centres are made dense in several pieces.
+    wide_centres, wide_X = csr_array(centres), csr_array(X)
+    wide_centres.resize(50, 200_000)
+    wide_X.resize(4, 200_000)
+    found = kc.RKHSFunction(kernel, wide_centres, coef).gradient(wide_X)
+    assert_close(found[:, :6], expected, 1e-14)
+    assert not found[:, 6:].any()
     single = kc.RKHSFunction(kernel, np.float32(centres), np.float32(coef)).gradient(np.float32(X))
     assert single.dtype == np.float32
     assert_close(single, expected, 1e-5)

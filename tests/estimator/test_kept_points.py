@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 import kernelcore as kc
 from calls import every_general_model, fit, output
-from kernelcore.kernels._periodic import Circle
+from kernelcore.formula._circle import Circle
 from support import assert_close, linux_only, normal, regression, run_python
 
 # Enough rows and features for panels, centred copies and a sparse index.

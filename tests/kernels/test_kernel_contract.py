@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
-from kernelcore.kernels._stationary import Stationary
 from oracle import assert_exact
 from support import assert_close, both_dtypes
 
@@ -45,17 +44,6 @@ def test_sparse_points_give_the_dense_result(name, dtype):
     assert_exact(kernel(Y, S), kernel, Y, X, slack=0.2)
     assert kernel(S).dtype == dtype
     assert_close(kernel.diag(S), kernel.diag(X), 20 * np.finfo(dtype).eps)
-
-
-@pytest.mark.parametrize("name", [n for n, k in catalogue(5).items() if isinstance(k, Stationary)])
-def test_a_profile_falls_from_one_as_hierarchies_assume(name):
-    kernel, along = catalogue(5)[name], np.r_[0, np.geomspace(1e-4, 1e3, 400)]
-    if isinstance(kernel, kc.Periodic):
-        along = along[along < np.min(kernel.period) / 2]
-    values = kernel(np.zeros((1, 5)), np.outer(along, np.eye(5)[0]))[0]
-    assert values[0] == 1
-    assert np.all(np.diff(values) <= 1e-15)
-    assert values[-1] >= 0
 
 
 @every_kernel

@@ -9,7 +9,10 @@ from scipy.linalg import LinAlgWarning
 
 import kernelcore as kc
 from catalogue import catalogue, every_kernel, points
-from kernelcore.kernels._formula import Profile, Value
+from kernelcore.engines._protocol import all_entries
+from kernelcore.formula._profiles import Metric, Traits, correlation
+from kernelcore.formula._tree import Profile
+from kernelcore.formula._values import Value
 from kernelcore.kernels._parameters import IDENTITY, Parameter
 from kernelcore.kernels._stationary import Stationary
 from kernelcore.matrices._kept import KeptPoints
@@ -24,7 +27,7 @@ class Tailed(Stationary):
     """The rational quadratic kernel, with a parameter whose name nothing else has."""
 
     tail: float = 1.0
-    _profile = "rational_quadratic"
+    _profile = correlation("rational_quadratic")
     _parameters: ClassVar = {**Stationary._parameters, "tail": Parameter(bounds=(0.02, 50))}
 
 
@@ -37,7 +40,7 @@ class Shifted(kc.Kernel):
 
     def _formula(self, prefix=""):
         affine = Value(prefix + "unit", 1.0), Value(prefix + "shift", self.shift)
-        return Profile("polynomial", parameters=affine, settings=(2,))
+        return Profile(Traits("polynomial", Metric.DOT_PRODUCT), parameters=affine, settings=(2,))
 
 
 def draw(kernel, X, noise):
@@ -92,7 +95,7 @@ def test_one_pass_gives_every_derivative():
     others = 2.0 * kc.Matern([1, 2], 0.8) * kc.Periodic(2.0, [3, 4]) + kc.Polynomial()
     kernel = kc.CustomKernel(counted) * others
     K = KernelSource(kernel).differentiable(points(400, 2), KeptPoints(), kernel._declared())
-    K.dense("", mirror=False)
+    all_entries(K, mirror=False)
     one_pass = sum(entries)
     assert len(K.gradient(normal(400, 400))) == 7
     assert one_pass < sum(entries) <= 2 * one_pass

@@ -22,14 +22,6 @@ from support import assert_close, both_dtypes, linux_only, normal, run_python
 ROUGH = kc.Matern(0.2, nu=0.5)
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """Plans a tree for matrices that are too small to repay it, so that tests can be quick."""
-    monkeypatch.setattr(costs, "tree_is_worth_trying", lambda *_: True)
-    monkeypatch.setattr(costs, "HIERARCHY_LEAST_SIDE", 1)
-    monkeypatch.setattr(costs, "HIERARCHY_PATIENCE", 3)
-
-
 def gain(K):
     """All pairs over an operator's product, by the table of costs. It is 1 if they are the same."""
     matrix = K._matrix(K.dtype)

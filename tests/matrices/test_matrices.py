@@ -7,9 +7,14 @@ from scipy.sparse import csr_array
 import kernelcore as kc
 from kernelcore._runtime import costs
 from kernelcore._runtime.native import core
+from kernelcore.engines._protocol import all_entries, rows_of
+from kernelcore.engines.cpu._hierarchy import Hierarchy, StationaryTerm
+from kernelcore.engines.cpu._programmes import QuadraticProgramme
+from kernelcore.engines.cpu._tiled import row_sums_of, store_narrow
 from kernelcore.matrices._computed import ComputedMatrix, FactoredMatrix, kernel_matrix
-from kernelcore.matrices._protocol import QuadraticProgramme
-from kernelcore.matrices._stored import StoredMatrix, kept_if_cheaper, room_to_keep
+from kernelcore.matrices._hierarchical import ConstantPart, HierarchicalMatrix
+from kernelcore.matrices._keeping import kept_if_cheaper, room_to_keep
+from kernelcore.matrices._stored import StoredMatrix
 from oracle import exact
 from support import assert_close, both_dtypes, normal
 
@@ -38,6 +43,26 @@ def stored(form):
     return make
 
 
+def hierarchical(dtype):
+    """With a part of each kind: a hierarchy, a constant and an exact term."""
+    X = samples(dtype)
+    falling, rest = kc.RBF(2.0).on([0]), kc.Linear()
+    wide = kernel_matrix(falling, FLOAT64, X)
+    term = StationaryTerm.of(wide.formula, wide.X, wide.Y)
+    tree = Hierarchy(term, peak=1, error=1e-14, entry_cost=1e4, vectors=1, patience=1e12)
+    parts = [tree, ConstantPart(0.5, (N, N)), kernel_matrix(rest, FLOAT64, X)]
+    kernel = falling + 0.5 + rest
+    K = AlwaysByParts(kernel_matrix(kernel, X.dtype, X), 1e-14, parts)
+    return K, exact(kernel, X).astype(float)
+
+
+class AlwaysByParts(HierarchicalMatrix):
+    """On so few rows, its parts would never pay."""
+
+    def parts_pay(self, vectors):
+        return True
+
+
 IMPLEMENTATIONS = {
     "computed": computed(COMPOSITE),
     "computed sparse": computed(COMPOSITE, csr_array),
@@ -45,6 +70,7 @@ IMPLEMENTATIONS = {
     "factored": computed(kc.Linear()),
     "factored sparse": computed(kc.Linear(), csr_array),
     "factored image": computed(kc.FeatureMapKernel(np.sin).on([2, 0])),
+    "hierarchical": hierarchical,
     "stored": stored(np.array),
     "stored sparse": stored(csr_array),
 }
@@ -56,18 +82,18 @@ every_implementation = pytest.mark.parametrize(
 def check_contract(K, expected):
     n, tolerance = len(expected), {4: 1e-5, 8: 1e-12}[K.dtype.itemsize]
     assert (K.shape, K.symmetric) == (expected.shape, True)
-    assert_close(K.dense(""), expected, tolerance)
-    assert_close(np.tril(K.dense("", mirror=False)), np.tril(expected), tolerance)
+    assert_close(all_entries(K), expected, tolerance)
+    assert_close(np.tril(all_entries(K, mirror=False)), np.tril(expected), tolerance)
     assert_close(K.diagonal(), expected.diagonal(), tolerance)
     for rows in ([n - 1], [5, 0, 5], np.arange(n)[::-2]):
-        assert_close(K.rows(np.array(rows)), expected[rows], tolerance)
+        assert_close(rows_of(K, np.array(rows)), expected[rows], tolerance)
     for count in (0, 1, 3, 40):
         vectors = normal(count, n, dtype=K.dtype)
         assert_close(K.multiply(vectors), vectors @ expected, tolerance)
         assert K.product_cost(count) > 0
     wide, narrow = K.widened(), np.zeros((n, n), np.float32)
-    assert_close(wide.dense(""), expected, 1e-12)
-    wide.store_narrow(0.5, narrow)
+    assert_close(all_entries(wide), expected, 1e-12)
+    store_narrow(wide, 0.5, narrow)
     assert_close(np.tril(narrow), np.tril(expected) / 2, 1e-7)
 
 
@@ -85,6 +111,14 @@ def test_the_contract(make, dtype):
 
 
 @every_implementation
+def test_sums_without_the_diagonal(make):
+    K, expected = make(np.float64)
+    others, vectors = expected - np.diag(expected.diagonal()), normal(3, N)
+    assert_close(row_sums_of(K), others.sum(axis=1), 1e-12)
+    assert_close(K.pair_sums(vectors), np.sum(vectors @ others * vectors, axis=1), 1e-11)
+
+
+@every_implementation
 def test_a_quadratic_programme_meets_its_conditions(make):
     K, expected = make(np.float64)
     zeros, linear = np.zeros(N), normal(N)
@@ -98,7 +132,7 @@ def test_a_quadratic_programme_meets_its_conditions(make):
     options = core.QuadraticOptions(
         tolerance=1e-8, cache_bytes=0, spare_bytes=lambda: 0, most_steps=10**8, shrinking=True
     )
-    b = K.minimise(programme, options, None).values.reshape(2, N).sum(axis=0)
+    b = programme.solve(K, options, report=None).values.reshape(2, N).sum(axis=0)
     gradient = expected @ b + linear
     assert abs(b.sum()) < 1e-10
     assert (b.min(), b.max()) == (-0.1, 0.2)
@@ -118,7 +152,7 @@ def test_a_linear_kernel_on_tall_data_multiplies_by_its_factors(form):
 def is_kept(kernel, features, use, **limit):
     K = kernel_matrix(kernel, FLOAT64, normal(300, features))
     result = kept_if_cheaper(K, use, **limit)
-    assert np.array_equal(result.dense(""), K.dense(""))
+    assert np.array_equal(all_entries(result), all_entries(K))
     assert kept_if_cheaper(result, use, **limit) is result
     return result is not K
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 import kernelcore as kc
 from kernelcore._runtime.native import core
 from kernelcore._runtime.types import FLOAT64
-from kernelcore.matrices._computed import kernel_matrix
+from kernelcore.matrices._computed import kernel_matrix, neighbour_index
 from support import normal
 
 pytestmark = pytest.mark.native
@@ -29,7 +29,7 @@ every_layout = pytest.mark.parametrize("X", LAYOUTS.values(), ids=LAYOUTS)
 
 
 def index_of(kernel, X):
-    return kernel_matrix(kernel, FLOAT64, X).neighbour_index()
+    return neighbour_index(kernel_matrix(kernel, FLOAT64, X))
 
 
 def to_predecessors(values, priorities, absent=np.inf):

@@ -112,14 +112,14 @@ def test_a_likelihood_that_exists_nowhere_has_no_end():
 
 
 def test_indefinite_steps_and_starts_do_not_end_the_fit(monkeypatch):
-    outcomes, evaluate = [], DenseEvidence._evaluate
+    outcomes, evaluate = [], DenseEvidence.informed
 
     def spy(*arguments):
         outcomes.append(False)
         result, outcomes[-1] = evaluate(*arguments), True
         return result
 
-    monkeypatch.setattr(DenseEvidence, "_evaluate", spy)
+    monkeypatch.setattr(DenseEvidence, "informed", spy)
     X, y = regression(120, 3)
     model = kc.GaussianProcess(kc.Sigmoid(0.3, 0.1) + kc.RBF(), 1e-3).fit(X, y)
     assert False in outcomes[outcomes.index(True) :]

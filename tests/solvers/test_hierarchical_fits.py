@@ -6,9 +6,9 @@ from scipy.linalg import solve
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
+from kernelcore.engines.cpu._tiled import TiledMatrix
 from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._hierarchical import HierarchicalMatrix
-from kernelcore.matrices._tiled import TiledMatrix
 from kernelcore.solvers._products import Products, cheapest_products
 from layouts import lay_out
 from oracle import exact

@@ -6,7 +6,8 @@ from scipy import sparse, stats
 
 import kernelcore as kc
 from densities import distances, every_window, log_sums, log_window
-from kernelcore.matrices._mixture import Mixture, WindowSum
+from kernelcore.engines.cpu._descent import WindowSum
+from kernelcore.stats._mixture import Mixture
 from support import normal
 
 

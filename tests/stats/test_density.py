@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 
 import kernelcore as kc
 from densities import WINDOWS, assert_same_logs, every_window, log_density, log_window
-from kernelcore.matrices._mixture import Mixture
+from kernelcore.engines.cpu._descent import SampleTree
 from support import normal
 
 
@@ -148,14 +148,14 @@ def test_each_query_is_within_the_tolerances(window, d):
 @pytest.fixture
 def descended(monkeypatch):
     """The numbers of queries, and the costs, of all descents."""
-    calls, descend = [], Mixture._descend
+    calls, descend = [], SampleTree.descend
 
     def recorded(self, queries, task):
         logs, cost = descend(self, queries, task)
         calls.append((len(logs), cost))
         return logs, cost
 
-    monkeypatch.setattr(Mixture, "_descend", recorded)
+    monkeypatch.setattr(SampleTree, "descend", recorded)
     return calls
 
 

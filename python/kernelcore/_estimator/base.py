@@ -18,10 +18,10 @@ from .._runtime.types import Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
 from ..kernels._custom import _Pairwise
-from ..kernels._labels import Reference, reference_for
 from ..kernels._names import by_name, parameter_names
-from ..kernels._tables import bound_to_frame, read_first, read_matched, read_more
 from ..kernels._translated import _Translated
+from ..kernels.tables._labels import Reference, reference_for
+from ..kernels.tables._reading import bound_to_frame, read_first, read_matched, read_more
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
 from .columns import Estimator

@@ -3,11 +3,10 @@
 import numpy as np
 
 from .._input.forms import is_sparse
+from .._input.origins import shifted, typical_row
 from .._input.samples import cast, entries, is_numeric, largest_in_rows
 from .._runtime.types import FLOAT64, Array, Samples
-from ..kernels._points import typical_row
-from ..kernels._shift import shifted
-from ..matrices._distances import pair_distances
+from ..engines.cpu._distances import pair_distances
 from .ties import merge_ties
 
 # Two rows are copies if each entry differs by about this share of their largest one, or less.

@@ -4,27 +4,14 @@ Under one that is far too narrow, the Gram matrix is the identity. Under one tha
 it is constant. Either way a fit succeeds, and says much the same of every new sample.
 """
 
-import math
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._input.samples import is_numeric
 from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
-from ..kernels._formula import (
-    Differenced,
-    Formula,
-    Level,
-    Mapped,
-    Power,
-    Product,
-    Profile,
-    Sum,
-    White,
-)
-from ..matrices._protocol import Matrix
-from ..matrices._sources import KernelSource, Source
+from ..engines._protocol import Matrix, block_of, rows_of
+from ..matrices._sources import Source
 from .distances import distinct_rows, positive_median
 
 # A row has no neighbours if its kernel values at all other rows add up to this share of its own.
@@ -49,39 +36,18 @@ def _spaced(n: int, count: int) -> Array:
     return np.arange(count) * n // count
 
 
-def _limits(formula: Formula) -> tuple[float, float]:
-    """Its values between copies and between rows that are infinitely far apart, or else NaN."""
-    if isinstance(formula, Profile) and formula.scales is not None:
-        return 1, 0
-    if isinstance(formula, Level):
-        return formula.value.number, formula.value.number
-    if isinstance(formula, White):
-        return 0, 0
-    if isinstance(formula, Sum | Product):
-        combine = sum if isinstance(formula, Sum) else math.prod
-        peaks, floors = zip(*map(_limits, formula.parts), strict=True)
-        return combine(peaks), combine(floors)
-    if isinstance(formula, Power):
-        peak, floor = np.float_power(_limits(formula.inner), formula.exponent)
-        return peak, floor
-    if isinstance(formula, Mapped | Differenced):
-        return _limits(formula.inner)
-    return math.nan, math.nan
-
-
 def _company(source: Source, K: Matrix, count: int) -> tuple[Array, Array]:
     """For evenly spaced rows, how much of the kernel falls on other rows, and how many copies.
 
     The first is a share of the row's peak, and leaves out its copies. The second includes the row.
     """
     rows = _spaced(K.shape[0], count)
-    block = K.rows(rows)
+    block = rows_of(K, rows)
     peaks = block[np.arange(len(rows)), rows][:, None]
     slack = max(_NEAR_PEAK, _ROUNDING_UNITS * np.finfo(block.dtype).eps) * np.abs(peaks)
     is_copy = (block >= peaks - slack) & (block <= peaks + slack)
-    if isinstance(source, KernelSource) and source.has_white:  # It lifts a row above its copies.
-        between_copies, _ = _limits(source.formula)
-        is_copy |= np.abs(block - between_copies) <= slack
+    if source.traits.has_white:  # It lifts a row above its copies.
+        is_copy |= np.abs(block - source.traits.peak) <= slack
     floors = block.min(axis=1, keepdims=True)  # A constant term tells no rows apart.
     block -= floors
     block[is_copy] = 0
@@ -111,7 +77,7 @@ def warn_if_isolated(source: Source, K: Matrix) -> None:
 
 def _falls(K: Matrix, rows: Array, peak: float) -> Array:
     """How far the kernel lies below its peak, for each pair of these rows."""
-    falls = peak - K.block(rows)[np.tri(len(rows), k=-1, dtype=bool)]
+    falls = peak - block_of(K, rows)[np.tri(len(rows), k=-1, dtype=bool)]
     falls[falls <= _ROUNDING_UNITS * np.finfo(K.dtype).eps * peak] = 0
     return falls
 
@@ -130,10 +96,10 @@ def warn_if_alike(
             up for the width and there is no warning. None is for a model that has no penalty.
     """
     n = K.shape[0]
-    if n < _LEAST_ROWS or not (isinstance(source, KernelSource) and source.decays):
+    if n < _LEAST_ROWS or not source.decays:
         return
-    peak, floor = _limits(source.formula)
-    height = peak - floor
+    peak = source.traits.peak
+    height = peak - source.traits.floor
     if not (height > 0 and is_numeric(samples)):
         return
     is_slight = _falls(K, _spaced(n, _GLANCE), peak) < _SLIGHT * height

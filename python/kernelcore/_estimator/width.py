@@ -13,10 +13,10 @@ import numpy as np
 from .._input.samples import cast
 from .._input.targets import as_weights
 from .._runtime.types import FLOAT64, Array, Samples
+from ..formula._values import LONGEST
 from ..kernels._base import Kernel
 from ..kernels._chi2 import Chi2, _AdditiveChi2
 from ..kernels._names import by_name, parameter_names
-from ..kernels._scales import LONGEST
 from ..kernels._stationary import Laplacian
 from ..matrices._sources import Source, is_precomputed
 from .base import Choice, KernelEstimator

@@ -1,6 +1,8 @@
 """The names of a table's columns, and how those of two tables are paired."""
 
 import math
+from collections import Counter
+from collections.abc import Collection
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -131,3 +133,13 @@ def with_columns_of(
         return selected(X, given, wanted)
     check_by_position(given, wanted, tables, may_be_unrelated=may_be_unrelated)
     return X
+
+
+def positions_of(labels: Collection[Any], names: tuple[Any, ...], name: str) -> list[int]:
+    """Of each label, which must be among the names exactly once."""
+    counts, places = Counter(names), {label: place for place, label in enumerate(names)}
+    for label in labels:
+        if (count := counts[label]) != 1:
+            found = f"{count} columns" if count else "no column"
+            raise ValueError(f"{name} has {found} named {label!r}. Its columns are {list(names)}.")
+    return [places[label] for label in labels]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._cpu import instruction_sets
 from .limits import cpu_quota, processors
 
-__all__ = ["ENGINES", "ISA", "SUPPORTED", "core"]
+__all__ = ["ISA", "SUPPORTED", "core"]
 
 # The instruction sets that the CPU runs and this installation was built for, narrowest first.
 SUPPORTED = [isa for isa in instruction_sets() if find_spec(f".._core_{isa}", __package__)]
@@ -39,6 +39,3 @@ if not os.environ.get("OMP_NUM_THREADS"):
 # A child's only thread becomes its main one, which is the one that hears Ctrl-C.
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=core.adopt_main_thread)
-
-# The parts of the core that make points and matrices, by the bytes of their float type.
-ENGINES = {4: core.float32, 8: core.float64}

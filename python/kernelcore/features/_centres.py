@@ -14,11 +14,11 @@ from .._input.names import plain_names, with_columns_of
 from .._input.samples import check_features
 from .._input.validation import as_count, check_choice
 from .._runtime.types import FLOAT64, Array, Samples
+from ..engines._protocol import Matrix
 from ..kernels._base import Kernel
-from ..kernels._labels import reference_for
-from ..kernels._tables import read_more
+from ..kernels.tables._labels import reference_for
+from ..kernels.tables._reading import read_more
 from ..linalg._pivoted import PivotedFactor
-from ..matrices._protocol import Matrix
 from ..matrices._sources import Source
 
 _POOL = 10  # Pivots are chosen among this many random rows for each centre.

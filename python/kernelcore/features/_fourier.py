@@ -14,8 +14,8 @@ from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate, require_memory
 from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
-from ..kernels._points import Points
-from ..kernels._scales import reciprocals
+from ..engines.cpu._points import Points
+from ..formula._values import reciprocals
 from ..kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
 
 # Subtracting a sample that is this many times as large as another would cost that one its digits.

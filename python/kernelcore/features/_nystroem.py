@@ -13,6 +13,7 @@ from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array
 from .._runtime.warn import quiet, warn
+from ..engines._protocol import all_entries
 from ..kernels._names import parameter_names
 from ..matrices._dense import inner
 from ..matrices._sources import is_precomputed
@@ -115,7 +116,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         m = K.shape[0]
         if rows is not None and self.n_components > n:
             warn(f"n_components > n_samples, so there are {m} features.")
-        values, vectors = eigh(lambda: K.dense(_ADVICE), m, "Lower n_components.")
+        values, vectors = eigh(lambda: all_entries(K, _ADVICE), m, "Lower n_components.")
         largest = np.abs(values).max()
         real = np.abs(values) > _EIGENVALUE_ERROR * np.finfo(float).eps * largest
         is_single = common_type(samples) == FLOAT32
@@ -149,7 +150,9 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         out = allocate(samples.shape[0], len(normalization), shown, "feature matrix", _ADVICE)
         for start in range(0, len(out), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            block = source.cross(samples[rows], self.components_, dtype, self._kept).dense(_ADVICE)
+            block = all_entries(
+                source.cross(samples[rows], self.components_, dtype, self._kept), _ADVICE
+            )
             if shown == dtype:
                 out[rows] = 0
                 core.multiply_add(1, block, normalization, out[rows], False)

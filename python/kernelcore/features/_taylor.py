@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimator.base import KernelTransformer
 from .._input.forms import as_dense
+from .._input.origins import typical_row
 from .._input.validation import as_count
 from .._runtime.limits import allocate, require_memory
 from .._runtime.types import Array, Samples
 from .._runtime.warn import quiet
+from ..formula._values import reciprocals
 from ..kernels._dot import Linear, Polynomial
-from ..kernels._points import typical_row
-from ..kernels._scales import reciprocals
 from ..kernels._stationary import RBF
 from ..matrices._dense import finite
 

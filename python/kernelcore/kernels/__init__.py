@@ -1,1 +1,1 @@
-"""Kernels: their classes, algebra, parameters and names, and their formulas for the core."""
+"""The kernel classes that users write, with their algebra and their parameters."""

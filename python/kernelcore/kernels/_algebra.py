@@ -9,9 +9,11 @@ from typing import Any, ClassVar
 from .._input.forms import is_process_kernel
 from .._input.validation import as_number
 from .._runtime.types import Array
+from ..formula._tree import Formula, Level, Power, Product, Sum
+from ..formula._values import Value
 from ._base import Kernel, brief, plain
-from ._formula import Formula, Level, Power, Product, Sum, Value
 from ._parameters import Parameter, Role
+from ._translated import _Translated
 
 
 @dataclass(eq=False, repr=False)
@@ -56,8 +58,6 @@ class _Combination(Kernel):
             if isinstance(operand, Real):
                 operand = Constant(plain(operand))
             elif is_process_kernel(operand):
-                from ._translated import _Translated  # Not at the top, since it uses this module.
-
                 operand = _Translated(operand)
             if not isinstance(operand, Kernel):
                 return NotImplemented
@@ -87,16 +87,14 @@ class _Combination(Kernel):
             super().__setattr__(name, value)
 
     def _with_parts(self, change: Callable[[str, Kernel], Kernel]) -> Kernel:
-        twin = super()._with_parts(change)
-        vars(twin)["parts"] = tuple([change(*part) for part in self._parts().items()])
+        twin = object.__new__(type(self))
+        vars(twin).update(
+            vars(self), parts=tuple([change(*part) for part in self._parts().items()])
+        )
         return twin
 
     def _with(self, arguments: dict[str, Any]) -> Kernel:
         return type(self)(tuple(arguments.values()))
-
-    @property
-    def _takes_objects(self) -> bool:
-        return any(part._takes_objects for part in self.parts)
 
     def _formula(self, prefix: str = "") -> Formula:
         parts = self._arguments().items()
@@ -112,14 +110,14 @@ class _Combination(Kernel):
         return self._shown(str)
 
 
-class _Sum(_Combination):
+class _Sum(_Combination, made_by="+"):
     _operation = Sum
 
     def _shown(self, show: Callable[[Any], str]) -> str:
         return " + ".join(map(show, self.parts))
 
 
-class _Product(_Combination):
+class _Product(_Combination, made_by="*"):
     _operation = Product
 
     def _shown(self, show: Callable[[Any], str]) -> str:
@@ -128,29 +126,19 @@ class _Product(_Combination):
 
 @dataclass(eq=False, repr=False)
 class Wrapper(Kernel):
-    """A kernel made from another. A subclass adds the one argument of its `_method`."""
+    """A kernel made from another. A subclass adds the one argument of the method that makes it."""
 
     kernel: Kernel
-    _method: ClassVar[str]
 
     def _check(self) -> Any:
         if not isinstance(self.kernel, Kernel):
             raise TypeError(f"kernel must be a kernel such as RBF(), not {self.kernel!r}.")
 
-    @property
-    def _takes_objects(self) -> bool:
-        return self.kernel._takes_objects
-
     def _parts(self) -> dict[str, Kernel]:
         return {"kernel": self.kernel}
 
-    def _with_parts(self, change: Callable[[str, Kernel], Kernel]) -> Kernel:
-        twin = super()._with_parts(change)
-        vars(twin)["kernel"] = change("kernel", self.kernel)
-        return twin
-
     def _applied(self, argument: str) -> str:
-        return f".{self._method}({argument})"
+        return f".{self._made_by}({argument})"
 
     def _shown(self, kernel: str, show: Callable[[Any], str]) -> str:
         _, argument = self._arguments().values()
@@ -165,7 +153,7 @@ class Wrapper(Kernel):
 
 
 @dataclass(eq=False, repr=False)
-class _Power(Wrapper):
+class _Power(Wrapper, made_by="**"):
     exponent: int
     _is_operation = True
 

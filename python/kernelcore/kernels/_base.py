@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, fields
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,10 +14,11 @@ from .._input.names import is_reordering, plain_names
 from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
-from ._formula import Formula
-from ._lowering import evaluate, lower
+from ..engines.cpu._lowering import evaluate, evaluate_diagonal
+from ..engines.cpu._points import Points
+from ..formula._tree import Formula
 from ._parameters import Declared, Parameter
-from ._points import paired
+from .tables import _reading
 
 # What copies of a kernel share: values of these types, and these attributes, which may be large.
 _UNCHANGING = frozenset({float, int, bool, str, type(None)})
@@ -30,17 +30,9 @@ _TOO_DEEP = (
 )
 
 
-def _algebra() -> Any:
-    from . import _algebra  # Not at the top, since its classes derive from Kernel.
-
-    return _algebra
-
-
-@cache
-def _tables() -> Any:
-    from . import _tables
-
-    return _tables
+# The class that each operator or method of a kernel makes. They derive from `Kernel`, so this
+# module cannot import them, and each enters itself here as it is defined.
+_MADE_BY: dict[str, Any] = {}
 
 
 @dataclass(eq=False, repr=False)
@@ -62,6 +54,16 @@ class Kernel(Stored, ABC):
     _is_operation: ClassVar[bool] = False  # Whether it prints with an operator.
     # The names of the columns that it was fitted to, if it reads them by position.
     _fitted_columns: ClassVar[Names] = None
+
+    _made_by: ClassVar[str]  # The operator or the method that gives a kernel of this class.
+    _calls_python: ClassVar[bool] = False  # Whether it hands the samples to a user's function.
+    _reads_labels: ClassVar[bool] = False
+
+    def __init_subclass__(cls, made_by: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if made_by:
+            cls._made_by = made_by
+            _MADE_BY[made_by] = cls
 
     def __post_init__(self) -> None:
         self._check()
@@ -91,6 +93,8 @@ class Kernel(Stored, ABC):
         """An unchecked shallow copy, with ``change(name, part)`` for each part."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
+        for name, part in self._parts().items():
+            vars(twin)[name] = change(name, part)
         return twin
 
     def _with_values(self, values: dict[str, Any], prefix: str = "") -> "Kernel":
@@ -109,7 +113,7 @@ class Kernel(Stored, ABC):
         """A copy whose symmetric matrices have no white noise. Its other matrices are the same."""
         return self._with_parts(lambda _, part: part._without_noise())
 
-    # The next methods let a kernel read data frames and labels, as `_tables.py` explains.
+    # The next methods let a kernel read data frames and labels, as `tables/_reading.py` explains.
 
     def _uses_names(self) -> bool:
         parts = self._parts()
@@ -117,7 +121,7 @@ class Kernel(Stored, ABC):
 
     def _reads_tables(self) -> bool:
         parts = self._parts()
-        return bool(parts) and any(part._reads_tables() for part in parts.values())
+        return any(part._reads_tables() for part in parts.values()) if parts else self._reads_labels
 
     def _bound(self, names: Names) -> "Kernel":
         """A copy for samples whose columns have these names."""
@@ -168,7 +172,8 @@ class Kernel(Stored, ABC):
 
     @property
     def _takes_objects(self) -> bool:
-        return False
+        parts = self._parts()
+        return any(part._takes_objects for part in parts.values()) if parts else self._calls_python
 
     def _runs_python(self) -> bool:
         """Whether any part is written in Python. It also refuses a kernel nested too deeply.
@@ -182,7 +187,7 @@ class Kernel(Stored, ABC):
 
     def _samples(self, X: Any, name: str) -> Samples:
         if not is_plain_numbers(X) and self._reads_tables():
-            return _tables().read_table(self, X, name).samples
+            return _reading.read_table(self, X, name).samples
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 
     def _suited_to(self, X: Any, Y: Any) -> "Kernel":
@@ -191,7 +196,7 @@ class Kernel(Stored, ABC):
             return self
         self._runs_python()
         kernel = self._without_noise() if Y is X else self
-        return kernel if kernel._known_names() else _tables().bound_to_frame(kernel, X, Y)
+        return kernel if kernel._known_names() else _reading.bound_to_frame(kernel, X, Y)
 
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple["Kernel", Samples, Samples, DType]:
         """The kernel that knows their labels, validated samples, and the dtype to compute in.
@@ -205,7 +210,7 @@ class Kernel(Stored, ABC):
             kernel, X = self, validate(X, name)
             Y = X if symmetric else validate(Y, "Y")
         else:
-            kernel, X, Y = _tables().read_pair(self, X, X if symmetric else Y, name)
+            kernel, X, Y = _reading.read_pair(self, X, X if symmetric else Y, name)
         check_features(X, Y)
         if X.dtype is Y.dtype and not takes_objects:
             return kernel, X, Y, X.dtype
@@ -220,10 +225,7 @@ class Kernel(Stored, ABC):
     def diag(self, X: Any) -> Array:
         """Return the vector of ``k(X[i], X[i])``, without computing the rest of the matrix."""
         kernel, X, _, dtype = self._suited_to(X, None)._pair(X, None)
-        out = np.empty(X.shape[0], dtype)
-        if out.size:
-            lower(kernel._formula(), *paired(X, X, dtype)).store_diagonal(out)
-        return out
+        return evaluate_diagonal(kernel._formula(), Points(X, dtype))
 
     def length_scales(self, columns: Sequence[Any] | None = None) -> dict[Any, list[float]]:
         """List the length scales that apply to each column, to show which columns matter.
@@ -239,7 +241,7 @@ class Kernel(Stored, ABC):
             A dictionary from each column's name to the length scales of the parts that read it, in
                 the order in which the kernel prints them.
         """
-        return _tables().length_scales(self, columns)
+        return _reading.length_scales(self, columns)
 
     def on(self, columns: Any) -> "Kernel":
         """Return a kernel that applies this one to some of the columns only.
@@ -249,9 +251,7 @@ class Kernel(Stored, ABC):
                 Names are looked up in the data frame that the kernel is called on or fitted to. A
                 fitted kernel remembers their positions, and so accepts plain arrays too.
         """
-        from ._columns import _On
-
-        return _On(self, columns)
+        return _MADE_BY["on"](self, columns)
 
     def on_sphere(self, radius: float = 6371.0) -> "Kernel":
         """Return a kernel that applies this one to places on a sphere.
@@ -264,9 +264,7 @@ class Kernel(Stored, ABC):
             radius: The radius of the sphere, which sets the unit of distances and length scales.
                 The default is the Earth's radius in kilometres.
         """
-        from ._places import _OnSphere
-
-        return _OnSphere(self, radius)
+        return _MADE_BY["on_sphere"](self, radius)
 
     def rotated(self, angle: float = 0.0) -> "Kernel":
         """Return a kernel that applies this one to two columns along rotated axes.
@@ -278,25 +276,23 @@ class Kernel(Stored, ABC):
             angle: The anticlockwise rotation of the axes, in radians. `GaussianProcess` tunes it,
                 starting from this value.
         """
-        from ._places import _Rotated
-
-        return _Rotated(self, angle)
+        return _MADE_BY["rotated"](self, angle)
 
     def __add__(self, other: Any) -> "Kernel":
-        return _algebra()._Sum._of(self, other)
+        return _MADE_BY["+"]._of(self, other)
 
     def __radd__(self, other: Any) -> "Kernel":
         starts_sum = type(other) is int and other == 0  # As the built-in sum() does.
-        return self if starts_sum else _algebra()._Sum._of(other, self)
+        return self if starts_sum else _MADE_BY["+"]._of(other, self)
 
     def __mul__(self, other: Any) -> "Kernel":
-        return _algebra()._Product._of(self, other)
+        return _MADE_BY["*"]._of(self, other)
 
     def __rmul__(self, other: Any) -> "Kernel":
-        return _algebra()._Product._of(other, self)
+        return _MADE_BY["*"]._of(other, self)
 
     def __pow__(self, exponent: int) -> "Kernel":
-        return _algebra()._Power(self, exponent)
+        return _MADE_BY["**"](self, exponent)
 
     def _arguments(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -373,6 +369,23 @@ class Kernel(Stored, ABC):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """What a notebook shows."""
         printer.text(str(self))
+
+
+class Forwarding(Kernel):
+    """A kernel that also has the public attributes of the object in its field `_forwarded`."""
+
+    _forwarded: ClassVar[str]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.__dataclass_fields__ or name.startswith("_"):
+            raise AttributeError(f"This kernel has no attribute {name!r}.")
+        return getattr(getattr(self, self._forwarded), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dataclass_fields__ or name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            setattr(getattr(self, self._forwarded), name, value)
 
 
 def plain(value: Any) -> Any:

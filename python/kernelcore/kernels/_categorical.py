@@ -3,9 +3,12 @@
 from .._input.categories import Originals, category_codes
 from .._input.validation import as_matrix
 from .._runtime.types import Samples
+from ..formula._maps import PointMap, PointSet
+from ..formula._profiles import Metric, correlation
+from ..formula._tree import Formula, Mapped, Profile
 from ._base import Kernel
-from ._formula import Formula, Mapped, Profile
-from ._points import PointMap, Points
+
+_EQUAL = correlation("equal", Metric.MISMATCH)
 
 
 class _Codes(PointMap):
@@ -13,7 +16,7 @@ class _Codes(PointMap):
 
     key = "category codes"
 
-    def apply(self, points: Points, name: str) -> Samples:
+    def apply(self, points: PointSet, name: str) -> Samples:
         if points.is_numeric:
             return points.samples
         return as_matrix(category_codes(points.samples, name), name)
@@ -32,9 +35,7 @@ class Categorical(Kernel):
 
     # Once it is fitted, those of each column that it reads. They are replaced, and never edited.
     _originals: tuple[Originals, ...] = ()
-
-    def _reads_tables(self) -> bool:
-        return True
+    _reads_labels = True
 
     def _formula(self, prefix: str = "") -> Formula:
-        return Mapped(_Codes(), Profile("equal"))
+        return Mapped(_Codes(), Profile(_EQUAL))

@@ -8,10 +8,10 @@ from .._input.forms import as_dense, is_sparse
 from .._input.samples import as_numeric, cast, protected
 from .._input.validation import as_real
 from .._runtime.types import Array, Samples
+from ..engines.cpu._row_gradients import no_gradient_in_x
+from ..formula._maps import PointMap, PointSet
+from ..formula._tree import DOT_PRODUCT, Callback, Formula, Mapped
 from ._base import Kernel
-from ._formula import DOT_PRODUCT, Callback, Formula, Mapped
-from ._points import PointMap, Points
-from ._row_gradients import no_gradient_in_x
 
 
 def _check_callable(value: Any, name: str) -> None:
@@ -23,7 +23,7 @@ class _Features(PointMap):
     def __init__(self, phi: Callable[[Any], Any]) -> None:
         self.phi, self.key = phi, (_Features, id(phi))  # Points keep the map, and so phi, alive.
 
-    def apply(self, points: Points, name: str) -> Samples:
+    def apply(self, points: PointSet, name: str) -> Samples:
         samples = points.anything(name).samples
         features = as_numeric(self.phi(protected(samples)), f"phi({name})")
         if features.shape[0] != samples.shape[0]:
@@ -46,13 +46,10 @@ class FeatureMapKernel(Kernel):
     """
 
     phi: Callable[[Any], Any]
+    _calls_python = True
 
     def _check(self) -> None:
         _check_callable(self.phi, "phi")
-
-    @property
-    def _takes_objects(self) -> bool:
-        return True
 
     def _formula(self, prefix: str = "") -> Formula:
         return Mapped(_Features(self.phi), DOT_PRODUCT)
@@ -72,13 +69,10 @@ class CustomKernel(Kernel):
     """
 
     function: Callable[[Any, Any], Any]
+    _calls_python = True
 
     def _check(self) -> None:
         _check_callable(self.function, "function")
-
-    @property
-    def _takes_objects(self) -> bool:
-        return True
 
     def _formula(self, prefix: str = "") -> Formula:
         return Callback(self.function)
@@ -94,10 +88,7 @@ class _Pairwise(Kernel):
 
     function: Callable[..., Any]
     params: dict[str, Any]
-
-    @property
-    def _takes_objects(self) -> bool:
-        return True
+    _calls_python = True
 
     def _block(self, X: Samples, Y: Samples) -> Array:
         ys = _one_by_one(Y)

@@ -7,15 +7,21 @@ import numpy as np
 
 from .._input.samples import divide_rows, largest_in_rows
 from .._input.validation import as_number
-from .._runtime.native import core
 from .._runtime.types import Array, Samples
+from ..engines.cpu._points import Points
+from ..formula._maps import PointMap, PointSet
+from ..formula._profiles import Metric, Traits
+from ..formula._tree import DOT_PRODUCT, Formula, Mapped, Profile, Ratio
+from ..formula._values import Rate, Value
 from ._base import Kernel
-from ._formula import DOT_PRODUCT, Formula, Mapped, Profile, Ratio, Value
 from ._parameters import Parameter
-from ._points import PointMap, Points
 
 # While a row's largest entry lies between these and their reciprocals, no product leaves the range.
 _LARGEST_ENTRY = {4: 1e15, 8: 1e140}
+
+_SIGMOID = Traits("sigmoid", Metric.DOT_PRODUCT)
+_POLYNOMIAL = Traits("polynomial", Metric.DOT_PRODUCT)
+_AFFINE = Traits("polynomial", Metric.DOT_PRODUCT, is_linear=True)
 
 
 class Linear(Kernel):
@@ -25,7 +31,7 @@ class Linear(Kernel):
         return DOT_PRODUCT
 
 
-def _has_extreme_rows(points: Points, name: str) -> bool:
+def _has_extreme_rows(points: PointSet, name: str) -> bool:
     """Whether a row that is not zero has its largest entry out of range."""
     limit, norms = _LARGEST_ENTRY[points.dtype.itemsize], points.squared_norms(name)
     # The norms, which the kernel needs anyway, clear nearly every row.
@@ -39,7 +45,7 @@ def _has_extreme_rows(points: Points, name: str) -> bool:
 class _RescaleExtremeRows(PointMap):
     key = "rescale extreme rows"
 
-    def apply(self, points: Points, name: str) -> Samples:
+    def apply(self, points: PointSet, name: str) -> Samples:
         points = points.numeric(name)
         if not _has_extreme_rows(points, name):
             return points.samples
@@ -59,13 +65,13 @@ class Cosine(Kernel):
     """
 
     def _formula(self, prefix: str = "") -> Formula:
-        return Mapped(_RescaleExtremeRows(), Ratio(core.Ratio.cosine))
+        return Mapped(_RescaleExtremeRows(), Ratio("cosine", ignores_norms=True))
 
 
 class _RefuseExtremeRows(PointMap):
     key = "refuse extreme rows"
 
-    def apply(self, points: Points, name: str) -> Samples:
+    def apply(self, points: PointSet, name: str) -> Samples:
         points, limit = points.numeric(name), _LARGEST_ENTRY[points.dtype.itemsize]
         if _has_extreme_rows(points, name):
             raise ValueError(
@@ -83,11 +89,11 @@ class Tanimoto(Kernel):
     """
 
     def _formula(self, prefix: str = "") -> Formula:
-        return Mapped(_RefuseExtremeRows(), Ratio(core.Ratio.tanimoto))
+        return Mapped(_RefuseExtremeRows(), Ratio("tanimoto"))
 
 
 def _affine(prefix: str, gamma: float, coef0: float) -> tuple[Value, Value]:
-    return Value(prefix + "gamma", gamma), Value(prefix + "coef0", coef0)
+    return Rate(prefix + "gamma", gamma), Value(prefix + "coef0", coef0)
 
 
 @dataclass(eq=False, repr=False)
@@ -107,7 +113,7 @@ class Sigmoid(Kernel):
         return as_number(self.gamma, "gamma", 0), as_number(self.coef0, "coef0")
 
     def _formula(self, prefix: str = "") -> Formula:
-        return Profile("sigmoid", parameters=_affine(prefix, *self._check()))
+        return Profile(_SIGMOID, parameters=_affine(prefix, *self._check()))
 
 
 @dataclass(eq=False, repr=False)
@@ -136,4 +142,5 @@ class Polynomial(Kernel):
 
     def _formula(self, prefix: str = "") -> Formula:
         degree, gamma, coef0 = self._check()
-        return Profile("polynomial", parameters=_affine(prefix, gamma, coef0), settings=(degree,))
+        traits = _AFFINE if degree == 1 else _POLYNOMIAL
+        return Profile(traits, parameters=_affine(prefix, gamma, coef0), settings=(degree,))

@@ -10,11 +10,11 @@ import numpy as np
 from .._input.forms import is_process_kernel
 from .._input.validation import as_number
 from .._runtime.types import DType, Samples
+from ..formula._tree import Formula
 from ._algebra import Constant
 from ._base import Kernel
 from ._chi2 import Chi2, _AdditiveChi2
 from ._dot import Cosine, Linear, Polynomial, Sigmoid
-from ._formula import Formula
 from ._stationary import RBF, Laplacian, Matern
 from ._translated import _Translated
 

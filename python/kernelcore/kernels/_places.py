@@ -9,13 +9,17 @@ import numpy as np
 
 from .._input.forms import as_dense
 from .._input.names import Names
+from .._input.origins import spaced_rows, typical_row
 from .._input.validation import as_number
 from .._runtime.types import Array, Samples
+from ..formula._fold import leaves
+from ..formula._maps import PointMap, PointSet
+from ..formula._traits import traits_of
+from ..formula._tree import Differenced, Formula, Mapped, Profile
+from ..formula._values import Value
 from ._algebra import Wrapper
 from ._base import Kernel
-from ._formula import Differenced, Formula, Mapped, Profile, Value, is_stationary, leaves
 from ._parameters import IDENTITY, Parameter
-from ._points import PointMap, Points, spaced_rows, typical_row
 
 _ORIGIN = 0.0, 0.0
 
@@ -46,11 +50,10 @@ class _OfPlaces(PointMap):
     def key(self) -> tuple[str, str]:  # type: ignore[override]
         return self.method, self.name
 
-    @property
-    def setting(self) -> object:  # type: ignore[override]
+    def setting(self) -> object:
         return self.number, self.origin
 
-    def anchored(self, points: Points, name: str) -> PointMap:
+    def anchored(self, points: PointSet, name: str) -> PointMap:
         if not self.is_free:
             return self
         some = _two_columns(spaced_rows(points.numeric(name).samples), name, self.method)
@@ -61,7 +64,7 @@ class _Turn(_OfPlaces):
     method = "rotated"
     keeps_shifts = True
 
-    def apply(self, points: Points, name: str) -> Samples:
+    def apply(self, points: PointSet, name: str) -> Samples:
         places = _two_columns(points.numeric(name).samples, name, self.method)
         x, y = (places - (self.origin or _ORIGIN)).T
         cos, sin = math.cos(self.number), math.sin(self.number)
@@ -81,7 +84,7 @@ def _unit_vectors(degrees: Array) -> Array:
 class _ToSphere(_OfPlaces):
     method = "on_sphere"
 
-    def apply(self, points: Points, name: str) -> Samples:
+    def apply(self, points: PointSet, name: str) -> Samples:
         degrees = _two_columns(points.numeric(name).samples, name, self.method)
         if (beyond := np.abs(degrees[:, 1]) > 90).any():
             raise ValueError(
@@ -101,7 +104,7 @@ class _ToSphere(_OfPlaces):
         return math.radians(self.number) * np.column_stack([east, north])
 
 
-def _finite(image: Array, points: Points, name: str) -> Array:
+def _finite(image: Array, points: PointSet, name: str) -> Array:
     image = image.astype(points.dtype, copy=False)
     if not np.isfinite(image).all():
         raise ValueError(f"The places in {name} overflow {points.dtype}. Scale them down.")
@@ -127,9 +130,8 @@ class _OnPlaces(Wrapper):
 
 
 @dataclass(eq=False, repr=False)
-class _Rotated(_OnPlaces):
+class _Rotated(_OnPlaces, made_by="rotated"):
     angle: float
-    _method = "rotated"
     _parameters: ClassVar = {"angle": Parameter(transform=IDENTITY)}
 
     def _check(self) -> float:
@@ -139,17 +141,17 @@ class _Rotated(_OnPlaces):
     def _formula(self, prefix: str = "") -> Formula:
         angle = Value(prefix + "angle", self._check())
         inner = self.kernel._formula(f"{prefix}kernel__")
+        is_stationary = traits_of(inner).is_stationary
 
         def at(radians: float) -> Formula:
-            return Mapped(_Turn(angle.name, radians, is_stationary(inner)), inner)
+            return Mapped(_Turn(angle.name, radians, is_stationary), inner)
 
         return Differenced(at(angle.number), angle, at, is_relative=False)
 
 
 @dataclass(eq=False, repr=False)
-class _OnSphere(_OnPlaces):
+class _OnSphere(_OnPlaces, made_by="on_sphere"):
     radius: float
-    _method = "on_sphere"
 
     def _check(self) -> float:
         super()._check()
@@ -163,4 +165,4 @@ class _OnSphere(_OnPlaces):
                     f"{leaf.scales.name} has 2 entries, and under on_sphere a kernel sees places "
                     "in 3 dimensions. Give it one length scale, in the unit of the radius."
                 )
-        return Mapped(_ToSphere(prefix + "radius", radius, is_stationary(inner)), inner)
+        return Mapped(_ToSphere(prefix + "radius", radius, traits_of(inner).is_stationary), inner)

@@ -1,15 +1,16 @@
 """The amplitude that a Gaussian process gives to a kernel that has none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .._input.validation import as_number
+from ..formula._traits import traits_of
+from ..formula._tree import Formula, Level, Product, Sum, White
+from ..formula._values import Value
 from ._algebra import _Sum
-from ._amplitudes import has_amplitude
-from ._base import Kernel, brief, plain
-from ._formula import Formula, Level, Product, Sum, Value, White
+from ._base import Forwarding, Kernel, brief, plain
 from ._parameters import Declared, Parameter, Role
 
 AMPLITUDE = "amplitude"
@@ -24,7 +25,7 @@ def _terms(formula: Formula) -> Iterator[Formula]:
 
 
 @dataclass(eq=False, repr=False)
-class _Scaled(Kernel):
+class _Scaled(Forwarding):
     """``amplitude * unscaled``, with the attributes and the parameter names of `unscaled`.
 
     A term that is white noise keeps its own level.
@@ -34,20 +35,10 @@ class _Scaled(Kernel):
     amplitude: float = 1.0
     _parameters: ClassVar = {AMPLITUDE: Parameter(Role.AMPLITUDE)}
     _is_operation = True
+    _forwarded = "unscaled"
 
     def _check(self) -> float:
         return as_number(self.amplitude, AMPLITUDE, 0)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "unscaled" or name.startswith("_"):
-            raise AttributeError(f"This kernel has no attribute {name!r}.")
-        return getattr(self.unscaled, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("unscaled", AMPLITUDE) or name.startswith("_"):
-            super().__setattr__(name, value)
-        else:
-            setattr(self.unscaled, name, value)
 
     def _formula(self, prefix: str = "") -> Formula:
         level = Level(Value(prefix + AMPLITUDE, self._check()))
@@ -64,19 +55,10 @@ class _Scaled(Kernel):
     def _parts(self) -> dict[str, Kernel]:
         return {"unscaled": self.unscaled}
 
-    def _with_parts(self, change: Callable[[str, Kernel], Kernel]) -> Kernel:
-        twin = super()._with_parts(change)
-        vars(twin)["unscaled"] = change("unscaled", self.unscaled)
-        return twin
-
     def _with_values(self, values: dict[str, Any], prefix: str = "") -> Kernel:
         twin = self._with_parts(lambda _, part: part._with_values(values, prefix))
         vars(twin)[AMPLITUDE] = values.get(prefix + AMPLITUDE, self.amplitude)
         return twin
-
-    @property
-    def _takes_objects(self) -> bool:
-        return self.unscaled._takes_objects
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {AMPLITUDE: self.amplitude} | self.unscaled.get_params(deep)
@@ -100,4 +82,4 @@ def with_amplitudes(kernel: Kernel) -> Kernel:
     """The kernel with an amplitude of 1 on each of its terms that has none."""
     if isinstance(kernel, _Sum):
         return kernel._with_parts(lambda _, term: with_amplitudes(term))
-    return kernel if has_amplitude(kernel._formula()) else _Scaled(kernel)
+    return kernel if traits_of(kernel._formula()).has_amplitude else _Scaled(kernel)

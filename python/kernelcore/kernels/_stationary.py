@@ -9,11 +9,12 @@ import numpy as np
 
 from .._input.validation import as_number
 from .._runtime.types import Array
+from ..formula._profiles import EXPONENTIAL, GAUSSIAN, Metric, Traits, correlation
+from ..formula._tree import Differenced, Formula, Profile
+from ..formula._values import Lengths, Value, as_scales
 from ._base import Kernel
 from ._bessel import matern_table
-from ._formula import Differenced, Formula, Lengths, Profile, Value
 from ._parameters import Parameter, Role
-from ._scales import as_scales
 
 
 @dataclass(eq=False, repr=False)
@@ -24,7 +25,7 @@ class Stationary(Kernel):
     """
 
     length_scale: Any = 1.0
-    _profile: ClassVar[str]
+    _profile: ClassVar[Traits]
     _parameters: ClassVar = {"length_scale": Parameter(Role.LENGTH)}
 
     def _check(self) -> float | Array:
@@ -54,7 +55,7 @@ class RBF(Stationary):
             one for each feature.
     """
 
-    _profile = "gaussian"
+    _profile = GAUSSIAN
 
 
 class Laplacian(Stationary):
@@ -68,20 +69,26 @@ class Laplacian(Stationary):
             one for each feature.
     """
 
-    _profile = "laplacian"
+    _profile = correlation("laplacian", Metric.MANHATTAN, smoothness=0.5)
 
 
 # Beyond these a rational quadratic kernel is constant or Gaussian to the last digit, and float32
 # would overflow.
 _SMALLEST_ALPHA, _LARGEST_ALPHA = 1e-20, 1e20
 
-_MATERN = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52", math.inf: "gaussian"}
+_MATERN_IN_CLOSED_FORM = {
+    0.5: EXPONENTIAL,
+    1.5: correlation("matern32", smoothness=1.5),
+    2.5: correlation("matern52", smoothness=2.5),
+    math.inf: GAUSSIAN,
+}
 
 
 def matern_profile(lengths: Lengths, nu: float) -> Profile:
-    if nu in _MATERN:
-        return Profile(_MATERN[nu], lengths)
-    return Profile("matern", lengths, settings=matern_table(as_number(nu, "nu", 0, strict=True)))
+    if nu in _MATERN_IN_CLOSED_FORM:
+        return Profile(_MATERN_IN_CLOSED_FORM[nu], lengths)
+    nu = as_number(nu, "nu", 0, strict=True)
+    return Profile(correlation("matern", smoothness=nu), lengths, settings=matern_table(nu))
 
 
 @dataclass(eq=False, repr=False)
@@ -129,6 +136,7 @@ class RationalQuadratic(Stationary):
     """
 
     alpha: float = 1.0
+    _profile = correlation("rational_quadratic", smoothness=math.inf)
     _parameters: ClassVar = {**Stationary._parameters, "alpha": Parameter()}
 
     def _check(self) -> float | Array:
@@ -138,4 +146,4 @@ class RationalQuadratic(Stationary):
     def _formula(self, prefix: str = "") -> Formula:
         lengths = self._lengths(prefix)
         alpha = min(max(float(self.alpha), _SMALLEST_ALPHA), _LARGEST_ALPHA)
-        return Profile("rational_quadratic", lengths, [Value(prefix + "alpha", alpha)])
+        return Profile(self._profile, lengths, [Value(prefix + "alpha", alpha)])

@@ -5,9 +5,10 @@ other is a leaf that runs its own code, within native sums, products and powers.
 the names that scikit-learn gives them, and such a leaf has the one parameter ``theta``.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,27 +16,26 @@ import numpy as np
 from .._input.forms import is_plain_numbers, is_process_kernel
 from .._input.validation import as_number
 from .._runtime.types import Array, Samples
-from ._base import Kernel
-from ._chi2 import Chi2, _AdditiveChi2
-from ._custom import CustomKernel
-from ._dot import Cosine, Linear, Polynomial, Sigmoid
-from ._formula import (
+from ..formula._profiles import GAUSSIAN, Metric, Traits
+from ..formula._tree import (
     DOT_PRODUCT,
     Callback,
     Formula,
-    Lengths,
     Level,
     Power,
     ProcessCallback,
     Product,
     Profile,
     Sum,
-    Value,
     White,
 )
+from ..formula._values import Lengths, PowerLaw, Value, as_scales
+from ._base import Forwarding, Kernel
+from ._chi2 import Chi2, _AdditiveChi2
+from ._custom import CustomKernel
+from ._dot import Cosine, Linear, Polynomial, Sigmoid
 from ._parameters import IDENTITY, Declared, Parameter, Role
-from ._scales import as_scales
-from ._stationary import RationalQuadratic, matern_profile
+from ._stationary import Laplacian, RationalQuadratic, matern_profile
 
 _MODULE = "sklearn.gaussian_process.kernels"
 DEFAULT_BOUNDS = 1e-5, 1e5  # Of each of scikit-learn's parameters.
@@ -45,6 +45,7 @@ _ROLES = {
     "noise_level": Role.NOISE,
     "periodicity": Role.PERIOD,
 }
+_EXP_SINE_SQUARED = Traits("exp_sine_squared", Metric.EUCLIDEAN, at_zero=1, is_periodic=True)
 # The attributes that hold the parts of each composite.
 _PARTS = {"Sum": ("k1", "k2"), "Product": ("k1", "k2"), "Exponentiation": ("kernel",)}
 
@@ -64,7 +65,7 @@ def _lengths(kernel: Any, prefix: str) -> Lengths:
 
 def _exp_sine_squared(kernel: Any, prefix: str) -> Formula:
     values = [_value(kernel, name, prefix, strict=True) for name in ("length_scale", "periodicity")]
-    return Profile("exp_sine_squared", parameters=values)
+    return Profile(_EXP_SINE_SQUARED, parameters=values)
 
 
 def _dot_product(kernel: Any, prefix: str) -> Formula:
@@ -72,14 +73,17 @@ def _dot_product(kernel: Any, prefix: str) -> Formula:
     return Sum([DOT_PRODUCT, Power(sigma, 2)])
 
 
-def _of_gamma(profile: str, gamma: Value, factor: float, power: float) -> Formula:
-    """A profile whose length scale is ``(factor gamma) ** power``."""
-    length = (factor * gamma.number) ** power
-    return Profile(profile, Lengths(gamma.name, length, slope=power * length / gamma.number))
+def _of_gamma(traits: Traits, gamma: Value, law: PowerLaw) -> Formula:
+    """A profile whose length scale follows from gamma."""
+    lengths = Lengths(gamma.name, math.nan, law)
+    lengths.follow(gamma.number)
+    return Profile(traits, lengths)
 
 
-def _ignoring(gamma: Value, kernel: Kernel) -> Formula:
-    return Product([Level(replace(gamma, number=1.0, slope=0)), kernel._formula()])
+def _unmoved(name: str, number: float) -> Level:
+    """A level of 0 or 1, which stands for a parameter that has no effect."""
+    law = PowerLaw(factor=1, power=0) if number else PowerLaw(factor=0, power=1)
+    return Level(Value(name, number, law, slope=0))
 
 
 def _pairwise(kernel: Any, prefix: str) -> Formula:
@@ -87,16 +91,16 @@ def _pairwise(kernel: Any, prefix: str) -> Formula:
     degree, coef0 = options.get("degree", 3), options.get("coef0", 1)
     match kernel.metric:
         case "rbf":
-            return _of_gamma("gaussian", gamma, 2, -0.5)
+            return _of_gamma(GAUSSIAN, gamma, PowerLaw(factor=2, power=-0.5))
         case "laplacian":
-            return _of_gamma("laplacian", gamma, 1, -1)
+            return _of_gamma(Laplacian._profile, gamma, PowerLaw(factor=1, power=-1))
         case "poly" | "polynomial":
             return Polynomial(degree, gamma.number, coef0)._formula(prefix)
         case "sigmoid":
             return Sigmoid(gamma.number, coef0)._formula(prefix)
         case "chi2":
             return Chi2(gamma.number)._formula(prefix)
-    return _ignoring(gamma, _WITHOUT_GAMMA[kernel.metric])
+    return Product([_unmoved(gamma.name, 1.0), _WITHOUT_GAMMA[kernel.metric]._formula()])
 
 
 _WITHOUT_GAMMA = {"linear": Linear(), "cosine": Cosine(), "additive_chi2": _AdditiveChi2()}
@@ -105,7 +109,7 @@ _METRICS = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2", *_WITHO
 _LEAVES: dict[str, Callable[[Any, str], Formula]] = {
     "ConstantKernel": lambda k, prefix: Level(_value(k, "constant_value", prefix)),
     "WhiteKernel": lambda k, prefix: White(_value(k, "noise_level", prefix)),
-    "RBF": lambda k, prefix: Profile("gaussian", _lengths(k, prefix)),
+    "RBF": lambda k, prefix: Profile(GAUSSIAN, _lengths(k, prefix)),
     "Matern": lambda k, prefix: matern_profile(_lengths(k, prefix), k.nu),
     "RationalQuadratic": lambda k, p: RationalQuadratic(k.length_scale, k.alpha)._formula(p),
     "ExpSineSquared": _exp_sine_squared,
@@ -153,7 +157,7 @@ def _translate(kernel: Any, prefix: str, noisy: bool) -> Formula:
     if kind is None:
         return ProcessCallback(kernel, prefix + "theta") if noisy else Callback(kernel)
     if kind == "WhiteKernel" and not noisy:
-        return Level(Value(prefix + "noise_level", 0.0, slope=0))
+        return _unmoved(prefix + "noise_level", 0.0)
     if kind in _LEAVES:
         return _LEAVES[kind](kernel, prefix)
     parts = [_translate(getattr(kernel, k), f"{prefix}{k}__", noisy) for k in _PARTS[kind]]
@@ -191,23 +195,13 @@ def _with_values(kernel: Any, values: dict[str, Any], prefix: str) -> Any:
 
 
 @dataclass(eq=False, repr=False)
-class _Translated(CustomKernel):
+class _Translated(Forwarding, CustomKernel):
     """Its `function` is scikit-learn's kernel, whose attributes and parameters it has as well."""
 
     function: Any
+    _forwarded = "function"
     _noisy = True
     _keeps_integers = False  # For a kernel in Python, which may use them as indices.
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "function" or name.startswith("_"):
-            raise AttributeError(f"This kernel has no attribute {name!r}.")
-        return getattr(self.function, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "function" or name.startswith("_"):
-            super().__setattr__(name, value)
-        else:
-            setattr(self.function, name, value)
 
     def _samples(self, X: Any, name: str) -> Samples:
         samples = super()._samples(X, name)

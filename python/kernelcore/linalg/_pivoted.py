@@ -5,15 +5,16 @@ candidates is drawn at once and thinned by rejection, which gives the distributi
 one by one at the speed of a matrix product (Epperly, Tropp and Webber, 2024).
 """
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from .._input.validation import as_count, as_generator
 from .._runtime.limits import allocate
 from .._runtime.native import core
-from .._runtime.types import Array, DType
+from .._runtime.types import Array
 from .._runtime.warn import quiet
+from ..engines._protocol import Entries, block_of
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
@@ -25,23 +26,10 @@ _NOISE = {4: 1e-5, 8: 1e-12}  # A smaller share of a diagonal entry is rounding 
 _FIRST_DRAW, _LARGEST_DRAW = 64, 384
 
 
-class Rows(Protocol):
-    """What a factor reads of a symmetric matrix."""
-
-    shape: tuple[int, int]
-    dtype: DType
-
-    def diagonal(self) -> Array: ...
-
-    def block(self, indices: Array) -> Array: ...
-
-    def store_rows(self, indices: Array, out: Array) -> None: ...
-
-
 class PivotedFactor:
     """``K ≈ rows.T @ rows``, grown a block at a time. Memory is touched only as it grows."""
 
-    def __init__(self, K: Rows, capacity: int, rng: Any) -> None:
+    def __init__(self, K: Entries, capacity: int, rng: Any) -> None:
         self.K, self.rng, self.rank = K, rng, 0
         shape = min(capacity, K.shape[0]), K.shape[0]
         self._rows = allocate(*shape, K.dtype, "pivoted factor", "Lower the rank.")
@@ -76,7 +64,7 @@ class PivotedFactor:
         floors = np.maximum(self.rng.random(count) * self.rest[drawn], self._noise[drawn])
         # A block takes each row once, or else white noise would tell a row from its own copy.
         distinct, places = np.unique(drawn, return_inverse=True)
-        known, square = columns_as_rows(self.rows, distinct), self.K.block(distinct)
+        known, square = columns_as_rows(self.rows, distinct), block_of(self.K, distinct)
         core.multiply_add(-1, known, known, square, False)
         # An entry of `rest` that is itself rounding error would be drawn and refused for ever.
         self.rest[distinct] = square.diagonal()

@@ -17,8 +17,8 @@ from .._runtime.lapack import eigh
 from .._runtime.limits import allocate, require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
+from ..engines._protocol import Matrix, all_entries, scaled_entries
 from ..matrices._dense import inner, row_dots
-from ..matrices._protocol import Matrix
 
 # An eigenvalue below this share of the matrix's norm is rounding error.
 _NOISE = 16 * np.finfo(float).eps
@@ -60,7 +60,7 @@ class _SpectralInverse:
 def _spectral_inverses(
     K: Matrix, factors: Array, shifts: Array, vectors: Array, advice: str
 ) -> Iterator[Inverse | None]:
-    values, eigenvectors = eigh(lambda: K.scaled(factors, advice), len(factors), advice)
+    values, eigenvectors = eigh(lambda: scaled_entries(K, factors, advice), len(factors), advice)
     inverses, turned = 1 / (values + shifts[:, None]), inner(vectors, eigenvectors.T)
     noise = _NOISE * np.abs(values).max()
     for inverse, diagonal in zip(inverses, inner(inverses, eigenvectors**2), strict=True):
@@ -74,7 +74,7 @@ class _BandForm:
     def __init__(self, K: Matrix, factors: Array, size: float, advice: str) -> None:
         n, self.size = len(factors), size
         require_memory(3 * 8 * n * n, f"A decomposition of {n:,} x {n:,}", advice)
-        self.spare = K.dense(advice, mirror=False)
+        self.spare = all_entries(K, advice, mirror=False)
         core.scale_lower(1, factors / size**0.5, self.spare, self.spare)
         self.band = np.empty((n, core.BAND_ROW))
         self.rotation = allocate(n, n, FLOAT64, "rotation", advice)

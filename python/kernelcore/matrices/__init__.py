@@ -1,1 +1,1 @@
-"""Kernel matrices behind one protocol, and the public calls that are one matrix each."""
+"""The kinds of kernel matrix, their sources, and the public calls that are one matrix each."""

@@ -6,28 +6,23 @@ Every function here returns the matrix that it was given, unless it has one with
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeGuard
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 
 from .._runtime import costs
-from .._runtime.limits import require_memory, room_for
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
-from ..kernels._formula import Formula, Level, White, has_white, leaves
-from ..kernels._geometry import is_native
-from ..kernels._points import Points, as_points
-from ..kernels._terms import StationaryTerm, amplitude, is_plain_product, summands
+from ..engines._protocol import Matrix
+from ..engines.cpu._hierarchy import Hierarchy, StationaryTerm
+from ..engines.cpu._points import Points, as_points
+from ..formula._terms import summands
+from ..formula._traits import traits_of
+from ..formula._tree import Formula, White
 from ._computed import ComputedMatrix, formula_matrix
-from ._hierarchical import (
-    ADVICE,
-    ConstantPart,
-    HierarchicalMatrix,
-    Part,
-    TreePart,
-    cost_of_all_pairs,
-)
-from ._protocol import Matrix
+from ._hierarchical import ConstantPart, HierarchicalMatrix, Part, cost_of_all_pairs
+
+_Given = TypeVar("_Given", bound=Matrix)
 
 # In a prediction, the error of an entry over the kernel's peak, by the bytes of the dtype. It
 # leaves room for rounding within what docs/accuracy.md promises.
@@ -36,36 +31,36 @@ LEAST_ENTRY_ERROR = _PREDICTION_ERROR[8]
 _ROWS_FOR_NORM = 24  # The norm of a matrix is estimated from the sums of this many rows.
 _SAMPLED_POINTS = 128  # A term is judged on this many points of each side.
 _SAMPLED_ENTRIES = 512  # Its share of negligible entries is judged on this many pairs of those.
-# What a tree takes for each point, beside a copy of its coordinates.
-_BYTES_OF_POINT = 64
 
 
 def _count_points(K: Matrix) -> int:
     return K.shape[0] if K.symmetric else sum(K.shape)
 
 
-def _is_constant(formula: Formula) -> bool:
-    return all(isinstance(leaf, Level) for leaf in leaves(formula))
+def _suits_hierarchy(term: Formula) -> bool:
+    traits = traits_of(term)
+    return traits.is_falling_product and not traits.is_constant
 
 
-def _is_stationary(formula: Formula) -> bool:
-    return is_plain_product(formula) and not _is_constant(formula)
+def _suited_terms(K: ComputedMatrix) -> list[Formula]:
+    return list(filter(_suits_hierarchy, summands(K.formula)))
 
 
-def _stationary_terms(K: ComputedMatrix) -> list[Formula]:
-    return list(filter(_is_stationary, summands(K.formula)))
+def _suited_peak(K: ComputedMatrix) -> float:
+    return sum(traits_of(term).peak for term in _suited_terms(K))
 
 
 def _is_worth_a_look(K: Matrix, use: costs.Use) -> TypeGuard[ComputedMatrix]:
     if min(K.shape) < costs.HIERARCHY_LEAST_SIDE or not isinstance(K, ComputedMatrix):
         return False
     all_pairs = use.passes * cost_of_all_pairs(K, use.vectors)
-    if not (costs.tree_is_worth_trying(_count_points(K), 1, all_pairs) and is_native(K.formula)):
+    if not costs.tree_is_worth_trying(_count_points(K), axes=1, all_pairs=all_pairs):
         return False
-    if K.symmetric and has_white(K.formula):  # The rows that check a product would lack it.
+    traits = traits_of(K.formula)
+    lacks_noise = K.symmetric and traits.has_white  # The rows that check a product would lack it.
+    if lacks_noise or not traits.is_native:
         return False
-    peaks = list(map(amplitude, _stationary_terms(K)))
-    return bool(peaks) and math.isfinite(sum(peaks))
+    return bool(_suited_terms(K)) and math.isfinite(_suited_peak(K))
 
 
 def _sampled_sides(K: ComputedMatrix) -> tuple[Points, Points]:
@@ -80,10 +75,12 @@ def _sampled_sides(K: ComputedMatrix) -> tuple[Points, Points]:
 
 def promises_linear_time(K: Matrix, use: costs.Use) -> bool:
     """Whether it is large, and each of its terms is stationary in a few dimensions."""
-    if not (_is_worth_a_look(K, use) and all(map(is_plain_product, summands(K.formula)))):
+    if not _is_worth_a_look(K, use):
+        return False
+    if not all(traits_of(term).is_falling_product for term in summands(K.formula)):
         return False
     X, Y = _sampled_sides(K)
-    samples = (StationaryTerm.of(formula, X, Y) for formula in _stationary_terms(K))
+    samples = (StationaryTerm.of(formula, X, Y) for formula in _suited_terms(K))
     return all(sample and sample.axes <= core.MOST_GRID_AXES for sample in samples)
 
 
@@ -98,73 +95,59 @@ class _Goal:
 
     def wants_tree(self, formula: Formula, X: Points, Y: Points) -> bool:
         """For a summand, as a sample of the points shows it."""
-        sample = StationaryTerm.of(formula, X, Y) if _is_stationary(formula) else None
+        sample = StationaryTerm.of(formula, X, Y) if _suits_hierarchy(formula) else None
         if not (sample and costs.tree_is_worth_trying(self.points, sample.axes, self.all_pairs)):
             return False
         if sample.axes <= core.MOST_GRID_AXES:
             return True
         # Without a grid, all that can be saved is the entries that are as good as zero.
-        entries = amplitude(formula) * sample.sampled_entries(_SAMPLED_ENTRIES)
+        entries = traits_of(formula).peak * sample.sampled_entries(_SAMPLED_ENTRIES)
         share_of_zeros = np.mean(entries <= self.error)
         return bool(share_of_zeros >= 1 - 1 / costs.HIERARCHY_MARGIN)
 
 
-def _tree_part(K: Matrix, term: StationaryTerm, peak: float, goal: _Goal) -> Part:
-    """A hierarchy for the float64 matrix of one term, or that matrix if it is cheaper."""
-    tree_bytes = goal.points * (_BYTES_OF_POINT + 8 * term.axes)
-    require_memory(tree_bytes, f"A tree of {goal.points:,} points", ADVICE)
-    room = room_for(8 * K.shape[0] * K.shape[1])
-    try:
-        native = core.Hierarchy(
-            term.native,
-            term.rows,
-            term.columns,
-            tolerance=goal.error / peak,
-            entry_cost=K.entry_cost,
-            vectors=goal.vectors,
-            patience=costs.HIERARCHY_PATIENCE * goal.all_pairs,
-            room=room - tree_bytes,
-        )
-    except MemoryError:
-        raise MemoryError(
-            f"A hierarchy of {goal.points:,} points needs more than the {room / 1e9:.3g} GB that "
-            f"is available. {ADVICE}"
-        ) from None
-    part = TreePart(native, peak, K.shape[0])
-    return part if part.product_cost(goal.vectors) < K.product_cost(goal.vectors) else K
-
-
 def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
     """The part for one summand of a float64 matrix. It is exact if `goal` is None."""
-    if _is_constant(formula) and is_plain_product(formula):
-        return ConstantPart(amplitude(formula), wide.shape)
-    if goal and amplitude(formula) <= goal.error:
+    traits = traits_of(formula)
+    if traits.is_constant and traits.is_falling_product:
+        return ConstantPart(traits.peak, wide.shape)
+    if goal and traits.peak <= goal.error:
         return ConstantPart(0, wide.shape)
     K = formula_matrix(formula, wide.X, wide.Y)
-    if goal and (term := StationaryTerm.of(formula, wide.X, wide.Y)):
-        return _tree_part(K, term, amplitude(formula), goal)
-    return K
+    term = StationaryTerm.of(formula, wide.X, wide.Y) if goal else None
+    if not (goal and term):
+        return K
+    patience = costs.HIERARCHY_PATIENCE * goal.all_pairs
+    tree = Hierarchy(
+        term,
+        traits.peak,
+        goal.error,
+        entry_cost=K.entry_cost,
+        vectors=goal.vectors,
+        patience=patience,
+    )
+    return tree if tree.product_cost(goal.vectors) < K.product_cost(goal.vectors) else K
 
 
-def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Matrix:
+def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> HierarchicalMatrix | None:
     formulas = [formula for formula in summands(K.formula) if not isinstance(formula, White)]
     X, Y = _sampled_sides(K)
-    terms = sum(map(_is_stationary, formulas))
+    terms = sum(map(_suits_hierarchy, formulas))
     all_pairs = use.passes * cost_of_all_pairs(K, use.vectors)
     goal = _Goal(error / terms, use.vectors, all_pairs / terms, _count_points(K))
     goals = [goal if goal.wants_tree(formula, X, Y) else None for formula in formulas]
     if not any(goals):
-        return K
+        return None
     wide = K.widened()
     assert isinstance(wide, ComputedMatrix)
     parts = [_part(formula, wide, own) for formula, own in zip(formulas, goals, strict=True)]
     matrix = HierarchicalMatrix(K, error, parts)
-    return matrix if matrix.parts_pay(use.vectors) else K
+    return matrix if matrix.parts_pay(use.vectors) else None
 
 
 def within_entry_error(K: Matrix, error: float, use: costs.Use) -> Matrix:
     """A matrix whose products may be off by about `error` in each entry, beside rounding."""
-    return _with_parts(K, error, use) if _is_worth_a_look(K, use) else K
+    return (_with_parts(K, error, use) if _is_worth_a_look(K, use) else None) or K
 
 
 def _norm_from_below(K: ComputedMatrix) -> float:
@@ -181,18 +164,16 @@ def within_norm_error(K: Matrix, tol: float, use: costs.Use) -> Matrix:
     if not (tol > 0 and _is_worth_a_look(K, use) and math.isfinite(norm := _norm_from_below(K))):
         return K
     # A matrix whose entries are at most e in size has a norm of at most e √(n m).
-    return _with_parts(K, tol * norm / math.sqrt(K.shape[0] * K.shape[1]), use)
+    return _with_parts(K, tol * norm / math.sqrt(K.shape[0] * K.shape[1]), use) or K
 
 
-def as_accurate(K: Matrix, use: costs.Use) -> Matrix:
+def as_accurate(K: _Given, use: costs.Use) -> _Given | HierarchicalMatrix:
     """A matrix with cheaper products, whose entries are as accurate as a prediction promises."""
-    if not _is_worth_a_look(K, use):
-        return K
-    peak = sum(map(amplitude, _stationary_terms(K)))
-    try:
-        return _with_parts(K, _PREDICTION_ERROR[K.dtype.itemsize] * peak, use)
-    except MemoryError:  # The exact product needs next to no memory.
-        return K
+    cheaper = None
+    if _is_worth_a_look(K, use):
+        with suppress(MemoryError):  # The exact product needs next to no memory.
+            cheaper = _with_parts(K, _PREDICTION_ERROR[K.dtype.itemsize] * _suited_peak(K), use)
+    return cheaper or K
 
 
 def predict(K: Matrix, coef: Array) -> Array:

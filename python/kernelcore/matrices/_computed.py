@@ -1,6 +1,8 @@
 """Matrices that are computed from a formula and two sets of points, whenever they are needed."""
 
 import math
+from functools import reduce
+from typing import TypeGuard
 
 import numpy as np
 
@@ -10,34 +12,45 @@ from .._runtime import costs
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..engines._protocol import Matrix
+from ..engines.cpu._callbacks import ProcessBlocks
+from ..engines.cpu._lowering import lower
+from ..engines.cpu._points import Points, as_points
+from ..engines.cpu._sides import Sides
+from ..engines.cpu._tiled import TiledMatrix
+from ..formula._traits import traits_of
+from ..formula._tree import DOT_PRODUCT, Formula, Level, Mapped, ProcessCallback, Product
 from ..kernels._base import Kernel
-from ..kernels._blocks import ProcessBlocks
-from ..kernels._formula import Formula, ProcessCallback
-from ..kernels._geometry import is_native
-from ..kernels._lowering import Factors, Slotted, linear_factors, lower
-from ..kernels._points import Points, as_points
+from ..neighbours._index import NeighbourIndex
 from ._dense import inner, row_dots, row_exponents, weighted_squares
-from ._neighbours import NeighbourIndex
-from ._protocol import Matrix
 from ._stored import StoredMatrix
-from ._tiled import TiledMatrix
 
 _VECTORS_AT_ONCE = 32  # In SciPy's sparse products, which cannot be interrupted.
 _ENTRIES_AT_ONCE = 1 << 16  # In a kernel in Python, whose temporaries should stay in cache.
 _WIDE_COLUMNS = 512  # Beyond these, fewer rows would make it prepare the columns too often.
 
 
-def formula_matrix(formula: Formula, X: Points, Y: Points) -> Matrix:
+def formula_matrix(formula: Formula, X: Points, Y: Points) -> TiledMatrix:
     """The implementation that suits the formula. It is symmetric if `X` and `Y` are one object."""
     if not (X.samples.shape[0] and Y.samples.shape[0]):  # No map or function sees empty samples.
         return StoredMatrix(np.empty((X.samples.shape[0], Y.samples.shape[0]), X.dtype), X is Y)
     if isinstance(formula, ProcessCallback):
         return ProcessMatrix(formula, X, Y)
-    factors = linear_factors(formula, X, Y)
-    return FactoredMatrix(formula, X, Y, factors) if factors else ComputedMatrix(formula, X, Y)
+    # Look for a dot product that is only mapped and scaled.
+    node, scale, maps = formula, 1.0, []
+    while node is not DOT_PRODUCT:
+        if isinstance(node, Mapped):
+            maps.append(node.map)
+            node = node.inner
+        elif isinstance(node, Product) and (factor := node.only_factor()):
+            scale *= math.prod(part.value.number for part in node.parts if isinstance(part, Level))
+            node = factor
+        else:
+            return ComputedMatrix(formula, X, Y)
+    return FactoredMatrix(formula, X, Y, reduce(Sides.under, maps, Sides(X, Y)), scale)
 
 
-def kernel_matrix(kernel: Kernel, dtype: DType, X: Samples, Y: Samples = None) -> Matrix:
+def kernel_matrix(kernel: Kernel, dtype: DType, X: Samples, Y: Samples = None) -> TiledMatrix:
     """Of validated samples. It is symmetric only without `Y`."""
     points = as_points(X, dtype)
     columns = points if Y is None else as_points(Y, dtype)
@@ -50,19 +63,21 @@ class ComputedMatrix(TiledMatrix):
         super().__init__(lower(formula, X, Y), shape, X.dtype, X is Y)
         self.formula, self.X, self.Y = formula, X, Y
 
-    def of_rows(self, indices: Array) -> Matrix:
+    def of_rows(self, indices: Array) -> TiledMatrix:
         """Some rows against all columns, as a matrix that is not stored."""
         return formula_matrix(self.formula, Points(self.X.samples[indices], self.dtype), self.Y)
 
-    def widened(self) -> Matrix:
-        if self.dtype == FLOAT64:
-            return self
+    def _in_float64(self) -> TiledMatrix:
         X = as_points(self.X.samples, FLOAT64)
         Y = X if self.symmetric else as_points(self.Y.samples, FLOAT64)
         return formula_matrix(self.formula, X, Y)
 
-    def neighbour_index(self) -> NeighbourIndex | None:
-        return NeighbourIndex(self.formula, self.X) if is_native(self.formula) else None
+
+def neighbour_index(K: Matrix) -> NeighbourIndex | None:
+    """Of a symmetric float64 matrix, if the engine computes all of it from its points."""
+    if isinstance(K, ComputedMatrix) and traits_of(K.formula).is_native:
+        return NeighbourIndex(K.formula, K.X)
+    return None
 
 
 class ProcessMatrix(ComputedMatrix):
@@ -88,48 +103,26 @@ class ProcessMatrix(ComputedMatrix):
         return self._blocks.diagonal(np.arange(self.shape[0])).copy()
 
 
-class DifferentiableMatrix(TiledMatrix):
-    """A symmetric float64 matrix whose one tree gives its entries and some of its derivatives."""
-
-    def __init__(self, slotted: Slotted, n: int) -> None:
-        super().__init__(slotted.matrix, (n, n), FLOAT64, symmetric=True)
-        self.slotted = slotted
-
-    def widened(self) -> Matrix:
-        return self
-
-    def gradient(self, weights: Array) -> dict[str, Array]:
-        """The derivatives of ``Σ weights[i, j] K[i, j]``. It reads the weights' lower triangle."""
-        return self.slotted.read(self._native.gradient(weights, self.slotted.slots))
-
-    def multiply_derivatives(self, vector: Array) -> dict[str, Array]:
-        """The derivatives of ``K @ vector``, with a column for each entry of a parameter."""
-        products = np.empty((self.slotted.slots, self.shape[0]))
-        self._native.multiply_derivatives(contiguous(vector, FLOAT64), products)
-        return self.slotted.read(products.T)
-
-
 class FactoredMatrix(ComputedMatrix):
     """A multiple of ``A Bᵀ``, as of a linear kernel. On tall data a product is ``A (Bᵀ v)``."""
 
     subtracts_diagonal = True
 
-    def __init__(self, formula: Formula, X: Points, Y: Points, factors: Factors) -> None:
+    def __init__(self, formula: Formula, X: Points, Y: Points, images: Sides, scale: float) -> None:
         super().__init__(formula, X, Y)
-        self._A, self._B, self._scale = factors.A, factors.B, factors.scale
-
-    def factor_rank(self) -> int | None:
-        return None if is_sparse(self._A) else self._A.shape[1]
+        self._A, self._B = images.X.numeric("X").samples, images.Y.numeric("Y").samples
+        self._scale, self.rank = scale, self._A.shape[1]
 
     def factor(self) -> Array:
-        rows = allocate(self._A.shape[1], self.shape[0], self.dtype, "factor", "Fit on fewer rows.")
+        """New rows F for which a symmetric matrix is ``Fᵀ F``, if it `has_factor`."""
+        rows = allocate(self.rank, self.shape[0], self.dtype, "factor", "Fit on fewer rows.")
         core.copy(self._A.T, rows, False)
         if self._scale != 1:
             rows *= self._scale**0.5
         return rows
 
     def _cost_by_factors(self, vectors: int) -> float:
-        between = self._A.shape[1] * max(vectors, 1) * costs.WRITE
+        between = self.rank * max(vectors, 1) * costs.WRITE
         return between + sum(
             factor.nnz * (costs.READ + costs.SPARSE_VALUE * vectors)
             if is_sparse(factor)
@@ -168,6 +161,11 @@ class FactoredMatrix(ComputedMatrix):
         between = _times_transpose(contiguous(vectors, self.dtype), self._B.T)
         # Callers check the result.
         return self._scale * row_dots(between, between) - weighted_squares(vectors, self.diagonal())
+
+
+def has_factor(K: Matrix) -> TypeGuard[FactoredMatrix]:
+    """Whether it has a dense factor at hand."""
+    return isinstance(K, FactoredMatrix) and not is_sparse(K._A)
 
 
 def _times_transpose(vectors: Array, factor: Samples) -> Array:

@@ -1,5 +1,6 @@
 """Gram matrices."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,37 @@ from .._input.forms import is_dask
 from .._input.output import refuse_overlap
 from .._input.samples import both
 from .._runtime.types import Array
+from ..engines.cpu._lowering import evaluate
 from ..kernels._base import Kernel
-from ..kernels._lowering import evaluate
 from ..kernels._names import select, select_formula
 
 
+def _block(X: Array, Y: Array, i: Array, j: Array, kernel: Kernel, symmetric: bool) -> Array:
+    if not symmetric or i > j:
+        return kernel(X, Y)
+    return kernel(X) if i == j else kernel(Y, X).T  # The same bits as the mirror block.
+
+
 def _lazy(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
-    from ._lazy import lazy_gram
+    import dask.array as da
 
     if out is not None:
         raise TypeError("out does not go with Dask arrays. Store the lazy result instead.")
     X, Y = both(row_blocks, X, Y)
     empty = (np.empty((0, array.shape[1]), array.dtype) for array in (X, Y))
     kernel, _, _, dtype = select(next(empty), next(empty), kernel, params)
-    return lazy_gram(X, Y, kernel, dtype)
+    i, j = (da.arange(array.numblocks[0], chunks=1) for array in (X, Y))
+    return da.blockwise(
+        _block,
+        "ij",
+        *(X, "ik", Y, "jl", i, "i", j, "j"),
+        kernel=deepcopy(kernel),
+        symmetric=Y is X,
+        concatenate=True,
+        align_arrays=False,
+        adjust_chunks={"i": X.chunks[0], "j": Y.chunks[0]},
+        meta=np.empty((0, 0), dtype),
+    )
 
 
 def gram(

@@ -1,7 +1,7 @@
 """Matrices whose products take linear time, at the price of a small error in each entry.
 
-Such a matrix is a sum of parts. A stationary term has a hierarchy of its own, as ``cpp/hierarchy``
-makes them, and the other terms stay exact. `_approximation.py` decides on the parts.
+Such a matrix has a part for each term of its formula. A falling product of profiles may get a
+hierarchy of its own, and the other terms stay exact. `_approximation.py` decides on the parts.
 """
 
 from dataclasses import dataclass
@@ -11,14 +11,11 @@ import numpy as np
 
 from .._input.validation import contiguous
 from .._runtime import costs
-from .._runtime.limits import require_memory
-from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
+from ..engines._protocol import Matrix
 from ._computed import ComputedMatrix
 from ._dense import row_dots, row_exponents, weighted_squares
-from ._protocol import Matrix
 
-ADVICE = "Use fewer rows. A KernelOperator with tol=0 needs next to no memory."
 _ENTRIES_AT_ONCE, _LEAST_VECTORS_AT_ONCE = 1 << 22, 8
 
 
@@ -40,22 +37,6 @@ class ConstantPart:
 
     def multiply(self, vectors: Array) -> Array:
         return (self.value * vectors.sum(axis=1, keepdims=True)).repeat(self.shape[0], axis=1)
-
-
-@dataclass(frozen=True)
-class TreePart:
-    native: "core.Hierarchy"
-    amplitude: float
-    rows: int
-
-    def product_cost(self, vectors: int) -> float:
-        return self.native.cost(vectors)
-
-    def multiply(self, vectors: Array) -> Array:
-        require_memory(self.native.bytes(len(vectors)), "A hierarchical product", ADVICE)
-        out = np.zeros((len(vectors), self.rows))
-        self.native.multiply(self.amplitude, vectors, out)
-        return out
 
 
 def cost_of_all_pairs(K: Matrix, vectors: int) -> float:

@@ -10,9 +10,9 @@ from .._input.samples import as_sparse
 from .._runtime.derived import Derives
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, DType, Samples
-from ..kernels._formula import Formula
-from ..kernels._points import Points, as_points
-from ._neighbours import NeighbourIndex
+from ..engines.cpu._points import Points, as_points
+from ..formula._tree import Formula
+from ..neighbours._index import NeighbourIndex
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from .._runtime.derived import Derives
 from .._runtime.limits import require_memory
 from .._runtime.types import Array, DType
 from .._runtime.warn import quiet
+from ..engines._protocol import Matrix
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ._approximation import within_norm_error
 from ._computed import kernel_matrix
 from ._dense import finite
-from ._protocol import Matrix
 
 
 class KernelOperator(Derives):

@@ -10,8 +10,9 @@ from .._runtime.lapack import eigh
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array
 from .._runtime.warn import quiet
+from ..engines._protocol import all_entries
+from ..engines.cpu._callbacks import check_symmetric
 from ..kernels._base import Kernel
-from ..kernels._blocks import check_symmetric
 from ..kernels._names import select
 from ._computed import kernel_matrix
 
@@ -62,7 +63,9 @@ def check_psd(kernel: str | Kernel, X: Any, *, tol: float = 1e-10, **params: Any
         raise ValueError("X has 0 samples, and the check needs at least 1.")
 
     def checked_matrix() -> Array:
-        K = kernel_matrix(kernel, FLOAT64, X, X).dense(advice)  # Both triangles are computed.
+        K = all_entries(
+            kernel_matrix(kernel, FLOAT64, X, X), advice
+        )  # Both triangles are computed.
         check_symmetric(K, max(tol, 1e-10))
         return K
 

@@ -1,7 +1,7 @@
 """Where a model's matrices come from: a kernel on its samples, or the samples themselves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,22 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
-from ..kernels._amplitudes import Amplitudes, amplitudes_of
+from ..engines._protocol import Matrix
+from ..engines.cpu._likelihood import DenseLikelihood, ProcessData
+from ..engines.cpu._points import Points, as_points
+from ..engines.cpu._tiled import DifferentiableMatrix
+from ..formula._linear import about
+from ..formula._traits import FormulaTraits, traits_of
+from ..formula._tree import Formula, Level, Precomputed, Product
+from ..formula._values import Value
 from ..kernels._base import Kernel
-from ..kernels._formula import decays, has_white
-from ..kernels._geometry import is_native
-from ..kernels._lowering import lower_with_slots
 from ..kernels._parameters import Declared, Parameter, Role
-from ..kernels._points import as_points
 from ..kernels._scaled import AMPLITUDE
-from ..kernels._shift import about
-from ..kernels._sizes import Sizes, sizes_of
-from ._computed import DifferentiableMatrix, formula_matrix
+from ..kernels.starts._amplitudes import Amplitudes, amplitudes_of
+from ..kernels.starts._sizes import Sizes, sizes_of
+from ..neighbours._index import NeighbourIndex
+from ._computed import formula_matrix
 from ._kept import KeptPoints, fitted_points
-from ._neighbours import NeighbourIndex
-from ._protocol import Matrix
 from ._stored import StoredMatrix
 
 PRECOMPUTED = "precomputed"
@@ -37,19 +39,31 @@ class Source(ABC):
     """
 
     kernel: Any  # As a model's argument would give it.
+    formula: Formula
     origin: Samples = None  # That of the kernel's linear terms, if it is not zero.
+    _traits: FormulaTraits | None = None
 
     @property
-    @abstractmethod
+    def traits(self) -> FormulaTraits:
+        if self._traits is None:
+            self._traits = traits_of(self.formula)
+        return self._traits
+
+    @property
     def decays(self) -> bool:
         """Whether the kernel is known to fall to a constant between distant samples."""
+        return False
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the engine computes every entry from the samples, as neighbours need."""
+        return False
 
     @abstractmethod
     def samples(self, X: Any, name: str) -> Samples:
         """What the user passed, validated."""
 
-    @abstractmethod
-    def check_training(self, samples: Samples) -> None:
+    def check_training(self, samples: Samples) -> None:  # noqa: B027
         """Refuse samples that cannot be fitted to."""
 
     @abstractmethod
@@ -84,47 +98,53 @@ class Source(ABC):
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         """The matrix of the centres against `X`."""
 
+    def _new_formula(self) -> Formula:
+        """One whose numbers nothing else holds."""
+        return self.formula
+
+    def _training_points(self, samples: Samples, dtype: DType, kept: KeptPoints | None) -> Points:
+        return as_points(samples, dtype)
+
     def differentiable(
-        self, samples: Samples, kept: KeptPoints, names: Collection[str]
+        self, samples: Samples, kept: KeptPoints | None, names: Collection[str]
     ) -> DifferentiableMatrix:
         """The float64 matrix of a training set, for derivatives in these parameters."""
-        raise NotImplementedError
+        points = self._training_points(samples, FLOAT64, kept)
+        return DifferentiableMatrix(self.formula, points, names)
+
+    def dense_likelihood(
+        self, samples: Samples, kept: KeptPoints, places: Mapping[str, slice], data: ProcessData
+    ) -> DenseLikelihood:
+        """As a function of one vector, in which each free parameter has its place."""
+        points = self._training_points(samples, FLOAT64, kept)
+        return DenseLikelihood(self._new_formula(), points, places, data)
 
     def sizes(self, samples: Samples, names: Collection[str], rows: Array, distinct: int) -> Sizes:
         """What float64 samples suggest for these parameters, as `sizes_of` finds it."""
-        return Sizes()
+        return sizes_of(self.formula, as_points(samples, FLOAT64), names, rows, distinct)
 
     def amplitudes(
         self, samples: Samples, names: Collection[str], variance: float, mean_square: float
     ) -> Amplitudes:
         """Those among the named ones that suit targets of these sizes, on a small training set."""
-        raise NotImplementedError
-
-    @property
-    def has_white(self) -> bool:
-        """Whether a native formula tells a sample apart from its copies, by white noise."""
-        return False
-
-    @property
-    def is_native(self) -> bool:
-        """Whether the core computes every entry from the samples, as neighbours need."""
-        return False
+        points = as_points(samples, FLOAT64)
+        return amplitudes_of(self.formula, points, names, variance, mean_square)
 
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         """Of a native source: for finding the neighbours of new samples among the centres."""
         raise NotImplementedError
 
-    @abstractmethod
     def parameters(self) -> dict[str, Declared]:
         """The parameters that a search may tune, by name."""
+        return {}
 
-    @abstractmethod
     def with_values(self, values: dict[str, Any]) -> "Source":
-        """A new source in which some of those parameters have the given values."""
+        """A source in which some of those parameters have the given values."""
+        return self
 
-    @abstractmethod
     def about(self, origin: Samples) -> "Source":
         """A source whose linear terms have their origin at this sample."""
+        return self
 
     def training_subset(self, samples: Samples, rows: Array) -> Samples:
         """The training set of these rows, which are in rising order."""
@@ -139,13 +159,20 @@ class KernelSource(Source):
     def __init__(self, kernel: Kernel, origin: Samples = None) -> None:
         """The kernel must not change while this source is in use."""
         self._runs_python = kernel._runs_python()
-        self.kernel, self.origin, self.formula = kernel, origin, kernel._formula()
-        if origin is not None:
-            self.formula = about(self.formula, origin)
+        self.kernel, self.origin = kernel, origin
+        self.formula = self._new_formula()
+
+    def _new_formula(self) -> Formula:
+        formula = self.kernel._formula()
+        return formula if self.origin is None else about(formula, self.origin)
 
     @property
     def decays(self) -> bool:
-        return not self._runs_python and decays(self.formula)
+        return not self._runs_python and self.traits.decays
+
+    @property
+    def is_native(self) -> bool:
+        return self.traits.is_native
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask sends it to workers, and a formula has closures."""
@@ -153,9 +180,6 @@ class KernelSource(Source):
 
     def samples(self, X: Any, name: str) -> Samples:
         return self.kernel._samples(X, name)
-
-    def check_training(self, samples: Samples) -> None:
-        pass
 
     def require_kernel(self, refusal: str) -> Kernel:
         return self.kernel
@@ -172,8 +196,11 @@ class KernelSource(Source):
     def entry_precision(self, samples: Samples) -> float:
         return float(np.finfo(FLOAT64).eps)
 
+    def _training_points(self, samples: Samples, dtype: DType, kept: KeptPoints | None) -> Points:
+        return kept.of(samples, dtype, samples.shape[0]) if kept else as_points(samples, dtype)
+
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
-        points = kept.of(samples, dtype, samples.shape[0]) if kept else as_points(samples, dtype)
+        points = self._training_points(samples, dtype, kept)
         return formula_matrix(self.formula, points, points)
 
     def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
@@ -185,30 +212,6 @@ class KernelSource(Source):
 
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         return formula_matrix(self.formula, as_points(centres, dtype), as_points(X, dtype))
-
-    def differentiable(
-        self, samples: Samples, kept: KeptPoints, names: Collection[str]
-    ) -> DifferentiableMatrix:
-        n = samples.shape[0]
-        slotted = lower_with_slots(self.formula, kept.of(samples, FLOAT64, n), names)
-        return DifferentiableMatrix(slotted, n)
-
-    def sizes(self, samples: Samples, names: Collection[str], rows: Array, distinct: int) -> Sizes:
-        return sizes_of(self.formula, as_points(samples, FLOAT64), names, rows, distinct)
-
-    def amplitudes(
-        self, samples: Samples, names: Collection[str], variance: float, mean_square: float
-    ) -> Amplitudes:
-        points = as_points(samples, FLOAT64)
-        return amplitudes_of(self.formula, points, names, variance, mean_square)
-
-    @property
-    def has_white(self) -> bool:
-        return has_white(self.formula)
-
-    @property
-    def is_native(self) -> bool:
-        return is_native(self.formula)
 
     def fitted_index(self, centres: Samples, kept: KeptPoints) -> NeighbourIndex:
         if self._runs_python:
@@ -232,7 +235,7 @@ class PrecomputedSource(Source):
     """
 
     kernel = PRECOMPUTED
-    decays = False
+    formula: Formula = Precomputed()
 
     def samples(self, X: Any, name: str) -> Samples:
         return as_numeric(X, name)
@@ -278,39 +281,19 @@ class PrecomputedSource(Source):
         values = as_numeric(self.alone(X, centres).T, "X")
         return StoredMatrix(cast(values, dtype), symmetric=False)
 
-    def parameters(self) -> dict[str, Declared]:
-        return {}
-
-    def with_values(self, values: dict[str, Any]) -> Source:
-        return self
-
-    def about(self, origin: Samples) -> Source:
-        return self
-
 
 class ScaledSource(PrecomputedSource):
     """A precomputed training matrix times an amplitude, which a search may tune."""
 
     def __init__(self, amplitude: float = 1.0) -> None:
         self.amplitude = amplitude
+        self.formula = self._new_formula()
+
+    def _new_formula(self) -> Formula:
+        return Product([Level(Value(AMPLITUDE, self.amplitude)), Precomputed()])
 
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
-        return self.differentiable(samples, kept, ())
-
-    def differentiable(
-        self, samples: Samples, kept: KeptPoints | None, names: Collection[str]
-    ) -> DifferentiableMatrix:
-        stored = StoredMatrix(cast(samples, FLOAT64), symmetric=True)
-        slotted = stored.with_factor(AMPLITUDE, self.amplitude, has_slot=AMPLITUDE in names)
-        return DifferentiableMatrix(slotted, samples.shape[0])
-
-    def amplitudes(
-        self, samples: Samples, names: Collection[str], variance: float, mean_square: float
-    ) -> Amplitudes:
-        if AMPLITUDE not in names:
-            return Amplitudes(scale_wholly=False)
-        diagonal = float(np.abs(samples.diagonal()).mean()) or 1
-        return Amplitudes({AMPLITUDE: mean_square / diagonal}, {AMPLITUDE: 1})
+        return self.differentiable(samples, kept, names=())
 
     def parameters(self) -> dict[str, Declared]:
         return {AMPLITUDE: Declared(Parameter(Role.AMPLITUDE), np.array([self.amplitude]))}

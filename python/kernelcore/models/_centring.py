@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 
 from .._input.forms import is_sparse
+from .._input.origins import FAR, far_origin, shifted, spaced_rows
 from .._input.samples import cast, is_numeric
 from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..engines._protocol import rows_of
+from ..engines.cpu._points import Points
+from ..formula._linear import linear_terms
 from ..kernels._dot import Linear
-from ..kernels._points import Points, spaced_rows
-from ..kernels._shift import FAR, far_origin, linear_terms, shifted
 from ..matrices._computed import formula_matrix
 from ..matrices._dense import inner
 from ..matrices._sources import KernelSource, Source
@@ -42,7 +44,7 @@ def unit_lifts(source: Source, centres: Samples) -> Array:
     terms = linear_terms(source.kernel._formula())
     assert terms is not None
     sides = Points(source.origin, FLOAT64), Points(shifted(centres, source.origin), FLOAT64)
-    return formula_matrix(terms, *sides).rows(np.zeros(1, np.intp))
+    return rows_of(formula_matrix(terms, *sides), np.zeros(1, np.intp))
 
 
 def reduction_of(source: Source, centres: Samples, coef: Array) -> Reduction:

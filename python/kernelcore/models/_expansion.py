@@ -7,6 +7,7 @@ import numpy as np
 from .._estimator.base import KernelEstimator
 from .._input.samples import common_type
 from .._runtime.types import FLOAT64, Array, Samples
+from ..engines._protocol import all_entries
 from ..matrices._approximation import predict
 from ..matrices._dense import finite
 from ..matrices._sources import Source, is_precomputed
@@ -41,7 +42,7 @@ class Expansion(KernelEstimator):
         """A row of values for each output, without the intercept."""
         if self._weights is not None:
             matrix = source.cross(samples, self._weights, FLOAT64, self._kept)
-            return matrix.dense("Pass fewer rows at once.").T
+            return all_entries(matrix, "Pass fewer rows at once.").T
         centres, coef = self._dual_terms()
         if self._origin is None:
             matrix = source.cross(samples, centres, common_type(samples, coef), self._kept)

@@ -7,6 +7,7 @@ import numpy as np
 from .._runtime.lapack import eigh
 from .._runtime.types import FLOAT32, Array
 from .._runtime.warn import warn
+from ..engines._protocol import all_entries, scaled_entries
 from ..linalg._cholesky import factor_in_place, rounding_floors
 from ._polynomial import detrend, eliminate
 from ._system import RegularisedSystem, Solution
@@ -14,7 +15,7 @@ from ._system import RegularisedSystem, Solution
 
 def by_cholesky(system: RegularisedSystem, advice: str) -> Solution:
     """It raises `NotDefinite` if there is no accurate factor."""
-    lower = system.K.dense(advice, mirror=False)
+    lower = all_entries(system.K, advice, mirror=False)
     shift, terms = system.shift, system.terms
     factor = factor_in_place(lower, shift, rounding_floors(lower, shift))
     targets, start = detrend(system.targets, terms, system.weights)
@@ -35,7 +36,7 @@ def by_least_squares(system: RegularisedSystem, advice: str) -> Solution:
 
     def projected() -> Array:
         nonlocal noise
-        matrix = K.scaled(root, advice)
+        matrix = scaled_entries(K, root, advice)
         noise = n**0.5 * np.finfo(K.dtype).eps * float(np.linalg.norm(matrix))
         if basis.size:
             matrix -= matrix @ basis @ basis.T

@@ -14,8 +14,8 @@ import numpy as np
 from .._runtime.errors import NotDefinite
 from .._runtime.progress import Report
 from .._runtime.types import FLOAT32, FLOAT64, Array
+from ..engines._protocol import Matrix, rows_of
 from ..matrices._dense import lengths, norms, row_dots
-from ..matrices._protocol import Matrix
 from ._solve import solve
 from ._system import RegularisedSystem, Solution
 
@@ -39,7 +39,7 @@ def _allowed_errors(system: RegularisedSystem) -> Array:
 def _prediction_errors(system: RegularisedSystem, coef: Array) -> Array:
     """Of sums in float32, as a share of each target's length. Their terms err independently."""
     n = system.K.shape[0]
-    rows = system.K.rows(np.arange(0, n, -(-n // _SAMPLED_ROWS)))
+    rows = rows_of(system.K, np.arange(0, n, -(-n // _SAMPLED_ROWS)))
     entries = np.sqrt(np.square(rows, dtype=FLOAT64).mean(axis=0))
     return _UNITS_OF_TERM * _EPS * n**0.5 * norms(coef * entries) / lengths(system.targets)
 

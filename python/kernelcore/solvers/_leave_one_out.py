@@ -13,10 +13,10 @@ import numpy as np
 from .._runtime.lapack import serial_blas
 from .._runtime.native import core
 from .._runtime.types import Array
+from ..engines._protocol import Matrix
 from ..linalg._cholesky import factor_in_place
 from ..linalg._shifted import Inverse, shifted_inverses
 from ..matrices._dense import row_dots
-from ..matrices._protocol import Matrix
 from ._polynomial import Estimate, detrend, eliminate
 
 _ADVICE = "Choose alpha on a subset of the rows, and then fit KernelRidge to all."

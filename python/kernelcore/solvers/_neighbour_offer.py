@@ -11,9 +11,11 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._runtime import costs
 from .._runtime.types import Array
+from ..engines._protocol import Matrix
+from ..engines.cpu._vecchia import Pattern
 from ..linalg._cg import Operator
-from ..matrices._neighbours import NeighbourIndex, Pattern
-from ..matrices._protocol import Matrix
+from ..matrices._computed import neighbour_index
+from ..neighbours._index import NeighbourIndex
 from ._preconditioners import sparse_inverse
 
 _COUNTS = 16, 32, 64, 128, 256  # Each is twice the last. The first only serves for comparison.
@@ -38,7 +40,7 @@ def best_offer(
     K: Matrix, shift: Array, tol: float, product_cost: float, vectors: int, most: float, room: float
 ) -> Offer | None:
     """The cheapest number of neighbours, if it costs under `most` and fits in `room` bytes."""
-    if (index := K.neighbour_index()) is None:
+    if (index := neighbour_index(K)) is None:
         return None
     n, samples = index.size, index.points.samples
     if not index.points.is_numeric or is_sparse(samples) or samples.shape[1] > _MOST_FEATURES:

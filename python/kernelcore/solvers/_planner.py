@@ -18,11 +18,12 @@ from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.progress import Report
 from .._runtime.types import Array
+from ..engines._protocol import Matrix
 from ..linalg._cg import Operator
 from ..linalg._pivoted import PivotedFactor
+from ..matrices._computed import has_factor
 from ..matrices._hierarchical import HierarchicalMatrix
-from ..matrices._protocol import Matrix
-from ..matrices._stored import keep, keeping_cost, stored_product_cost, worth_keeping
+from ..matrices._keeping import keep, keeping_cost, stored_product_cost, worth_keeping
 from ._neighbour_offer import best_offer
 from ._preconditioners import low_rank, narrow, narrow_noise
 from ._products import cheapest_products
@@ -98,7 +99,7 @@ class Planner:
         """In the order in which to try them. Each is built when it is asked for."""
         if self.setup_cost >= self.rival_cost:
             return
-        if (rank := self.K.factor_rank()) and self._exact_cost(rank) < self.rival_cost:
+        if has_factor(self.K) and self._exact_cost(self.K.rank) < self.rival_cost:
             yield self._low_rank_plan(self.K.factor(), self.rival_cost)
         narrow_cost = self._narrow_cost()
         rival_cost = min(self.rival_cost, narrow_cost)

@@ -7,11 +7,12 @@ import numpy as np
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, Array
+from ..engines._protocol import Matrix
+from ..engines.cpu._tiled import store_narrow
+from ..engines.cpu._vecchia import Regressions
 from ..linalg._cg import Operator
 from ..linalg._cholesky import factor_in_place
 from ..matrices._dense import inner, row_norms
-from ..matrices._neighbours import Regressions
-from ..matrices._protocol import Matrix
 
 # Rows whose squares add up to at most this multiple of the shift are multiplied in float32. Its
 # rounding errors then come to about a hundredth of the shift.
@@ -94,7 +95,7 @@ def narrow(K: Matrix, diagonal: Array, shift: Array) -> Operator:
     size = diagonal.max()
     lower = allocate(*K.shape, FLOAT32, "Cholesky factor", "Fit on fewer rows.")
     for margin in (1, 30):  # The shift changes the number of steps, and not the solution.
-        K.store_narrow(1 / size, lower)
+        store_narrow(K, 1 / size, lower)
         least = margin * narrow_noise(diagonal) / size
         with suppress(np.linalg.LinAlgError):
             factor = factor_in_place(lower, np.clip(shift / size, least, 1e30))

@@ -10,11 +10,11 @@ import numpy as np
 
 from .._runtime import costs
 from .._runtime.types import Array
+from ..engines._protocol import Matrix
 from ..linalg._cg import DIRECT_ROUNDINGS, Measured
 from ..matrices._approximation import within_entry_error
 from ..matrices._dense import row_norms
 from ..matrices._hierarchical import HierarchicalMatrix
-from ..matrices._protocol import Matrix
 
 _CHECKED_ROWS = 512
 # Entries that may be off by e are typically off by a thirtieth of that, in no fixed direction. So

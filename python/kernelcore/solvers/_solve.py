@@ -10,9 +10,9 @@ from .._runtime import costs
 from .._runtime.progress import Report, silent
 from .._runtime.types import FLOAT32
 from .._runtime.warn import warn
+from ..engines._protocol import Matrix
 from ..matrices._approximation import promises_linear_time
-from ..matrices._protocol import Matrix
-from ..matrices._stored import keep, worth_keeping
+from ..matrices._keeping import keep, worth_keeping
 from ._direct import solve_directly
 from ._iteration import iterate
 from ._planner import Planner, direct_cost

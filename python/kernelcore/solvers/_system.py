@@ -11,8 +11,8 @@ import numpy as np
 
 from .._input.validation import contiguous
 from .._runtime.types import Array
+from ..engines._protocol import Matrix, rows_of
 from ..matrices._dense import inner, lengths, norms
-from ..matrices._protocol import Matrix
 
 # Among many targets, the residual is measured on this many: those that look worst on a sample of
 # the second number of rows.
@@ -67,6 +67,6 @@ class RegularisedSystem:
         worst: Array | slice = _ALL
         if len(coef) > 2 * _MEASURED_TARGETS and n > 4 * _SAMPLED_ROWS:
             rows = np.arange(_SAMPLED_ROWS) * n // _SAMPLED_ROWS
-            products = inner(contiguous(coef, self.K.dtype), self.K.rows(rows))
+            products = inner(contiguous(coef, self.K.dtype), rows_of(self.K, rows))
             worst = np.argsort(misses(_ALL, rows, products))[-_MEASURED_TARGETS:]
         return float(misses(worst, _ALL, self.K.multiply(coef[worst])).max())

@@ -15,10 +15,12 @@ from .._input.forms import as_dense
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
-from ..kernels._formula import Lengths, Profile
+from ..engines._protocol import Matrix
+from ..formula._profiles import GAUSSIAN
+from ..formula._tree import Profile
+from ..formula._values import Lengths
 from ..matrices._computed import ComputedMatrix
 from ..matrices._dense import row_dots
-from ..matrices._protocol import Matrix
 
 _STRIP = core.BAND_STRIP
 _STRIPS_OF_ROW = 5
@@ -71,7 +73,7 @@ def has_gaussian_band(K: Matrix) -> bool:
     """Whether it is the matrix of a plain Gaussian kernel on one feature."""
     if not (isinstance(K, ComputedMatrix) and isinstance(K.formula, Profile)):
         return False
-    is_gaussian = K.formula.name == "gaussian" and isinstance(K.formula.scales, Lengths)
+    is_gaussian = K.formula.traits is GAUSSIAN and isinstance(K.formula.scales, Lengths)
     return is_gaussian and K.X.is_numeric and K.X.samples.shape[1] == 1
 
 

@@ -8,9 +8,10 @@ from scipy.optimize import minimize_scalar
 from .._estimator.distances import draw_places
 from .._input.samples import entries
 from .._runtime.types import Array
-from ..matrices._distances import pair_distances
-from ..matrices._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture, WindowSum
+from ..engines.cpu._descent import WindowSum
+from ..engines.cpu._distances import pair_distances
 from ._bulk import Rows, bulk, is_all_bulk
+from ._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture
 from ._rules_of_thumb import rule_of_thumb
 from ._windows import WINDOWS
 

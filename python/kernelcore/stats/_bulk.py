@@ -11,10 +11,9 @@ import numpy as np
 from .._estimator.distances import draw_places, row_hashes
 from .._estimator.ties import LEAST_TIED_SHARE, merge_ties, show_float32_rounding
 from .._input.forms import is_sparse
+from .._input.origins import shifted, typical_row
 from .._input.samples import as_sparse, cast, entries, largest_in_rows
 from .._runtime.types import FLOAT32, Array, Samples
-from ..kernels._points import typical_row
-from ..kernels._shift import shifted
 
 # A row is far out beyond this many times the distance from the median row within which this share
 # of the rows lies. For one normal feature that is 23 standard deviations.

@@ -6,12 +6,12 @@ import numpy as np
 
 from .._estimator.distances import draw_places, euclidean_distances, positive_median
 from .._input.forms import is_sparse
+from .._input.origins import shifted
 from .._input.samples import as_sparse, cast, is_numeric, largest_in_rows
 from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..formula._values import LONGEST
 from ..kernels._base import Kernel
 from ..kernels._names import as_kernel
-from ..kernels._scales import LONGEST
-from ..kernels._shift import shifted
 from ..kernels._stationary import RBF
 
 _ROWS_FOR_MEDIAN = 1000

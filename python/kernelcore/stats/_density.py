@@ -17,8 +17,9 @@ from .._input.validation import as_count, as_number, check_choice
 from .._runtime.limits import allocate
 from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
-from ..matrices._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture, WindowSum
+from ..engines.cpu._descent import WindowSum
 from ._bandwidth import RULES, bandwidth_by_rule
+from ._mixture import GREATEST_BANDWIDTH, LEAST_BANDWIDTH, Mixture
 from ._windows import WINDOWS, Window
 
 # The names that scikit-learn has for the Euclidean metric, and the parameters that keep it so.

@@ -12,6 +12,7 @@ from .._runtime.counts import MOST_PERMUTATIONS
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array, Samples
 from .._runtime.warn import quiet
+from ..engines._protocol import rows_of
 from ..kernels._base import Kernel
 from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
@@ -72,7 +73,8 @@ class HSICResult(Stored):
         for start in range(0, len(values), step):
             rows = np.arange(start, min(start + step, len(values)))
             centred = (
-                block - block.mean(axis=1, keepdims=True) for block in (K.rows(rows), L.rows(rows))
+                block - block.mean(axis=1, keepdims=True)
+                for block in (rows_of(K, rows), rows_of(L, rows))
             )
             values[rows] = row_dots(*centred) / n
         return finite(values)

@@ -17,9 +17,9 @@ from .._runtime import costs
 from .._runtime.limits import allocate, require_memory
 from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, Samples
+from ..engines.cpu._tiled import TiledMatrix, permuted_pair_sums, row_sums_of
 from ..matrices._dense import row_dots
-from ..matrices._protocol import Matrix
-from ..matrices._stored import keep, kept_if_cheaper
+from ..matrices._keeping import keep, kept_if_cheaper
 from ._bands import GAUSSIAN_WIDTH, Band, gaussian_band, has_gaussian_band
 from ._matrices import centred_factor, cheapest_form
 from ._permutations import batch_size, batches, use_by_vectors
@@ -38,7 +38,7 @@ _LEAST_ROW_SUM = 1
 @dataclass(eq=False)
 class Side:
     samples: Samples
-    matrix: Matrix
+    matrix: TiledMatrix
 
     def magnitude(self) -> Magnitude:
         return Magnitude.sampled(self.matrix)
@@ -75,24 +75,29 @@ def _by_entries(fixed: Side, moving: Side, count: int, orders: Iterator[Array]) 
     size = batch_size(count, 8 * (_COPIES_OF_ORDER * n + in_points))
     # The fixed side gives half of its entries to the offsets, and all of them to each batch.
     K = kept_if_cheaper(fixed.matrix, costs.Use(passes=1 + 2 * count / size, by_products=False))
-    sums_of_rows = K.row_sums()
+    sums_of_rows = row_sums_of(K)
     offsets = _offsets(sums_of_rows)
     return _Sums(
-        [K.permuted_pair_sums(offsets, L, np.array(batch)) for batch in batches(orders, size)],
+        [permuted_pair_sums(K, offsets, L, np.array(batch)) for batch in batches(orders, size)],
         fixed.magnitude().with_row_sums(sums_of_rows).as_summed_by(K),
-        moving.magnitude().with_row_sums(L.row_sums()),
+        moving.magnitude().with_row_sums(row_sums_of(L)),
     )
 
 
 def _by_one_factor(
-    fixed: Side, moving: Side, K: Matrix, G: Array, vectors_at_once: int, orders: Iterator[Array]
+    fixed: Side,
+    moving: Side,
+    K: TiledMatrix,
+    G: Array,
+    vectors_at_once: int,
+    orders: Iterator[Array],
 ) -> _Sums:
     """Where L is ``G Gᵀ``, each reordered column of G is one vector against K.
 
     The columns add up to zero. So off the diagonal, a row of L adds up to minus its diagonal entry.
     """
     (n, rank), columns = G.shape, np.ascontiguousarray(G.T)
-    sums_of_rows, diagonal = K.row_sums(), row_dots(G, G)
+    sums_of_rows, diagonal = row_sums_of(K), row_dots(G, G)
     offsets = _offsets(sums_of_rows)
     space = allocate(vectors_at_once, n, FLOAT64, "batch of permutations", "Use fewer rows.")
     sums = []

@@ -8,20 +8,22 @@ import math
 
 import numpy as np
 
+from .._input.origins import far_origin, spaced_rows
 from .._input.samples import copied, is_numeric
 from .._runtime import costs
 from .._runtime.limits import room_for
 from .._runtime.types import FLOAT64, Array, Samples
+from ..engines._protocol import rows_of
+from ..engines.cpu._points import as_points
+from ..engines.cpu._tiled import TiledMatrix
+from ..formula._linear import about, linear_terms
+from ..formula._traits import traits_of
 from ..kernels._base import Kernel
-from ..kernels._geometry import is_native
-from ..kernels._points import as_points, spaced_rows
-from ..kernels._shift import about, far_origin, linear_terms
 from ..linalg._pivoted import PivotedFactor
 from ..matrices._approximation import as_accurate
-from ..matrices._computed import ComputedMatrix, formula_matrix
+from ..matrices._computed import ComputedMatrix, formula_matrix, has_factor
 from ..matrices._dense import inner, row_dots
-from ..matrices._protocol import Matrix
-from ..matrices._stored import kept_if_cheaper
+from ..matrices._keeping import kept_if_cheaper
 
 _CHECKED_ROWS = 16
 # A hierarchy drops entries that are tiny beside the diagonal. That serves only if the other entries
@@ -34,7 +36,7 @@ _MOST_RANK = 512
 _FACTOR_ROOM = 6
 
 
-def matrix_of(kernel: Kernel, samples: Samples) -> Matrix:
+def matrix_of(kernel: Kernel, samples: Samples) -> TiledMatrix:
     """The symmetric matrix in float64."""
     formula, points = kernel._without_noise()._formula(), as_points(samples, FLOAT64)
     if is_numeric(samples) and linear_terms(formula):
@@ -48,7 +50,7 @@ def spaced(n: int, count: int) -> Array:
     return np.arange(0, n, -(-n // count))
 
 
-def _affordable_rank(K: Matrix, budget: float, most_bytes: float) -> int:
+def _affordable_rank(K: TiledMatrix, budget: float, most_bytes: float) -> int:
     n = K.shape[0]
     rank = int(min(_MOST_RANK, n // 4, most_bytes / (8 * n)))
     rank = int(min(rank, room_for(_FACTOR_ROOM * 8 * n * rank) / (_FACTOR_ROOM * 8 * n)))
@@ -57,15 +59,15 @@ def _affordable_rank(K: Matrix, budget: float, most_bytes: float) -> int:
     return rank
 
 
-def _reproduces(K: Matrix, factor: PivotedFactor) -> bool:
+def _reproduces(K: TiledMatrix, factor: PivotedFactor) -> bool:
     """An indefinite matrix can differ from a factor that has used up its diagonal."""
     rows, allowed = spaced(K.shape[0], _CHECKED_ROWS), _CHECKED_ERROR * factor.diagonal.max()
     on_diagonal = row_dots(factor.rows.T, factor.rows.T) - factor.diagonal
-    in_rows = inner(np.ascontiguousarray(factor.rows.T[rows]), factor.rows.T) - K.rows(rows)
+    in_rows = inner(np.ascontiguousarray(factor.rows.T[rows]), factor.rows.T) - rows_of(K, rows)
     return bool(max(np.abs(on_diagonal).max(), np.abs(in_rows).max()) <= allowed)
 
 
-def _pivoted_rows(K: Matrix, most_rank: int) -> Array | None:
+def _pivoted_rows(K: TiledMatrix, most_rank: int) -> Array | None:
     factor = PivotedFactor(K, most_rank, np.random.default_rng(0))
     trace = factor.rest.sum()
     while not factor.finished:
@@ -76,14 +78,15 @@ def _pivoted_rows(K: Matrix, most_rank: int) -> Array | None:
     return factor.rows if _reproduces(K, factor) else None
 
 
-def centred_factor(K: Matrix, cost_without: float, most_bytes: float = math.inf) -> Array | None:
+def centred_factor(
+    K: TiledMatrix, cost_without: float, most_bytes: float = math.inf
+) -> Array | None:
     """Columns F of mean 0 whose ``F Fᵀ`` can stand for K, if a share of that cost finds them."""
     most_rank = _affordable_rank(K, costs.PROBE_SHARE * cost_without, most_bytes)
-    if not (most_rank and isinstance(K, ComputedMatrix) and is_native(K.formula)):
+    if not (most_rank and isinstance(K, ComputedMatrix) and traits_of(K.formula).is_native):
         return None
     try:
-        is_at_hand = (K.factor_rank() or math.inf) <= most_rank
-        rows = K.factor() if is_at_hand else _pivoted_rows(K, most_rank)
+        rows = K.factor() if has_factor(K) and K.rank <= most_rank else _pivoted_rows(K, most_rank)
     except MemoryError:  # The matrix itself needs next to none.
         return None
     if rows is None:
@@ -92,7 +95,7 @@ def centred_factor(K: Matrix, cost_without: float, most_bytes: float = math.inf)
     return copied(rows.T) if len(rows) else np.zeros((K.shape[0], 1))
 
 
-def hierarchical_form(K: Matrix, use: costs.Use) -> Matrix:
+def hierarchical_form(K: TiledMatrix, use: costs.Use) -> TiledMatrix:
     """K itself, unless a hierarchy is cheaper and keeps the entries that matter."""
     form = as_accurate(K, use)
     if form is K:
@@ -104,7 +107,7 @@ def hierarchical_form(K: Matrix, use: costs.Use) -> Matrix:
     return form if abs(others) >= _LEAST_ROW_SUM * diagonal else K
 
 
-def cheapest_form(K: Matrix, use: costs.Use) -> Matrix:
+def cheapest_form(K: TiledMatrix, use: costs.Use) -> TiledMatrix:
     """For sums over pairs: by a hierarchy, from memory, or as it is."""
     hierarchical = hierarchical_form(K, use)
     if hierarchical.pair_sums_cost(use.vectors) < K.pair_sums_cost(use.vectors):

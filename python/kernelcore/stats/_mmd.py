@@ -21,11 +21,11 @@ from .._runtime.limits import allocate
 from .._runtime.stored import Stored
 from .._runtime.types import FLOAT64, Array
 from .._runtime.warn import quiet
+from ..engines.cpu._tiled import TiledMatrix, row_sums_of
 from ..kernels._base import Kernel
 from ..kernels._dot import Linear
 from ..kernels._names import select
 from ..matrices._computed import kernel_matrix
-from ..matrices._protocol import Matrix
 from ..rkhs import RKHSFunction
 from ._choice import given_or_numeric, in_one_precision, median_kernel
 from ._frames import remembering_names, with_matched_columns
@@ -70,7 +70,7 @@ class _Split:
         return 1 / (n * (n - 1)), 1 / (m * (m - 1)), 1 / (n * m)
 
 
-def _by_vectors(K: Matrix, split: _Split, draws: Iterator[Array], size: int) -> Array:
+def _by_vectors(K: TiledMatrix, split: _Split, draws: Iterator[Array], size: int) -> Array:
     """Each permutation is one vector c, whose ``c[i] c[j]`` is a pair's weight plus a constant."""
     small, large, between = split.pair_weights
     root = math.sqrt(small + large + 2 * between)
@@ -88,10 +88,10 @@ def _by_vectors(K: Matrix, split: _Split, draws: Iterator[Array], size: int) -> 
     return np.concatenate(statistics)
 
 
-def _by_subsets(K: Matrix, split: _Split, draws: Iterator[Array]) -> Array:
+def _by_subsets(K: TiledMatrix, split: _Split, draws: Iterator[Array]) -> Array:
     """Given the sum of each row, a permutation needs only the pairs within the smaller sample."""
     small, large, between = split.pair_weights
-    sums, ones = K.row_sums(), np.ones((1, split.smaller))
+    sums, ones = row_sums_of(K), np.ones((1, split.smaller))
     total = sums.sum()
 
     def statistic(chosen: Array) -> float:
@@ -102,11 +102,11 @@ def _by_subsets(K: Matrix, split: _Split, draws: Iterator[Array]) -> Array:
     return np.fromiter(map(statistic, draws), float)
 
 
-def _statistics(K: Matrix, split: _Split, draws: Iterator[Array], count: int) -> Statistics:
+def _statistics(K: TiledMatrix, split: _Split, draws: Iterator[Array], count: int) -> Statistics:
     rows = K.shape[0]
     use = use_by_vectors(count, rows, vectors_each=1)
 
-    def cost_by_vectors(K: Matrix) -> float:
+    def cost_by_vectors(K: TiledMatrix) -> float:
         return use.passes * K.pair_sums_cost(use.vectors) + count * rows * costs.WRITE
 
     by_subsets, for_row_sums = count * costs.subset_pair_sum(split.smaller, K.entry_cost), K

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._runtime.types import Array
+from ..engines._protocol import all_entries
+from ..engines.cpu._tiled import TiledMatrix
 from ..matrices._dense import finite
-from ..matrices._protocol import Matrix
 from ._matrices import spaced
 
 _SAMPLED_ROWS = 48
@@ -39,8 +40,8 @@ class Magnitude:
     peak: float = 0  # The largest diagonal entry that sums include, and then take away again.
 
     @classmethod
-    def sampled(cls, K: Matrix) -> "Magnitude":
-        block = K.subset(spaced(K.shape[0], _SAMPLED_ROWS)).dense("")
+    def sampled(cls, K: TiledMatrix) -> "Magnitude":
+        block = all_entries(K.subset(spaced(K.shape[0], _SAMPLED_ROWS)))
         return cls._of_values(block[np.tri(len(block), k=-1, dtype=bool)])
 
     @classmethod
@@ -60,7 +61,7 @@ class Magnitude:
         level = float(np.sqrt(diagonal).mean() ** 2 + diagonal.mean() / len(diagonal))
         return Magnitude(max(self.size, level), max(self.spread, level), float(diagonal.max()))
 
-    def as_summed_by(self, form: Matrix) -> "Magnitude":
+    def as_summed_by(self, form: TiledMatrix) -> "Magnitude":
         return self.with_diagonal(np.abs(form.diagonal())) if form.subtracts_diagonal else self
 
     def of_products(self, other: "Magnitude", rows: int) -> float:

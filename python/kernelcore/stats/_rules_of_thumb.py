@@ -6,8 +6,8 @@ import numpy as np
 
 from .._estimator.distances import varying_columns
 from .._input.forms import is_sparse
+from .._input.origins import far_origin, shifted
 from .._runtime.types import Array, Samples
-from ..kernels._shift import far_origin, shifted
 from ._bulk import Rows
 
 _ENTRIES_AT_ONCE = 1 << 15  # The temporaries of so many stay in cache.

@@ -62,9 +62,7 @@ def test_attributes_and_shapes(target, normalize_y, alpha):
 
 @pytest.mark.native
 @every_process_kernel
-@pytest.mark.parametrize("most_rows", [0, 60], ids=["by the solver", "by a template"])
-def test_the_likelihood_and_its_gradient(kernel, most_rows, monkeypatch):
-    monkeypatch.setattr(_evidence, "_MOST_ROWS_FOR_TEMPLATE", most_rows)
+def test_the_likelihood_and_its_gradient(kernel):
     ours, theirs = (m.fit(X, TARGETS["three"]) for m in both(kernel, alpha=2.0, optimizer=None))
     theta = kernel.theta + 0.1 * normal(kernel.n_dims)
     value, gradient = ours.log_marginal_likelihood(theta, eval_gradient=True)

@@ -10,13 +10,13 @@ import kernelcore as kc
 from catalogue import catalogue, points
 from kernelcore._runtime.native import core
 from kernelcore._runtime.types import FLOAT64
-from kernelcore.matrices._computed import kernel_matrix
-from kernelcore.matrices._joint import join
+from kernelcore.matrices._computed import kernel_matrix, neighbour_index
 from kernelcore.matrices._sources import KernelSource
 from kernelcore.models.gp import _fitting, _kriging
 from kernelcore.models.gp._evidence import VecchiaEvidence
 from kernelcore.models.gp._prior import Noise, Prior
 from kernelcore.models.gp._vecchia import VecchiaSolver
+from kernelcore.neighbours._joint import join
 from support import assert_close, dense_evidence, normal, observations, regression
 
 pytestmark = pytest.mark.native
@@ -63,7 +63,7 @@ def test_repeated_samples_weights_and_a_trend(form, variance):
 def test_few_neighbours_give_the_product_of_their_conditionals(count):
     (X, y), kernel = regression(150, 2), 2.0 * kc.Matern([1, 0.5])
     model = kc.GaussianProcess(kernel, 0.1, False, neighbors=count).fit(X, y)
-    pattern = kernel_matrix(kernel, FLOAT64, X).neighbour_index().predecessors(count)
+    pattern = neighbour_index(kernel_matrix(kernel, FLOAT64, X)).predecessors(count)
     C, expected = kernel(X) + 0.1 * np.eye(150), 0
     for row, near in zip(pattern.rows, pattern.neighbours, strict=True):
         near = near[near >= 0]
@@ -77,7 +77,7 @@ def test_few_neighbours_give_the_product_of_their_conditionals(count):
 @pytest.mark.parametrize(("d", "shuffled"), [(6, True), (20, False)])
 def test_in_many_dimensions_the_order_is_the_one_nearer_the_process(d, shuffled):
     X, kernel = normal(3000, d), kc.Matern(d / 3)
-    index = kernel_matrix(kernel, FLOAT64, X).neighbour_index()
+    index = neighbour_index(kernel_matrix(kernel, FLOAT64, X))
     fits = [index.regress(np.full(3000, 0.01), index.predecessors(30, 1, s)) for s in (False, True)]
     at_zero = [norm.logpdf(0, scale=fit.variances**0.5).sum() for fit in fits]
     assert np.argmax(at_zero) == shuffled
@@ -115,7 +115,7 @@ def test_with_all_neighbours_forecasts_are_the_dense_ones(kernel, trend, monkeyp
 
 def test_substitution_and_variances_of_a_long_chain():
     X, new = normal(50, 2), 0.3 * normal(3000, 2)
-    joint = join(kernel_matrix(kc.Matern(nu=0.5), FLOAT64, X).neighbour_index(), new, 20, True)
+    joint = join(neighbour_index(kernel_matrix(kc.Matern(nu=0.5), FLOAT64, X)), new, 20, True)
     rows, table = joint.everywhere.rows, joint.everywhere.neighbours
     fit = joint.index.regress(np.full(joint.index.size, 1e-3), joint.everywhere)
     i, j = np.nonzero((table >= 0) & (table < 3000))

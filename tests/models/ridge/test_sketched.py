@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from kernelcore._runtime import costs
+from kernelcore.engines.cpu._tiled import multiply_twice
 from kernelcore.matrices._computed import kernel_matrix
 from support import assert_close, normal, regression
 
@@ -52,7 +53,7 @@ def test_two_products_from_one_pass(rows, columns, features):
     A, B, kernel = normal(rows, features), normal(columns, features, seed=1), kc.RBF(features**0.5)
     vectors, weights, images = normal(5, columns), np.arange(rows) % 3 + 1.0, normal(5, rows)
     expected = weights * (images + vectors @ kernel(B, A))
-    out = kernel_matrix(kernel, A.dtype, A, B).multiply_twice(vectors, weights, images)
+    out = multiply_twice(kernel_matrix(kernel, A.dtype, A, B), vectors, weights, images)
     assert_close(images, expected, 1e-12)
     assert_close(out, expected @ kernel(A, B), 1e-12)
 

@@ -17,8 +17,8 @@ from ..._runtime.types import Array, Samples
 from ...kernels._algebra import _Sum
 from ...kernels._base import Kernel
 from ...kernels._scaled import _Scaled
-from ...kernels._sizes import column_spreads, over_units
 from ...kernels._stationary import RBF, Matern
+from ...kernels.starts._sizes import column_spreads, over_units
 from ...matrices._sources import KernelSource
 from ...optimise._climb import COULD_NOT_MOVE, Climb
 from ...optimise._search import Search

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from ..._runtime.limits import allocate
 from ..._runtime.types import FLOAT64, Array
+from ...engines._protocol import Matrix
 from ...linalg._bordered import BorderedFactor
 from ...linalg._cholesky import factor_in_place, rounding_floors
 from ...matrices._dense import finite, row_dots
 from ...matrices._kept import KeptPoints
-from ...matrices._protocol import Matrix
 from ...solvers._polynomial import Estimate, eliminate
 from ._observations import Observations
 from ._prior import Prior

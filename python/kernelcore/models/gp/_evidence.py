@@ -7,22 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from ..._runtime import costs
-from ..._runtime.errors import Infeasible, NotDefinite
-from ..._runtime.native import core
-from ..._runtime.types import FLOAT64, Array
-from ...kernels._template import Template
+from ..._runtime.types import Array
+from ...engines.cpu._likelihood import DenseLikelihood, ProcessData
+from ...engines.cpu._tiled import DifferentiableMatrix
 from ...linalg._cholesky import rounding_units
-from ...matrices._computed import DifferentiableMatrix
 from ...matrices._dense import finite, inner
-from ...matrices._sources import KernelSource
 from ...optimise._objective import Objective, Point, Residuals
 from ...optimise._space import Space
 from ._dense import DenseSolver
 from ._prior import NOISE, Noise, Prior
 from ._vecchia import VecchiaSolver
 
-# With more rows, making kernel objects takes only a few per cent of an evaluation.
-_MOST_ROWS_FOR_TEMPLATE = 400
 _INFORMING_TARGETS = 4  # The information is estimated from at most this many targets.
 _MOST_INFORMED_COORDINATES = 200  # With more, the curvature's eigenvectors take too long.
 # The gain in log likelihood that is worth a step on so few rows that a step takes no time, and on
@@ -54,7 +49,7 @@ def least_dense_gain(rows: int) -> float:
 def is_worth_informing(K: DifferentiableMatrix) -> bool:
     """Whether the products with a native matrix's derivatives cost less than they save."""
     most_work = costs.INFORMED_WORK + costs.INFORMED_WORK_OF_ROW * K.shape[0]
-    return K.slotted.slots <= _MOST_INFORMED_COORDINATES and K.slotted.matrix.work() < most_work
+    return K.derivative_count <= _MOST_INFORMED_COORDINATES and K.entry_work < most_work
 
 
 class Regression(Evidence):
@@ -89,78 +84,38 @@ class DenseEvidence(Regression):
         self._fixed_noise = None if NOISE in space.free else prior.noise.of_rows(self._rows)
         self.least_gain = least_dense_gain(self._rows)
 
-    def _matrix(self, prior: Prior, names: list[str]) -> DifferentiableMatrix:
-        return prior.source.differentiable(
-            self.solver.observations.samples, self.solver.kept, names
-        )
-
     @cached_property
     def is_informed(self) -> bool:  # type: ignore[override]
-        source = self.prior.source
-        runs_python = isinstance(source, KernelSource) and not source.is_native
-        return not runs_python and is_worth_informing(self._matrix(self.prior, self._of_kernel))
+        source, samples = self.prior.source, self.solver.observations.samples
+        return source.traits.is_native and is_worth_informing(
+            source.differentiable(samples, self.solver.kept, self._of_kernel)
+        )
 
     @cached_property
-    def _template(self) -> Template | None:
-        source, samples = self.prior.source, self.solver.observations.samples
-        if self._rows > _MOST_ROWS_FOR_TEMPLATE or not isinstance(source, KernelSource):
-            return None
+    def _likelihood(self) -> DenseLikelihood:
+        solver, observations = self.solver, self.solver.observations
         places = {name: self.space.places[name] for name in self._of_kernel}
-        points = self.solver.kept.of(samples, FLOAT64, self._rows)
-        return Template.of(source.formula, points, places)
+        data = ProcessData(observations.values, self._outputs, self._floor_units, solver.space)
+        return self.prior.source.dense_likelihood(observations.samples, solver.kept, places, data)
 
-    def _evaluate(
-        self, matrix: "core.Matrix", numbers: Array, slopes: Array, scores: Array
-    ) -> tuple[float, Array]:
-        """The value and the misfits. ``cpp/models/likelihood.h`` defines what else it writes."""
-        noise, misfits = self._fixed_noise, np.empty(self._outputs)
-        if noise is None:
-            noise = Noise(numbers[-1], self.prior.noise.weights).of_rows(self._rows)
-        values, space = self.solver.observations.values, self.solver.space
-        log_determinant = core.process_likelihood(
-            matrix, noise, self._floor_units, values, space, misfits, slopes, scores
-        )
-        if log_determinant is None:
-            raise NotDefinite("The covariance matrix is not positive definite.")
-        volume = self._outputs * log_determinant + self.size * math.log(2 * math.pi)
-        value = -0.5 * (sum(misfits.tolist()) + volume)
-        if not math.isfinite(value):
-            raise Infeasible("The likelihood overflows float64. Scale the target.")
-        return value, misfits
+    def _noise(self, numbers: Array) -> Array:
+        if self._fixed_noise is not None:
+            return self._fixed_noise
+        return Noise(numbers[-1], self.prior.noise.weights).of_rows(self._rows)
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
         numbers = self.space.numbers(theta)
-        # A template would ask a kernel in Python for derivatives as well.
-        if self.prior.source.is_native and self._template:
-            matrix = self._template.matrix(numbers.tolist())
-        else:
-            matrix = self._matrix(self.at(theta), []).slotted.matrix
-        return self._evaluate(matrix, numbers, np.empty(0), np.empty((0, self._rows)))
+        return self._likelihood.value(numbers, self._noise(numbers))
 
     def _point(self, theta: Array, informing_targets: int) -> Point:
-        numbers, template = self.space.numbers(theta), self._template
-        if template:
-            matrix, slots = template.matrix(numbers.tolist()), template.slots
-        else:
-            slotted = self._matrix(self.at(theta), self._of_kernel).slotted
-            matrix, slots = slotted.matrix, slotted.slots
-        slopes, scores = np.empty(slots + 1), np.empty((informing_targets, slots + 1, self._rows))
-        value = self._evaluate(matrix, numbers, slopes, scores.reshape(-1, self._rows))[0]
-
-        def in_coordinates(sums: Array) -> Array:
-            """The last axis has the slots, and then the logarithm of the noise."""
-            if template:
-                parts = [sums[..., :slots] * template.factors(numbers[:slots])]
-            else:
-                parts = [*slotted.read(sums[..., :slots]).values()]
-            if self._fixed_noise is None:
-                parts.append(sums[..., slots:] / numbers[-1])
-            return np.concatenate(parts or [sums[..., :0]], axis=-1) * self.space.chain(numbers)
-
-        point = Point(theta, value, finite(in_coordinates(slopes)))
+        numbers = self.space.numbers(theta)
+        found = self._likelihood.derivatives(numbers, self._noise(numbers), informing_targets)
+        chain = self.space.chain(numbers)
+        if self._fixed_noise is None:
+            chain[-1] = 1  # That derivative is in the logarithm already.
+        point = Point(theta, found.value, finite(found.slopes[: len(theta)] * chain))
         if informing_targets:
-            rows = in_coordinates(scores.transpose(0, 2, 1)).reshape(-1, len(theta))
-            columns = np.ascontiguousarray(rows.T)
+            columns = np.ascontiguousarray((found.scores[:, : len(theta)] * chain).T)
             share = self._outputs / informing_targets / 2
             point.information = finite(share * inner(columns, columns))
         return point

@@ -15,7 +15,7 @@ def exact_mean(observations: Observations, prior: Prior, report: Report) -> tupl
     """The dual coefficients, with a row for each target, and the trend."""
     K, values = prior.source.matrix(observations.samples, FLOAT64), observations.values
     noise = prior.noise.of_rows(K.shape[0])
-    if prior.source.has_white:  # The solver plans with the noise that it is told of.
+    if prior.source.traits.has_white:  # The solver plans with the noise that it is told of.
         smooth = KernelSource(prior.source.kernel._without_noise(), prior.source.origin)
         K, diagonal = smooth.matrix(observations.samples, FLOAT64), K.diagonal()
         noise += diagonal - K.diagonal()

@@ -15,6 +15,7 @@ from ..._runtime.lapack import serial_blas
 from ..._runtime.progress import Report, part_of, silent
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import warn
+from ...engines._protocol import all_entries
 from ...kernels._scaled import AMPLITUDE
 from ...linalg._bordered import BorderedFactor
 from ...matrices._sources import KernelSource, ScaledSource
@@ -103,7 +104,7 @@ def _tune_on_matrix(observations: Observations, prior: Prior, bounds: Any, effor
     """Tune the amplitude of a kernel in Python, which then has to give its matrix only once."""
     source = prior.source
     unscaled = source.with_values({AMPLITUDE: 1.0}).matrix(observations.samples, FLOAT64)
-    stored = replace(observations, samples=unscaled.dense("Fit on fewer rows."))
+    stored = replace(observations, samples=all_entries(unscaled))
     start = Prior(ScaledSource(source.parameters()[AMPLITUDE].value.item()), prior.noise)
     tuned = tune(Problem(stored, None, start), start, bounds, effort)
     amplitude = tuned.prior.source.parameters()[AMPLITUDE].value.item()

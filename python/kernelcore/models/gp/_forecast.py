@@ -9,8 +9,9 @@ from ..._input.samples import cast, is_numeric
 from ..._runtime.limits import require_memory
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, Samples
-from ...kernels._formula import Formula
-from ...kernels._row_gradients import diagonal_gradient, expansion_gradient
+from ...engines._protocol import all_entries
+from ...engines.cpu._row_gradients import diagonal_gradient, expansion_gradient
+from ...formula._tree import Formula
 from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
@@ -43,7 +44,9 @@ class DenseForecast:
         return (slice(start, start + _ROWS_AT_ONCE) for start in starts)
 
     def cross(self, samples: Samples) -> Array:
-        return self.source.cross(samples, self.centres, FLOAT64, self.kept).dense(PREDICT_ADVICE)
+        return all_entries(
+            self.source.cross(samples, self.centres, FLOAT64, self.kept), PREDICT_ADVICE
+        )
 
     def prior_variances(self) -> Array:
         return self.source.matrix(self.samples, FLOAT64).diagonal()
@@ -64,7 +67,10 @@ class DenseForecast:
 
     def covariance(self) -> Array:
         prior = self.source.matrix(self.samples, FLOAT64)
-        rows, covariance = self.explained(self.cross(self.samples)), prior.dense(PREDICT_ADVICE)
+        rows, covariance = (
+            self.explained(self.cross(self.samples)),
+            all_entries(prior, PREDICT_ADVICE),
+        )
         variances = np.maximum(covariance.diagonal() - row_dots(rows, rows), 0)
         core.multiply_add(-1, rows, rows, covariance, False)
         np.fill_diagonal(covariance, variances)

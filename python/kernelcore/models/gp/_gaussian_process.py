@@ -20,8 +20,8 @@ from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
-from ...kernels._tables import require_numbers
 from ...kernels._translated import for_process
+from ...kernels.tables._reading import require_numbers
 from ...linalg._bordered import BorderedFactor
 from ...matrices._dense import inner
 from ...matrices._kept import KeptPoints

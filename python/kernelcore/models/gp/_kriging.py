@@ -11,9 +11,10 @@ import numpy as np
 from ..._input.blocks import row_slices
 from ..._runtime.native import core
 from ..._runtime.types import Array, Samples
+from ...engines.cpu._vecchia import Pattern
 from ...matrices._dense import finite
-from ...matrices._joint import join
-from ...matrices._neighbours import NeighbourIndex, Pattern
+from ...neighbours._index import NeighbourIndex
+from ...neighbours._joint import join
 
 # As a neighbour, a new sample counts as noisy, by this share of the variance that the training
 # samples leave it. Otherwise nearly dependent ones get huge weights, which multiply the

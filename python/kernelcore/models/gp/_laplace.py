@@ -21,11 +21,11 @@ from ..._input.samples import cast
 from ..._runtime.limits import allocate, require_memory
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, Samples
+from ...engines._protocol import Matrix
+from ...engines.cpu._tiled import DifferentiableMatrix
 from ...linalg._cholesky import Cholesky, factor_in_place
-from ...matrices._computed import DifferentiableMatrix
 from ...matrices._dense import finite, inner
 from ...matrices._kept import KeptPoints
-from ...matrices._protocol import Matrix
 from ...optimise._objective import Point
 from ...optimise._space import Space
 from ._evidence import Evidence, is_worth_informing, least_dense_gain

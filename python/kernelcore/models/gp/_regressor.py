@@ -20,6 +20,7 @@ from ..._runtime.interrupt import interruptible
 from ..._runtime.limits import require_memory
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet, warn
+from ...engines._protocol import all_entries
 from ...kernels._translated import DEFAULT_BOUNDS
 from ...linalg._bordered import BorderedFactor
 from ...matrices._approximation import predict
@@ -258,7 +259,7 @@ class GaussianProcessRegressor(MultiRegressor, Face):
         mean = np.zeros((samples.shape[0], len(each))).squeeze()
         if not (return_std or return_cov):
             return mean
-        spread = matrix.dense(PREDICT_ADVICE) if return_cov else np.sqrt(matrix.diagonal())
+        spread = all_entries(matrix, PREDICT_ADVICE) if return_cov else np.sqrt(matrix.diagonal())
         return mean, _by_target(np.multiply.outer(spread, each))
 
     @quiet

@@ -16,7 +16,7 @@ from ..._runtime.errors import NotDefinite
 from ..._runtime.types import Array, Samples
 from ...kernels._base import Kernel
 from ...kernels._columns import _On
-from ...kernels._tables import Uses
+from ...kernels.tables._reading import Uses
 from ._globe import Globe, has_part
 
 # Beyond these, a longitude that has been turned by 360 may differ.

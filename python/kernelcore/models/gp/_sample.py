@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._input.samples import is_numeric
 from ..._runtime.types import FLOAT64, Array, Samples
+from ...matrices._computed import neighbour_index
 from ...matrices._sources import KernelSource, Source
 from ._repeats import Repeats, sites_of
 
@@ -51,7 +52,7 @@ class Sampler:
     def _clumps(self, source: Source, count: int) -> Array:
         """About so many rows, in groups that are close under the source's kernel."""
         rows = self.distinct[: max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self.samples.shape[1])]
-        index = source.matrix(self.samples[rows], FLOAT64).neighbour_index()
+        index = neighbour_index(source.matrix(self.samples[rows], FLOAT64))
         assert index is not None
         places = index.geometry().spaces[0]
         nudges = 1 + _TIE_BREAKING * self._rng.random(len(rows))

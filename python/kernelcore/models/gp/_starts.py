@@ -10,7 +10,7 @@ import numpy as np
 from ..._input.forms import as_dense
 from ..._runtime.types import Array, Samples
 from ...kernels._parameters import IDENTITY, Role
-from ...kernels._sizes import Cycle, Width, column_spreads
+from ...kernels.starts._sizes import Cycle, Width, column_spreads
 from ...matrices._sources import Source
 from ...optimise._detail import Detail, details
 from ...optimise._objective import Residuals

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._input.origins import FAR
 from ..._input.samples import copied
 from ..._runtime.types import Array, Samples
-from ...kernels._shift import FAR
 from ...matrices._sources import ScaledSource, Source
 from .._centring import centred_if_far, has_linear_terms, reduction_of
 from ._fitting import Fit

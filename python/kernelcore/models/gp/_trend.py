@@ -14,8 +14,8 @@ from ..._input.validation import as_real
 from ..._runtime.counts import MOST_TREND_TERMS
 from ..._runtime.limits import allocate, require_memory
 from ..._runtime.types import FLOAT32, FLOAT64, Array, Samples
-from ...kernels._row_gradients import no_gradient_in_x
-from ...kernels._tables import label_columns
+from ...engines.cpu._row_gradients import no_gradient_in_x
+from ...kernels.tables._reading import label_columns
 from ...matrices._dense import finite, inner
 from ._basis import Basis, float64_errors, rounding_errors
 from ._globe import Globe

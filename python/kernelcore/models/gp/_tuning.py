@@ -48,7 +48,7 @@ def solver_of(
     """If each row has all its predecessors as neighbours, the process is the dense one."""
     if neighbours is None or neighbours >= observations.rows - 1:
         return DenseSolver(observations)
-    if prior.source.has_white:  # It tells a sample from its copies.
+    if prior.source.traits.has_white:  # It tells a sample from its copies.
         return VecchiaSolver(observations, neighbours, Repeats(observations.samples, merges=False))
     sites = sites_of(prior.source.kernel, observations.samples)
     return VecchiaSolver(observations, neighbours, Repeats(merge_ties(sites, clusters=False)))

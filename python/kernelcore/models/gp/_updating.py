@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.types import FLOAT64, Samples
+from ...engines._protocol import all_entries
 from ...linalg._bordered import BorderedFactor
 from ...linalg._cholesky import rounding_floors
 from ...matrices._dense import row_dots
@@ -40,8 +41,10 @@ def extend(factor: BorderedFactor, observations: Observations, prior: Prior) -> 
     """
     samples, n = observations.samples, len(factor)
     noise = prior.noise.of_rows(samples.shape[0])[n:]
-    cross = prior.source.cross(samples[n:], samples[:n], FLOAT64, KeptPoints()).dense(_ADVICE)
-    corner = prior.source.matrix(samples[n:], FLOAT64).dense(_ADVICE)
+    cross = all_entries(
+        prior.source.cross(samples[n:], samples[:n], FLOAT64, KeptPoints()), _ADVICE
+    )
+    corner = all_entries(prior.source.matrix(samples[n:], FLOAT64), _ADVICE)
     floors = rounding_floors(corner, noise, samples.shape[0])
     np.einsum("ii->i", corner)[:] += noise
     factor, halfway = factor.extended(cross, corner, floors, observations.values)

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..._runtime.errors import Infeasible
 from ..._runtime.types import FLOAT64, Array
+from ...engines.cpu._vecchia import Pattern, Whitened
+from ...matrices._computed import neighbour_index
 from ...matrices._dense import finite, inner, row_dots
 from ...matrices._kept import KeptPoints
-from ...matrices._neighbours import NeighbourIndex, Pattern, Whitened, distortion
+from ...neighbours._index import NeighbourIndex, distortion
 from ...solvers._polynomial import Estimate
 from ._observations import Observations
 from ._prior import NOISE, Prior
@@ -79,7 +81,7 @@ class VecchiaSolver:
         return np.random.default_rng(_SEED).permutation(self.samples.shape[0]) < _ROUGH_ROWS
 
     def _index(self, prior: Prior) -> NeighbourIndex:
-        index = prior.source.matrix(self.samples, FLOAT64, self._kept).neighbour_index()
+        index = neighbour_index(prior.source.matrix(self.samples, FLOAT64, self._kept))
         assert index is not None
         return index
 

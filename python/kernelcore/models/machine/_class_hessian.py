@@ -14,10 +14,10 @@ from scipy.special import log_softmax, softmax
 
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array
+from ...engines._protocol import Matrix, block_of, rows_of
 from ...linalg._cholesky import factor_in_place
 from ...linalg._pivoted import PivotedFactor
 from ...matrices._dense import inner, row_dots, square_part
-from ...matrices._protocol import Matrix
 from ._hessian import LEAST_RIDGE_SHARE, factor_capacity
 from ._point import Point
 
@@ -55,13 +55,16 @@ class _Terms:
     def diagonal(self) -> Array:
         return self._own[self.samples] * row_dots(self.vectors, self.vectors)
 
-    def block(self, indices: Array) -> Array:
-        samples, places = np.unique(self.samples[indices], return_inverse=True)
-        vectors = self.vectors[indices]
-        return inner(vectors, vectors) * square_part(self.K.block(samples), places)
+    def subset(self, indices: Array) -> "_Terms":
+        return _Terms(self.K, self._own, self.samples[indices], self.vectors[indices])
+
+    def store(self, out: Array, *, mirror: bool = True) -> None:
+        samples, places = np.unique(self.samples, return_inverse=True)
+        of_samples = square_part(block_of(self.K, samples), places)
+        np.multiply(inner(self.vectors, self.vectors), of_samples, out=out)
 
     def store_rows(self, indices: Array, out: Array) -> None:
-        self.K.rows(self.samples[indices]).take(self.samples, 1, out, "clip")
+        rows_of(self.K, self.samples[indices]).take(self.samples, 1, out, "clip")
         out *= inner(self.vectors[indices], self.vectors)
 
 

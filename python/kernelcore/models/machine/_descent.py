@@ -16,10 +16,10 @@ import numpy as np
 from ..._runtime import costs
 from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import Array
+from ...engines._protocol import Matrix
 from ...linalg._line_search import line_search
 from ...matrices._dense import finite
-from ...matrices._protocol import Matrix
-from ...matrices._stored import kept_if_cheaper
+from ...matrices._keeping import kept_if_cheaper
 from ._class_hessian import ClassHessian, Multinomial
 from ._hessian import Hessian
 from ._point import Point, dot

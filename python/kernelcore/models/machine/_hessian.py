@@ -5,10 +5,10 @@ import numpy as np
 from ..._runtime.limits import room_for
 from ..._runtime.native import core
 from ..._runtime.types import Array
+from ...engines._protocol import Matrix
 from ...linalg._cholesky import factor_in_place
 from ...linalg._pivoted import PivotedFactor
 from ...matrices._dense import columns_as_rows, inner
-from ...matrices._protocol import Matrix
 from ._point import Point
 
 # A factor grows until the curvature that it misses is this share of the penalty's.

@@ -10,10 +10,11 @@ from ..._runtime.lapack import eigh
 from ..._runtime.progress import Report
 from ..._runtime.types import Array
 from ..._runtime.warn import warn
+from ...engines._protocol import Matrix, all_entries
 from ...linalg._eigen import Eigenproblem, largest_eigenpairs
 from ...matrices._dense import finite
-from ...matrices._protocol import Matrix
-from ...matrices._stored import StoredMatrix, kept_if_cheaper
+from ...matrices._keeping import kept_if_cheaper
+from ...matrices._stored import StoredMatrix
 
 _ADVICE = 'Ask for a few n_components with eigen_solver="auto", which needs no such matrix.'
 
@@ -43,7 +44,7 @@ class Components:
 
     def dense(self, count: int) -> tuple[Array, Array]:
         def centred() -> Array:
-            matrix = self.K.dense(_ADVICE)
+            matrix = all_entries(self.K, _ADVICE)
             self.K = StoredMatrix(matrix, symmetric=True)
             self._measure()
             matrix -= self.means

@@ -22,7 +22,7 @@ from ...kernels._base import Kernel
 from ...linalg._eigen import SPARE_VECTORS
 from ...matrices._computed import kernel_matrix
 from ...matrices._dense import finite, inner
-from ...matrices._stored import keep
+from ...matrices._keeping import keep
 from ...solvers._solve import solve
 from ...solvers._system import RegularisedSystem
 from .._centring import Centring

@@ -15,9 +15,9 @@ from ..._runtime.native import core
 from ..._runtime.progress import Report, silent
 from ..._runtime.stored import aligned
 from ..._runtime.types import FLOAT64, Array, Samples
+from ...engines._protocol import Matrix
 from ...linalg._pivoted import PivotedFactor
 from ...matrices._dense import columns_as_rows, finite, lengths, row_dots
-from ...matrices._protocol import Matrix
 from ...matrices._sources import Source
 from ...matrices._stored import StoredMatrix
 from ...solvers._direct import solve_directly

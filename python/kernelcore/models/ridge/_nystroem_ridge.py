@@ -11,15 +11,15 @@ from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import ROWS_FOR_WIDTH, WidthFromSamples, lacks_width, settle_width
 from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_sum
 from ..._input.forms import is_dask
+from ..._input.origins import shifted
 from ..._input.samples import common_type, concatenate, largest_in_rows, shown_like
 from ..._input.targets import as_alphas, as_targets, as_weights
 from ..._input.validation import check_choice, contiguous
 from ..._runtime.progress import Report, progress
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
+from ...engines._protocol import Matrix
 from ...features._centres import Candidates
-from ...kernels._shift import shifted
-from ...matrices._protocol import Matrix
 from ...matrices._sources import KernelSource, Source, is_precomputed
 from .._centring import centred_if_far, has_linear_terms, reduction_of
 from .._expansion import Expansion

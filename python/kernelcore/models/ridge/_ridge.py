@@ -13,7 +13,7 @@ from ..._input.validation import as_number, check_choice, float_type
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT32, Array
 from ..._runtime.warn import quiet
-from ...matrices._protocol import Matrix
+from ...engines._protocol import Matrix
 from ...solvers._float32 import solve_float32
 from ...solvers._polynomial import intercept_terms
 from ...solvers._solve import kept_for_solves, solve

@@ -16,11 +16,12 @@ from ..._runtime import costs
 from ..._runtime.native import core
 from ..._runtime.progress import Report, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
+from ...engines._protocol import Matrix
+from ...engines.cpu._tiled import multiply_twice
 from ...linalg._cg import Measured, conjugate_gradients
 from ...linalg._cholesky import factor_in_place
 from ...matrices._dense import lengths, row_dots, row_exponents
 from ...matrices._kept import KeptPoints
-from ...matrices._protocol import Matrix
 from ._normal_equations import NormalEquations
 
 # The rows of the two samples, for each centre. With these, a step gains about 0.6 digits.
@@ -132,7 +133,7 @@ class SketchedEquations:
             errors = np.repeat(intercepts[:, None], K.shape[0], axis=1)
             if targets is not None:
                 errors -= targets[:, rows]
-            by_centre += K.multiply_twice(coef, self._weights[rows], errors)
+            by_centre += multiply_twice(K, coef, self._weights[rows], errors)
             by_intercept += errors.sum(axis=1)
         by_feature = _solved(self._equations.L, by_centre, transposed=False)
         gradients = np.column_stack([by_feature, by_intercept])[:, : len(self._penalties)]

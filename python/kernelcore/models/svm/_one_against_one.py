@@ -20,9 +20,10 @@ from ..._runtime.native import core
 from ..._runtime.progress import progress, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
+from ...engines._protocol import Matrix, rows_of
+from ...engines.cpu._programmes import PairProgrammes
 from ...kernels._dot import Linear
 from ...matrices._dense import finite
-from ...matrices._protocol import Matrix, PairProgrammes
 from .._centring import Centring
 from .._expansion import Reduction
 from ._pairs import by_pair, pair_count, pair_sums
@@ -94,7 +95,7 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
             def show(done: int, gap: float) -> None:
                 report((done + max(0, share_of_digits(gap, data.tol))) / pairs, f"gap {gap:.1e}")
 
-            return K.minimise_pairs(programmes, options, show if self.verbose else None)
+            return programmes.solve(K, options, show if self.verbose else None)
 
     @quiet
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -181,7 +182,7 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         batch = max(_BATCH_ENTRIES // max(K.shape[1], 1), _LEAST_BATCH)
         step = batch if by_weights else max(_PART_ENTRIES // pairs, _LEAST_BATCH // 4)
         for start in range(0, max(n, 1), batch):
-            block = K.rows(np.arange(start, min(start + batch, n)))
+            block = rows_of(K, np.arange(start, min(start + batch, n)))
             for entries in (block[i : i + step] for i in range(0, max(len(block), 1), step)):
                 values = entries if by_weights else pair_sums(entries, coef, self.n_support_)
                 values += offsets

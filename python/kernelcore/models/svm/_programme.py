@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._runtime.types import Array
-from ...matrices._protocol import QuadraticProgramme
+from ...engines.cpu._programmes import QuadraticProgramme
 
 
 def programme(

@@ -21,11 +21,12 @@ from ..._runtime.native import core
 from ..._runtime.progress import progress, share_of_digits
 from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import warn
+from ...engines._protocol import Matrix
+from ...engines.cpu._programmes import QuadraticProgramme
 from ...kernels._base import Kernel
 from ...kernels._custom import CustomKernel
-from ...matrices._protocol import Matrix, QuadraticProgramme
+from ...matrices._keeping import kept_if_cheaper, room_to_keep
 from ...matrices._sources import is_precomputed
-from ...matrices._stored import kept_if_cheaper, room_to_keep
 from .._centring import Centring
 from .._expansion import Expansion, Reduction
 
@@ -140,7 +141,7 @@ class SupportVectorMachine(Expansion):
             def show(gap: float) -> None:
                 report(share_of_digits(gap, data.tol), f"gap {gap:.1e}")
 
-            outcome = K.minimise(programme, options, show if self.verbose else None)
+            outcome = programme.solve(K, options, show if self.verbose else None)
         status = data.judge(outcome)
         coef = outcome.values.reshape(-1, len(data.rows)).sum(axis=0, keepdims=True)
         level = np.mean(outcome.levels[: programme.groups.max() + 1], keepdims=True)

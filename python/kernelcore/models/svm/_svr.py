@@ -11,7 +11,7 @@ from ..._input.targets import as_targets
 from ..._input.validation import as_number
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
-from ...matrices._protocol import QuadraticProgramme
+from ...engines.cpu._programmes import QuadraticProgramme
 from ._programme import filled, programme
 from ._svm import SupportVectorMachine, Training, as_cost, as_nu
 

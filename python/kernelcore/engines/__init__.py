@@ -1,0 +1,1 @@
+"""What computes the entries of formulas. Each engine gives matrices with one protocol."""

@@ -1,0 +1,156 @@
+"""The one place where a formula and two sets of points become the core's tree of nodes.
+
+In that tree a kernel is a metric followed by a profile. The core computes a tile of the metric,
+applies the profile while the tile is in cache, and stores it, multiplies it by vectors, or sums it
+against weights. In that last pass each node adds its derivatives to the slots that it was given
+here, so one pass gives them all.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..._input.forms import is_sparse
+from ..._input.output import gram_output
+from ..._runtime.native import core
+from ..._runtime.types import Array, DType, Samples
+from ...formula._tree import (
+    Callback,
+    Differenced,
+    Formula,
+    Leaf,
+    Level,
+    Power,
+    Precomputed,
+    ProcessCallback,
+    Product,
+    Profile,
+    Ratio,
+    Sum,
+    White,
+)
+from ...formula._values import Value, scale_factors
+from ._callbacks import Blocks, ProcessBlocks, with_derivatives
+from ._points import ENGINES, Points, numeric_cores
+from ._sides import FoldOnPoints, Sides
+from ._slots import Slots
+
+# The step of a central difference, in its parameter's unit or as a share of its value.
+_DIFFERENCE_STEP = 1e-4
+_NO_SLOTS = Slots()
+
+
+def lower(formula: Formula, X: Points, Y: Points, slots: Slots = _NO_SLOTS) -> "core.Matrix":
+    """The matrix of `X` against `Y`, which is symmetric if they are one object."""
+    if slots is _NO_SLOTS and isinstance(formula, Profile):  # The walk would slow a small call.
+        return _profile_node(formula, X, Y, slots=None)
+    return _Lowering(Sides(X, Y), slots).of(formula)
+
+
+def evaluate(formula: Formula, X: Samples, Y: Samples, dtype: DType, out: Any = None) -> Array:
+    """Every entry, for validated samples of this dtype, in a new array or in the user's `out`."""
+    result = gram_output(X, Y, dtype, out)
+    if result.size:
+        rows = Points(X, dtype)
+        lower(formula, rows, rows if Y is X else Points(Y, dtype)).store(result, True)
+    return result
+
+
+def evaluate_diagonal(formula: Formula, points: Points) -> Array:
+    diagonal = np.empty(points.samples.shape[0], points.dtype)
+    if diagonal.size:
+        lower(formula, points, points).store_diagonal(diagonal)
+    return diagonal
+
+
+def stored_node(values: Samples, *, symmetric: bool) -> "core.Matrix":
+    """It refers to `values`: a float array with contiguous rows, or a CSR array of floats."""
+    engine = ENGINES[values.dtype.itemsize]
+    if not is_sparse(values):
+        return engine.stored(values, symmetric)
+
+    def block(rows: Array, columns: Array) -> Array:
+        return values[rows][:, columns].toarray()
+
+    n, m = values.shape
+    return engine.supplied(block, values.diagonal().take, n, m, symmetric)
+
+
+def _profile_node(
+    profile: Profile, X: Points, Y: Points, slots: "core.ProfileSlots | None"
+) -> "core.Matrix":
+    x, y, features = numeric_cores(X, Y)
+    factors = scale_factors(profile.scales, features, X.dtype)
+    parameters = [value.number for value in profile.parameters] if profile.parameters else ()
+    return X.engine.profile(x, y, profile.traits.name, factors, parameters, profile.settings, slots)
+
+
+class _Lowering(FoldOnPoints["core.Matrix"]):
+    def __init__(self, sides: Sides, slots: Slots) -> None:
+        self.sides, self._slots, self._engine = sides, slots, sides.X.engine
+
+    def leaf(self, node: Leaf) -> "core.Matrix":
+        X, Y = self.sides.X, self.sides.Y
+        if isinstance(node, Profile):
+            return _profile_node(node, X, Y, self._slots.of_leaf(node, self.sides))
+        if isinstance(node, Level):
+            return self._level(node.value)
+        if isinstance(node, White):
+            if X is not Y:
+                return self._constant(0)
+            identity = self._engine.identity(X.samples.shape[0])
+            return self._engine.product([self._level(node.value), identity])
+        if isinstance(node, Ratio):
+            x, y, _ = numeric_cores(X, Y)
+            slots = self._slots.of_leaf(node, self.sides)
+            return self._engine.ratio(x, y, getattr(core.Ratio, node.name), slots)
+        if isinstance(node, Precomputed):
+            return stored_node(X.samples, symmetric=X is Y)
+        return self._callback(node)
+
+    def sum(self, node: Sum, parts: list["core.Matrix"]) -> "core.Matrix":
+        if self.sides.X is not self.sides.Y:  # White noise would only add zeros.
+            terms = zip(node.parts, parts, strict=True)
+            parts = [part for term, part in terms if not isinstance(term, White)] or parts
+        return self._engine.sum(parts)
+
+    def product(self, node: Product, parts: list["core.Matrix"]) -> "core.Matrix":
+        return self._engine.product(parts)
+
+    def power(self, node: Power, inner: "core.Matrix") -> "core.Matrix":
+        return self._engine.power(inner, node.exponent)
+
+    def differenced(self, node: Differenced, inner: "core.Matrix") -> "core.Matrix":
+        name, number = node.value.name, node.value.number
+        if name not in self._slots.names:
+            return inner
+        step = _DIFFERENCE_STEP * (number if node.is_relative else 1)
+        below = lower(node.at(number - step), self.sides.X, self.sides.Y)
+        above = lower(node.at(number + step), self.sides.X, self.sides.Y)
+        difference = self._engine.sum([above, self._engine.product([self._constant(-1), below])])
+        slot = self._slots.reserve(name, factor=1 / (2 * step))
+        return self._engine.sum([inner, self._probe(slot, difference)])
+
+    def _constant(self, number: float, slot: int | None = None) -> "core.Matrix":
+        X, Y = self.sides.X, self.sides.Y
+        return self._engine.constant(number, slot, X.samples.shape[0], Y.samples.shape[0], X is Y)
+
+    def _level(self, value: Value) -> "core.Matrix":
+        return self._constant(value.number, self._slots.of_value(value))
+
+    def _probe(self, slot: int, derivative: "core.Matrix") -> "core.Matrix":
+        """A matrix times a coefficient of zero. It adds nothing, and its slot gets the matrix."""
+        return self._engine.product([self._constant(0, slot), derivative])
+
+    def _callback(self, node: Callback) -> "core.Matrix":
+        X, Y = self.sides.X, self.sides.Y
+        x, y = X.anything("X").samples, Y.anything("Y").samples
+        if isinstance(node, ProcessCallback) and node.theta in self._slots.names:
+            matrices = with_derivatives(node.function, x)
+            values, *derivatives = (stored_node(matrix, symmetric=True) for matrix in matrices)
+            first = self._slots.reserve(node.theta, factor=1, entries=len(derivatives))
+            probes = [self._probe(slot, matrix) for slot, matrix in enumerate(derivatives, first)]
+            return self._engine.sum([values, *probes])
+        kind = ProcessBlocks if X is Y and isinstance(node, ProcessCallback) else Blocks
+        blocks = kind(node.function, x, y, X.dtype, symmetric=X is Y)
+        return self._engine.supplied(blocks.block, blocks.diagonal, x.shape[0], y.shape[0], X is Y)

@@ -1,0 +1,1 @@
+"""The values that the data suggest for the parameters of a kernel."""

@@ -1,0 +1,1 @@
+"""How kernels read data frames and labels."""

@@ -1,0 +1,54 @@
+"""The one decision whether to keep the entries of a matrix, or to compute them again."""
+
+import math
+from typing import TypeVar
+
+from .._runtime import costs
+from .._runtime.limits import UNCHECKED_BYTES, available_memory
+from ..engines._protocol import Matrix, all_entries
+from ._computed import has_factor
+from ._stored import StoredMatrix
+
+_Given = TypeVar("_Given", bound=Matrix)
+
+
+def keeping_cost(K: Matrix) -> float:
+    """Of computing a symmetric matrix and writing all of it."""
+    return K.shape[0] ** 2 / 2 * (K.entry_cost + costs.KEEPING_ENTRY)
+
+
+def stored_product_cost(n: int, vectors: int) -> float:
+    """What `product_cost` will be once a symmetric matrix is kept."""
+    return n * n * (costs.STORED_ENTRY / 2 + costs.VECTOR_ENTRY * vectors)
+
+
+def room_to_keep(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> float:
+    """The bytes that entries of a symmetric K may take: none if computing them again is better."""
+    n = K.shape[0]
+    one_pass = K.product_cost(use.vectors) if use.by_products else n * n / 2 * K.entry_cost
+    # The margin is on the reading alone, since the arithmetic of the vectors is the same. Products
+    # through the two factors of a linear kernel read memory too.
+    added_reading = stored_product_cost(n, 0)
+    if use.by_products and has_factor(K):
+        added_reading -= 2 * n * K.rank * costs.READ
+    reading = stored_product_cost(n, use.vectors) + (costs.KEEPING_MARGIN - 1) * added_reading
+    if use.passes * (one_pass - reading) <= keeping_cost(K):
+        return 0
+    if n * n * K.dtype.itemsize <= UNCHECKED_BYTES:
+        return most_bytes
+    return min(most_bytes, available_memory() / costs.KEEPING_ROOM)
+
+
+def worth_keeping(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> bool:
+    """Whether storing the whole matrix beats computing it again, and there is room for it."""
+    return K.shape[0] ** 2 * K.dtype.itemsize < room_to_keep(K, use, most_bytes)
+
+
+def keep(K: Matrix) -> StoredMatrix:
+    return StoredMatrix(all_entries(K), K.symmetric)
+
+
+def kept_if_cheaper(
+    K: _Given, use: costs.Use, most_bytes: float = math.inf
+) -> _Given | StoredMatrix:
+    return keep(K) if worth_keeping(K, use, most_bytes) else K

@@ -1,0 +1,1 @@
+"""The samples that a formula correlates most: their spaces, their order and the searches."""
