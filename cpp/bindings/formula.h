@@ -1,4 +1,4 @@
-// Bindings for the terms of a formula, which kernels/_lowering.py puts together.
+// Bindings for the terms of a formula, which engines/cpu/_lowering.py puts together.
 //
 // Python sees each node as the matrix that it gives.
 #pragma once

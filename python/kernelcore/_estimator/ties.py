@@ -139,13 +139,21 @@ def _without_float64_scatter(values: Array, counts: Array) -> Array:
     return runs.merged((highs - lows <= _FLOAT64_SCATTER * np.abs(lows)) & ~is_exact)
 
 
+def float32_pairs(exact: Array, rounded: Array) -> tuple[Array, Array]:
+    """Which distinct items have their float32 copy among them, and which share it with no third.
+
+    Each item is given by a key, and by the key of its rounding. Where more than two share one
+    rounding, they may just be finer than float32.
+    """
+    _, cells, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
+    has_copy = (np.bincount(cells, rounded == exact) > 0)[cells]
+    return has_copy, has_copy & (sizes[cells] == 2)
+
+
 def _without_float32_copies(values: Array, counts: Array) -> Array:
     """0.1 and its float32 copy become the copy."""
     rounded = values.astype(FLOAT32).astype(FLOAT64)
-    _, cells, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
-    has_copy = (np.bincount(cells, rounded == values) > 0)[cells] & (rounded != 0)
-    # Where more values share one rounding, they may just be finer than float32.
-    is_paired = has_copy & (sizes[cells] == 2)
+    has_copy, is_paired = (mask & (rounded != 0) for mask in float32_pairs(values, rounded))
     is_common = counts[is_paired].sum() >= LEAST_TIED_SHARE * counts.sum()
     is_common = is_common or is_paired.mean() >= LEAST_TIED_SHARE
     if is_common and show_float32_rounding(values[is_paired]):

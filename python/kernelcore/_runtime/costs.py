@@ -1,7 +1,10 @@
-"""What things cost. Every choice between two ways to one result is made from this table.
+"""The prices by which solvers, matrices and tests choose between two ways to one result.
 
 The unit is one multiply-add of the micro-kernel in float64. The figures are rough ratios of times
 on two cores. None depends on the thread count, so neither does any choice.
+
+Every price in that unit is here. Block sizes, limits on memory and the sizes of samples are not
+prices, and lie beside the code that they tune.
 """
 
 import math
@@ -95,7 +98,7 @@ PROBE_SHARE = 0.05
 TRIAL_SHARE = 0.1
 # By these prices, a low-rank factor has its best rank where the steps cost twice as much as it
 # does. But the steps are priced high, and the rank grows by whole blocks. So a factor that already
-# beats its rivals stops at the second ratio, which was quicker on most of eight varied problems.
+# beats its rivals stops at the second ratio.
 STEPS_PER_FACTOR, WINNING_STEPS_PER_FACTOR = 2, 4.5
 # A low-rank factor grows for this many products before neighbours are considered. Against their
 # offer it may grow for the second figure's share of the most that it could save.
@@ -109,6 +112,11 @@ GATHERED_MATRIX_ROWS, _GATHERED_ENTRY = 2000, 14
 # The calls from Python that sum over one subset of a matrix, and those that find a pivoted factor.
 _SUBSET_CALLS, PIVOTING_CALLS = 5e5, 1e7
 _HALF_TILE = 96
+# Sorting a row of a banded factor, and gathering it.
+BAND_ROW = 2000
+
+# Interpolation serves a density's queries if each descent costs more, by the number of features.
+COSTLY_QUERY = {1: 3e4, 2: 1e5, 3: 3e5}
 
 # Lanczos beats a whole eigendecomposition from this many rows, plus the second figure for each pair
 # that it follows. Where the user asks for it, it runs from the third figure on, below which its
@@ -141,7 +149,7 @@ _STEPS_PER_DIGIT_AND_ROOT = 1.2
 _WORST_CONDITION = 1e12
 
 # The same under Vecchia's factor, for each digit: a floor, and a multiple of the root of its
-# divergence. On rough and smooth kernels in 1 to 26 dimensions the multiple lay between 0.08 and 1.
+# divergence. The true multiple lies between 0.08 and 1, by the kernel and the dimension.
 _NEIGHBOUR_STEPS_PER_DIGIT, _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT = 0.5, 0.3
 # Finding one row's neighbours: a fixed part, and one for each neighbour. Beyond a few features the
 # search reads up to so many points as well, at a fixed cost for each and one for each feature.

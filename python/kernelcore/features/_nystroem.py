@@ -150,9 +150,8 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         out = allocate(samples.shape[0], len(normalization), shown, "feature matrix", _ADVICE)
         for start in range(0, len(out), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            block = all_entries(
-                source.cross(samples[rows], self.components_, dtype, self._kept), _ADVICE
-            )
+            K = source.cross(samples[rows], self.components_, dtype, self._kept)
+            block = all_entries(K, _ADVICE)
             if shown == dtype:
                 out[rows] = 0
                 core.multiply_add(1, block, normalization, out[rows], False)

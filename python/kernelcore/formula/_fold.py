@@ -14,6 +14,8 @@ class Fold(ABC, Generic[Result]):
     """Computes a result from the leaves up. Each method gets a node and its parts' results."""
 
     def of(self, formula: Formula) -> Result:
+        if isinstance(formula, Leaf):
+            return self.leaf(formula)
         if isinstance(formula, Product):
             return self.product(formula, [self.of(part) for part in formula.parts])
         if isinstance(formula, Sum):
@@ -25,9 +27,7 @@ class Fold(ABC, Generic[Result]):
             inner = self.of(formula.inner)
             self.leave()
             return self.mapped(formula, inner)
-        if isinstance(formula, Power):
-            return self.power(formula, self.of(formula.inner))
-        return self.leaf(formula)
+        return self.power(formula, self.of(formula.inner))
 
     @abstractmethod
     def leaf(self, node: Leaf) -> Result: ...

@@ -5,7 +5,7 @@ search makes the formula once, and then changes its numbers in place.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,13 @@ from .._runtime.types import Array
 from ._circle import Circle
 from ._fold import Gathering
 from ._tree import Differenced, Formula, Leaf, Level, Mapped, ProcessCallback, Profile, White
+from ._values import Value
 
-# A parameter's name, and the function that gives it a new value.
-_Setter: TypeAlias = tuple[str, Callable[[Any], None]]
+
+class _Setter(NamedTuple):
+    name: str
+    follow: Callable[[Any], None]  # It gives the parameter a new value.
+    keeps_nodes: bool = False  # Whether only a number in a leaf changes.
 
 
 def _theta_setter(leaf: ProcessCallback) -> _Setter:
@@ -27,37 +31,41 @@ def _theta_setter(leaf: ProcessCallback) -> _Setter:
         else:
             leaf.function.theta = np.atleast_1d(theta)
 
-    return leaf.theta, follow
+    return _Setter(leaf.theta, follow)
 
 
 class _Setters(Gathering[_Setter]):
     def leaf(self, node: Leaf) -> list[_Setter]:
+        if isinstance(node, ProcessCallback):
+            return [_theta_setter(node)]
+        values: list[Value | None] = []
         if isinstance(node, Profile):
             values = [node.scales, *node.parameters]
-            return [(value.name, value.follow) for value in values if value]
-        if isinstance(node, Level | White):
-            return [(node.value.name, node.value.follow)]
-        return [_theta_setter(node)] if isinstance(node, ProcessCallback) else []
+        elif isinstance(node, Level | White):
+            values = [node.value]
+        return [_Setter(value.name, value.follow, keeps_nodes=True) for value in values if value]
 
     def mapped(self, node: Mapped, inner: list[_Setter]) -> list[_Setter]:
         if isinstance(node.map, Circle):
-            inner.append((node.map.period.name, node.map.period.follow))
+            inner.append(_Setter(node.map.period.name, node.map.period.follow))
         return inner
 
     def differenced(self, node: Differenced, inner: list[_Setter]) -> list[_Setter]:
-        return [*inner, (node.value.name, node.follow)]
+        return [*inner, _Setter(node.value.name, node.follow)]
 
 
 class Template:
+    """If it `keeps_nodes`, an engine may also lower its formula once and for all."""
+
     def __init__(self, formula: Formula, places: Mapping[str, slice]) -> None:
         """Nothing else may hold the formula. Each free parameter has a place in one vector."""
-        setters = dict(_Setters().of(formula))
-        self._formula = formula
-        self._setters = [(setters[name], place) for name, place in places.items()]
+        setters = {setter.name: setter for setter in _Setters().of(formula)}
+        self.formula = formula
+        self.keeps_nodes = all(setters[name].keeps_nodes for name in places)
+        self._places = [(setters[name].follow, place) for name, place in places.items()]
 
-    def at(self, numbers: Array) -> Formula:
-        """The formula under this vector of parameters. It is valid until the next call."""
-        for follow, place in self._setters:
+    def follow(self, numbers: Array) -> None:
+        """Put this vector of parameters in the formula."""
+        for follow, place in self._places:
             is_single = place.stop == place.start + 1
             follow(numbers.item(place.start) if is_single else numbers[place])
-        return self._formula

@@ -1,7 +1,7 @@
 """What is known of a whole formula, as it follows from the traits of its profiles and maps."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ._fold import Fold
 from ._tree import Callback, Leaf, Level, Mapped, Power, Product, Profile, Sum, White
@@ -50,6 +50,11 @@ def _of_profile(profile: Profile) -> FormulaTraits:
     )
 
 
+def _side_by_side(parts: list[FormulaTraits]) -> Any:
+    """Under each trait's name, its values in all the parts."""
+    return FormulaTraits._make(zip(*parts, strict=True))
+
+
 def _raised(base: float, exponent: float) -> float:
     try:
         return math.pow(base, exponent)
@@ -78,28 +83,30 @@ class _Deduction(Fold[FormulaTraits]):
     def sum(self, node: Sum, parts: list[FormulaTraits]) -> FormulaTraits:
         terms = zip(node.parts, parts, strict=True)
         varying = [part for term, part in terms if not isinstance(term, Level | White)]
+        each = _side_by_side(parts)
         return FormulaTraits(
-            is_native=all(part.is_native for part in parts),
-            has_white=any(part.has_white for part in parts),
-            has_amplitude=all(part.has_amplitude for part in parts),
-            is_constant=all(part.is_constant for part in parts),
-            is_stationary=all(part.is_stationary for part in parts),
+            is_native=all(each.is_native),
+            has_white=any(each.has_white),
+            has_amplitude=all(each.has_amplitude),
+            is_constant=all(each.is_constant),
+            is_stationary=all(each.is_stationary),
             decays=bool(varying) and all(part.decays for part in varying),
-            peak=sum(part.peak for part in parts),
-            floor=sum(part.floor for part in parts),
+            peak=sum(each.peak),
+            floor=sum(each.floor),
         )
 
     def product(self, node: Product, parts: list[FormulaTraits]) -> FormulaTraits:
+        each = _side_by_side(parts)
         return FormulaTraits(
-            is_native=all(part.is_native for part in parts),
-            has_white=any(part.has_white for part in parts),
-            has_amplitude=any(part.has_amplitude for part in parts),
-            is_constant=all(part.is_constant for part in parts),
-            is_stationary=all(part.is_stationary for part in parts),
-            is_falling_product=all(part.is_falling_product for part in parts),
-            decays=any(part.decays for part in parts),
-            peak=math.prod(part.peak for part in parts),
-            floor=math.prod(part.floor for part in parts),
+            is_native=all(each.is_native),
+            has_white=any(each.has_white),
+            has_amplitude=any(each.has_amplitude),
+            is_constant=all(each.is_constant),
+            is_stationary=all(each.is_stationary),
+            is_falling_product=all(each.is_falling_product),
+            decays=any(each.decays),
+            peak=math.prod(each.peak),
+            floor=math.prod(each.floor),
         )
 
     def power(self, node: Power, inner: FormulaTraits) -> FormulaTraits:

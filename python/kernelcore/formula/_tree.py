@@ -111,7 +111,7 @@ class Differenced:
         self.inner = self.at(parameter)
 
 
-Leaf: TypeAlias = Profile | Ratio | Level | White | Precomputed | Callback
+Leaf: TypeAlias = Profile | Level | Ratio | White | Precomputed | Callback
 Formula: TypeAlias = Leaf | Sum | Product | Power | Mapped | Differenced
 
 DOT_PRODUCT = Profile(LINEAR)

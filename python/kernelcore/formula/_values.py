@@ -12,6 +12,7 @@ from .._runtime.types import Array, DType
 # Within these, the reciprocal of a length scale is a normal number, and a difference so large that
 # it overflows, or so small that it underflows, gives the kernel's limit.
 LONGEST = {4: 1e30, 8: 1e290}
+_FEW_FEATURES = 64  # On so few, the arithmetic of lists is quicker than that of NumPy.
 
 
 class PowerLaw(NamedTuple):
@@ -68,8 +69,7 @@ def reciprocals(scales: float | Array, name: str, features: int, dtype: DType) -
             return 1 / scales
     elif len(scales) != features:
         raise ValueError(f"{name} has {len(scales)} entries and X has {features} features.")
-    # On a few numbers, `argmin` takes a fifth of the time of `min`.
-    elif 1 / longest <= scales[scales.argmin()] and scales[scales.argmax()] <= longest:
+    elif 1 / longest <= scales.min() and scales.max() <= longest:
         return 1 / scales
     raise ValueError(f"In {dtype}, {name} must lie between {1 / longest:g} and {longest:g}.")
 
@@ -78,5 +78,9 @@ def scale_factors(scales: Lengths | Rate | None, features: int, dtype: DType) ->
     """What multiplies the differences of features: one for all, or one for each."""
     if not isinstance(scales, Lengths):
         return [1.0 if scales is None else scales.number]
+    if isinstance(scales.number, np.ndarray) and len(scales.number) == features <= _FEW_FEATURES:
+        lengths, longest = scales.number.tolist(), LONGEST[dtype.itemsize]
+        if scales.span == 1 and 1 / longest <= min(lengths) and max(lengths) <= longest:
+            return [1 / length for length in lengths]
     factors = reciprocals(scales.number, scales.name, features // scales.span, dtype)
     return [factors] if isinstance(factors, float) else factors.repeat(scales.span).tolist()

@@ -96,6 +96,10 @@ class _Combination(Kernel):
     def _with(self, arguments: dict[str, Any]) -> Kernel:
         return type(self)(tuple(arguments.values()))
 
+    @property
+    def _takes_objects(self) -> bool:
+        return any(part._takes_objects for part in self.parts)
+
     def _formula(self, prefix: str = "") -> Formula:
         parts = self._arguments().items()
         return self._operation([part._formula(f"{prefix}{name}__") for name, part in parts])
@@ -133,6 +137,10 @@ class Wrapper(Kernel):
     def _check(self) -> Any:
         if not isinstance(self.kernel, Kernel):
             raise TypeError(f"kernel must be a kernel such as RBF(), not {self.kernel!r}.")
+
+    @property
+    def _takes_objects(self) -> bool:
+        return self.kernel._takes_objects
 
     def _parts(self) -> dict[str, Kernel]:
         return {"kernel": self.kernel}

@@ -82,12 +82,16 @@ class Kernel(Stored, ABC):
             for name, parameter in self._parameters.items()
         }
         for name, part in self._parts().items():
-            declared |= part._declared(f"{prefix}{name}__")
+            declared |= part._declared(prefix + self._prefix_of(name))
         return declared
 
     def _parts(self) -> dict[str, "Kernel"]:
         """The kernels whose formulas its own is made of, by their names as parameters."""
         return {}
+
+    def _prefix_of(self, part: str) -> str:
+        """What leads the names of that part's parameters."""
+        return f"{part}__"
 
     def _with_parts(self, change: Callable[[str, "Kernel"], "Kernel"]) -> "Kernel":
         """An unchecked shallow copy, with ``change(name, part)`` for each part."""
@@ -99,7 +103,9 @@ class Kernel(Stored, ABC):
 
     def _with_values(self, values: dict[str, Any], prefix: str = "") -> "Kernel":
         """A copy with new values for some declared parameters. Its formula will check them."""
-        twin = self._with_parts(lambda name, part: part._with_values(values, f"{prefix}{name}__"))
+        twin = self._with_parts(
+            lambda name, part: part._with_values(values, prefix + self._prefix_of(name))
+        )
         for name in self._parameters:
             if prefix + name in values:
                 setattr(twin, name, values[prefix + name])
@@ -172,8 +178,7 @@ class Kernel(Stored, ABC):
 
     @property
     def _takes_objects(self) -> bool:
-        parts = self._parts()
-        return any(part._takes_objects for part in parts.values()) if parts else self._calls_python
+        return self._calls_python
 
     def _runs_python(self) -> bool:
         """Whether any part is written in Python. It also refuses a kernel nested too deeply.
@@ -186,7 +191,10 @@ class Kernel(Stored, ABC):
             raise ValueError(_TOO_DEEP) from None
 
     def _samples(self, X: Any, name: str) -> Samples:
-        if not is_plain_numbers(X) and self._reads_tables():
+        is_plain = is_plain_numbers(X)
+        if is_plain and X.ndim == 2:  # Every kernel takes these alike, so no part need be asked.
+            return as_numeric(X, name)
+        if not is_plain and self._reads_tables():
             return _reading.read_table(self, X, name).samples
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 

@@ -11,7 +11,7 @@ from ..formula._tree import Formula, Level, Product, Sum, White
 from ..formula._values import Value
 from ._algebra import _Sum
 from ._base import Forwarding, Kernel, brief, plain
-from ._parameters import Declared, Parameter, Role
+from ._parameters import Parameter, Role
 
 AMPLITUDE = "amplitude"
 
@@ -48,17 +48,15 @@ class _Scaled(Forwarding):
         signal = [term for term in terms if not isinstance(term, White)]
         return Sum([Product([level, Sum(signal) if len(signal) > 1 else signal[0]]), *noise])
 
-    def _declared(self, prefix: str = "") -> dict[str, Declared]:
-        own = super()._declared(prefix)[prefix + AMPLITUDE]
-        return {prefix + AMPLITUDE: own} | self.unscaled._declared(prefix)
-
     def _parts(self) -> dict[str, Kernel]:
         return {"unscaled": self.unscaled}
 
-    def _with_values(self, values: dict[str, Any], prefix: str = "") -> Kernel:
-        twin = self._with_parts(lambda _, part: part._with_values(values, prefix))
-        vars(twin)[AMPLITUDE] = values.get(prefix + AMPLITUDE, self.amplitude)
-        return twin
+    def _prefix_of(self, part: str) -> str:
+        return ""
+
+    @property
+    def _takes_objects(self) -> bool:
+        return self.unscaled._takes_objects
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {AMPLITUDE: self.amplitude} | self.unscaled.get_params(deep)

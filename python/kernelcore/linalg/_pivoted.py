@@ -2,7 +2,8 @@
 
 Each pivot is drawn in proportion to the diagonal that the factor has not yet explained. A block of
 candidates is drawn at once and thinned by rejection, which gives the distribution of drawing them
-one by one at the speed of a matrix product (Epperly, Tropp and Webber, 2024).
+one by one at the speed of a matrix product (Epperly, Tropp and Webber, 2024). That needs
+only the candidates' entries against each other. Whole rows are computed for those that are taken.
 """
 
 from typing import Any

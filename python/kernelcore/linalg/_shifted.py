@@ -2,6 +2,9 @@
 
 One decomposition serves them all. A band form is the quicker, and needs every shifted matrix to be
 positive definite. Eigenvectors serve any matrix, and cost less for each further shift.
+
+A band has a factor in linear time for each shift, and reaching it takes matrix products alone. Half
+of a reduction to three diagonals would be bound by memory.
 """
 
 from collections.abc import Iterator

@@ -37,16 +37,18 @@ def formula_matrix(formula: Formula, X: Points, Y: Points) -> TiledMatrix:
     if isinstance(formula, ProcessCallback):
         return ProcessMatrix(formula, X, Y)
     # Look for a dot product that is only mapped and scaled.
-    node, scale, maps = formula, 1.0, []
+    node, maps = formula, []
+    factors: list[Formula] = []
     while node is not DOT_PRODUCT:
         if isinstance(node, Mapped):
             maps.append(node.map)
             node = node.inner
         elif isinstance(node, Product) and (factor := node.only_factor()):
-            scale *= math.prod(part.value.number for part in node.parts if isinstance(part, Level))
+            factors += node.parts
             node = factor
         else:
             return ComputedMatrix(formula, X, Y)
+    scale = math.prod(part.value.number for part in factors if isinstance(part, Level))
     return FactoredMatrix(formula, X, Y, reduce(Sides.under, maps, Sides(X, Y)), scale)
 
 

@@ -35,7 +35,7 @@ class Source(ABC):
     """Turns validated samples into matrices.
 
     A fitted model refers to some of its training samples as centres. What stands for those is the
-    source's business, and a model only stores it.
+    source's business, and a model only stores it. By default they are the samples themselves.
     """
 
     kernel: Any  # As a model's argument would give it.
@@ -66,29 +66,32 @@ class Source(ABC):
     def check_training(self, samples: Samples) -> None:  # noqa: B027
         """Refuse samples that cannot be fitted to."""
 
-    @abstractmethod
     def require_kernel(self, refusal: str) -> Kernel:
         """Return the kernel, or raise ``ValueError(refusal)`` if the matrices are precomputed."""
+        if not isinstance(self.kernel, Kernel):
+            raise ValueError(refusal)
+        return self.kernel
 
-    @abstractmethod
     def alone(self, samples: Samples, rows: Array) -> Samples:
         """`samples`, which are these rows of the training samples, as a training set of its own."""
+        return samples
 
-    @abstractmethod
     def centres(self, samples: Samples, rows: Array) -> Samples:
         """What stands for `samples`, which are these rows of the training samples."""
+        return samples
 
-    @abstractmethod
     def retained(self, samples: Samples, given: Any) -> Samples:
         """What stands for all training samples, safe from later changes to `given`."""
+        return shown_like(copied(samples), given)
 
-    @abstractmethod
     def entry_precision(self, samples: Samples) -> float:
         """The rounding unit of the entries of their float64 matrix."""
+        return float(np.finfo(FLOAT64).eps)
 
-    @abstractmethod
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
         """The symmetric matrix of a training set."""
+        points = self._training_points(samples, dtype, kept)
+        return formula_matrix(self.formula, points, points)
 
     @abstractmethod
     def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
@@ -152,8 +155,6 @@ class Source(ABC):
 
 
 class KernelSource(Source):
-    """Centres are samples."""
-
     kernel: Kernel
 
     def __init__(self, kernel: Kernel, origin: Samples = None) -> None:
@@ -181,27 +182,8 @@ class KernelSource(Source):
     def samples(self, X: Any, name: str) -> Samples:
         return self.kernel._samples(X, name)
 
-    def require_kernel(self, refusal: str) -> Kernel:
-        return self.kernel
-
-    def alone(self, samples: Samples, rows: Array) -> Samples:
-        return samples
-
-    def centres(self, samples: Samples, rows: Array) -> Samples:
-        return samples
-
-    def retained(self, samples: Samples, given: Any) -> Samples:
-        return shown_like(copied(samples), given)
-
-    def entry_precision(self, samples: Samples) -> float:
-        return float(np.finfo(FLOAT64).eps)
-
     def _training_points(self, samples: Samples, dtype: DType, kept: KeptPoints | None) -> Points:
         return kept.of(samples, dtype, samples.shape[0]) if kept else as_points(samples, dtype)
-
-    def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:
-        points = self._training_points(samples, dtype, kept)
-        return formula_matrix(self.formula, points, points)
 
     def cross(self, X: Samples, centres: Samples, dtype: DType, kept: KeptPoints) -> Matrix:
         if self._runs_python:  # No checksum shows that a user's function or objects have changed.
@@ -252,9 +234,6 @@ class PrecomputedSource(Source):
         size = max(np.abs(right).max(), abs(K[0, 0]) / n)
         if np.abs(right - left).max() > _SYMMETRY_TOLERANCE * size:
             raise ValueError("A precomputed X must be symmetric: the Gram matrix of the samples.")
-
-    def require_kernel(self, refusal: str) -> Kernel:
-        raise ValueError(refusal)
 
     def alone(self, samples: Samples, rows: Array) -> Samples:
         if np.array_equal(rows, np.arange(samples.shape[1])):

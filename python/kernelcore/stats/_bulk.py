@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._estimator.distances import draw_places, row_hashes
-from .._estimator.ties import LEAST_TIED_SHARE, merge_ties, show_float32_rounding
+from .._estimator.ties import LEAST_TIED_SHARE, float32_pairs, merge_ties, show_float32_rounding
 from .._input.forms import is_sparse
 from .._input.origins import shifted, typical_row
 from .._input.samples import as_sparse, cast, entries, largest_in_rows
@@ -47,8 +47,7 @@ def _keys_of_float32_copies(distinct: Samples) -> Array:
     """
     own = row_hashes(distinct)
     rounded = row_hashes(cast(distinct, FLOAT32))
-    _, cells, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
-    is_paired = (np.bincount(cells, own == rounded) > 0)[cells] & (sizes[cells] == 2)
+    _, is_paired = float32_pairs(own, rounded)
     if is_paired.mean() < LEAST_TIED_SHARE:
         return own
     originals = entries(distinct[np.flatnonzero(is_paired)]).ravel()

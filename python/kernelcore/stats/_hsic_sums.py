@@ -29,8 +29,6 @@ from ._rounding import Magnitude, Statistics
 _COPIES_OF_ORDER = 3
 # A reordered matrix has a copy of its points, and their panels, under each of a few maps.
 _COPIES_OF_POINTS = 4
-# What it costs to sort a row of a band and to gather it, in the unit of `costs`.
-_BAND_ROW_COST = 2000
 # A band's error is a share of the diagonal, so the other entries of a row must add up to as much.
 _LEAST_ROW_SUM = 1
 
@@ -188,7 +186,7 @@ def _way_by_bands(
             return None
         chosen[side] = None if takes_band else factor
     widths = [GAUSSIAN_WIDTH if F is None else F.shape[1] for F in chosen.values()]
-    cost = count * (costs.cross_product(n, *widths) + n * _BAND_ROW_COST)
+    cost = count * (costs.cross_product(n, *widths) + n * costs.BAND_ROW)
     if cost >= rival or all(factor is not None for factor in chosen.values()):
         return None
     try:

@@ -2,6 +2,9 @@
 
 An unbiased statistic sums over pairs of distinct rows. It stays the same if ``g(x) + g(y)`` is
 added to the kernel, for any g. So linear terms and factors may be centred, which saves digits.
+
+A low rank is tried first. Under the median length scale, one feature has a rank near 25 and two
+have one near 175. Heavy tails would need a column for each lone value, and take `_bands.py`.
 """
 
 import math

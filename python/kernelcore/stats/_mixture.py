@@ -35,9 +35,7 @@ _PILOT_QUERIES = 48
 # A descent is quick where a sum is below the mean weight of this many samples.
 _FEW_SAMPLES = 100
 _DENSE_ENTRIES_AT_ONCE = 1 << 22
-# Interpolation serves queries whose descents cost more than this each, by the number of features.
-_COSTLY_QUERY = {1: 3e4, 2: 1e5, 3: 3e5}
-# That cost is taken from about so many queries, and from at most one in so many.
+# The cost of a descent is taken from about so many queries, and from at most one in so many.
 _PRICED_QUERIES, _LEAST_PRICING_STEP = 128, 32
 # Below the first error, rounding defeats it. Above the second, small coefficients prove too little.
 _LEAST_INTERPOLATION_ERROR, _GREATEST_INTERPOLATION_ERROR = 1e-11, 1e-3
@@ -108,7 +106,7 @@ class Mixture:
         step = max(len(queries) // _PRICED_QUERIES, _LEAST_PRICING_STEP)
         some = queries[::step].copy()
         _, cost = self._tree.descend(some, task)
-        return share * cost / len(some) > _COSTLY_QUERY[queries.shape[1]]
+        return share * cost / len(some) > costs.COSTLY_QUERY[queries.shape[1]]
 
     def _has_samples_near(self, box: Box) -> bool:
         half_sides = (box.high - box.low) / 2

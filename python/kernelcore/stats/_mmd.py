@@ -3,6 +3,9 @@
 The samples are pooled, and a permutation chooses which rows form the smaller one. With S, L and B
 the sums of the kernel over distinct pairs within the smaller sample, within the larger one and
 between them, the statistic is ``S / (n (n - 1)) + L / (m (m - 1)) - 2 B / (n m)``.
+
+The sums run below the diagonal. That is half the work of a product, and the diagonal of a narrow
+kernel cannot swamp the rest.
 """
 
 import math

@@ -118,9 +118,9 @@ def test_many_rows_reach_the_same_optimum_in_fewer_steps(monkeypatch):
     A = normal(1000, 4)
     b = np.sin(A[:, 0]) + A[:, 1] * A[:, 2] / 3 + 0.1 * normal(1000)
     monkeypatch.setattr(_theta_search.Search, "best_climb", lambda _: None)  # The lead alone.
-    rows, evaluate = [], _evidence.DenseEvidence._evaluate
+    rows, evaluate = [], _evidence.DenseEvidence._noise
     monkeypatch.setattr(
-        _evidence.DenseEvidence, "_evaluate", lambda *a: rows.append(a[0].size) or evaluate(*a)
+        _evidence.DenseEvidence, "_noise", lambda *a: rows.append(a[0].size) or evaluate(*a)
     )
 
     def plain(cost, theta, bounds):

@@ -11,7 +11,7 @@ from ..._runtime.native import core
 from ..._runtime.types import Array
 from ...formula._template import Template
 from ...formula._tree import Formula
-from ._lowering import lower
+from ._lowering import Builder, builder_of
 from ._points import Points
 from ._slots import Slots
 
@@ -30,9 +30,9 @@ class Derivatives(NamedTuple):
 
     value: float
     slopes: Array
-    # A row for each sample of each scored target. For one target, half the inner products of the
+    # By target and sample, if any target is scored. For one target, half the inner products of the
     # columns are its average information.
-    scores: Array
+    scores: Array | None
 
 
 class DenseLikelihood:
@@ -44,22 +44,35 @@ class DenseLikelihood:
         """The first and the third argument are as for a `Template`. The points are in float64."""
         self._template = Template(formula, places)
         self._points, self._names, self._data = points, places.keys(), data
+        self._lowered: dict[bool, tuple[Builder, Slots]] = {}
+
+    def _matrix(self, numbers: Array, with_slots: bool) -> tuple["core.Matrix", Slots]:
+        self._template.follow(numbers)
+        if with_slots not in self._lowered or not self._template.keeps_nodes:
+            slots = Slots(self._names if with_slots else ())
+            builder = builder_of(self._template.formula, self._points, slots)
+            self._lowered[with_slots] = builder, slots
+        builder, slots = self._lowered[with_slots]
+        return builder(), slots
 
     def value(self, numbers: Array, noise: Array) -> tuple[float, Array]:
         """The value at these parameters, and each target's sum of squared standardised errors."""
-        matrix = lower(self._template.at(numbers), self._points, self._points)
+        matrix, _ = self._matrix(numbers, with_slots=False)
         return self._evaluate(matrix, noise, slopes=np.empty(0), scores=np.empty((0, len(noise))))
 
     def derivatives(self, numbers: Array, noise: Array, scored_targets: int = 0) -> Derivatives:
-        slots, n = Slots(self._names), len(noise)
-        matrix = lower(self._template.at(numbers), self._points, self._points, slots)
+        matrix, slots = self._matrix(numbers, with_slots=True)
         slopes = np.empty(slots.count + 1)
-        scores = np.empty((scored_targets, len(slopes), n))
-        value, _ = self._evaluate(matrix, noise, slopes, scores.reshape(-1, n))
-        # The slopes go on top of the scores, so that one reading serves both.
-        sums = np.concatenate([slopes[None], *scores.transpose(0, 2, 1)])
-        table = np.concatenate([*slots.read(sums).values(), sums[:, -1:]], axis=1)
-        return Derivatives(value, table[0], table[1:])
+        scores = np.empty((scored_targets * len(slopes), len(noise)))
+        value, _ = self._evaluate(matrix, noise, slopes, scores)
+
+        def in_parameters(sums: Array) -> Array:
+            return np.concatenate([*slots.read(sums).values(), sums[..., -1:]], axis=-1)
+
+        if not scored_targets:
+            return Derivatives(value, in_parameters(slopes), None)
+        by_sample = scores.reshape(scored_targets, len(slopes), -1).transpose(0, 2, 1)
+        return Derivatives(value, in_parameters(slopes), in_parameters(by_sample))
 
     def _evaluate(
         self, matrix: "core.Matrix", noise: Array, slopes: Array, scores: Array

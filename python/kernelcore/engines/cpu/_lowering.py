@@ -6,7 +6,9 @@ against weights. In that last pass each node adds its derivatives to the slots t
 here, so one pass gives them all.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -31,7 +33,7 @@ from ...formula._tree import (
 )
 from ...formula._values import Value, scale_factors
 from ._callbacks import Blocks, ProcessBlocks, with_derivatives
-from ._points import ENGINES, Points, numeric_cores
+from ._points import ENGINES, Cores, Points, numeric_cores
 from ._sides import FoldOnPoints, Sides
 from ._slots import Slots
 
@@ -39,12 +41,21 @@ from ._slots import Slots
 _DIFFERENCE_STEP = 1e-4
 _NO_SLOTS = Slots()
 
+# Makes the nodes from the numbers that the formula has at the time of the call.
+Builder: TypeAlias = Callable[[], "core.Matrix"]
+
 
 def lower(formula: Formula, X: Points, Y: Points, slots: Slots = _NO_SLOTS) -> "core.Matrix":
     """The matrix of `X` against `Y`, which is symmetric if they are one object."""
-    if slots is _NO_SLOTS and isinstance(formula, Profile):  # The walk would slow a small call.
-        return _profile_node(formula, X, Y, slots=None)
-    return _Lowering(Sides(X, Y), slots).of(formula)
+    bare = formula.inner if isinstance(formula, Differenced) else formula
+    if slots is _NO_SLOTS and isinstance(bare, Profile):  # The walk would slow a small call.
+        return _profile_node(bare, X, numeric_cores(X, Y), slots=None)
+    return _Lowering(Sides(X, Y), slots).of(formula)()
+
+
+def builder_of(formula: Formula, points: Points, slots: Slots = _NO_SLOTS) -> Builder:
+    """For the symmetric matrix. It calls nothing but the constructors of the nodes."""
+    return _Lowering(Sides(points, points), slots).of(formula)
 
 
 def evaluate(formula: Formula, X: Samples, Y: Samples, dtype: DType, out: Any = None) -> Array:
@@ -77,80 +88,89 @@ def stored_node(values: Samples, *, symmetric: bool) -> "core.Matrix":
 
 
 def _profile_node(
-    profile: Profile, X: Points, Y: Points, slots: "core.ProfileSlots | None"
+    profile: Profile, X: Points, cores: Cores, slots: "core.ProfileSlots | None"
 ) -> "core.Matrix":
-    x, y, features = numeric_cores(X, Y)
+    x, y, features = cores
     factors = scale_factors(profile.scales, features, X.dtype)
     parameters = [value.number for value in profile.parameters] if profile.parameters else ()
     return X.engine.profile(x, y, profile.traits.name, factors, parameters, profile.settings, slots)
 
 
-class _Lowering(FoldOnPoints["core.Matrix"]):
-    def __init__(self, sides: Sides, slots: Slots) -> None:
-        self.sides, self._slots, self._engine = sides, slots, sides.X.engine
+def _joined(join: Callable[[list["core.Matrix"]], "core.Matrix"], parts: list[Builder]) -> Builder:
+    return lambda: join([part() for part in parts])
 
-    def leaf(self, node: Leaf) -> "core.Matrix":
+
+class _Lowering(FoldOnPoints[Builder]):
+    def __init__(self, sides: Sides, slots: Slots) -> None:
+        X, Y = sides.X, sides.Y
+        self.sides, self._slots, self._engine = sides, slots, X.engine
+        self._shape = X.samples.shape[0], Y.samples.shape[0], X is Y  # No map changes it.
+
+    def leaf(self, node: Leaf) -> Builder:
         X, Y = self.sides.X, self.sides.Y
         if isinstance(node, Profile):
-            return _profile_node(node, X, Y, self._slots.of_leaf(node, self.sides))
+            cores = numeric_cores(X, Y)
+            return partial(_profile_node, node, X, cores, self._slots.of_leaf(node, self.sides))
         if isinstance(node, Level):
             return self._level(node.value)
         if isinstance(node, White):
             if X is not Y:
                 return self._constant(0)
-            identity = self._engine.identity(X.samples.shape[0])
-            return self._engine.product([self._level(node.value), identity])
+            identity = partial(self._engine.identity, X.samples.shape[0])
+            return _joined(self._engine.product, [self._level(node.value), identity])
         if isinstance(node, Ratio):
             x, y, _ = numeric_cores(X, Y)
-            slots = self._slots.of_leaf(node, self.sides)
-            return self._engine.ratio(x, y, getattr(core.Ratio, node.name), slots)
+            kind = getattr(core.Ratio, node.name)
+            return partial(self._engine.ratio, x, y, kind, self._slots.of_leaf(node, self.sides))
         if isinstance(node, Precomputed):
-            return stored_node(X.samples, symmetric=X is Y)
+            return partial(stored_node, X.samples, symmetric=X is Y)
         return self._callback(node)
 
-    def sum(self, node: Sum, parts: list["core.Matrix"]) -> "core.Matrix":
+    def sum(self, node: Sum, parts: list[Builder]) -> Builder:
         if self.sides.X is not self.sides.Y:  # White noise would only add zeros.
             terms = zip(node.parts, parts, strict=True)
             parts = [part for term, part in terms if not isinstance(term, White)] or parts
-        return self._engine.sum(parts)
+        return _joined(self._engine.sum, parts)
 
-    def product(self, node: Product, parts: list["core.Matrix"]) -> "core.Matrix":
-        return self._engine.product(parts)
+    def product(self, node: Product, parts: list[Builder]) -> Builder:
+        return _joined(self._engine.product, parts)
 
-    def power(self, node: Power, inner: "core.Matrix") -> "core.Matrix":
-        return self._engine.power(inner, node.exponent)
+    def power(self, node: Power, inner: Builder) -> Builder:
+        return lambda: self._engine.power(inner(), node.exponent)
 
-    def differenced(self, node: Differenced, inner: "core.Matrix") -> "core.Matrix":
-        name, number = node.value.name, node.value.number
-        if name not in self._slots.names:
+    def differenced(self, node: Differenced, inner: Builder) -> Builder:
+        if node.value.name not in self._slots.names:
             return inner
+        number = node.value.number
         step = _DIFFERENCE_STEP * (number if node.is_relative else 1)
-        below = lower(node.at(number - step), self.sides.X, self.sides.Y)
-        above = lower(node.at(number + step), self.sides.X, self.sides.Y)
-        difference = self._engine.sum([above, self._engine.product([self._constant(-1), below])])
-        slot = self._slots.reserve(name, factor=1 / (2 * step))
-        return self._engine.sum([inner, self._probe(slot, difference)])
+        below = builder_of(node.at(number - step), self.sides.X)
+        above = builder_of(node.at(number + step), self.sides.X)
+        less_below = _joined(self._engine.product, [self._constant(-1), below])
+        difference = _joined(self._engine.sum, [above, less_below])
+        slot = self._slots.reserve(node.value.name, factor=lambda: 1 / (2 * step))
+        return _joined(self._engine.sum, [inner, self._probe(slot, difference)])
 
-    def _constant(self, number: float, slot: int | None = None) -> "core.Matrix":
-        X, Y = self.sides.X, self.sides.Y
-        return self._engine.constant(number, slot, X.samples.shape[0], Y.samples.shape[0], X is Y)
+    def _constant(self, number: float, slot: int | None = None) -> Builder:
+        return partial(self._engine.constant, number, slot, *self._shape)
 
-    def _level(self, value: Value) -> "core.Matrix":
-        return self._constant(value.number, self._slots.of_value(value))
+    def _level(self, value: Value) -> Builder:
+        slot, constant = self._slots.of_value(value), self._engine.constant
+        rows, columns, is_symmetric = self._shape
+        return lambda: constant(value.number, slot, rows, columns, is_symmetric)
 
-    def _probe(self, slot: int, derivative: "core.Matrix") -> "core.Matrix":
+    def _probe(self, slot: int, derivative: Builder) -> Builder:
         """A matrix times a coefficient of zero. It adds nothing, and its slot gets the matrix."""
-        return self._engine.product([self._constant(0, slot), derivative])
+        return _joined(self._engine.product, [self._constant(0, slot), derivative])
 
-    def _callback(self, node: Callback) -> "core.Matrix":
+    def _callback(self, node: Callback) -> Builder:
         X, Y = self.sides.X, self.sides.Y
         x, y = X.anything("X").samples, Y.anything("Y").samples
         if isinstance(node, ProcessCallback) and node.theta in self._slots.names:
             matrices = with_derivatives(node.function, x)
-            values, *derivatives = (stored_node(matrix, symmetric=True) for matrix in matrices)
-            first = self._slots.reserve(node.theta, factor=1, entries=len(derivatives))
+            values, *derivatives = (partial(stored_node, own, symmetric=True) for own in matrices)
+            first = self._slots.reserve(node.theta, factor=None, entries=len(derivatives))
             probes = [self._probe(slot, matrix) for slot, matrix in enumerate(derivatives, first)]
-            return self._engine.sum([values, *probes])
+            return _joined(self._engine.sum, [values, *probes])
         kind = ProcessBlocks if X is Y and isinstance(node, ProcessCallback) else Blocks
         blocks = kind(node.function, x, y, X.dtype, symmetric=X is Y)
-        return self._engine.supplied(blocks.block, blocks.diagonal, x.shape[0], y.shape[0], X is Y)
+        return partial(self._engine.supplied, blocks.block, blocks.diagonal, *self._shape)

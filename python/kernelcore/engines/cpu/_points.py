@@ -2,14 +2,15 @@
 
 Their images under a kernel's maps are kept here, and their panels, norms and sparse index in a
 native object. Each is made when first needed. So whoever holds one `Points` shares all of that: the
-parts of a composite, the steps of a search, and the calls of a fitted model.
+parts of a composite, the steps of a search, and the calls of a fitted model. Length scales never
+enter the panels, which is why those can be shared.
 
 Nothing takes a lock, since a fork would copy one that another thread holds. Threads that race each
 make the same thing, and one of the copies is dropped.
 """
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from ...formula._maps import PointMap, PointSet
 
 # The parts of the core that make points and matrices, by the bytes of their float type.
 ENGINES = {4: core.float32, 8: core.float64}
+# The two sides of a matrix as the core holds them, and the number of their features.
+Cores: TypeAlias = tuple["core.Points", "core.Points", int]
 
 
 class Points:
@@ -96,8 +99,8 @@ def as_points(samples: Samples, dtype: DType) -> Points:
     return Points(cast(samples, dtype), dtype)
 
 
-def numeric_cores(X: Points, Y: Points) -> tuple["core.Points", "core.Points", int]:
-    """Both sides for the core, and their features. They are sparse if either is."""
+def numeric_cores(X: Points, Y: Points) -> Cores:
+    """Both are sparse if either is."""
     if not (X.is_numeric and Y.is_numeric):
         X, Y = X.numeric("X"), Y.numeric("X" if Y is X else "Y")
     features = X.samples.shape[1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from ...formula._tree import Profile, Ratio
 from ...formula._values import Lengths, Value
 from ._points import Points
 from ._sides import Sides
+
+# It is a function, since a template changes the numbers of a formula that is already lowered.
+_Factor: TypeAlias = Callable[[], float | Array]
 
 
 def zero_slopes(rows: int, features: int) -> Array:
@@ -24,7 +28,7 @@ def zero_slopes(rows: int, features: int) -> Array:
 class _Reservation:
     slots: slice
     slots_of_entry: int  # The sums in so many adjacent slots add up to one entry's.
-    factor: float | Array  # On that sum, to give the derivative in the parameter.
+    factor: _Factor | None  # On that sum, to give the derivative in the parameter.
 
 
 class Slots:
@@ -45,7 +49,7 @@ class Slots:
         self._reserved: dict[str, _Reservation] = {}
 
     def reserve(
-        self, name: str, factor: float | Array, entries: int = 1, slots_of_entry: int = 1
+        self, name: str, factor: _Factor | None, entries: int = 1, slots_of_entry: int = 1
     ) -> int:
         """The first of the new slots for a parameter with so many entries."""
         first = self.count
@@ -54,7 +58,9 @@ class Slots:
         return first
 
     def of_value(self, value: Value) -> int | None:
-        return self.reserve(value.name, value.slope) if value.name in self.names else None
+        if value.name not in self.names:
+            return None
+        return self.reserve(value.name, factor=(lambda: value.slope) if value.law else None)
 
     def of_leaf(self, leaf: Profile | Ratio, sides: Sides) -> "core.ProfileSlots | None":
         if self._in_rows and self._in_rows(leaf):
@@ -81,8 +87,8 @@ class Slots:
     def _of_logarithm(self, value: Value, sign: int, slots: int) -> int:
         """For a number in whose logarithm, times this sign, the core differentiates."""
         entries = len(value.number) if isinstance(value.number, np.ndarray) else 1
-        factor = sign * value.slope / value.number
-        return self.reserve(value.name, factor, entries, slots // entries)
+        each = slots // entries
+        return self.reserve(value.name, lambda: sign * value.slope / value.number, entries, each)
 
     def read(self, sums: Array) -> dict[str, Array]:
         """The derivative in each parameter, from sums whose last axis has the slots."""
@@ -92,5 +98,5 @@ class Slots:
             own = sums[..., reserved.slots]
             if reserved.slots_of_entry > 1:
                 own = own.reshape(*own.shape[:-1], -1, reserved.slots_of_entry).sum(axis=-1)
-            derivatives[name] = reserved.factor * own
+            derivatives[name] = reserved.factor() * own if reserved.factor else own
         return derivatives

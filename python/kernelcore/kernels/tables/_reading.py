@@ -7,6 +7,9 @@ zeros, if it is missing or does not hold numbers.
 
 A kernel that uses no names is not bound. It only remembers those that it was fitted to, so that a
 frame with the same columns in another order is put in that order first.
+
+A label's code is a hash, so any two frames agree on labels of one type. Across types, a second
+table takes the codes of the first, or of a model's samples, as `_labels.py` arranges.
 """
 
 from __future__ import annotations

@@ -114,8 +114,9 @@ class DenseEvidence(Regression):
         if self._fixed_noise is None:
             chain[-1] = 1  # That derivative is in the logarithm already.
         point = Point(theta, found.value, finite(found.slopes[: len(theta)] * chain))
-        if informing_targets:
-            columns = np.ascontiguousarray((found.scores[:, : len(theta)] * chain).T)
+        if found.scores is not None:
+            rows = (found.scores[..., : len(theta)] * chain).reshape(-1, len(theta))
+            columns = np.ascontiguousarray(rows.T)
             share = self._outputs / informing_targets / 2
             point.information = finite(share * inner(columns, columns))
         return point

@@ -81,7 +81,7 @@ class Training:
         """The matrix to solve with, and the solver's options.
 
         The whole matrix may be stored if it is small, or `shared` by several problems. Otherwise
-        the solver may cache some of its rows.
+        the solver may cache some of its rows, if they cost more to compute than to read.
         """
         if shared or K.shape[0] <= costs.SVM_WORKING_SET:
             K = kept_if_cheaper(K, costs.WORKING_SETS, self._cache_bytes)
