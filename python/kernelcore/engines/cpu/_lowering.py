@@ -47,9 +47,14 @@ Builder: TypeAlias = Callable[[], "core.Matrix"]
 
 def lower(formula: Formula, X: Points, Y: Points, slots: Slots = _NO_SLOTS) -> "core.Matrix":
     """The matrix of `X` against `Y`, which is symmetric if they are one object."""
-    bare = formula.inner if isinstance(formula, Differenced) else formula
-    if slots is _NO_SLOTS and isinstance(bare, Profile):  # The walk would slow a small call.
-        return _profile_node(bare, X, numeric_cores(X, Y), slots=None)
+    if slots is _NO_SLOTS:  # A profile, scaled or not, skips the fold, which slows a small call.
+        bare = formula.inner if isinstance(formula, Differenced) else formula
+        if isinstance(bare, Profile):
+            return _profile_node(bare, X, numeric_cores(X, Y), slots=None)
+        if isinstance(bare, Product) and len(bare.parts) == 2 and isinstance(bare.parts[0], Level):
+            rows, columns = X.samples.shape[0], Y.samples.shape[0]
+            level = X.engine.constant(bare.parts[0].value.number, None, rows, columns, X is Y)
+            return X.engine.product([level, lower(bare.parts[1], X, Y)])
     return _Lowering(Sides(X, Y), slots).of(formula)()
 
 
