@@ -22,14 +22,6 @@ from support import assert_close, both_dtypes, linux_only, normal, run_python
 ROUGH = kc.Matern(0.2, nu=0.5)
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """Plans a tree for matrices that are too small to repay it, so that tests can be quick."""
-    monkeypatch.setattr(costs, "tree_is_worth_trying", lambda *_: True)
-    monkeypatch.setattr(costs, "HIERARCHY_LEAST_SIDE", 1)
-    monkeypatch.setattr(costs, "HIERARCHY_PATIENCE", 3)
-
-
 def gain(K):
     """All pairs over an operator's product, by the table of costs. It is 1 if they are the same."""
     matrix = K._matrix(K.dtype)
@@ -129,7 +121,7 @@ def test_every_layout_takes_linear_time_and_memory(name, kernel):
     X, v = lay_out(name, n, 2), normal(n)
     K = kc.KernelOperator(X, kernel=kernel, tol=1e-8)
     assert gain(K) > 10
-    assert sum(part.native.bytes(1) for part in K._matrix(K.dtype)._parts) < 1000 * n
+    assert sum(part._native.bytes(1) for part in K._matrix(K.dtype)._parts) < 1000 * n
     assert_close((K @ v)[:200], kc.KernelOperator(X[:200], X, kernel) @ v, 1e-8)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 import kernelcore as kc
 
-from .._harness import Array, Bench, Result, Rows, largest_gap
+from ..._runtime.types import Array
+from .._harness import Bench, Result, Rows, largest_gap
 from ..workloads.synthetic import normal
 
 # By the dtype, and then by the number of features.

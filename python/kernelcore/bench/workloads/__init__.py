@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._harness import Array
+from ..._runtime.types import Array
 
 
 @dataclass

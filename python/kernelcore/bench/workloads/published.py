@@ -12,7 +12,8 @@ from scipy.special import erf
 
 import kernelcore as kc
 
-from .._harness import FEWEST_ROWS, Array, verdict
+from ..._runtime.types import Array
+from .._harness import FEWEST_ROWS, verdict
 from . import Split
 
 TABLES = ("pol", "kin40k", "protein")

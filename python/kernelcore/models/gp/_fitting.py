@@ -15,6 +15,7 @@ from ..._runtime.lapack import serial_blas
 from ..._runtime.progress import Report, part_of, silent
 from ..._runtime.types import FLOAT64
 from ..._runtime.warn import warn
+from ...engines._protocol import all_entries
 from ...kernels._scaled import AMPLITUDE, with_amplitudes
 from ...matrices._sources import KernelSource, ScaledSource, Source
 from ...optimise._space import Space, is_fixed
@@ -72,7 +73,7 @@ def _tune_on_matrix(
     """Tune the amplitude of a kernel in Python, which then has to give its matrix only once."""
     source = process.source
     unscaled = source.with_values({AMPLITUDE: 1.0}).matrix(observations.samples, FLOAT64)
-    stored = replace(observations, samples=unscaled.dense("Fit on fewer rows."))
+    stored = replace(observations, samples=all_entries(unscaled))
     start = replace(process, source=ScaledSource(source.parameters()[AMPLITUDE].value.item()))
     tuned = tune(Problem(inference_for(stored, start), start), start, space, effort)
     amplitude = tuned.process.parameters()[AMPLITUDE].value.item()
@@ -91,8 +92,7 @@ def _tuned(
     if settings.chooses_kernel:
         count, bounds = settings.neighbours, settings.bounds
         return choose_kernel(observations, count, process, bounds, effort), None
-    runs_python = isinstance(source, KernelSource) and not source.is_native
-    if runs_python and process.parameters().keys() == {AMPLITUDE, NOISE}:
+    if not source.traits.is_native and process.parameters().keys() == {AMPLITUDE, NOISE}:
         return _tune_on_matrix(observations, process, space, effort), None
     problem = Problem(inference_for(observations, process, settings.neighbours), process)
     tuned = tune(problem, process, space, effort)

@@ -21,8 +21,8 @@ from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
-from ...kernels._tables import require_numbers
 from ...kernels._translated import for_process
+from ...kernels.tables._reading import require_numbers
 from ...matrices._sources import Source
 from ...optimise._space import as_bounds
 from .._expansion import Expansion

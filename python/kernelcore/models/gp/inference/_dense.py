@@ -7,17 +7,16 @@ import numpy as np
 
 from ...._runtime import costs
 from ...._runtime.counts import MOST_NEIGHBOURS
-from ...._runtime.errors import Infeasible, NotDefinite
 from ...._runtime.limits import allocate
-from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array
-from ....kernels._template import Template
+from ....engines._protocol import all_entries
+from ....engines.cpu._likelihood import DenseLikelihood, ProcessData
+from ....engines.cpu._tiled import DifferentiableMatrix
 from ....linalg._bordered import BorderedFactor
 from ....linalg._cholesky import Cholesky, factor_in_place, rounding_floors, rounding_units
-from ....matrices._computed import DifferentiableMatrix
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeptPoints
-from ....matrices._sources import KernelSource, Source
+from ....matrices._sources import Source
 from ....optimise._objective import Point, Residuals
 from ....optimise._space import Space
 from ....solvers._polynomial import eliminate
@@ -34,8 +33,6 @@ _FIT_ADVICE = (
     "and exact_mean=True as well for the exact mean, which KernelRidge also gives."
 )
 _UPDATE_ADVICE = "Add fewer rows at once."
-# With more rows, making kernel objects takes only a few per cent of an evaluation.
-_MOST_ROWS_FOR_TEMPLATE = 400
 _INFORMING_TARGETS = 4  # The information is estimated from at most this many targets.
 # The gain in evidence that is worth a step on so few rows that a step takes no time, and on more.
 # For comparison, moving a parameter by its standard error loses 0.5.
@@ -49,11 +46,7 @@ def least_dense_gain(rows: int) -> float:
 def is_worth_informing(K: DifferentiableMatrix) -> bool:
     """Whether the products with a native matrix's derivatives cost less than they save."""
     most_work = costs.INFORMED_WORK + costs.INFORMED_WORK_OF_ROW * K.shape[0]
-    return K.slotted.slots <= MOST_INFORMED_COORDINATES and K.slotted.matrix.work() < most_work
-
-
-def _evidence(misfit: float, log_determinant: float, targets: Array) -> float:
-    return -(misfit + (len(targets) * log_determinant + targets.size * math.log(2 * math.pi))) / 2
+    return K.derivative_count <= MOST_INFORMED_COORDINATES and K.entry_work < most_work
 
 
 def _fit(
@@ -83,8 +76,8 @@ def _fit(
             noise=process.noise.variances(observations.rows),
             values=np.vstack([estimate.residuals(observations.values), observations.terms]).T,
         )
-    evidence = _evidence(float(misfits.sum()), factor.logdet(), observations.targets)
-    return Fit(process, evidence, posterior, coef)
+    volume = len(coef) * factor.logdet() + coef.size * math.log(2 * math.pi)
+    return Fit(process, -0.5 * float(misfits.sum() + volume), posterior, coef)
 
 
 def extend(earlier: Posterior, observations: Observations, process: Process) -> Fit:
@@ -96,8 +89,8 @@ def extend(earlier: Posterior, observations: Observations, process: Process) -> 
     factor, source = earlier.whole_factor, process.source
     old, new = observations.samples[: len(factor)], observations.samples[len(factor) :]
     noise = process.noise.variances(observations.rows)[len(factor) :]
-    cross = source.cross(new, old, FLOAT64, KeptPoints()).dense(_UPDATE_ADVICE)
-    corner = source.matrix(new, FLOAT64).dense(_UPDATE_ADVICE)
+    cross = all_entries(source.cross(new, old, FLOAT64, KeptPoints()), _UPDATE_ADVICE)
+    corner = all_entries(source.matrix(new, FLOAT64), _UPDATE_ADVICE)
     floors = rounding_floors(corner, noise, observations.rows)
     np.einsum("ii->i", corner)[:] += noise
     factor, halfway = factor.extended(cross, corner, floors, observations.values)
@@ -152,91 +145,47 @@ class DenseEvidence(Evidence):
     """
 
     def __init__(self, inference: DenseInference, process: Process, space: Space) -> None:
-        super().__init__(process, space, inference.observations.targets.size)
-        self._inference, self._rows = inference, inference.observations.rows
-        self._outputs = len(inference.observations.targets)
-        self._floor_units = inference.refuses_rounding * rounding_units(self._rows)
-        self._of_kernel = [name for name in space.free if name != NOISE]
+        observations = inference.observations
+        super().__init__(process, space, observations.targets.size)
+        self._inference, self._rows = inference, observations.rows
+        self._outputs, self.least_gain = len(observations.targets), least_dense_gain(self._rows)
+        self._of_kernel = {name: place for name, place in space.places.items() if name != NOISE}
         self._fixed_noise = None if NOISE in space.free else process.noise.variances(self._rows)
-        self._weights = process.noise.weights
-        self.least_gain = least_dense_gain(self._rows)
-
-    def _matrix(self, process: Process, names: list[str]) -> DifferentiableMatrix:
-        samples, kept = self._inference.observations.samples, self._inference.kept
-        return process.source.differentiable(samples, kept, names)
 
     @cached_property
     def is_informed(self) -> bool:  # type: ignore[override]
-        source = self.process.source
-        runs_python = isinstance(source, KernelSource) and not source.is_native
-        return not runs_python and is_worth_informing(self._matrix(self.process, self._of_kernel))
+        source, samples = self.process.source, self._inference.observations.samples
+        if not source.traits.is_native:
+            return False
+        K = source.differentiable(samples, self._inference.kept, self._of_kernel)
+        return is_worth_informing(K)
 
     @cached_property
-    def _template(self) -> Template | None:
-        source, samples = self.process.source, self._inference.observations.samples
-        if self._rows > _MOST_ROWS_FOR_TEMPLATE or not isinstance(source, KernelSource):
-            return None
-        places = {name: self.space.places[name] for name in self._of_kernel}
-        points = self._inference.kept.of(samples, FLOAT64, self._rows)
-        return Template.of(source.formula, points, places)
+    def _native(self) -> DenseLikelihood:
+        inference, observations = self._inference, self._inference.observations
+        floor_units = inference.refuses_rounding * rounding_units(self._rows)
+        data = ProcessData(observations.values, self._outputs, floor_units, inference.workspace)
+        source = self.process.source
+        return source.dense_likelihood(observations.samples, inference.kept, self._of_kernel, data)
 
-    def _evaluate(
-        self, matrix: "core.Matrix", numbers: Array, slopes: Array, scores: Array
-    ) -> tuple[float, Array]:
-        """The value and the misfits. ``cpp/models/likelihood.h`` defines what else it writes."""
-        noise, misfits = self._fixed_noise, np.empty(self._outputs)
-        if noise is None:
-            noise = Gaussian(numbers[-1], self._weights).variances(self._rows)
-        observations, workspace = self._inference.observations, self._inference.workspace
-        log_determinant = core.process_likelihood(
-            matrix,
-            noise,
-            self._floor_units,
-            observations.values,
-            workspace,
-            misfits,
-            slopes,
-            scores,
-        )
-        if log_determinant is None:
-            raise NotDefinite("The covariance matrix is not positive definite.")
-        value = _evidence(sum(misfits.tolist()), log_determinant, observations.targets)
-        if not math.isfinite(value):
-            raise Infeasible("The likelihood overflows float64. Scale the target.")
-        return value, misfits
+    def _noise(self, numbers: Array) -> Array:
+        if self._fixed_noise is not None:
+            return self._fixed_noise
+        return Gaussian(numbers[-1], self.process.noise.weights).variances(self._rows)
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
         numbers = self.space.numbers(theta)
-        # A template would ask a kernel in Python for derivatives as well.
-        if self.process.source.is_native and self._template:
-            matrix = self._template.matrix(numbers.tolist())
-        else:
-            matrix = self._matrix(self.at(theta), []).slotted.matrix
-        return self._evaluate(matrix, numbers, np.empty(0), np.empty((0, self._rows)))
+        return self._native.value(numbers, self._noise(numbers))
 
     def _point(self, theta: Array, informing_targets: int) -> Point:
-        numbers, template = self.space.numbers(theta), self._template
-        if template:
-            matrix, slots = template.matrix(numbers.tolist()), template.slots
-        else:
-            slotted = self._matrix(self.at(theta), self._of_kernel).slotted
-            matrix, slots = slotted.matrix, slotted.slots
-        slopes, scores = np.empty(slots + 1), np.empty((informing_targets, slots + 1, self._rows))
-        value = self._evaluate(matrix, numbers, slopes, scores.reshape(-1, self._rows))[0]
-
-        def in_coordinates(sums: Array) -> Array:
-            """The last axis has the slots, and then the logarithm of the noise."""
-            if template:
-                parts = [sums[..., :slots] * template.factors(numbers[:slots])]
-            else:
-                parts = [*slotted.read(sums[..., :slots]).values()]
-            if self._fixed_noise is None:
-                parts.append(sums[..., slots:] / numbers[-1])
-            return np.concatenate(parts or [sums[..., :0]], axis=-1) * self.space.chain(numbers)
-
-        point = Point(theta, value, finite(in_coordinates(slopes)))
-        if informing_targets:
-            rows = in_coordinates(scores.transpose(0, 2, 1)).reshape(-1, len(theta))
+        numbers = self.space.numbers(theta)
+        found = self._native.derivatives(numbers, self._noise(numbers), informing_targets)
+        chain = self.space.chain(numbers)
+        if self._fixed_noise is None:
+            chain[-1] = 1  # That derivative is in the logarithm already.
+        point = Point(theta, found.value, finite(found.slopes[: len(theta)] * chain))
+        if found.scores is not None:
+            rows = (found.scores[..., : len(theta)] * chain).reshape(-1, len(theta))
             columns = np.ascontiguousarray(rows.T)
             share = self._outputs / informing_targets / 2
             point.information = finite(share * inner(columns, columns))

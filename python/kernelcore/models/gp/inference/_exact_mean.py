@@ -15,7 +15,7 @@ def exact_mean(observations: Observations, process: Process, report: Report) -> 
     source, samples = process.source, observations.samples
     K = source.matrix(samples, FLOAT64)
     noise = process.noise.variances(observations.rows)
-    if source.has_white:  # The solver plans with the noise that it is told of.
+    if source.traits.has_white:  # The solver plans with the noise that it is told of.
         diagonal = K.diagonal()
         K = KernelSource(source.kernel._without_noise(), source.origin).matrix(samples, FLOAT64)
         noise += diagonal - K.diagonal()

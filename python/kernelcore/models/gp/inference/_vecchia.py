@@ -13,10 +13,12 @@ import numpy as np
 from ...._estimator.ties import merge_ties
 from ...._runtime.errors import Infeasible
 from ...._runtime.types import FLOAT64, Array
+from ....engines.cpu._vecchia import Pattern, Whitened
+from ....matrices._computed import neighbour_index
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeptPoints
-from ....matrices._neighbours import NeighbourIndex, Pattern, Whitened, distortion
 from ....matrices._sources import Source
+from ....neighbours._index import NeighbourIndex, distortion
 from ....optimise._objective import Point, Residuals
 from ....optimise._space import Space
 from ....solvers._polynomial import Estimate
@@ -74,7 +76,7 @@ class VecchiaInference(Inference):
         self.observations, self._count, self._source = observations, neighbours, source
         self._values = np.ascontiguousarray(observations.values.T)
         self._sites = samples = observations.samples
-        if source.has_white:  # It tells a sample from its copies.
+        if source.traits.has_white:  # It tells a sample from its copies.
             self._repeats = Repeats(samples, merges=False)
         else:
             self._repeats = Repeats(merge_ties(sites_of(source.kernel, samples), clusters=False))
@@ -121,7 +123,7 @@ class VecchiaInference(Inference):
         return np.random.default_rng(_SEED).permutation(self._sites.shape[0]) < _ROUGH_ROWS
 
     def _index(self, process: Process) -> NeighbourIndex:
-        index = process.source.matrix(self._sites, FLOAT64, self._kept).neighbour_index()
+        index = neighbour_index(process.source.matrix(self._sites, FLOAT64, self._kept))
         assert index is not None
         return index
 

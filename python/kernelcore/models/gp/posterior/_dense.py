@@ -11,7 +11,8 @@ from ...._input.samples import cast
 from ...._runtime.lapack import eigh
 from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array, Samples
-from ....kernels._row_gradients import diagonal_gradient, expansion_gradient
+from ....engines._protocol import all_entries
+from ....engines.cpu._row_gradients import diagonal_gradient, expansion_gradient
 from ....linalg._bordered import BorderedFactor
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeptPoints
@@ -110,7 +111,8 @@ class DenseForecast:
         return (slice(start, start + _ROWS_AT_ONCE) for start in starts)
 
     def cross(self, samples: Samples) -> Array:
-        return self.source.cross(samples, self.centres, FLOAT64, self.kept).dense(PREDICT_ADVICE)
+        K = self.source.cross(samples, self.centres, FLOAT64, self.kept)
+        return all_entries(K, PREDICT_ADVICE)
 
     def prior_variances(self) -> Array:
         return self.source.matrix(self.samples, FLOAT64).diagonal()
@@ -142,7 +144,7 @@ class DenseForecast:
 
     def covariance(self) -> Array:
         explained = self.explained(self.cross(self.samples))
-        covariance = self.source.matrix(self.samples, FLOAT64).dense(PREDICT_ADVICE)
+        covariance = all_entries(self.source.matrix(self.samples, FLOAT64), PREDICT_ADVICE)
         variances = np.maximum(covariance.diagonal() - row_dots(explained, explained), 0)
         core.multiply_add(-1, explained, explained, covariance, False)
         np.fill_diagonal(covariance, variances)

@@ -16,9 +16,10 @@ import numpy as np
 from ...._input.blocks import row_slices
 from ...._runtime.native import core
 from ...._runtime.types import Array, Samples
+from ....engines.cpu._vecchia import Pattern
 from ....matrices._dense import finite
-from ....matrices._joint import Joint, join
-from ....matrices._neighbours import NeighbourIndex, Pattern
+from ....neighbours._index import NeighbourIndex
+from ....neighbours._joint import Joint, join
 from ._posterior import KernelSum, Posterior, standard_normals
 
 # As a neighbour, a new sample counts as noisy, by this share of the variance that the training

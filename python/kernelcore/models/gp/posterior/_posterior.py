@@ -14,12 +14,12 @@ from ...._input.samples import cast, is_numeric
 from ...._runtime.limits import require_memory
 from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array, Samples
-from ....kernels._formula import Formula
-from ....kernels._row_gradients import expansion_gradient
+from ....engines.cpu._row_gradients import expansion_gradient
+from ....formula._tree import Formula
 from ....matrices._approximation import predict
 from ....matrices._dense import finite, row_dots
 from ....matrices._kept import KeepsPoints, KeptPoints
-from ....matrices._sources import KernelSource, Source
+from ....matrices._sources import Source
 from ..prior._trend import FittedTrend
 
 PREDICT_ADVICE = "Predict fewer rows at once, or ask for return_std."
@@ -42,7 +42,6 @@ class KernelSum:
     @property
     def formula(self) -> Formula:
         self.source.require_kernel("A precomputed X has no features to differentiate in.")
-        assert isinstance(self.source, KernelSource)
         return self.source.formula
 
 
