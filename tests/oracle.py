@@ -7,6 +7,9 @@ import numpy as np
 import scipy.special
 
 import kernelcore as kc
+from kernelcore.kernels._algebra import _Power, _Product, _Sum
+from kernelcore.kernels._columns import _On
+from kernelcore.kernels._places import _OnSphere, _Rotated
 
 WIDE = np.longdouble
 
@@ -78,22 +81,22 @@ def exact(kernel, X, Y=None):
             return kernel.phi(X) @ kernel.phi(Y).T
         case kc.CustomKernel():
             return kernel.function(X, Y)
-        case kc._Sum():
+        case _Sum():
             return sum(exact(part, X, Y) for part in kernel.parts)
-        case kc._Product():
+        case _Product():
             return math.prod(exact(part, X, Y) for part in kernel.parts)
-        case kc._Power():
+        case _Power():
             return exact(kernel.kernel, X, Y) ** kernel.exponent
         case kc.Categorical():
             return (x == y).all(-1).astype(WIDE)
-        case kc._On():
+        case _On():
             columns = np.atleast_1d(np.arange(X.shape[1])[kernel.columns])
             return exact(kernel.kernel, X[:, columns], Y[:, columns])
-        case kc._Rotated():
+        case _Rotated():
             cos, sin = np.cos(WIDE(kernel.angle)), np.sin(WIDE(kernel.angle))
             axes = np.array([[cos, -sin], [sin, cos]])
             return exact(kernel.kernel, X @ axes, Y @ axes)
-        case kc._OnSphere():
+        case _OnSphere():
             return exact(kernel.kernel, *(kernel.radius * _on_unit_sphere(A) for A in (X, Y)))
     raise NotImplementedError(kernel)
 

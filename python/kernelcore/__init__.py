@@ -1,26 +1,21 @@
 """The kernel method for Python, on a C++ core."""
 
-# The private names that are imported here are those that pickles look up.
-
 import sys
 from typing import TYPE_CHECKING, Any
 
+from ._runtime import migrations as _migrations
 from ._runtime.config import __version__ as __version__
 from ._runtime.config import show_config
-from ._runtime.migrations import FORMER_MODULES
-from ._runtime.stored import _restore  # noqa: F401
-from .kernels._algebra import Constant, _Power, _Product, _Sum  # noqa: F401
+from ._runtime.stored import _restore as _restore  # Pickles call it by this name.
+from .kernels import _columns, _places  # noqa: F401  They add Kernel.on and its like.
+from .kernels._algebra import Constant
 from .kernels._base import Kernel
 from .kernels._categorical import Categorical
-from .kernels._chi2 import Chi2, _AdditiveChi2  # noqa: F401
-from .kernels._columns import _On  # noqa: F401
-from .kernels._custom import CustomKernel, FeatureMapKernel, _Pairwise  # noqa: F401
+from .kernels._chi2 import Chi2
+from .kernels._custom import CustomKernel, FeatureMapKernel
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._periodic import Periodic
-from .kernels._places import _OnSphere, _Rotated  # noqa: F401
-from .kernels._scaled import _Scaled  # noqa: F401
 from .kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
-from .kernels._translated import _Translated  # noqa: F401
 from .linalg._cholesky import Cholesky, cholesky
 from .linalg._pivoted import pivoted_cholesky
 from .matrices._gram import gram
@@ -99,7 +94,9 @@ __all__ = [
 ]
 
 gram.__module__ = __name__  # A stored model may have it as its kernel.
-sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in FORMER_MODULES})
+sys.modules.update(
+    {f"{__name__}.{name}": sys.modules[__name__] for name in _migrations.FORMER_MODULES}
+)
 
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
@@ -128,6 +125,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         from importlib import import_module
 
+        if name.startswith("_") and name in _migrations.PRIVATE_CLASSES:  # As in format 1.
+            return _migrations.stored_class(name)
         if name not in _ESTIMATORS:
             raise AttributeError(f"module 'kernelcore' has no attribute {name!r}")
         return getattr(import_module(_ESTIMATORS[name], __name__), name)

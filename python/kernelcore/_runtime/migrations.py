@@ -18,8 +18,8 @@ PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]
 
-# An object is stored under the name of its class. These are the classes that are not public.
-_MODULES_OF_PRIVATE_CLASSES = {
+# An object is stored under the name of its class. Each that is not public has its module here.
+PRIVATE_CLASSES = {
     "Design": "models.gp.prior._trend",
     "DensePosterior": "models.gp.posterior._dense",
     "FittedTrend": "models.gp.prior._trend",
@@ -46,7 +46,7 @@ _ROUNDING = 1e-12  # Of a row's noise as a factor gives it, relative to the row'
 
 
 def stored_class(name: str) -> Any:
-    module = _MODULES_OF_PRIVATE_CLASSES.get(name)
+    module = PRIVATE_CLASSES.get(name)
     return getattr(import_module(f"{PACKAGE}.{module}" if module else PACKAGE), name)
 
 

@@ -108,11 +108,6 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, KernelTransformer):
         self._phase = rng.uniform(0, 2 * np.pi)  # Makes a cosine without its sine unbiased.
         return self
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if hasattr(self, "frequencies_"):  # A stored model may have them by row.
-            self.frequencies_ = np.asfortranarray(self.frequencies_)
-
     @blockwise
     def transform(self, X: Any) -> Array:
         """Return the `n_components` features of each row of `X`.

@@ -44,8 +44,6 @@ class KernelOperator(Derives):
         dtype: float32 if the samples are float32, and otherwise float64.
     """
 
-    _tol = 0.0  # As in formats 1 to 3.
-
     __array_ufunc__ = None  # Makes an array on the left defer to `__rmatmul__`.
 
     @quiet

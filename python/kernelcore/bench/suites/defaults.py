@@ -13,8 +13,7 @@ from sklearn.gaussian_process.kernels import WhiteKernel
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import Bench, Result, Rows, largest_gap, quietly, verdict
+from .._harness import Array, Bench, Result, Rows, largest_gap, quietly, verdict
 from ..workloads import Split, raw
 from ..workloads.published import forecast, scored, temperatures
 

@@ -7,8 +7,7 @@ import numpy as np
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import Bench, Result, Rows, growth_note
+from .._harness import Array, Bench, Result, Rows, growth_note
 from .._measure import Timing
 from ..workloads import Split
 from ..workloads.published import TABLES, forecast, kriging, scored, table, temperatures

@@ -4,8 +4,7 @@ import numpy as np
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import Bench, Result, Rows, largest_gap
+from .._harness import Array, Bench, Result, Rows, largest_gap
 from ..workloads.synthetic import normal
 
 # By the dtype, and then by the number of features.

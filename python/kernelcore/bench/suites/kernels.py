@@ -9,8 +9,7 @@ from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel, rbf_kernel
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import Bench, Result, Rows, largest_gap
+from .._harness import Array, Bench, Result, Rows, largest_gap
 from ..workloads.synthetic import normal, text
 
 

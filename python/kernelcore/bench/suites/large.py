@@ -13,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import Bench, Result, Rows, largest_gap
+from .._harness import Array, Bench, Result, Rows, largest_gap
 from ..workloads import Split
 from ..workloads.peers import twins
 from ..workloads.synthetic import normal

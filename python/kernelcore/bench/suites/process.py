@@ -9,8 +9,7 @@ from sklearn.gaussian_process import kernels
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import SKLEARN, Bench, Result, Rows, largest_gap, quietly, verdict
+from .._harness import SKLEARN, Array, Bench, Result, Rows, largest_gap, quietly, verdict
 from ..workloads.peers import twins
 from ..workloads.tables import diamonds, late_flights
 

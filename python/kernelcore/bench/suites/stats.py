@@ -11,8 +11,7 @@ from sklearn.neighbors import KernelDensity
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import SKLEARN, Bench, Result, Rows, largest_gap, quietly, verdict
+from .._harness import SKLEARN, Array, Bench, Result, Rows, largest_gap, quietly, verdict
 from ..workloads.synthetic import normal
 
 _RTOL = 1e-6

@@ -9,8 +9,7 @@ import numpy as np
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import Bench, Result, Rows, growth_note, verdict
+from .._harness import Array, Bench, Result, Rows, growth_note, verdict
 from ..workloads import Split
 from ..workloads.published import kriging, temperatures
 from ..workloads.synthetic import rough_field

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..._runtime.types import Array
+from .._harness import Array
 
 
 @dataclass

@@ -12,8 +12,7 @@ from scipy.special import erf
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
-from .._harness import FEWEST_ROWS, verdict
+from .._harness import FEWEST_ROWS, Array, verdict
 from . import Split
 
 TABLES = ("pol", "kin40k", "protein")

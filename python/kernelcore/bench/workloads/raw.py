@@ -8,7 +8,7 @@ import numpy as np
 
 import kernelcore as kc
 
-from ..._runtime.types import Array
+from .._harness import Array
 from . import Split
 
 _MOST_TEST_ROWS, _TEST_SHARE = 3000, 0.25

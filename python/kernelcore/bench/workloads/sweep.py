@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.types import Array
+from .._harness import Array
 from .peers import twins
 from .synthetic import blobs, text
 

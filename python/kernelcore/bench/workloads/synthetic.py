@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from ..._runtime.types import Array
+from .._harness import Array
 from . import Split
 
 

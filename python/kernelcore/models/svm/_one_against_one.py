@@ -146,18 +146,6 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         self.probB_ = fits.offsets if calibrated else np.empty(0)
         return self
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "probability" in state:
-            return
-        # Format 1 had no probabilities, and its coefficients were in C order.
-        self.probability = False
-        if self.__sklearn_is_fitted__():
-            self.probA_, self.probB_ = np.empty(0), np.empty(0)
-            self._coef = np.asfortranarray(self._coef)
-            if not is_sparse(self.dual_coef_):
-                self.dual_coef_ = self._coef
-
     def _feature_weights(self) -> Samples | None:
         if self._weights is not None:
             return super()._feature_weights()

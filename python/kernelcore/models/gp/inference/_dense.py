@@ -161,7 +161,7 @@ class DenseEvidence(Evidence):
         return is_worth_informing(K)
 
     @cached_property
-    def _native(self) -> DenseLikelihood:
+    def _in_one_call(self) -> DenseLikelihood:
         inference, observations = self._inference, self._inference.observations
         floor_units = inference.refuses_rounding * rounding_units(self._rows)
         data = ProcessData(observations.values, self._outputs, floor_units, inference.workspace)
@@ -175,11 +175,11 @@ class DenseEvidence(Evidence):
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
         numbers = self.space.numbers(theta)
-        return self._native.value(numbers, self._noise(numbers))
+        return self._in_one_call.value(numbers, self._noise(numbers))
 
     def _point(self, theta: Array, informing_targets: int) -> Point:
         numbers = self.space.numbers(theta)
-        found = self._native.derivatives(numbers, self._noise(numbers), informing_targets)
+        found = self._in_one_call.derivatives(numbers, self._noise(numbers), informing_targets)
         chain = self.space.chain(numbers)
         if self._fixed_noise is None:
             chain[-1] = 1  # That derivative is in the logarithm already.
