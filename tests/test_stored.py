@@ -56,6 +56,13 @@ def test_an_older_process_gains_the_later_attributes(version):
     assert model.set_params(trend="constant").fit(X, X[:, 0]).trend_coef_.shape == (1,)
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_opening_calls_no_kernel_of_the_user(version, monkeypatch):
+    """It may be a method of an object that the same pickle has yet to restore."""
+    monkeypatch.setattr("stored.overlap", lambda x, y: 1 / 0)
+    assert "pairwise" in pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
+
+
 def test_an_operator_keeps_its_tolerance_and_an_older_one_is_exact():
     old, new = (pickle.loads((FIXTURES / f"format-{v}.pickle").read_bytes()) for v in (3, 4))
     assert "tol" not in repr(old["operator"][0])

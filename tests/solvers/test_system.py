@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import LinAlgWarning
 
 import kernelcore as kc
 from kernelcore.matrices._computed import kernel_matrix
@@ -13,7 +14,7 @@ from support import assert_close, normal
 
 N, ALPHA, KERNEL = 150, 0.05, kc.Matern(1.5)
 X, TARGETS, WEIGHTS = normal(N, 2), 100 + normal(2, N), 0.5 + np.arange(N) % 4
-TERMS = np.ascontiguousarray(np.linalg.qr(np.c_[np.ones(N), X])[0].T * [[1], [20], [0.3]])
+TERMS = np.vstack([np.ones(N), 20 * X[:, 0] + 9, 0.3 * X.sum(axis=1)])
 SOLVERS = {
     "cholesky": lambda system: by_cholesky(system, ""),
     "lstsq": lambda system: by_least_squares(system, ""),
@@ -58,3 +59,21 @@ def test_leaving_rows_out_equals_fitting_without_them(size, count):
     ((error, coef, trend),) = ridge_path(K, np.array([ALPHA]), WEIGHTS, TARGETS, terms, folds)
     assert_close(error, total / WEIGHTS.sum() / len(TARGETS), 1e-9)
     assert_close(np.c_[coef, trend], np.hstack(bordered(terms, np.arange(N))), 1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_least_squares_takes_weights_of_any_size(unit):
+    K = kernel_matrix(kc.Linear(), X.dtype, X)
+    solution = by_least_squares(RegularisedSystem(K, 0, unit * WEIGHTS, TARGETS, TERMS[:1]), "")
+    design, root = np.c_[np.ones(N), X], WEIGHTS[:, None] ** 0.5
+    expected = design @ np.linalg.lstsq(root * design, root * TARGETS.T, rcond=None)[0]
+    assert_close(solution.coef @ X @ X.T + solution.trend, expected.T, 1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_rows_without_a_penalty_get_their_means_beside_an_intercept(seed):
+    samples, y = normal(30, 2, seed=seed), normal(2, 30, seed=seed) / 10
+    model = kc.KernelRidge(0, kernel="rbf", fit_intercept=True)
+    with pytest.warns(LinAlgWarning):
+        model.fit(np.r_[samples, samples], y.ravel())
+    assert_close(model.predict(samples), y.mean(axis=0), 1e-6)

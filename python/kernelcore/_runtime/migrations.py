@@ -6,6 +6,7 @@ a user's subclass may have stored them without their format.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
@@ -78,29 +79,32 @@ def _add_neighbours_and_trend(state: State) -> None:
         state["trend_coef_"] = np.empty((0, *state["dual_coef_"].shape[1:]))
 
 
-def _recovered_targets_and_weights(state: State) -> tuple[Any, Any]:
-    """Those of a dense process follow from its factor L and its coefficients."""
-    L, noise = state["_factor"], state["noise_"]
-    y = L @ (L.T @ state["dual_coef_"]) + state["intercept_"]
-    if "_design" not in state:  # Formats 1 and 2 had neither trends nor weights.
-        return y, np.ones(len(L))
-    source, samples = stored_class("GaussianProcess")._resolve(state["_choice"], state["X_fit_"])
-    if state["_design"] is not None:
-        terms = stored_class("Design")(**state["_design"]).columns(samples.astype(L.dtype))
-        y += (terms @ state["_trend_coef"].T * state["_scales"]).reshape(y.shape)
-    variances = np.einsum("ij,ij->i", L, L)
-    noises = variances - source.matrix(samples, L.dtype).diagonal()
-    is_weighted = (abs(noises - noise) > _ROUNDING * variances) & (noises > 0)
-    return y, np.divide(noise, noises, np.ones(len(L)), where=is_weighted)
-
-
 def _add_training(state: State) -> None:
-    if "_choice" not in state or "_training" in state:
-        return
-    has_all_rows = state.get("_near") is None and state.get("_centres") is None
-    y, weights = _recovered_targets_and_weights(state) if has_all_rows else (None, None)
-    normalize = state["normalize_y"]
-    state["_training"] = {"y": y, "weights": weights, "normalize": normalize, "exact_mean": False}
+    if "_choice" in state:
+        unknown = {"y": None, "weights": None, "exact_mean": False}
+        state.setdefault("_training", {"normalize": state["normalize_y"], **unknown})
+
+
+def recovered_training(model: Any, samples: Any, prior_variances: Any) -> Any:
+    """The targets and weights that a process of formats 1 to 4 lacks, from its factor L.
+
+    They need the user's kernel and trend, which may not work yet while a pickle is being opened. So
+    `update` asks for them.
+    """
+    posterior, noise = model._posterior, model.noise_
+    if model._training.neighbours is not None or posterior.centres is not None:
+        raise ValueError(
+            "This model was stored by a release that did not keep its targets. Fit it again."
+        )
+    L = posterior.factor
+    y = L @ (L.T @ model.dual_coef_) + model.intercept_
+    if posterior.trend is not None:
+        y += (posterior.trend.at(samples) * posterior.scales).reshape(y.shape)
+    variances = np.einsum("ij,ij->i", L, L)
+    noises = variances - prior_variances
+    is_weighted = (abs(noises - noise) > _ROUNDING * variances) & (noises > 0)
+    weights = np.divide(noise, noises, np.ones(len(L)), where=is_weighted)
+    return replace(model._training, y=y, weights=weights)
 
 
 def _gather_posterior(state: State) -> None:

@@ -18,9 +18,11 @@ def by_cholesky(system: RegularisedSystem, advice: str) -> Solution:
     lower = all_entries(system.K, advice, mirror=False)
     shift, terms = system.shift, system.terms
     factor = factor_in_place(lower, shift, rounding_floors(lower, shift))
-    targets, start = detrend(system.targets, terms, system.weights)
-    stack = np.vstack([targets, terms]) if len(terms) else targets
-    coef, estimate = eliminate(factor._solve_rows(stack), terms)
+    stack, start = detrend(system.targets, terms, system.weights)
+    if len(terms):
+        stack = np.vstack([stack, terms], dtype=lower.dtype)
+    stack = factor._solve_rows(stack)
+    coef, estimate = eliminate(stack, terms)
     return Solution("cholesky", coef, start + estimate.coef)
 
 
@@ -29,7 +31,8 @@ def by_least_squares(system: RegularisedSystem, advice: str) -> Solution:
 
     Without an inverse to eliminate them with, the terms are projected out of the matrix.
     """
-    K, root = system.K, np.sqrt(system.weights)
+    K, heaviest = system.K, system.weights.max()
+    root = np.sqrt(system.weights / heaviest)  # No norm then overflows or underflows.
     n = len(root)
     basis, triangle = np.linalg.qr((system.terms * root).T)
     noise = 0.0
@@ -44,12 +47,14 @@ def by_least_squares(system: RegularisedSystem, advice: str) -> Solution:
         return matrix
 
     values, vectors = eigh(projected, n, "Use a larger alpha.")
-    values += system.alpha
+    values += system.alpha / heaviest
     inverse = np.divide(1, values, out=np.zeros_like(values), where=np.abs(values) > noise)
     targets, start = detrend(system.targets, system.terms, system.weights)
     scaled = targets * root
     scaled -= scaled @ basis @ basis.T
-    coef = (scaled.astype(K.dtype) @ vectors * inverse) @ vectors.T * root
+    coef = (scaled @ vectors * inverse) @ vectors.T
+    # Rounding mixes the terms into the eigenvectors of small eigenvalues, which count the most.
+    coef = (coef - coef @ basis @ basis.T) * root
     if not basis.size:
         return Solution("lstsq", coef, start)
     rest = (targets - K.multiply(coef)) * root

@@ -15,13 +15,15 @@ from ..linalg._cg import Measured, conjugate_gradients
 from ..matrices._dense import lengths, norms, row_norms
 from ..matrices._hierarchical import HierarchicalMatrix
 from ._planner import Plan
-from ._polynomial import detrend, eliminate
+from ._polynomial import detrend, eliminate, less_terms
 from ._products import Products
 from ._system import RegularisedSystem, Solution
 
 _MOST_STEPS = 10_000
 # A small system gets fewer: the first number of steps, plus the second for each row.
 _BASE_STEPS, _STEPS_PER_ROW = 100, 10
+# Under very unequal weights several terms are nearly dependent, and one elimination leaves a rest.
+_MOST_ELIMINATIONS = 2
 
 
 def iterate(
@@ -49,7 +51,10 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
     shares_done = [0.0]
 
     def precondition(residuals: Array) -> Array:
-        return eliminate(np.vstack([plan.precondition(residuals), solved_terms]), terms)[0]
+        steps = plan.precondition(residuals)
+        for _ in range(min(len(terms), _MOST_ELIMINATIONS)):
+            steps = eliminate(np.vstack([steps, solved_terms]), terms)[0]
+        return steps
 
     def measure(coef: Array) -> Measured:
         images, doubts = products.measure(coef)
@@ -82,6 +87,6 @@ def _follow(plan: Plan, system: RegularisedSystem, tol: float, report: Report) -
     solution = Solution("cg", coef * sizes, trend, worst(rest, doubts), converged)
     if system.K.dtype == FLOAT32 and isinstance(products.K, HierarchicalMatrix):
         images, doubts = measure(solution.coef.astype(FLOAT32) / sizes)
-        wanted = system.less_trend(trend.astype(FLOAT32)) / sizes
+        wanted = less_terms(system.targets, trend.astype(FLOAT32), terms) / sizes
         solution.rounded_residual = worst(wanted - images, doubts)
     return solution

@@ -57,8 +57,8 @@ def ridge_path(
     Without `folds`, each row is one. The error is infinite where the matrix is singular.
     """
     root = np.sqrt(weights)
-    detrended, start = detrend(targets, terms, weights)
-    stack = np.vstack([detrended, terms]) * root
+    stack, start = detrend(targets, terms, weights)
+    stack = np.vstack([stack, terms]) * root
     scored_weight = sum(weights[out[scored]].sum() for out, scored in folds or []) or weights.sum()
     for inverse in shifted_inverses(K, root, alphas, stack, _ADVICE):
         if inverse is None:
@@ -66,11 +66,12 @@ def ridge_path(
             continue
         solved = inverse.solutions()
         coef, estimate = eliminate(solved, stack[len(targets) :])
-        left = solved[len(targets) :].T
+        left = solved[len(targets) :].T.copy()
         right = Estimate.of(np.vstack([left, estimate.information])).coef
+        del solved
         if folds is None:
-            misses = [coef / (inverse.diagonal() - row_dots(left, right))]
+            total = np.sum((coef / (inverse.diagonal() - row_dots(left, right))) ** 2)
         else:
-            misses = [_fold_misses(fold, inverse, coef, left, right) for fold in folds]
-        error = sum(np.sum(part**2) for part in misses) / (scored_weight * len(targets))
+            total = sum(np.sum(_fold_misses(own, inverse, coef, left, right) ** 2) for own in folds)
+        error = total / (scored_weight * len(targets))
         yield error if np.isfinite(error) else np.inf, coef * root, start + estimate.coef

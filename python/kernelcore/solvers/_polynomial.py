@@ -12,9 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._input.validation import contiguous
+from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array
 from ..linalg._cholesky import factor_in_place
-from ..matrices._dense import inner, row_dots
+from ..matrices._dense import inner
+
+
+def less_terms(values: Array, coef: Array, terms: Array) -> Array:
+    """``values - coef @ terms`` in float64, or `values` itself if there are no terms."""
+    if not len(terms):
+        return values
+    rest = np.array(values, FLOAT64, order="C")
+    core.multiply_add(-1, contiguous(coef, FLOAT64), terms.T, rest, False)
+    return rest
 
 
 @dataclass
@@ -45,7 +55,7 @@ class Estimate:
     def residuals(self, stack: Array) -> Array:
         """The targets less P c. A stack that has passed through a linear map gives their image."""
         targets, terms = stack[: len(self.coef)], stack[len(self.coef) :]
-        return targets - inner(self.coef, terms.T) if len(terms) else targets
+        return less_terms(targets, self.coef, terms)
 
 
 def eliminate(solved: Array, terms: Array) -> tuple[Array, Estimate]:
@@ -63,14 +73,14 @@ def intercept_terms(n: int, fit_intercept: bool) -> Array:
 
 
 def detrend(values: Array, terms: Array, weights: Array | float = 1.0) -> tuple[Array, Array]:
-    """What least squares on some orthogonal terms leaves of each row, and its coefficients.
+    """What least squares on the terms leaves of each row, and its coefficients.
 
     Solvers begin with this, so that a large level takes none of their digits. The weights count
-    only for a single term, since several would not be orthogonal under them.
+    only for a single term, since a few heavy rows would make several terms look dependent.
     """
     if not len(terms):
         return values, np.empty((len(values), 0))
-    values = contiguous(values, FLOAT64)
     weighted = terms * weights if len(terms) == 1 else terms
-    coef = inner(values, weighted) / row_dots(weighted, terms)
-    return values - inner(coef, terms.T), coef
+    moments = np.vstack([inner(contiguous(values, FLOAT64), weighted), inner(terms, weighted)])
+    coef = Estimate.of(moments).coef
+    return less_terms(values, coef, terms), coef

@@ -13,6 +13,7 @@ from .._input.validation import contiguous
 from .._runtime.types import Array
 from ..engines._protocol import Matrix, rows_of
 from ..matrices._dense import inner, lengths, norms
+from ._polynomial import less_terms
 
 # Among many targets, the residual is measured on this many: those that look worst on a sample of
 # the second number of rows.
@@ -37,19 +38,13 @@ class RegularisedSystem:
     alpha: float
     weights: Array  # Positive, in float64.
     targets: Array
-    terms: Array  # Orthogonal, in float64. There may be none.
+    terms: Array  # In float64, and far from dependent. There may be none.
 
     @property
     def shift(self) -> Array:
         """The diagonal of D."""
         # A penalty that overflows the dtype means a coefficient of zero, and so does this one.
         return np.minimum(self.alpha / self.weights, np.finfo(self.K.dtype).max / 16)
-
-    def less_trend(self, trend: Array) -> Array:
-        """The targets less P c."""
-        if not len(self.terms):
-            return self.targets
-        return self.targets - inner(contiguous(trend, self.terms.dtype), self.terms.T)
 
     def residual(self, coef: Array, trend: Array) -> float:
         """The largest ``‖y - P c - (K + D) a‖ / ‖y‖`` among the targets.
@@ -58,7 +53,7 @@ class RegularisedSystem:
         which are the worst, and only those are measured on all rows.
         """
         n = self.K.shape[0]
-        sizes, wanted = lengths(self.targets), self.less_trend(trend)
+        sizes, wanted = lengths(self.targets), less_terms(self.targets, trend, self.terms)
 
         def misses(targets: Array | slice, rows: Array | slice, products: Array) -> Array:
             fitted = products + self.shift[rows] * coef[targets][:, rows]

@@ -230,6 +230,14 @@ def test_a_model_may_be_put_together_from_attributes():
     assert_same_forecasts(ours, theirs, NEW, 1e-11)
 
 
+def test_the_mean_needs_no_factor_and_copies_no_coefficients():
+    model = kc.GaussianProcessRegressor(KERNEL, optimizer=None).fit(X, normal(len(X), 3000))
+    expected = model.predict(NEW[:1])
+    del model.L_
+    assert peak_bytes(lambda: model.predict(NEW[:1])) < model.alpha_.nbytes / 4
+    assert np.array_equal(model.predict(NEW[:1]), expected)
+
+
 @in_new_process
 def test_a_fit_holds_one_matrix():
     A, b = regression(900)

@@ -15,9 +15,9 @@ from ..._input.targets import as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
-from ..._runtime.migrations import migrate
+from ..._runtime.migrations import migrate, recovered_training
 from ..._runtime.progress import progress
-from ..._runtime.types import Array, Samples
+from ..._runtime.types import FLOAT64, Array, Samples
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
@@ -273,7 +273,10 @@ class GaussianProcess(MultiRegressor, Expansion):
             return self
         weights = as_weights(sample_weight, m, may_all_be_zero=True)
         targets = as_targets(self._in_fitted_order(y), m)
-        training = self._training.extended(targets, weights)
+        training = self._training
+        if training.y is None:
+            training = recovered_training(self, old, source.matrix(old, FLOAT64).diagonal())
+        training = training.extended(targets, weights)
         samples, noise = concatenate([old, added]), Gaussian(self.noise_)
         # The source keeps its origin, since the factor so far belongs to that.
         observations, process = training.pose(source, samples, noise)

@@ -20,7 +20,7 @@ from .likelihoods._gaussian import Gaussian
 class Training(Stored):
     """What a model was fitted to beside its samples, and the arguments that a refit would need."""
 
-    y: Array | None  # Some stored models lack it, and their weights.
+    y: Array
     weights: Array
     normalize: bool
     trend: Any
@@ -29,10 +29,6 @@ class Training(Stored):
     factors: Array | None = None  # By which a search has divided the targets.
 
     def extended(self, y: Array, weights: Array) -> "Training":
-        if self.y is None:
-            raise ValueError(
-                "This model was stored by a release that did not keep its targets. Fit it again."
-            )
         if y.shape[1:] != self.y.shape[1:]:
             expected = (len(y), *self.y.shape[1:])
             raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
@@ -43,7 +39,6 @@ class Training(Stored):
         self, source: Source, samples: Samples, noise: Gaussian
     ) -> tuple[Observations, Process]:
         """For the rows of positive weight alone."""
-        assert self.y is not None
         rows = np.flatnonzero(self.weights)
         noise = Gaussian(noise.variance, self.weights).subset(rows)
         is_measured = isinstance(noise.variance, np.ndarray)
@@ -65,7 +60,6 @@ class Training(Stored):
 
     def attributes(self, fit: Fit, observations: Observations, noise: Gaussian) -> dict[str, Any]:
         """Those of the fitted model. `noise` is as it was given, for rows of weight zero too."""
-        assert self.y is not None
         source, variance = fit.process.source, fit.process.noise.variance
         rows, scales = np.flatnonzero(self.weights), fit.posterior.scales
         if isinstance(noise.variance, np.ndarray):

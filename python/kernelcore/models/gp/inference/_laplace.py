@@ -146,9 +146,8 @@ class _Newton:
             length = _distance(state.latent, centre)
             is_settled = length < tolerance or last_length / 2 < length < _NEAR
             if is_settled:
-                slope = (
-                    state.coef
-                )  # Predictions multiply it by K, and this has the digits for that.
+                # Predictions multiply the slope by K, and these have the digits for that.
+                slope = state.coef
                 break
             if reuses_factor:
                 state = self._with_same_factor(state, length)

@@ -45,12 +45,6 @@ class DensePosterior(Posterior):
     ) -> "DenseForecast":
         return DenseForecast(self, known.source, *self._centres(known), samples)
 
-    def moments(self, known: KernelSum, samples: Samples) -> tuple[Array, Array]:
-        """Means and variances of unit scale from one pass, given all the samples and no trend."""
-        assert known.coef is not None
-        means, variances = self.forecast(known, samples).moments(known.coef)
-        return finite(means) + known.intercept, variances
-
     def draws(self, known: KernelSum, samples: Samples, count: int, rng: Any) -> Array:
         if self.approximation is not None and samples.shape[0] > _MOST_EXACT_DRAWS:
             return self.approximation.draws(known, samples, count, rng)
@@ -123,8 +117,9 @@ class DenseForecast:
             cross *= self.posterior.scaling
         return self.posterior.whole_factor.forward(cross)
 
-    def moments(self, coef: Array) -> tuple[Array, Array]:
+    def moments(self, coef: Array | None) -> tuple[Array, Array]:
         """A column of means for each row of dual coefficients, and the variances, in one pass."""
+        coef = np.empty((0, self.width)) if coef is None else coef
         variances = self.prior_variances()
         means = np.empty((len(variances), len(coef)))
         for part in self.parts():
@@ -140,7 +135,7 @@ class DenseForecast:
         return K.multiply(self.posterior.solved_terms).T
 
     def variances(self) -> Array:
-        return self.moments(np.empty((0, self.width)))[1]
+        return self.moments(coef=None)[1]
 
     def covariance(self) -> Array:
         explained = self.explained(self.cross(self.samples))

@@ -44,6 +44,22 @@ class KernelSum:
         self.source.require_kernel("A precomputed X has no features to differentiate in.")
         return self.source.formula
 
+    def at(self, samples: Samples) -> Array:
+        assert self.coef is not None
+        K = self.source.cross(samples, self.centres, FLOAT64, self.kept)
+        return finite(predict(K, self.coef)).T + self.intercept
+
+    def gradient(self, samples: Samples) -> Array:
+        """By sample, feature and target."""
+        if self.coef is None:
+            raise ValueError(NO_GRADIENT)
+        formula = self.formula
+        if is_numeric(samples):
+            size = 16 * samples.shape[0] * samples.shape[1] * len(self.coef)
+            require_memory(size, "The gradient", "Pass fewer rows at once.")
+        slopes = [expansion_gradient(formula, samples, self.centres, row) for row in self.coef]
+        return np.stack([finite(slope) for slope in slopes], axis=-1)
+
 
 class Forecast(Protocol):
     """The posterior at some new samples, for targets of unit scale and a known trend."""
@@ -93,8 +109,7 @@ class Posterior(KeepsPoints, ABC):
 
     def mean(self, known: KernelSum, samples: Samples, forecast: Forecast | None = None) -> Array:
         if known.coef is not None:
-            K = known.source.cross(samples, known.centres, FLOAT64, known.kept)
-            mean = finite(predict(K, known.coef)).T + known.intercept
+            mean = known.at(samples)
         else:
             forecast = forecast or self.forecast(known, samples, is_joint=False)
             assert forecast.means is not None
@@ -155,19 +170,12 @@ class Posterior(KeepsPoints, ABC):
 
     def mean_gradient(self, known: KernelSum, samples: Samples) -> Array:
         """By sample, feature and target."""
-        if known.coef is None:
-            raise ValueError(NO_GRADIENT)
-        formula = known.formula
-        if is_numeric(samples):
-            size = 16 * samples.shape[0] * samples.shape[1] * len(known.coef)
-            require_memory(size, "The gradient", "Pass fewer rows at once.")
-        slopes = [
-            finite(expansion_gradient(formula, samples, known.centres, a)) for a in known.coef
-        ]
+        slopes = known.gradient(samples)
         if self.trend is not None:
-            for slope, coef in zip(slopes, self.trend.coef * self.scales[:, None], strict=True):
-                slope += self.trend.design.gradient(cast(samples, FLOAT64), coef[None])
-        return np.stack(slopes, axis=-1)
+            wide = cast(samples, FLOAT64)
+            for target, coef in enumerate(self.trend.coef * self.scales[:, None]):
+                slopes[..., target] += self.trend.design.gradient(wide, coef[None])
+        return slopes
 
     def std_gradient(self, known: KernelSum, samples: Samples) -> Array:
         """As `mean_gradient`. It is 0 where the standard deviation is."""

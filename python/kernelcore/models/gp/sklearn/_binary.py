@@ -8,6 +8,7 @@ from ...._input.samples import cast
 from ...._runtime.errors import NotDefinite
 from ...._runtime.types import FLOAT64, Array, Samples
 from ...._runtime.warn import quiet
+from ....matrices._dense import finite
 from ....matrices._sources import Source
 from ....optimise._space import Space
 from .._fitting import warn_of_untuned
@@ -72,22 +73,22 @@ class _BinaryClassifier(Adapter):
 
         return self._likelihood_at(make, theta, eval_gradient, clone_kernel)
 
-    def _query(self, X: Any) -> tuple[DensePosterior, KernelSum, Samples]:
+    def _query(self, X: Any) -> tuple[KernelSum, Samples]:
         source, samples = self._resolve(self._choice, X)
         coef = cast((self.y_train_ - self.pi_)[None], FLOAT64)
-        posterior = DensePosterior(np.ones(1), None, None, self.L_, scaling=self.W_sr_)
-        return posterior, KernelSum(source, self.X_train_, self._kept, coef), samples
+        return KernelSum(source, self.X_train_, self._kept, coef), samples
 
     @quiet
     def predict(self, X: Any) -> Array:
-        posterior, known, samples = self._query(X)
-        return self.classes_[(posterior.mean(known, samples)[:, 0] > 0).astype(int)]
+        known, samples = self._query(X)
+        return self.classes_[(known.at(samples)[:, 0] > 0).astype(int)]
 
     @quiet
     def latent_mean_and_variance(self, X: Any) -> tuple[Array, Array]:
-        posterior, known, samples = self._query(X)
-        means, variances = posterior.moments(known, samples)
-        return means[:, 0], variances
+        known, samples = self._query(X)
+        posterior = DensePosterior(np.ones(1), None, None, self.L_, scaling=self.W_sr_)
+        means, variances = posterior.forecast(known, samples).moments(known.coef)
+        return finite(means)[:, 0], variances
 
     @quiet
     def predict_proba(self, X: Any) -> Array:

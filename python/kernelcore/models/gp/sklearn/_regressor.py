@@ -22,6 +22,7 @@ from ...._runtime.types import FLOAT64, Array, Samples
 from ...._runtime.warn import quiet, warn
 from ....engines._protocol import all_entries
 from ....kernels._translated import DEFAULT_BOUNDS
+from ....matrices._dense import finite
 from ....matrices._sources import Source
 from ....optimise._lbfgs import lbfgs, trouble_of
 from ....optimise._space import Space
@@ -229,17 +230,22 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
 
         return self._likelihood_at(make, theta, eval_gradient, clone_kernel)
 
-    def _query(self, X: Any) -> tuple[DensePosterior, KernelSum, Samples]:
+    def _query(self, X: Any) -> tuple[KernelSum, Samples]:
+        """The sum is in the units of `y_train_`."""
         source, samples = self._test_samples(X)
-        scales = np.ravel(self._y_train_std)
-        coef = cast(np.atleast_2d(self.alpha_.T) * scales[:, None], FLOAT64)
-        known = KernelSum(source, self.X_train_, self._kept, coef, self._y_train_mean)
-        return DensePosterior(scales, None, None, self.L_), known, samples
+        coef = cast(np.atleast_2d(self.alpha_.T), FLOAT64)
+        return KernelSum(source, self.X_train_, self._kept, coef), samples
+
+    def _posterior(self) -> DensePosterior:
+        return DensePosterior(np.ravel(self._y_train_std), None, None, self.L_)
+
+    def _in_units(self, means: Array) -> Array:
+        return _by_target(means * self._y_train_std + self._y_train_mean)
 
     @blockwise
     def _mean(self, X: Any) -> Array:
-        posterior, known, samples = self._query(X)
-        return _by_target(posterior.mean(known, samples))
+        known, samples = self._query(X)
+        return self._in_units(known.at(samples))
 
     def _prior(self, X: Any, return_std: bool, return_cov: bool) -> Any:
         check_kernel(self.kernel)
@@ -275,13 +281,14 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
             return self._prior(X, return_std, return_cov)
         if not (return_std or return_cov):
             return self._mean(X)
-        posterior, known, samples = self._query(X)
-        if return_std:
-            means, variances = posterior.moments(known, samples)
-            spread = np.multiply.outer(np.sqrt(variances), posterior.scales)
-        else:
-            means, spread = posterior.mean_and_covariance(known, samples)
-        return _by_target(means), _by_target(spread)
+        known, samples = self._query(X)
+        posterior = self._posterior()
+        if return_cov:
+            means, covariances = posterior.mean_and_covariance(known, samples)
+            return self._in_units(means), _by_target(covariances)
+        means, variances = posterior.forecast(known, samples).moments(known.coef)
+        stds = np.multiply.outer(np.sqrt(variances), posterior.scales)
+        return self._in_units(finite(means)), _by_target(stds)
 
     @quiet
     def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
@@ -300,11 +307,11 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
         """
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("predict_gradient needs a fitted model. Call fit first.")
-        posterior, known, samples = self._query(X)
-        of_mean = _by_target(posterior.mean_gradient(known, samples))
+        known, samples = self._query(X)
+        of_mean = _by_target(known.gradient(samples) * np.ravel(self._y_train_std))
         if not return_std:
             return of_mean
-        return of_mean, _by_target(posterior.std_gradient(known, samples))
+        return of_mean, _by_target(self._posterior().std_gradient(known, samples))
 
     @quiet
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
