@@ -16,7 +16,7 @@ from .engines.cpu._row_gradients import expansion_gradient
 from .kernels._base import Kernel
 from .kernels._names import select
 from .kernels.tables._labels import ByColumn, Reference, kept_in, reference_for
-from .kernels.tables._reading import in_order_of, read_matched, read_more, with_more_originals
+from .kernels.tables._reading import in_order_of, read_more, read_table, with_more_originals
 from .matrices._approximation import predict
 from .matrices._computed import kernel_matrix
 from .matrices._dense import finite
@@ -77,12 +77,9 @@ class RKHSFunction(KeepsPoints):
         self.coef = as_finite(coef, "coef")
         self.coef = self.coef.astype(common_type(self.centers, self.coef))
 
-    def _find_labels(self) -> Reference | None:
-        return reference_for(self.kernel, self.centers, "centers")
-
     def _reference(self) -> Reference | None:
         """None unless the kernel reads labels."""
-        return self._derive("labels", self._find_labels)
+        return self._derive("labels", lambda: reference_for(self.kernel, self.centers, "centers"))
 
     def _originals(self) -> ByColumn:
         reference = self._reference()
@@ -102,7 +99,7 @@ class RKHSFunction(KeepsPoints):
         if reference is None:
             samples = self.kernel._samples(X, name)
         else:
-            samples = read_matched(self.kernel, X, name, reference)
+            samples = read_table(self.kernel, X, name, reference).samples
         check_features(samples, self.centers, (name, "centers"))
         return samples
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import kernelcore as kc
 from calls import every_general_model, fit, output
-from kernelcore._input.categories import category_codes
+from kernelcore._input.categories import read_labels
 from support import assert_close, differences, normal
 
 A, B, CODES = normal(60), normal(60, seed=1), np.arange(60) % 3
@@ -188,7 +188,7 @@ def test_labels_of_every_kind(labels):
 
 
 def test_the_codes_that_stored_models_hold_stay_as_they_are():
-    codes = category_codes(np.array(["Oslo", 2**60, 3], object), "X")
+    codes = read_labels(np.array(["Oslo", 2**60, 3], object), "X").codes
     assert codes.tolist() == [0.4558334664442346, 0.29871337088005734, 3.0]
 
 

@@ -21,7 +21,7 @@ from ..kernels._custom import _Pairwise
 from ..kernels._names import by_name, parameter_names
 from ..kernels._translated import _Translated
 from ..kernels.tables._labels import Reference, reference_for
-from ..kernels.tables._reading import bound_to_frame, read_first, read_matched, read_more
+from ..kernels.tables._reading import bound_to_frame, read_first, read_more, read_table
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
 from .columns import Estimator
@@ -132,7 +132,9 @@ class KernelEstimator(KeepsPoints, Estimator):
             given = as_numeric(X, "X")
             settle_gamma(choice, given, sample_weight)
         if isinstance(kernel, Kernel) and not is_plain_numbers(X) and kernel._reads_tables():
-            source, samples = _first_table(kernel, X)
+            knowing, samples = read_first(kernel, X, "X")
+            become(kernel, knowing)
+            source: Source = KernelSource(kernel)
         else:
             source, samples = self._resolve(choice, given)
         require_rows(samples)
@@ -175,7 +177,7 @@ class KernelEstimator(KeepsPoints, Estimator):
             become(kernel, knowing)
             source = KernelSource(kernel)
         else:
-            source, samples = KernelSource(kernel), read_matched(kernel, X, "X", reference)
+            source, samples = KernelSource(kernel), read_table(kernel, X, "X", reference).samples
         if samples.ndim == 2:
             self._check_columns(X)
         return source, samples
@@ -195,13 +197,6 @@ def _settle_names(kernel: Kernel, X: Any) -> None:
         become(kernel, bound_to_frame(kernel._fitted_to(None) if fitted else kernel, X))
     elif given or fitted:
         become(kernel, kernel._fitted_to(given))
-
-
-def _first_table(kernel: Kernel, X: Any) -> tuple[Source, Samples]:
-    """Read the training data, and leave the originals of its labels in the model's own kernel."""
-    fitted, samples = read_first(kernel, X, "X")
-    become(kernel, fitted)
-    return KernelSource(kernel), samples
 
 
 def require_rows(samples: Samples) -> None:

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._input.forms import is_sparse
-from .._input.names import Names, check_by_position, names_of, plain_names
+from .._input.frames import names_of
+from .._input.names import Names, check_by_position, plain_names
 from .._runtime.derived import Derives
 from .._runtime.types import Samples
 from .._runtime.warn import warn

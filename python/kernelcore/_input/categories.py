@@ -140,8 +140,3 @@ def read_labels(values: Array, name: str, column: str | None = None) -> Labels:
         codes = {label: code_of(label) for label in distinct}
     in_order = np.fromiter(map(codes.__getitem__, items), FLOAT64, len(items))
     return Labels(in_order.reshape(values.shape), _originals(codes, kinds), codes.values(), is_text)
-
-
-def category_codes(labels: Array, name: str, column: str | None = None) -> Array:
-    """In float64, with NaN for a missing label."""
-    return read_labels(labels, name, column).codes

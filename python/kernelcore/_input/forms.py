@@ -8,6 +8,11 @@ import numpy as np
 _NEVER_FRAMES = np.ndarray, list, tuple, int, float, np.generic
 
 
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """Of that module's class. Until somebody has imported the module, nothing is."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def is_sparse(value: Any) -> bool:
     if type(value) is np.ndarray or "scipy.sparse" not in sys.modules:
         return False
@@ -23,11 +28,7 @@ def as_dense(values: Any) -> Any:
 
 def is_dask(value: Any) -> bool:
     """Whether it is a Dask array. A Dask data frame counts as a frame."""
-    if type(value) is np.ndarray or "dask.array" not in sys.modules:
-        return False
-    import dask.array
-
-    return isinstance(value, dask.array.Array)
+    return type(value) is not np.ndarray and is_instance(value, "dask.array", "Array")
 
 
 def is_plain_numbers(value: Any) -> bool:
@@ -40,8 +41,7 @@ def is_plain_numbers(value: Any) -> bool:
 
 def is_process_kernel(value: Any) -> bool:
     """Whether it is one of the kernels of scikit-learn's Gaussian processes."""
-    module = sys.modules.get("sklearn.gaussian_process.kernels")
-    return module is not None and isinstance(value, module.Kernel)
+    return is_instance(value, "sklearn.gaussian_process.kernels", "Kernel")
 
 
 def may_be_frame(value: Any) -> bool:

@@ -1,78 +1,84 @@
 """Data frames and series of any library that narwhals reads."""
 
+import sys
 from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_dask_dataframe, get_pandas, get_polars, get_pyarrow
 
 from .._runtime.types import Array
+from .forms import is_instance, may_be_frame
+
+# The names of some columns, or None if they have no names.
+Names: TypeAlias = tuple[Any, ...] | None
+
+
+@cache
+def _narwhals() -> Any:
+    import narwhals.stable.v2  # Not at the top, since plain arrays need none of it.
+
+    return narwhals.stable.v2
 
 
 def is_pandas_dataframe(value: Any) -> bool:
-    pandas = get_pandas()
-    return pandas is not None and isinstance(value, pandas.DataFrame)
+    return is_instance(value, "pandas", "DataFrame")
 
 
 def _is_usual_frame(value: Any) -> bool:
     """Whether it is a frame in memory of a common library, which is quicker than to wrap it."""
-    polars, arrow = get_polars(), get_pyarrow()
     return (
         is_pandas_dataframe(value)
-        or (polars is not None and isinstance(value, polars.DataFrame))
-        or (arrow is not None and isinstance(value, arrow.Table))
+        or is_instance(value, "polars", "DataFrame")
+        or is_instance(value, "pyarrow", "Table")
     )
 
 
 def _is_dask(value: Any) -> bool:
     """narwhals reads these only with a plugin, so they become pandas objects first."""
-    dask = get_dask_dataframe()
-    return dask is not None and isinstance(value, dask.DataFrame | dask.Series)
+    module = "dask.dataframe"
+    return is_instance(value, module, "DataFrame") or is_instance(value, module, "Series")
 
 
 def _wrapped(value: Any) -> Any:
     """A narwhals frame or series, or None. That of a Dask object has no rows."""
     if _is_dask(value):
-        value = get_dask_dataframe().utils.make_meta(value)
+        value = sys.modules["dask.dataframe"].utils.make_meta(value)
     if is_pandas_dataframe(value) and not value.columns.is_unique:  # narwhals refuses those.
         value = value.set_axis(range(value.shape[1]), axis="columns")
+    nw = _narwhals()
     wrapped = nw.from_native(value, pass_through=True, allow_series=True)
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.LazyFrame | nw.Series) else None
 
 
 def is_frame(value: Any) -> bool:
-    return _is_usual_frame(value) or isinstance(_wrapped(value), nw.DataFrame | nw.LazyFrame)
+    return _is_usual_frame(value) or names_of(value) is not None
 
 
 def is_series(value: Any) -> bool:
-    return not _is_usual_frame(value) and isinstance(_wrapped(value), nw.Series)
+    return not _is_usual_frame(value) and isinstance(_wrapped(value), _narwhals().Series)
 
 
 def collected(value: Any) -> Any:
     """A lazy frame's rows, in memory. Anything else is returned as it is."""
-    if _is_usual_frame(value):
+    if not may_be_frame(value) or _is_usual_frame(value):
         return value
     if _is_dask(value):
         return value.compute()
     frame = _wrapped(value)
-    return frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else value
+    return frame.collect().to_native() if isinstance(frame, _narwhals().LazyFrame) else value
 
 
-def column_names(frame: Any) -> list[Any]:
-    if is_pandas_dataframe(frame):
-        return frame.columns.tolist()
-    return list(_wrapped(frame).columns)
-
-
-def names_if_frame(value: Any) -> tuple[Any, ...] | None:
+def names_of(value: Any) -> Names:
     """The names of the columns, or None if it is no frame. A lazy frame is not computed."""
+    if not may_be_frame(value):
+        return None
     if is_pandas_dataframe(value):
         return tuple(value.columns.tolist())
     frame = _wrapped(value)
-    if isinstance(frame, nw.LazyFrame):
+    if isinstance(frame, _narwhals().LazyFrame):
         return tuple(frame.collect_schema().names())
-    return tuple(frame.columns) if isinstance(frame, nw.DataFrame) else None
+    return tuple(frame.columns) if isinstance(frame, _narwhals().DataFrame) else None
 
 
 def with_columns(frame: Any, positions: list[int]) -> Any:
@@ -87,7 +93,7 @@ def with_names(frame: Any, names: tuple[Any, ...]) -> Any:
     frame = collected(frame)
     if is_pandas_dataframe(frame):
         return frame.set_axis(list(names), axis="columns")
-    renaming = dict(zip(column_names(frame), map(str, names), strict=True))
+    renaming = dict(zip(names_of(frame) or (), map(str, names), strict=True))
     return _wrapped(frame).rename(renaming).to_native()
 
 
@@ -105,13 +111,13 @@ def series_values(series: Any) -> Array:
 
 def columns(frame: Any) -> Iterator[tuple[Any, Array]]:
     """The name and the values of each column of a frame in memory. Missing values are NaN."""
-    return zip(column_names(frame), map(_values, _wrapped(frame).iter_columns()), strict=True)
+    return zip(names_of(frame) or (), map(_values, _wrapped(frame).iter_columns()), strict=True)
 
 
 def column_arrays(value: Any) -> list[Any]:
     """Arrays that share any memory which `value` has borrowed from NumPy."""
     frame = _wrapped(value)
-    if isinstance(frame, nw.DataFrame):
+    if isinstance(frame, _narwhals().DataFrame):
         return [column.to_numpy() for column in frame.iter_columns()]
     return [np.asarray(value)] if frame is None else []
 

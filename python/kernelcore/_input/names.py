@@ -3,29 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Collection
-from functools import cache
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
-from .forms import may_be_frame
-
-# The names of some columns, or None if they have no names.
-Names: TypeAlias = tuple[Any, ...] | None
+from .frames import Names as Names
+from .frames import names_of, with_columns
 
 _MOST_NAMES_SHOWN = 12
-
-
-@cache
-def _frames() -> Any:
-    from . import frames  # Not at the top, since plain arrays need no narwhals.
-
-    return frames
-
-
-def names_of(X: Any) -> Names:
-    if not may_be_frame(X):
-        return None
-    return _frames().names_if_frame(X)
 
 
 def _plain(name: Any) -> Any:
@@ -115,7 +99,7 @@ def check_by_position(
 def selected(X: Any, given: Names, wanted: Names) -> Any:
     """The wanted columns of a frame with the given names, among which they all are."""
     places = {name: place for place, name in enumerate(given or ())}
-    return _frames().with_columns(X, [places[name] for name in wanted or ()])
+    return with_columns(X, [places[name] for name in wanted or ()])
 
 
 def reordered(X: Any, wanted: Names) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from .._runtime.limits import allocate
 from .._runtime.types import Array, DType, Samples
 from .forms import is_sparse, may_be_frame
+from .frames import column_arrays
 
 _ADVICE = "Use KernelOperator, or pass a memmap as out."
 
@@ -35,8 +36,6 @@ def refuse_overlap(out: Any, **inputs: Any) -> None:
     """Takes the inputs as the user gave them: a validated copy would hide the overlap."""
     for name, value in inputs.items():
         if may_be_frame(value):
-            from .frames import column_arrays
-
             parts = column_arrays(value)
         elif is_sparse(value):
             parts = [getattr(value, "data", None)]

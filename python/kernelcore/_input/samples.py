@@ -13,7 +13,8 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
-from .forms import is_sparse, may_be_frame
+from .forms import is_sparse
+from .frames import collected, sparse_form
 from .validation import as_matrix, as_real, check_matrix_shape, contiguous, float_type
 
 
@@ -48,11 +49,8 @@ def as_sparse(value: Any, name: str) -> Samples:
 def as_numeric(value: Any, name: str) -> Samples:
     if core.is_clean(value):
         return value
-    if may_be_frame(value):
-        from .frames import sparse_form
-
-        if (matrix := sparse_form(value)) is not None:
-            return as_sparse(matrix, name)
+    if (matrix := sparse_form(value)) is not None:
+        return as_sparse(matrix, name)
     return as_sparse(value, name) if is_sparse(value) else as_matrix(value, name)
 
 
@@ -68,10 +66,7 @@ def as_anything(value: Any, name: str) -> Samples:
     """Numeric samples if `value` is a table of numbers, and otherwise its samples as they are."""
     if is_sparse(value):
         return as_sparse(value, name)
-    if may_be_frame(value):
-        from .frames import collected
-
-        value = collected(value)
+    value = collected(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)
     elif isinstance(value, str | bytes | Mapping) or not hasattr(value, "__getitem__"):

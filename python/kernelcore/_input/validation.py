@@ -13,6 +13,7 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType
+from . import frames
 from .forms import is_sparse, may_be_frame
 
 _NOT_NUMBERS = {"U": "text", "S": "text", "T": "text"}
@@ -63,8 +64,6 @@ def column_terms(label: Any, name: str) -> tuple[str, str]:
 def _as_array(value: Any, name: str) -> Array:
     """Of anything that is not sparse. A frame's errors name the column."""
     if may_be_frame(value):
-        from . import frames
-
         if dtypes := frames.plain_dtypes(value):
             return value.to_numpy(float_type(*dtypes))
         if frames.is_series(value):
@@ -98,20 +97,12 @@ def as_real(value: Any, name: str, column: str | None = None) -> Array:
     return array
 
 
-def _column_label(given: Any, column: int) -> str:
-    """The name of that column, if the user gave a frame."""
-    if not may_be_frame(given):
-        return ""
-    from . import frames
-
-    return f" ({frames.column_names(given)[column]!r})" if frames.is_frame(given) else ""
-
-
 def _refuse(bad: Array, name: str, what: str, given: Any = None) -> None:
     if count := np.count_nonzero(bad):
         first = np.unravel_index(np.argmax(bad), bad.shape or (1,))
         place = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), first, strict=False))
-        place += _column_label(given, int(first[-1]))
+        if names := frames.names_of(given):
+            place += f" ({names[first[-1]]!r})"
         plural, it = ("", "it") if count == 1 else ("s", "them")
         raise ValueError(
             f"{name} has {count:,} {what}{plural}, first at {place}. Drop or impute {it}."

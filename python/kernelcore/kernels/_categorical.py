@@ -1,6 +1,6 @@
 """The kernel on labels."""
 
-from .._input.categories import Originals, category_codes
+from .._input.categories import Originals, read_labels
 from .._input.validation import as_matrix
 from .._runtime.types import Samples
 from ..formula._maps import PointMap, PointSet
@@ -19,7 +19,7 @@ class _Codes(PointMap):
     def apply(self, points: PointSet, name: str) -> Samples:
         if points.is_numeric:
             return points.samples
-        return as_matrix(category_codes(points.samples, name), name)
+        return as_matrix(read_labels(points.samples, name).codes, name)
 
 
 class Categorical(Kernel):

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from .._input import frames
 from .._input.forms import may_be_frame
-from .._input.names import Names, has_moved_name, names_of
+from .._input.names import Names, has_moved_name
 from ..kernels._base import Kernel
 
 
 def _unique_names(X: Any) -> Names:
-    names = names_of(X)
+    names = frames.names_of(X)
     return names if names and len(set(names)) == len(names) else None
 
 
@@ -30,15 +31,13 @@ def with_matched_columns(X: Any, Y: Any, kernel: str | Kernel) -> Any:
         return Y
     if len(given) != len(wanted) or has_moved_name(given, wanted):
         return Y
-    from .._input import frames
-
     return frames.with_names(Y, wanted)
 
 
 def remembering_names(kernel: Kernel, *samples: Any) -> Kernel:
     """A witness's kernel, which remembers the frames' column names if the frames agree on them."""
-    frames = [X for X in samples if _unique_names(X)]
-    found = [names for X in frames if (names := kernel._names_for(X))]
+    named = [X for X in samples if _unique_names(X)]
+    found = [names for X in named if (names := kernel._names_for(X))]
     if not found:
         return kernel
     has_order = len(found[0]) > 1 and set(found[0]) == set(found[-1])
@@ -49,8 +48,6 @@ def as_column(Y: Any, kernel: str | Kernel) -> Any:
     """A target or a label may be 1-D. A kernel in Python takes any sequence as it is."""
     takes_objects = isinstance(kernel, Kernel) and kernel._runs_python()
     if may_be_frame(Y):
-        from .._input import frames
-
         if frames.is_series(Y) and _uses_names(kernel):
             return Y.to_frame()
         if frames.is_series(Y) and not takes_objects:

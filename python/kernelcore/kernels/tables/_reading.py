@@ -19,12 +19,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..._input import frames
 from ..._input.categories import Labels, read_labels, short_originals
 from ..._input.forms import is_plain_numbers, may_be_frame
 from ..._input.names import (
     Names,
     is_reordering,
-    names_of,
     plain_names,
     positions_of,
     reordered,
@@ -53,7 +53,9 @@ def bound_to_frame(kernel: Kernel, *samples: Any) -> Kernel:
 
     The kernel is returned as it is if there is no frame, or if it uses no names.
     """
-    names = next(filter(None, map(names_of, samples)), None) if kernel._uses_names() else None
+    names = (
+        next(filter(None, map(frames.names_of, samples)), None) if kernel._uses_names() else None
+    )
     if not names:
         return kernel
     fitted = kernel._fitted_names()  # Some part may read all the columns, in this order.
@@ -80,8 +82,6 @@ class Uses(NamedTuple):
 
 def _columns_of(X: Any, names: Names, name: str) -> list[Array]:
     if names is not None:
-        from ..._input import frames
-
         return [values for _, values in frames.columns(frames.collected(X))]
     table = np.asarray(X, None if hasattr(X, "__array__") else object)
     check_matrix_shape(table.shape, name)
@@ -129,8 +129,6 @@ def _converts_whole(kernel: Kernel, frame: Any, count: int) -> bool:
 
     That is far quicker for a wide frame of numbers, and keeps a sparse frame sparse.
     """
-    from ..._input import frames
-
     if frames.plain_dtypes(frame):  # But labels may have more digits than a float.
         return not Uses.of(kernel, count).as_labels.any()
     return frames.sparse_form(frame) is not None
@@ -144,7 +142,7 @@ def read_table(kernel: Kernel, X: Any, name: str, reference: Reference | None = 
     """For a kernel that reads tables. The labels take the codes that they have in `reference`."""
     if is_plain_numbers(X):
         return _of_numbers(kernel._samples(X, name), name, reference)
-    given, wanted = names_of(X), kernel._known_names()
+    given, wanted = frames.names_of(X), kernel._known_names()
     if given and wanted in (None, given) and _converts_whole(kernel, X, len(given)):
         return _of_numbers(as_numeric(X, name), name, reference)
     if isinstance(X, np.ma.MaskedArray):
@@ -189,13 +187,6 @@ def read_table(kernel: Kernel, X: Any, name: str, reference: Reference | None = 
     for i, is_raw in enumerate(uses.in_python):
         table[:, i] = columns[i] if is_raw else numbers[i]
     return Table(as_anything(table, name), labels, matched)
-
-
-def read_matched(kernel: Kernel, X: Any, name: str, reference: Reference) -> Samples:
-    """The samples in `X`, whose labels take the codes that they have in the reference."""
-    if is_plain_numbers(X):
-        return reference.matched(kernel._samples(X, name), name)
-    return read_table(kernel, X, name, reference).samples
 
 
 def _has_columns_for(kernel: Kernel, samples: Samples) -> bool:
@@ -279,7 +270,9 @@ def in_order_of(X: Any, kernel: Kernel, by_column: Array) -> Array:
     if not may_be_frame(X):
         return by_column
     bound = kernel._known_names()
-    given, known = (names_of(X), bound) if bound else (plain_names(X), kernel._fitted_columns)
+    given, known = (
+        (frames.names_of(X), bound) if bound else (plain_names(X), kernel._fitted_columns)
+    )
     if not (given and known) or given == known:
         return by_column
     if not (bound or set(known) <= set(given)):  # They were paired by position.
@@ -300,7 +293,7 @@ def require_numbers(kernel: Kernel, X: Any, samples: Samples, fitted: Samples) -
         return
     is_blank &= ~np.any(Uses.of(kernel, samples.shape[1]), axis=0)
     lost = [i for i in np.flatnonzero(is_blank).tolist() if (fitted[:, [i]] != 0).sum()]
-    given = names_of(X)
+    given = frames.names_of(X)
     columns = _columns_of(X, given, "X") if lost else []
     for i in lost:
         spoken, _ = column_terms(given[i] if given else i, "X")
