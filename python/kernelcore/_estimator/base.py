@@ -14,7 +14,7 @@ from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.names import check_by_position, is_reordering, plain_names
 from .._input.samples import as_numeric
 from .._input.targets import as_weights
-from .._runtime.types import Samples
+from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
 from ..kernels._custom import _Pairwise
@@ -181,6 +181,35 @@ class KernelEstimator(KeepsPoints, Estimator):
         if samples.ndim == 2:
             self._check_columns(X)
         return source, samples
+
+
+class TrainingSet:
+    """The validated samples and weights of one fit.
+
+    Attributes:
+        size: The number of rows that were given.
+        rows: Those in use, which are the ones of positive weight.
+        weights: One for each row in use.
+    """
+
+    def __init__(self, model: KernelEstimator, choice: Choice, X: Any, sample_weight: Any) -> None:
+        self.choice, self.X = choice, X
+        self.source, self.samples = model._training_samples(choice, X, sample_weight)
+        self.size = self.samples.shape[0]
+        self.given_weights = as_weights(sample_weight, self.size)
+        self.rows = np.flatnonzero(self.given_weights)
+        self.weights = self.given_weights[self.rows]
+
+    def in_use(self) -> Samples:
+        return self.source.training_subset(self.samples, self.rows)
+
+    def for_all_rows(self, coef: Array) -> Array:
+        """Coefficients with a column for each row in use, and with zeros for the other rows."""
+        if len(self.rows) == self.size:
+            return coef
+        whole = np.zeros((len(coef), self.size), coef.dtype)
+        whole[:, self.rows] = coef
+        return whole
 
 
 def become(kernel: Kernel, twin: Kernel) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils.validation import check_is_fitted
 
 from .._estimator.base import KernelTransformer
 from .._input.forms import as_dense
@@ -182,7 +181,7 @@ class TaylorFeatures(KernelTransformer):
             input_features: The names of the input columns. The default, None, uses the names seen
                 in `fit`, or ``"x0"``, ``"x1"`` and so on if there were none.
         """
-        check_is_fitted(self)
+        self._require_fit()
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         monomials = (
             Counter(variables)

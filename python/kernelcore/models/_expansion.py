@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._estimator.base import KernelEstimator
+from .._estimator.base import KernelEstimator, TrainingSet
 from .._input.samples import common_type
 from .._runtime.types import FLOAT64, Array, Samples
 from ..engines._protocol import all_entries
@@ -33,6 +33,13 @@ class Expansion(KernelEstimator):
     def _adopt(self, reduction: Reduction) -> None:
         self._weights, self._origin = reduction.weights, reduction.origin
         self._lift = 0.0 if reduction.origin is None else reduction.lift
+
+    def _record_fit(self, data: TrainingSet, reduction: Reduction) -> None:
+        """For a model whose centres are all of its training samples."""
+        retained = data.source.retained(data.samples, data.X)
+        self._record(data.choice, data.X, data.samples)
+        self._adopt(reduction)
+        self.X_fit_ = retained
 
     def _dual_terms(self) -> tuple[Samples, Array]:
         """The centres, and a row of their coefficients for each output."""

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
+from ..._estimator.base import TrainingSet
 from ..._input.blocks import blockwise
-from ..._input.targets import as_classes, as_weights
+from ..._input.targets import as_classes
 from ..._input.validation import as_number
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
@@ -96,22 +97,15 @@ class KernelLogisticRegression(ClassifierMixin, Minimiser):
             The fitted estimator.
         """
         choice, C = self._choose(), as_number(self.C, "C", 0, strict=True)
-        source, samples = self._training_samples(choice, X, sample_weight)
-        weights = as_weights(sample_weight, samples.shape[0])
-        classes, labels, factors = as_classes(y, weights, self.class_weight)
-        rows, binary = np.flatnonzero(weights), len(classes) == 2
+        data = TrainingSet(self, choice, X, sample_weight)
+        classes, labels, factors = as_classes(y, data.given_weights, self.class_weight)
         if self.class_weight == "balanced":  # Unlike an SVM, by weight and not by count.
-            factors = weights.sum() / (len(classes) * np.bincount(labels, weights[rows]))
-        weights = weights[rows] * factors[labels]
+            factors = data.given_weights.sum() / (len(classes) * np.bincount(labels, data.weights))
+        data.weights = weights = data.weights * factors[labels]
+        binary = len(classes) == 2
         loss = named_loss("logistic", labels, weights) if binary else Multinomial(labels, weights)
-        coef, intercept = self._minimise(
-            (choice, X, source, samples),
-            rows,
-            weights,
-            loss,
-            as_penalty(0.5 / C),
-            1 if binary else len(classes),
-        )
+        outputs = 1 if binary else len(classes)
+        coef, intercept = self._minimise(data, loss, as_penalty(0.5 / C), outputs)
         self.classes_, self.dual_coef_ = classes, coef[0] if binary else coef.T
         self.intercept_ = intercept[0] if binary else intercept - intercept.mean()
         return self

@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._estimator.base import Choice
+from ..._estimator.base import TrainingSet
 from ..._estimator.neighbours import warn_of_width
 from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import WidthFromSamples
 from ..._input.blocks import blockwise
-from ..._input.targets import as_targets, as_weights
+from ..._input.targets import as_targets
 from ..._input.validation import as_count, as_number, check_choice
 from ..._runtime.progress import progress
-from ..._runtime.types import Array, Samples
+from ..._runtime.types import Array
 from ..._runtime.warn import quiet, warn
-from ...matrices._sources import Source
 from .._centring import Centring
 from .._expansion import Expansion, Reduction
 from ._descent import Descent, Loss, Penalty
@@ -28,30 +27,22 @@ _OF_DIFFERENCES = ("squared", "huber")  # These losses depend on f - y alone.
 
 class Minimiser(WidthFromSamples, Expansion):
     def _minimise(
-        self,
-        fitted: tuple[Choice, Any, Source, Samples],
-        rows: Array,
-        weights: Array,
-        loss: Loss,
-        penalty: Penalty,
-        outputs: int,
+        self, data: TrainingSet, loss: Loss, penalty: Penalty, outputs: int
     ) -> tuple[Array, Array]:
-        """Fit on these rows, record the fit, and return its coefficients and intercepts.
+        """Record the fit, and return its coefficients and intercepts.
 
-        `weights` are the factors that `loss` puts on those rows.
+        The weights of `data` are the factors that `loss` puts on the rows in use.
         """
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         tol, most = as_number(self.tol, "tol", 0, strict=True), as_count(self.max_iter, "max_iter")
-        choice, X, source, samples = fitted
-        used = source.training_subset(samples, rows)
-        centring = Centring(source, used, sums_to_zero=bool(self.fit_intercept))
+        centring = Centring(data.source, data.in_use(), sums_to_zero=bool(self.fit_intercept))
         with progress(self.verbose, type(self).__name__) as report:
             descent = Descent(centring.K, loss, penalty, outputs, bool(self.fit_intercept))
             steps, error = descent.run(tol, most, report)
         if not np.isfinite(error):
             raise ValueError("The objective overflows float64. Scale the features and the target.")
         _, rate = penalty(descent.x.square())
-        warn_of_width(source, centring.K, used, penalty=rate / weights.mean())
+        warn_of_width(data.source, centring.K, centring.samples, penalty=rate / data.weights.mean())
         if error > (tol if steps == most else max(tol, _ROUNDING)):
             why = (
                 "Raise max_iter."
@@ -60,14 +51,10 @@ class Minimiser(WidthFromSamples, Expansion):
             )
             message = f"Descent stopped at an error of {error:.1e}, above tol={tol:g}. {why}"
             warn(message, ConvergenceWarning)
-        coef, intercept = np.zeros((outputs, samples.shape[0])), descent.x.intercept[:, 0].copy()
-        coef[:, rows] = descent.x.coef
         reduction = centring.reduce(descent.x.coef) if self.fit_intercept else Reduction()
-        retained = source.retained(samples, X)
-        self._record(choice, X, samples)
-        self._adopt(reduction)
-        self.X_fit_, self.n_iter_ = retained, steps + 1
-        return coef, intercept - reduction.lift
+        self._record_fit(data, reduction)
+        self.n_iter_ = steps + 1
+        return data.for_all_rows(descent.x.coef), descent.x.intercept[:, 0] - reduction.lift
 
 
 class KernelMachine(MultiRegressor, Minimiser):
@@ -162,22 +149,20 @@ class KernelMachine(MultiRegressor, Minimiser):
             The fitted estimator.
         """
         choice, penalty = self._choose(), as_penalty(self.penalty)
-        source, samples = self._training_samples(choice, X, sample_weight)
-        y, weights = as_targets(y, samples.shape[0]), as_weights(sample_weight, samples.shape[0])
-        rows = np.flatnonzero(weights)
+        data = TrainingSet(self, choice, X, sample_weight)
+        y = as_targets(y, data.size)
+        targets = y[data.rows].astype(float)
         level: Array | float = 0.0
         if not callable(self.loss):
             delta = as_number(self.delta, "delta", 0, strict=True)
             if self.loss in _OF_DIFFERENCES and self.fit_intercept:
-                level = np.median(y[rows].astype(float), axis=0)  # A large one would cost digits.
-            loss = named_loss(self.loss, y[rows].astype(float) - level, weights[rows], delta)
-        elif np.all(weights[rows] == 1):
-            loss = user_loss(self.loss, y[rows].astype(float))
+                level = np.median(targets, axis=0)  # A large one would cost digits.
+            loss = named_loss(self.loss, targets - level, data.weights, delta)
+        elif np.all(data.weights == 1):
+            loss = user_loss(self.loss, targets)
         else:
             raise ValueError("sample_weight must be 0 or 1 with your own loss. Weight it inside.")
-        coef, intercept = self._minimise(
-            (choice, X, source, samples), rows, weights[rows], loss, penalty, y.size // len(y)
-        )
+        coef, intercept = self._minimise(data, loss, penalty, outputs=y.size // len(y))
         self.dual_coef_ = coef.T.reshape(y.shape)
         self.intercept_ = (intercept if y.ndim == 2 else intercept[0]) + level
         return self

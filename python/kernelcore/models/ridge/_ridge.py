@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._estimator.base import TrainingSet
 from ..._estimator.neighbours import warn_of_width
 from ..._estimator.targets import MultiRegressor, records_targets
 from ..._input.blocks import blockwise
 from ..._input.samples import common_type
-from ..._input.targets import as_alphas, as_targets, as_weights
+from ..._input.targets import as_alphas, as_targets
 from ..._input.validation import as_number, check_choice, float_type
 from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT32, Array
@@ -140,33 +141,25 @@ class KernelRidge(MultiRegressor, Expansion):
         check_choice(self.solver, "solver", "auto", "cholesky", "cg")
         tol = as_number(self.tol, "tol", 0, strict=True)
         check_choice(self.fit_intercept, "fit_intercept", False, True)
-        choice = self._choose()
-        source, samples = self._training_samples(choice, X, sample_weight)
-        n = samples.shape[0]
-        y, weights = as_targets(y, n), as_weights(sample_weight, n)
+        data = TrainingSet(self, self._choose(), X, sample_weight)
+        y = as_targets(y, data.size)
         targets = np.atleast_2d(y.T)
         alphas = as_alphas(self.alpha, len(targets))
-        dtype, rows = float_type(samples.dtype, y.dtype), np.flatnonzero(weights)
-        used, free = source.training_subset(samples, rows), bool(self.fit_intercept)
-        centring = Centring(source, used, dtype, sums_to_zero=free, may_use_weights=False)
-        targets = targets if len(rows) == n else targets[:, rows]
-        warn_of_width(source, centring.K, used, penalty=alphas.min() / weights[rows].mean())
+        dtype = float_type(data.samples.dtype, y.dtype)
+        used, free = data.in_use(), bool(self.fit_intercept)
+        centring = Centring(data.source, used, dtype, sums_to_zero=free, may_use_weights=False)
+        targets = targets if len(data.rows) == data.size else targets[:, data.rows]
+        warn_of_width(data.source, centring.K, used, penalty=alphas.min() / data.weights.mean())
         coef, intercept, solver, residual = self._solve(
-            centring.K, alphas, weights[rows], targets, tol
+            centring.K, alphas, data.weights, targets, tol
         )
 
         reduction = centring.reduce(coef)
         del centring  # The memory of its points then serves the copy of the samples.
-        retained = source.retained(samples, X)
         if reduction.origin is not None:  # It is then far larger than the targets, so in float64.
             intercept = intercept - reduction.lift
-        if len(rows) < n:
-            coef, fitted = np.zeros((len(coef), n), coef.dtype), coef
-            coef[:, rows] = fitted
-
-        self._record(choice, X, samples)
-        self._adopt(reduction)
-        self.X_fit_, self.dual_coef_ = retained, coef.T.reshape(y.shape)
+        self._record_fit(data, reduction)
+        self.dual_coef_ = data.for_all_rows(coef).T.reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         self.solver_, self.residual_ = solver, residual
         self._is_single = dtype == FLOAT32

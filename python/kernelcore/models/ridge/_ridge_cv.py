@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from ..._estimator.base import Choice
+from ..._estimator.base import Choice, TrainingSet
 from ..._estimator.neighbours import warn_of_width
 from ..._estimator.targets import MultiRegressor, records_targets
 from ..._estimator.width import WidthFromSamples
 from ..._input.blocks import blockwise
-from ..._input.targets import as_targets, as_weights
+from ..._input.targets import as_targets
 from ..._input.validation import as_real, check_choice
 from ..._runtime.progress import progress
-from ..._runtime.types import Array, Samples
+from ..._runtime.types import Array
 from ..._runtime.warn import quiet, warn
 from ...kernels._base import Kernel
-from ...matrices._sources import Source, is_precomputed
+from ...matrices._sources import is_precomputed
 from ...solvers._leave_one_out import Fold, ridge_path
 from ...solvers._polynomial import intercept_terms
 from .._centring import Centring
@@ -165,31 +165,29 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         """
         check_choice(self.fit_intercept, "fit_intercept", False, True)
         alphas, choices = _as_grid(self.alphas), self._candidates()
-        resolved = [self._training_samples(choice, X, sample_weight) for choice in choices]
-        n = resolved[0][1].shape[0]
-        y, weights = as_targets(y, n), as_weights(sample_weight, n)
-        used = np.flatnonzero(weights)
+        candidates = [TrainingSet(self, choice, X, sample_weight) for choice in choices]
+        first = candidates[0]
+        y, used = as_targets(y, first.size), first.rows
         if len(used) < 2:
             raise ValueError("X has 1 sample of positive weight, and leaving one out needs 2.")
         copies = Copies.none(len(used))
         if self.cv is None:
-            source, samples = resolved[0]
-            copies = Copies.among(source.training_subset(samples, used), y.reshape(n, -1)[used])
+            copies = Copies.among(first.in_use(), y.reshape(first.size, -1)[used])
             copies = Copies.none(len(used)) if copies.are_levels() else copies
-        rows, totals = used[copies.firsts], np.bincount(copies.sets, weights[used])
+        rows, totals = used[copies.firsts], np.bincount(copies.sets, first.weights)
         targets = np.array(y[rows].T, float, order="C", ndmin=2)
         terms = intercept_terms(len(rows), self.fit_intercept)
         folds = _as_folds(self.cv, y, rows)
 
-        def centred(source: Source, samples: Samples) -> Centring:
-            distinct, free = source.training_subset(samples, rows), bool(self.fit_intercept)
-            return Centring(source, distinct, sums_to_zero=free, may_use_weights=False)
+        def centred(data: TrainingSet) -> Centring:
+            distinct = data.source.training_subset(data.samples, rows)
+            free = bool(self.fit_intercept)
+            return Centring(data.source, distinct, sums_to_zero=free, may_use_weights=False)
 
         errors, least = np.empty((len(choices), len(alphas))), np.inf
         with progress(self.verbose, "KernelRidgeCV") as report:
-            for i, (source, samples) in enumerate(resolved):
-                K = centred(source, samples).K
-                path = ridge_path(K, alphas, totals, targets, terms, folds)
+            for i, data in enumerate(candidates):
+                path = ridge_path(centred(data).K, alphas, totals, targets, terms, folds)
                 for j, (error, *fit) in enumerate(path):
                     errors[i, j] = error
                     if error < least:
@@ -200,18 +198,16 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
             raise ValueError("No alpha gives a finite error. Try larger alphas, or scale X and y.")
         _warn_at_edge(alpha, alphas, errors[best])
 
-        source, samples = resolved[best]
-        centring = centred(source, samples)
-        warn_of_width(source, centring.K, centring.samples, penalty=alpha / totals.mean())
-        reduction, retained = centring.reduce(coef), source.retained(samples, X)
+        data = candidates[best]
+        centring = centred(data)
+        warn_of_width(data.source, centring.K, centring.samples, penalty=alpha / totals.mean())
+        reduction = centring.reduce(coef)
         intercept = trend.sum(axis=1) - reduction.lift
-        self._record(choices[best], X, samples)
-        self._adopt(reduction)
-        self.alpha_, self.kernel_ = float(alpha), choices[best][0]
+        shared = coef[:, copies.sets] * (data.weights / totals[copies.sets])
+        self._record_fit(data, reduction)
+        self.alpha_, self.kernel_ = float(alpha), data.choice[0]
         self.loo_mse_ = errors if isinstance(self.kernel, list | tuple) else errors[0]
-        self.X_fit_, self.dual_coef_ = retained, np.zeros(y.shape)
-        shared = coef[:, copies.sets] * (weights[used] / totals[copies.sets])
-        self.dual_coef_[used] = shared.T if y.ndim == 2 else shared[0]
+        self.dual_coef_ = np.ascontiguousarray(data.for_all_rows(shared).T).reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         return self
 

@@ -50,7 +50,7 @@ def _are_counts(data: Training, labels: Array) -> bool:
     """Whether the rows are a table of counts, with one for each sample and class that occur."""
     if np.ptp(data.weights) == 0:
         return False
-    leaders = first_equal_rows(data.source.training_subset(data.samples, data.rows))
+    leaders = first_equal_rows(data.in_use())
     if leaders is None:
         return False
     is_mixed = np.bincount(leaders, labels != labels[leaders]) > 0

@@ -7,13 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from ..._estimator.base import Choice
+from ..._estimator.base import Choice, TrainingSet
 from ..._estimator.neighbours import warn_of_width
 from ..._input.forms import is_sparse
 from ..._input.samples import cast
-from ..._input.targets import as_weights
 from ..._input.validation import as_count, as_number, check_choice
 from ..._runtime import costs
 from ..._runtime.limits import available_memory
@@ -52,8 +50,8 @@ def _shown_sparse(values: Any) -> Any:
     return (csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix)(values)
 
 
-class Training:
-    """The validated samples and settings of one fit. Rows of zero weight are not in use."""
+class Training(TrainingSet):
+    """It adds the validated settings of the solver."""
 
     def __init__(self, model: "SupportVectorMachine", X: Any, sample_weight: Any) -> None:
         self.tol = as_number(model.tol, "tol", 0, strict=True)
@@ -61,18 +59,14 @@ class Training:
         self._most_steps = as_count(model.max_iter, "max_iter", -1)
         check_choice(model.shrinking, "shrinking", False, True)
         self._shrinking = bool(model.shrinking)
-        self.X, self.choice = X, model._choose()
-        self.source, self.samples = model._training_samples(self.choice, X, sample_weight)
-        self.given_weights = as_weights(sample_weight, self.samples.shape[0])
-        self.rows = np.flatnonzero(self.given_weights)
-        self.weights = self.given_weights[self.rows]
+        super().__init__(model, model._choose(), X, sample_weight)
 
     def centring(self, penalty: float | None, sums_to_zero: bool = True) -> Centring:
         """The kernel's work starts here, once every argument has been checked.
 
         `penalty` is the alpha of a ridge regression that is about as stiff, or None without a C.
         """
-        used = self.source.training_subset(self.samples, self.rows)
+        used = self.in_use()
         centring = Centring(self.source, used, sums_to_zero=sums_to_zero)
         warn_of_width(self.source, centring.K, used, penalty)
         return centring
@@ -167,7 +161,7 @@ class SupportVectorMachine(Expansion):
         It is read-only. A classifier has a row for each pair of classes, and other models have a
         single row.
         """
-        check_is_fitted(self)
+        self._require_fit()
         if (weights := self._feature_weights()) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
         if is_sparse(weights):

@@ -44,7 +44,7 @@ class _Regression(RegressorMixin, SupportVectorMachine):
             The fitted estimator.
         """
         C, data = as_cost(self.C), Training(self, X, sample_weight)
-        y = as_targets(y, data.samples.shape[0])
+        y = as_targets(y, data.size)
         y = (y if y.ndim == 1 else column_or_1d(y, warn=True))[data.rows].astype(float)
         middle = np.median(y)
         problem = self._programme(y - middle, C * data.weights)
