@@ -8,7 +8,6 @@ up to zero, moving the origin to o changes only the intercept:
 The last sum is the fit's lift. The origin has the median of each column, so no outlier moves it.
 """
 
-from collections.abc import Callable
 from math import inf
 from typing import Any
 
@@ -73,9 +72,9 @@ class Centring:
         may_use_weights: bool = True,
     ) -> None:
         self.has_weights = may_use_weights and isinstance(source.kernel, Linear)
-        self._source = centred_if_far(source, spaced_rows(samples)) if sums_to_zero else source
-        self.samples, self.origin = samples, self._source.origin
-        self.K = self._source.matrix(samples, dtype)
+        self.source = centred_if_far(source, spaced_rows(samples)) if sums_to_zero else source
+        self.samples, self.origin = samples, self.source.origin
+        self.K = self.source.matrix(samples, dtype)
 
     def by_weights(self, coef: Any) -> Reduction:
         """Under the linear kernel, the sum of samples for each row of dense or sparse `coef`."""
@@ -90,16 +89,6 @@ class Centring:
             return Reduction(weights)
         return Reduction(weights, lift=np.asarray((weights * self.origin).sum(axis=1)).ravel())
 
-    def by_terms(self, sums: Callable[[Array], Array]) -> Reduction:
-        """The reduction of a model that still predicts by a sum over its samples.
-
-        `sums` takes a row with a number for each sample, and returns the sum of those numbers times
-        the coefficients of each output.
-        """
-        if self.origin is None:
-            return Reduction()
-        return Reduction(origin=self.origin, lift=sums(unit_lifts(self._source, self.samples)))
-
     def _most_weights(self) -> float:
         """More vectors than this would hold more numbers than sparse samples do."""
         return max(1, self.samples.nnz / self.samples.shape[1]) if is_sparse(self.samples) else inf
@@ -108,4 +97,4 @@ class Centring:
         """For a row of coefficients for each output."""
         if self.has_weights and 0 < len(coef) <= self._most_weights():
             return self.by_weights(np.ascontiguousarray(coef))
-        return reduction_of(self._source, self.samples, coef)
+        return reduction_of(self.source, self.samples, coef)

@@ -1,10 +1,13 @@
 """Models whose fit is a weighted sum of kernels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._estimator.base import KernelEstimator, TrainingSet
+from .._estimator.targets import MultiRegressor
+from .._input.blocks import blockwise
 from .._input.samples import common_type
 from .._runtime.types import FLOAT64, Array, Samples
 from ..engines._protocol import all_entries
@@ -83,3 +86,19 @@ class Expansion(KernelEstimator):
         if names != kernel._fitted_columns and names and not kernel._uses_names():
             kernel = kernel._fitted_to(names)
         return RKHSFunction(kernel, centres, coef[0])
+
+
+class Regression(MultiRegressor, Expansion):
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """Predict the targets of new samples.
+
+        Args:
+            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
+                values against the training samples instead.
+
+        Returns:
+            A prediction for each sample, with a column for each target if `y` had columns. If `X`
+                is a Dask array, the result is a lazy Dask array.
+        """
+        return self._regress(*self._test_samples(X))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..._runtime.native import core
 from ..._runtime.types import Array
 from .._protocol import Matrix
@@ -13,15 +15,21 @@ from ._tiled import native_of
 class QuadraticProgramme:
     """Minimise ``bᵀ K b / 2 + linear · b``, keeping the sum of b in each group as it is at `start`.
 
-    Each array has an entry for each variable, and variable i belongs to row i modulo the number of
-    rows. ``cpp/qp/qp.h`` states the problem in full.
+    Each array has an entry for each variable, and a single number serves them all. Variable i
+    belongs to row i modulo the number of rows. ``cpp/qp/qp.h`` states the problem in full.
     """
 
     limits: Array  # Each b lies between 0 and its limit, which may be negative.
-    linear: Array
-    start: Array
-    groups: Array  # 0 or 1.
+    linear: Array | float = 0
+    start: Array | float = 0
+    groups: Array | int = 0  # 0 or 1.
     relative_to_margin: bool = False  # Whether the tolerance is a share of the solution's margin.
+
+    def __post_init__(self) -> None:
+        count = len(self.limits)
+        self.linear = np.full(count, self.linear, float)
+        self.start = np.full(count, self.start, float)
+        self.groups = np.full(count, self.groups, np.intp)
 
     def solve(
         self, K: Matrix, options: "core.QuadraticOptions", report: Callable[[float], None] | None

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._estimator.base import has_gamma_rule, settle_gamma
 from ..._estimator.distances import draw_places
-from ..._estimator.targets import MultiRegressor, records_targets
+from ..._estimator.targets import records_targets
 from ..._estimator.width import ROWS_FOR_WIDTH, WidthFromSamples, lacks_width, settle_width
-from ..._input.blocks import blockwise, is_memmap, row_blocks, row_slices, tree_sum
+from ..._input.blocks import is_memmap, row_blocks, row_slices, tree_sum
 from ..._input.forms import is_dask
 from ..._input.origins import shifted
 from ..._input.samples import common_type, concatenate, largest_in_rows, shown_like
@@ -22,7 +22,7 @@ from ...engines._protocol import Matrix
 from ...features._centres import Candidates
 from ...matrices._sources import KernelSource, Source, is_precomputed
 from .._centring import centred_if_far, has_linear_terms, reduction_of
-from .._expansion import Expansion
+from .._expansion import Regression
 from ._normal_equations import NormalEquations
 from ._sketched import SketchedEquations
 
@@ -97,7 +97,7 @@ def _fetch(source: Source, X: Samples, wanted: Array) -> Callable[[Array], Sampl
     return lambda rows: samples[np.searchsorted(rising, rows)]
 
 
-class NystroemRidge(MultiRegressor, WidthFromSamples, Expansion):
+class NystroemRidge(Regression, WidthFromSamples):
     """Approximate kernel ridge regression, for more samples than an exact fit can take.
 
     The fitted function is a weighted sum of kernels at m centres, instead of at all n samples. Its
@@ -264,20 +264,8 @@ class NystroemRidge(MultiRegressor, WidthFromSamples, Expansion):
     def _dual_terms(self) -> tuple[Samples, Array]:
         return self.centers_, np.atleast_2d(self.dual_coef_.T)
 
-    @blockwise
-    def predict(self, X: Any) -> Array:
-        """Predict the targets of new samples.
-
-        Args:
-            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
-                values against the training samples instead.
-
-        Returns:
-            A prediction for each sample, with a column for each target if `y` had columns. If `X`
-                is a Dask array, the result is a lazy Dask array.
-        """
-        source, samples = self._test_samples(X)
-        values = self._regress(source, samples)
+    def _regress(self, source: Source, samples: Samples) -> Array:
+        values = super()._regress(source, samples)
         return values.astype(np.result_type(common_type(samples), self._dtype), copy=False)
 
 

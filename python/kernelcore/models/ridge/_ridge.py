@@ -6,27 +6,27 @@ import numpy as np
 
 from ..._estimator.base import TrainingSet
 from ..._estimator.neighbours import warn_of_width
-from ..._estimator.targets import MultiRegressor, records_targets
-from ..._input.blocks import blockwise
+from ..._estimator.targets import records_targets
 from ..._input.samples import common_type
 from ..._input.targets import as_alphas, as_targets
 from ..._input.validation import as_number, check_choice, float_type
 from ..._runtime.progress import progress
-from ..._runtime.types import FLOAT32, Array
+from ..._runtime.types import FLOAT32, Array, Samples
 from ..._runtime.warn import quiet
 from ...engines._protocol import Matrix
+from ...matrices._sources import Source
 from ...solvers._float32 import solve_float32
 from ...solvers._polynomial import intercept_terms
 from ...solvers._solve import kept_for_solves, solve
 from ...solvers._system import RegularisedSystem
 from .._centring import Centring
-from .._expansion import Expansion
+from .._expansion import Regression
 
 # Where targets took different solvers, `solver_` names the last of these among them.
 _NOTABILITY = ("cg", "cholesky", "lstsq")
 
 
-class KernelRidge(MultiRegressor, Expansion):
+class KernelRidge(Regression):
     """Kernel ridge regression, which fits a smooth function to the targets by least squares.
 
     It minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``, where w holds the sample weights, b is
@@ -165,18 +165,6 @@ class KernelRidge(MultiRegressor, Expansion):
         self._is_single = dtype == FLOAT32
         return self
 
-    @blockwise
-    def predict(self, X: Any) -> Array:
-        """Predict the targets of new samples.
-
-        Args:
-            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
-                values against the training samples instead.
-
-        Returns:
-            A prediction for each sample, with a column for each target if `y` had columns. If `X`
-                is a Dask array, the result is a lazy Dask array.
-        """
-        source, samples = self._test_samples(X)
-        values = self._regress(source, samples)
+    def _regress(self, source: Source, samples: Samples) -> Array:
+        values = super()._regress(source, samples)
         return values.astype(common_type(samples), copy=False) if self._is_single else values

@@ -8,9 +8,8 @@ from sklearn.model_selection import check_cv
 
 from ..._estimator.base import Choice, TrainingSet
 from ..._estimator.neighbours import warn_of_width
-from ..._estimator.targets import MultiRegressor, records_targets
+from ..._estimator.targets import records_targets
 from ..._estimator.width import WidthFromSamples
-from ..._input.blocks import blockwise
 from ..._input.targets import as_targets
 from ..._input.validation import as_real, check_choice
 from ..._runtime.progress import progress
@@ -22,7 +21,7 @@ from ...solvers._leave_one_out import Fold, ridge_path
 from ...solvers._polynomial import intercept_terms
 from .._centring import Centring
 from .._copies import Copies
-from .._expansion import Expansion
+from .._expansion import Regression
 
 _ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 # Errors within this share of each other may differ only by rounding, at the smallest of those.
@@ -65,7 +64,7 @@ def _warn_at_edge(alpha: float, alphas: Array, errors: Array) -> None:
         warn(f"The best alpha, {alpha:g}, lies at the edge of the grid. Widen alphas.")
 
 
-class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
+class KernelRidgeCV(Regression, WidthFromSamples):
     """Kernel ridge regression that chooses its penalty and its kernel by cross-validation.
 
     It computes the exact leave-one-out error of `KernelRidge` for every alpha and every kernel, and
@@ -210,17 +209,3 @@ class KernelRidgeCV(MultiRegressor, WidthFromSamples, Expansion):
         self.dual_coef_ = np.ascontiguousarray(data.for_all_rows(shared).T).reshape(y.shape)
         self.intercept_ = intercept if y.ndim == 2 else intercept[0]
         return self
-
-    @blockwise
-    def predict(self, X: Any) -> Array:
-        """Predict the targets of new samples, with the chosen penalty and kernel.
-
-        Args:
-            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
-                values against the training samples instead.
-
-        Returns:
-            A prediction for each sample, with a column for each target if `y` had columns. If `X`
-                is a Dask array, the result is a lazy Dask array.
-        """
-        return self._regress(*self._test_samples(X))

@@ -24,7 +24,7 @@ from ...engines._protocol import Matrix, rows_of
 from ...engines.cpu._programmes import PairProgrammes
 from ...kernels._dot import Linear
 from ...matrices._dense import finite
-from .._centring import Centring
+from .._centring import Centring, unit_lifts
 from .._expansion import Reduction
 from ._pairs import by_pair, pair_count, pair_sums
 from ._svm import SupportVectorMachine, Training
@@ -249,6 +249,7 @@ def _reduce(
     size = costs.SPARSE_WEIGHTS_GROWTH if is_sparse(centring.samples) else 1
     if centring.has_weights and size * pair_count(len(counts)) <= len(support):
         return centring.by_weights(by_pair(coef, labels))
-    return centring.by_terms(
-        lambda lifts: pair_sums(lifts.take(support, 1), coef[support], counts)[0]
-    )
+    if centring.origin is None:
+        return Reduction()
+    lifts = unit_lifts(centring.source, centring.samples).take(support, axis=1)
+    return Reduction(origin=centring.origin, lift=pair_sums(lifts, coef[support], counts)[0])

@@ -8,8 +8,8 @@ from sklearn.base import OutlierMixin
 from ..._input.blocks import blockwise
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
-from ._programme import filled, programme
-from ._svm import SupportVectorMachine, Training, as_nu
+from ...engines.cpu._programmes import QuadraticProgramme
+from ._svm import SupportVectorMachine, Training, as_nu, filled
 
 
 class OneClassSVM(OutlierMixin, SupportVectorMachine):
@@ -91,7 +91,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         """
         data = Training(self, X, sample_weight)
         start = filled(as_nu(self.nu) * data.weights.sum(), data.weights)
-        problem = programme(data.weights, start=start, relative_to_margin=True)
+        problem = QuadraticProgramme(data.weights, start=start, relative_to_margin=True)
         self._fit_one(data, data.centring(penalty=None, sums_to_zero=False), problem)
         self.offset_ = -self.intercept_
         return self

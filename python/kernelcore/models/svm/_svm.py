@@ -45,6 +45,12 @@ def as_nu(nu: Any) -> float:
     return value
 
 
+def filled(total: float, limits: Array) -> Array:
+    """Values that add up to `total`, each at its limit until that is reached."""
+    before = np.concatenate([[0], np.cumsum(limits)[:-1]])
+    return np.clip(total - before, 0, limits)
+
+
 def _shown_sparse(values: Any) -> Any:
     """In the sparse type that scikit-learn is set to give."""
     return (csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix)(values)
@@ -138,7 +144,7 @@ class SupportVectorMachine(Expansion):
             outcome = programme.solve(K, options, show if self.verbose else None)
         status = data.judge(outcome)
         coef = outcome.values.reshape(-1, len(data.rows)).sum(axis=0, keepdims=True)
-        level = np.mean(outcome.levels[: programme.groups.max() + 1], keepdims=True)
+        level = np.mean(outcome.levels[: np.max(programme.groups) + 1], keepdims=True)
         support = np.flatnonzero(coef)
         self._keep(data, support, coef[:, support], -level, centring.reduce(coef))
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), outcome.steps

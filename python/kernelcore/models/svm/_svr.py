@@ -12,8 +12,7 @@ from ..._input.validation import as_number
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
 from ...engines.cpu._programmes import QuadraticProgramme
-from ._programme import filled, programme
-from ._svm import SupportVectorMachine, Training, as_cost, as_nu
+from ._svm import SupportVectorMachine, Training, as_cost, as_nu, filled
 
 _SMALL_RANGE = 0.1  # If the targets span less than this, `tol` shrinks in proportion.
 _LEAST_SHARE_OF_TOL = 1e-9  # Below this, rounding errors would keep the gap open.
@@ -128,7 +127,7 @@ class SVR(_Regression):
 
     def _programme(self, y: Array, limits: Array) -> QuadraticProgramme:
         epsilon = as_number(self.epsilon, "epsilon", 0)
-        return programme(_both(limits, -limits), linear=_both(epsilon - y, -epsilon - y))
+        return QuadraticProgramme(_both(limits, -limits), linear=_both(epsilon - y, -epsilon - y))
 
 
 class NuSVR(_Regression):
@@ -200,6 +199,6 @@ class NuSVR(_Regression):
     def _programme(self, y: Array, limits: Array) -> QuadraticProgramme:
         start = filled(as_nu(self.nu) * limits.sum() / 2, limits)
         groups = np.repeat([0, 1], len(y))
-        return programme(
+        return QuadraticProgramme(
             _both(limits, -limits), linear=_both(-y, -y), start=_both(start, -start), groups=groups
         )
