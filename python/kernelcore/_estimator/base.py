@@ -24,7 +24,7 @@ from ..kernels.tables._labels import Reference, reference_for
 from ..kernels.tables._reading import bound_to_frame, read_first, read_more, read_table
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
-from .columns import Estimator
+from .columns import Estimator, column_attributes
 from .gamma import gamma_by_rule
 
 # A name, a kernel or a function, and its parameters.
@@ -139,7 +139,7 @@ class KernelEstimator(KeepsPoints, Estimator):
             source, samples = self._resolve(choice, given)
         require_rows(samples)
         source.check_training(samples)
-        self._check_names(X, samples)
+        column_attributes(X, samples)  # Names that it refuses must not cost a whole fit.
         return source, samples
 
     def _record(self, choice: Choice, X: Any, samples: Samples) -> None:

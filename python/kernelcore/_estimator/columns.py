@@ -29,7 +29,7 @@ def _feature_names(names: Names) -> Names:
     return names if str in kinds else None
 
 
-def _column_attributes(X: Any, samples: Samples) -> dict[str, Any]:
+def column_attributes(X: Any, samples: Samples) -> dict[str, Any]:
     """What a fitted estimator says of its columns. It refuses names that scikit-learn refuses."""
     if samples.ndim != 2:
         return {}
@@ -61,7 +61,8 @@ class Estimator(Derives, BaseEstimator):
 
     scikit-learn's checks take longer than a small prediction does, so they are skipped whenever a
     quick test shows that they would pass. The names of a frame are checked here, since the
-    libraries whose names scikit-learn sees depend on its version.
+    libraries whose names scikit-learn sees depend on its version. Each subclass defines
+    `__sklearn_is_fitted__`.
     """
 
     _other_names: Names = None  # Those of the fitted columns, if they are not strings.
@@ -71,20 +72,12 @@ class Estimator(Derives, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        raise NotImplementedError
-
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
 
-    @staticmethod
-    def _check_names(X: Any, samples: Samples) -> None:
-        """Refuse what `_record_columns` would refuse, before the work of a fit."""
-        _column_attributes(X, samples)
-
     def _record_columns(self, X: Any, samples: Samples) -> None:
-        columns = _column_attributes(X, samples)
+        columns = column_attributes(X, samples)
         for name in _OF_COLUMNS:
             self.__dict__.pop(name, None)
         self.__dict__.update(columns)

@@ -79,12 +79,6 @@ def first_equal_rows(samples: Samples) -> Array | None:
     return leaders
 
 
-def _first_copies(samples: Samples, rows: Array) -> Array:
-    """Those among the rising `rows` that do not repeat an earlier one exactly."""
-    _, firsts = np.unique(row_hashes(samples)[rows], return_index=True)
-    return rows[np.sort(firsts)]
-
-
 def varying_columns(samples: Samples) -> Samples:
     """The samples without their constant columns."""
     if is_sparse(samples):  # There may be far too many columns to keep a number for each.
@@ -116,7 +110,8 @@ def distinct_rows(samples: Samples, most: int, eligible: Array | None = None) ->
     `eligible` may name the rows to draw from, in rising order.
     """
     rows = np.arange(samples.shape[0]) if eligible is None else eligible
-    rows = _first_copies(samples, rows)
+    _, first_copies = np.unique(row_hashes(samples)[rows], return_index=True)
+    rows = rows[np.sort(first_copies)]
     rows = np.sort(rows[draw_places(len(rows), most)])
     return rows[_differs_from_earlier(cast(merge_ties(samples[rows]), FLOAT64))]
 

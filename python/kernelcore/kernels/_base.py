@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._input.forms import is_plain_numbers, may_be_frame
-from .._input.names import Names as Names
-from .._input.names import is_reordering, plain_names
+from .._input.names import Names, is_reordering, plain_names
 from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples

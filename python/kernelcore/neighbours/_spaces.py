@@ -21,8 +21,9 @@ from .._input.samples import divide_rows, only_columns
 from .._runtime.types import Array, Samples
 from ..engines.cpu._points import Points
 from ..engines.cpu._sides import FoldOnPoints, Sides
+from ..formula._fold import Gathering
 from ..formula._profiles import Metric
-from ..formula._tree import Formula, Leaf, Level, Power, Product, Profile, Ratio, Sum
+from ..formula._tree import Formula, Leaf, Level, Power, Product, Profile, Ratio
 from ..formula._values import scale_factors
 
 # Of more features than this, only those are kept that are not zero in all reference points. If they
@@ -146,16 +147,13 @@ def _present(*terms: _Term) -> list[_Term]:
     return [term for term in terms if term.amplitude > 0]
 
 
-class _Terms(FoldOnPoints[list[_Term]]):
+class _Terms(FoldOnPoints[list[_Term]], Gathering[_Term]):
     """The summands of a formula, leaving out white noise and those whose amplitude is zero."""
 
     def leaf(self, node: Leaf) -> list[_Term]:
         if isinstance(node, Profile | Ratio):
             return [_Term(1, (_axes_of(node, self.sides),))]
         return _present(_Term(node.value.number)) if isinstance(node, Level) else []
-
-    def sum(self, node: Sum, parts: list[list[_Term]]) -> list[_Term]:
-        return [term for part in parts for term in part]
 
     def product(self, node: Product, parts: list[list[_Term]]) -> list[_Term]:
         if factor := node.only_factor():

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import DensityMixin
 
 from .._estimator.base import require_rows
-from .._estimator.columns import Estimator
+from .._estimator.columns import Estimator, column_attributes
 from .._estimator.seeds import generator_like_sklearn
 from .._input.blocks import blockwise
 from .._input.forms import is_sparse
@@ -43,14 +43,9 @@ def _as_bandwidth(value: Any, name: str) -> float:
     return bandwidth
 
 
-def _shares(weights: Array) -> Array:
+def _mixture_of(samples: Samples, weights: Array) -> Mixture:
     shares = weights / weights.max()  # Their sum may overflow.
     shares /= shares.sum()
-    return shares
-
-
-def _mixture_of(samples: Samples, weights: Array) -> Mixture:
-    shares = _shares(weights)
     matters = shares >= np.finfo(float).tiny
     samples = cast(samples, FLOAT64)
     if matters.all():
@@ -159,7 +154,7 @@ class KernelDensity(DensityMixin, Estimator):
         self._check_arguments()
         samples = as_numeric(X, "X")
         require_rows(samples)
-        self._check_names(X, samples)
+        column_attributes(X, samples)  # Names that it refuses must not cost a whole fit.
         weights = as_weights(sample_weight, samples.shape[0])
         samples = copied(cast(samples, FLOAT64))
         mixture = _mixture_of(samples, weights)

@@ -20,7 +20,7 @@ from ..matrices._dense import finite, row_dots
 from ..rkhs import RKHSFunction
 from ._choice import given_or_numeric, median_kernel
 from ._frames import as_column, remembering_names
-from ._hsic_sums import Side, permuted_statistics
+from ._hsic_sums import permuted_statistics
 from ._matrices import matrix_of
 
 _LEAST_ROWS = 4
@@ -130,8 +130,7 @@ def hsic_test(
         for _ in range(count):
             yield rng.permutation(n)
 
-    sides = Side(x, matrix_of(of_x, x)), Side(y, matrix_of(of_y, y))
-    statistics = permuted_statistics(*sides, orders(), count + 1)
+    statistics = permuted_statistics(matrix_of(of_x, x), matrix_of(of_y, y), orders(), count + 1)
     result = HSICResult(float(statistics.values[0]), statistics.p_value())
     shares = np.full(n, 1 / n)
     result._means = (

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input.samples import entries, is_numeric
+from .._input.samples import entries
 from .._runtime import costs
 from .._runtime.limits import allocate, require_memory
 from .._runtime.native import core
-from .._runtime.types import FLOAT64, Array, Samples
+from .._runtime.types import FLOAT64, Array
 from ..engines.cpu._tiled import TiledMatrix, permuted_pair_sums, row_sums_of
+from ..matrices._computed import ComputedMatrix
 from ..matrices._dense import row_dots
 from ..matrices._keeping import keep, kept_if_cheaper
 from ._bands import GAUSSIAN_WIDTH, Band, gaussian_band, has_gaussian_band
@@ -33,15 +34,6 @@ _COPIES_OF_POINTS = 4
 _LEAST_ROW_SUM = 1
 
 
-@dataclass(eq=False)
-class Side:
-    samples: Samples
-    matrix: TiledMatrix
-
-    def magnitude(self) -> Magnitude:
-        return Magnitude.sampled(self.matrix)
-
-
 class _Sums(NamedTuple):
     values: list[Array]  # For each batch.
     of_fixed: Magnitude
@@ -51,7 +43,7 @@ class _Sums(NamedTuple):
 @dataclass
 class _Way:
     cost: float
-    moving: Side
+    moving: TiledMatrix
     run: Callable[[Iterator[Array]], _Sums]  # Given the orders of that side.
 
 
@@ -64,27 +56,29 @@ def _reordered_dots(fixed: Array, moving: Array, orders: Array) -> Array:
     return np.einsum("ij,j->i", moving.take(orders), fixed)
 
 
-def _by_entries(fixed: Side, moving: Side, count: int, orders: Iterator[Array]) -> _Sums:
-    L, n = moving.matrix, moving.matrix.shape[0]
-    use = costs.Use(passes=count, by_products=False)
-    L = keep(L) if n <= costs.GATHERED_MATRIX_ROWS else kept_if_cheaper(L, use)
-    has_points = L is moving.matrix and is_numeric(moving.samples)
-    in_points = _COPIES_OF_POINTS * entries(moving.samples).size if has_points else 0
+def _by_entries(
+    fixed: TiledMatrix, moving: TiledMatrix, count: int, orders: Iterator[Array]
+) -> _Sums:
+    n, use = moving.shape[0], costs.Use(passes=count, by_products=False)
+    L = keep(moving) if n <= costs.GATHERED_MATRIX_ROWS else kept_if_cheaper(moving, use)
+    in_points = 0
+    if isinstance(L, ComputedMatrix) and L.X.is_numeric:
+        in_points = _COPIES_OF_POINTS * entries(L.X.samples).size
     size = batch_size(count, 8 * (_COPIES_OF_ORDER * n + in_points))
     # The fixed side gives half of its entries to the offsets, and all of them to each batch.
-    K = kept_if_cheaper(fixed.matrix, costs.Use(passes=1 + 2 * count / size, by_products=False))
+    K = kept_if_cheaper(fixed, costs.Use(passes=1 + 2 * count / size, by_products=False))
     sums_of_rows = row_sums_of(K)
     offsets = _offsets(sums_of_rows)
     return _Sums(
         [permuted_pair_sums(K, offsets, L, np.array(batch)) for batch in batches(orders, size)],
-        fixed.magnitude().with_row_sums(sums_of_rows).as_summed_by(K),
-        moving.magnitude().with_row_sums(row_sums_of(L)),
+        Magnitude.sampled(fixed).with_row_sums(sums_of_rows).as_summed_by(K),
+        Magnitude.sampled(moving).with_row_sums(row_sums_of(L)),
     )
 
 
 def _by_one_factor(
-    fixed: Side,
-    moving: Side,
+    fixed: TiledMatrix,
+    moving: TiledMatrix,
     K: TiledMatrix,
     G: Array,
     vectors_at_once: int,
@@ -105,12 +99,12 @@ def _by_one_factor(
             columns.take(order, axis=1, out=rows, mode="clip")
         by_entries = K.pair_sums(vectors).reshape(-1, rank).sum(axis=1)
         sums.append(by_entries + 2 * _reordered_dots(offsets, diagonal, np.array(batch)))
-    of_fixed = fixed.magnitude().with_row_sums(sums_of_rows).as_summed_by(K)
-    return _Sums(sums, of_fixed, moving.magnitude().with_diagonal(diagonal))
+    of_fixed = Magnitude.sampled(fixed).with_row_sums(sums_of_rows).as_summed_by(K)
+    return _Sums(sums, of_fixed, Magnitude.sampled(moving).with_diagonal(diagonal))
 
 
 def _by_two_factors(
-    fixed: Side, moving: Side, F: Array, G: Array, count: int, orders: Iterator[Array]
+    fixed: TiledMatrix, moving: TiledMatrix, F: Array, G: Array, count: int, orders: Iterator[Array]
 ) -> _Sums:
     """Where K is ``F Fᵀ`` too, the sum of ``K[i, j] L[i, j]`` over all i and j is ``‖Fᵀ G‖²``."""
     of_K, of_L = row_dots(F, F), row_dots(G, G)
@@ -120,7 +114,9 @@ def _by_two_factors(
         norms = core.permuted_cross_norms(F, G, batch.astype(np.intp, copy=False).ravel())
         sums.append(norms + _reordered_dots(corrections, of_L, batch))
     return _Sums(
-        sums, fixed.magnitude().with_diagonal(of_K), moving.magnitude().with_diagonal(of_L)
+        sums,
+        Magnitude.sampled(fixed).with_diagonal(of_K),
+        Magnitude.sampled(moving).with_diagonal(of_L),
     )
 
 
@@ -131,15 +127,15 @@ class _BandedSide:
     magnitude: Magnitude
 
     @classmethod
-    def of(cls, side: Side, factor: Array | None) -> "_BandedSide":
+    def of(cls, side: TiledMatrix, factor: Array | None) -> "_BandedSide":
         """From a dense factor, or without one from the band of a Gaussian kernel."""
         if factor is not None:
             diagonal = row_dots(factor, factor)
-            magnitude = side.magnitude().with_diagonal(diagonal)
+            magnitude = Magnitude.sampled(side).with_diagonal(diagonal)
             return cls(Band.of_factor(factor), -diagonal, magnitude)
-        band = gaussian_band(side.matrix)
+        band = gaussian_band(side)
         row_sums = band.row_sums()
-        size = side.magnitude().with_row_sums(row_sums).size
+        size = Magnitude.sampled(side).with_row_sums(row_sums).size
         # A band is not centred, so its terms are as large as its entries.
         return cls(band, row_sums, Magnitude(size, spread=size, peak=1))
 
@@ -161,27 +157,30 @@ def _by_bands(
     return _Sums(sums, fixed.magnitude, moving.magnitude)
 
 
-def _way_by_entries(fixed: Side, moving: Side, count: int) -> _Way:
-    cost = count * costs.reordered_pair_sum(moving.matrix.shape[0], moving.matrix.entry_cost)
+def _way_by_entries(fixed: TiledMatrix, moving: TiledMatrix, count: int) -> _Way:
+    cost = count * costs.reordered_pair_sum(moving.shape[0], moving.entry_cost)
     return _Way(cost, moving, partial(_by_entries, fixed, moving, count))
 
 
-def _way_by_one_factor(fixed: Side, moving: Side, G: Array, count: int) -> _Way:
+def _way_by_one_factor(fixed: TiledMatrix, moving: TiledMatrix, G: Array, count: int) -> _Way:
     use = use_by_vectors(count, len(G), vectors_each=G.shape[1])
-    K = cheapest_form(fixed.matrix, use)
+    K = cheapest_form(fixed, use)
     cost = use.passes * K.pair_sums_cost(use.vectors) + count * G.size * costs.GATHER
     return _Way(cost, moving, partial(_by_one_factor, fixed, moving, K, G, use.vectors))
 
 
 def _way_by_bands(
-    sides: tuple[Side, Side], factors: tuple[Array | None, Array | None], count: int, rival: float
+    sides: tuple[TiledMatrix, TiledMatrix],
+    factors: tuple[Array | None, Array | None],
+    count: int,
+    rival: float,
 ) -> _Way | None:
     """If a side has a Gaussian band, the other has a band or a factor, and they beat that cost."""
-    n = sides[0].matrix.shape[0]
-    chosen: dict[Side, Array | None] = {}  # The factor of each side, or None for its band.
+    n = sides[0].shape[0]
+    chosen: dict[TiledMatrix, Array | None] = {}  # The factor of each side, or None for its band.
     for side, factor in zip(sides, factors, strict=True):
         is_narrow = factor is not None and factor.shape[1] <= GAUSSIAN_WIDTH
-        takes_band = not is_narrow and has_gaussian_band(side.matrix)
+        takes_band = not is_narrow and has_gaussian_band(side)
         if factor is None and not takes_band:
             return None
         chosen[side] = None if takes_band else factor
@@ -204,9 +203,9 @@ def _way_by_bands(
     return _Way(cost, moving, partial(_by_bands, banded[fixed], banded[moving], count))
 
 
-def _cheapest_way(x: Side, y: Side, count: int) -> _Way:
+def _cheapest_way(x: TiledMatrix, y: TiledMatrix, count: int) -> _Way:
     ways = [_way_by_entries(x, y, count), _way_by_entries(y, x, count)]
-    F, G = (centred_factor(side.matrix, min(way.cost for way in ways)) for side in (x, y))
+    F, G = (centred_factor(side, min(way.cost for way in ways)) for side in (x, y))
     if F is not None and G is not None:
         cost = count * costs.cross_product(len(F), F.shape[1], G.shape[1])
         ways.append(_Way(cost, y, partial(_by_two_factors, x, y, F, G, count)))
@@ -224,9 +223,11 @@ def _inverse(order: Array) -> Array:
     return inverse
 
 
-def permuted_statistics(x: Side, y: Side, orders: Iterator[Array], count: int) -> Statistics:
-    """For each of `count` orders of the rows of y. Moving x by its inverse makes the same pairs."""
-    way, n = _cheapest_way(x, y, count), x.matrix.shape[0]
+def permuted_statistics(
+    x: TiledMatrix, y: TiledMatrix, orders: Iterator[Array], count: int
+) -> Statistics:
+    """For each of `count` orders of y's rows. Moving x by its inverse makes the same pairs."""
+    way, n = _cheapest_way(x, y, count), x.shape[0]
     sums = way.run(orders if way.moving is y else map(_inverse, orders))
     terms = sums.of_fixed.of_products(sums.of_moving, n)
     return Statistics(np.concatenate(sums.values) / (n * (n - 3)), terms)

@@ -59,23 +59,15 @@ class MMDResult(Stored):
     witness: RKHSFunction
 
 
-@dataclass(frozen=True)
-class _Split:
-    """The sizes of the two samples, and what the statistic multiplies each kind of pair by."""
-
-    smaller: int
-    larger: int
-
-    @property
-    def pair_weights(self) -> tuple[float, float, float]:
-        """Within the smaller sample, within the larger one, and the negative of that between."""
-        n, m = self.smaller, self.larger
-        return 1 / (n * (n - 1)), 1 / (m * (m - 1)), 1 / (n * m)
+def _pair_weights(rows: int, smaller: int) -> tuple[float, float, float]:
+    """Within the smaller sample, within the larger one, and the negative of that between."""
+    n, m = smaller, rows - smaller
+    return 1 / (n * (n - 1)), 1 / (m * (m - 1)), 1 / (n * m)
 
 
-def _by_vectors(K: TiledMatrix, split: _Split, draws: Iterator[Array], size: int) -> Array:
+def _by_vectors(K: TiledMatrix, smaller: int, draws: Iterator[Array], size: int) -> Array:
     """Each permutation is one vector c, whose ``c[i] c[j]`` is a pair's weight plus a constant."""
-    small, large, between = split.pair_weights
+    small, large, between = _pair_weights(K.shape[0], smaller)
     root = math.sqrt(small + large + 2 * between)
     in_smaller, in_larger = (small + between) / root, -(large + between) / root
     constant = (between**2 - small * large) / root**2
@@ -91,10 +83,10 @@ def _by_vectors(K: TiledMatrix, split: _Split, draws: Iterator[Array], size: int
     return np.concatenate(statistics)
 
 
-def _by_subsets(K: TiledMatrix, split: _Split, draws: Iterator[Array]) -> Array:
+def _by_subsets(K: TiledMatrix, smaller: int, draws: Iterator[Array]) -> Array:
     """Given the sum of each row, a permutation needs only the pairs within the smaller sample."""
-    small, large, between = split.pair_weights
-    sums, ones = row_sums_of(K), np.ones((1, split.smaller))
+    small, large, between = _pair_weights(K.shape[0], smaller)
+    sums, ones = row_sums_of(K), np.ones((1, smaller))
     total = sums.sum()
 
     def statistic(chosen: Array) -> float:
@@ -105,14 +97,17 @@ def _by_subsets(K: TiledMatrix, split: _Split, draws: Iterator[Array]) -> Array:
     return np.fromiter(map(statistic, draws), float)
 
 
-def _statistics(K: TiledMatrix, split: _Split, draws: Iterator[Array], count: int) -> Statistics:
+def permuted_statistics(
+    K: TiledMatrix, smaller: int, draws: Iterator[Array], count: int
+) -> Statistics:
+    """For each of `count` draws, which names the rows of K that form the smaller sample."""
     rows = K.shape[0]
     use = use_by_vectors(count, rows, vectors_each=1)
 
     def cost_by_vectors(K: TiledMatrix) -> float:
         return use.passes * K.pair_sums_cost(use.vectors) + count * rows * costs.WRITE
 
-    by_subsets, for_row_sums = count * costs.subset_pair_sum(split.smaller, K.entry_cost), K
+    by_subsets, for_row_sums = count * costs.subset_pair_sum(smaller, K.entry_cost), K
     if by_subsets < cost_by_vectors(K):  # Only then is it worth pricing the sums of the rows.
         for_row_sums = hierarchical_form(K, costs.OPERATOR)
         by_subsets += for_row_sums.product_cost(1)
@@ -120,11 +115,11 @@ def _statistics(K: TiledMatrix, split: _Split, draws: Iterator[Array], count: in
     form = cheapest_form(K, use) if factor is None else kernel_matrix(Linear(), FLOAT64, factor)
     form = min(K, form, key=cost_by_vectors)
     if by_subsets < cost_by_vectors(form):
-        form, values = for_row_sums, _by_subsets(for_row_sums, split, draws)
+        form, values = for_row_sums, _by_subsets(for_row_sums, smaller, draws)
     else:
-        values = _by_vectors(form, split, draws, use.vectors)
+        values = _by_vectors(form, smaller, draws, use.vectors)
     magnitude = Magnitude.sampled(K).as_summed_by(form)
-    return Statistics(values, magnitude.size + magnitude.peak / split.smaller**2)
+    return Statistics(values, magnitude.size + magnitude.peak / smaller**2)
 
 
 @quiet
@@ -172,14 +167,14 @@ def mmd_test(
     first, second = in_one_precision(first, second, given=(X, Y))
     pooled = merge_ties(concatenate([first, second]))
     chosen = median_kernel(pooled) if kernel is None else chosen
-    split = _Split(min(n, m), max(n, m))
+    smaller = min(n, m)
 
     def draws() -> Iterator[Array]:
         yield np.arange(n) if n <= m else np.arange(n, n + m)
         for _ in range(count):
-            yield rng.choice(n + m, split.smaller, replace=False)
+            yield rng.choice(n + m, smaller, replace=False)
 
-    statistics = _statistics(matrix_of(chosen, pooled), split, draws(), count + 1)
+    statistics = permuted_statistics(matrix_of(chosen, pooled), smaller, draws(), count + 1)
     pvalue, coef = statistics.p_value(), np.repeat([1 / n, -1 / m], [n, m])
     witness = RKHSFunction(remembering_names(chosen, X, Y), pooled, coef)
     return MMDResult(float(statistics.values[0]), pvalue, witness)
