@@ -93,7 +93,8 @@ __all__ = [
     "show_config",
 ]
 
-gram.__module__ = __name__  # A stored model may have it as its kernel.
+# A stored model may have this as its kernel. Classes keep their true modules, which `inspect` needs.
+gram.__module__ = __name__
 sys.modules.update(
     {f"{__name__}.{name}": sys.modules[__name__] for name in _migrations.FORMER_MODULES}
 )

@@ -57,6 +57,7 @@ HIERARCHY_LEAST_SIDE = 1000
 # With many vectors, all pairs run on the micro-kernel and each costs this share of VECTOR_ENTRY.
 MANY_VECTORS, MANY_VECTORS_SHARE = 8, 0.4
 # The share of the products over all pairs that a hierarchy may spend on couplings that fail.
+# That bounds the loss where none is found. Couplings that save time earn it more to spend.
 HIERARCHY_PATIENCE = 0.03
 
 

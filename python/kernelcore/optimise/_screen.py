@@ -23,7 +23,10 @@ class Screened(NamedTuple):
 
 
 def screened(objective: Objective, guide: Guide, theta: Array) -> Screened:
-    """The start with its amplitude and its noise scaled to the data, if that makes it likelier."""
+    """The start with its amplitude and its noise scaled to the data, if that makes it likelier.
+
+    The misfit gives their best common factor in closed form, so most starts cost one likelihood.
+    """
     space = objective.space
     found = Screened(-math.inf, space.clipped(theta))
     with suppress(Infeasible):

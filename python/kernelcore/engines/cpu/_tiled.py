@@ -122,7 +122,7 @@ def store_narrow(K: Matrix, scale: float, out: Array) -> None:
 def multiply_twice(K: Matrix, vectors: Array, weights: Array, images: Array) -> Array:
     """Replace each row u of `images` by ``weights * (u + K v)``, and return ``Kᵀ`` times those.
 
-    Each entry is computed once.
+    Each entry is computed once: a strip of rows stays in cache between the two products.
     """
     vectors, weights = contiguous(vectors, FLOAT64), contiguous(weights, FLOAT64)
     out = np.zeros(vectors.shape)
