@@ -93,7 +93,7 @@ __all__ = [
     "show_config",
 ]
 
-# A stored model may have this as its kernel. Classes keep their true modules, which `inspect` needs.
+# A stored model may have it as its kernel. Classes keep their true modules, which `inspect` needs.
 gram.__module__ = __name__
 sys.modules.update(
     {f"{__name__}.{name}": sys.modules[__name__] for name in _migrations.FORMER_MODULES}

@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,8 +11,7 @@ from scipy.sparse import csr_array
 
 import kernelcore as kc
 from calls import every_general_model, fit, output
-from kernelcore.formula._circle import Circle
-from support import assert_close, linux_only, normal, regression, run_python
+from support import assert_close, linux_only, normal, peak_bytes, regression, run_python
 
 # Enough rows and features for panels, centred copies and a sparse index.
 X, y = regression(260, 30)
@@ -119,17 +119,14 @@ def test_the_parts_of_a_composite_share_an_image():
     assert_close(K, single**2 + single, 1e-14)
 
 
-def test_a_fitted_model_maps_its_samples_once(monkeypatch):
-    model, rows = kc.KernelRidge(kernel=kc.Periodic(3.0)).fit(X, y), []
-
-    def counted(map, points, name, apply=Circle.apply):
-        rows.append(len(points.samples))
-        return apply(map, points, name)
-
-    monkeypatch.setattr(Circle, "apply", counted)
-    for count in (1, 100, 2):
-        model.predict(X[:count])
-    assert sorted(rows) == [1, 2, 100, 260]
+def test_a_fitted_model_maps_its_samples_once():
+    samples, targets = regression(1000, 1000)
+    model = kc.KernelRidge(kernel=kc.Periodic(30.0)).fit(samples, targets)
+    image_bytes = 2 * samples.nbytes  # Each feature becomes a point on a circle.
+    assert peak_bytes(lambda: model.predict(samples[:1])) > image_bytes
+    model.predict(samples[:20])
+    for queries in (samples[:1], samples[:20], samples[:2]):
+        assert peak_bytes(partial(model.predict, queries)) < image_bytes / 4
 
 
 def test_changes_to_a_users_function_and_objects_take_effect():

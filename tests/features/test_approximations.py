@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
 import kernelcore as kc
-from kernelcore._input import blocks
 from support import assert_close, normal, peak_bytes, regression
 
 X, y = regression(4000)
@@ -124,19 +123,19 @@ def test_with_every_row_as_a_centre_it_is_kernel_ridge():
     assert_close(flat.predict(TEST), np.full(len(TEST), targets.mean()), 1e-14)
 
 
-def test_a_memmap_is_streamed(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_ENTRIES", 50_000)
-    samples, targets = regression(50_000, 40)
-    np.save(tmp_path / "X.npy", samples := samples.astype("f2"))
-    on_disk, model = (
-        np.load(tmp_path / "X.npy", "r+"),
-        kc.NystroemRidge(n_components=50, random_state=0),
-    )
+def test_a_memmap_is_streamed(tmp_path):
+    """It is read in blocks of 2²² entries, which here are 16,384 rows."""
+    samples, targets = regression(130_000, 256)
+    samples = samples.astype("f2")
+    np.save(tmp_path / "X.npy", samples)
+    on_disk = np.load(tmp_path / "X.npy", "r+")
+    model = kc.NystroemRidge(n_components=50, random_state=0)
     expected = model.fit(samples, targets).predict(samples)
+    assert np.array_equal(on_disk, samples)  # Its pages now count as resident already.
     assert peak_bytes(lambda: model.fit(on_disk, targets).predict(on_disk)) < 0.3 * 8 * samples.size
     assert np.array_equal(model.predict(on_disk), expected)
-    on_disk[2503, 1] = np.nan
-    with pytest.raises(ValueError, match=r"X\[2500:\] has 1 NaN, first at row 3"):
+    on_disk[32_771, 1] = np.nan
+    with pytest.raises(ValueError, match=r"X\[32768:\] has 1 NaN, first at row 3"):
         model.fit(on_disk, targets)
 
 

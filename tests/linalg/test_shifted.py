@@ -6,7 +6,7 @@ import pytest
 import kernelcore as kc
 from kernelcore._runtime import costs
 from kernelcore._runtime.native import core
-from kernelcore.linalg import _shifted
+from kernelcore.linalg._shifted import shifted_inverses
 from kernelcore.matrices._stored import StoredMatrix
 from support import assert_close, normal, regression
 
@@ -27,7 +27,7 @@ def choose_band(monkeypatch, choice=True):
 
 def inverses(A, shifts, vectors):
     K = StoredMatrix(A, symmetric=True)
-    return _shifted.shifted_inverses(K, np.ones(len(A)), np.array(shifts, float), vectors, "")
+    return shifted_inverses(K, np.ones(len(A)), np.array(shifts, float), vectors, "")
 
 
 @pytest.mark.parametrize("n", [1, 2, 31, 32, 33, 34, 63, 64, 65, 160, 161, 333])
@@ -46,13 +46,12 @@ def test_the_reduction_is_an_orthogonal_similarity(name, n):
 @pytest.mark.parametrize("size", [1e-60, 1, 1e60])
 @pytest.mark.parametrize("band", [False, True])
 def test_each_inverse_is_lapacks(n, size, band, monkeypatch):
+    """With so many vectors, a band takes the shifts in two groups."""
     choose_band(monkeypatch, band)
-    monkeypatch.setattr(_shifted, "_SOLUTIONS_AT_ONCE", 6)
-    A, shifts, vectors = MATRICES["smooth"](n), np.array([1, 1e-3, 30]), normal(3, n)
+    A, shifts, vectors = MATRICES["smooth"](n), np.array([1, 1e-3, 30]), normal(50, n)
     part = np.arange(0, n, 3)
     for shift, inverse in zip(shifts, inverses(size * A, size * shifts, vectors), strict=True):
         expected = np.linalg.inv(A + shift * np.eye(n))
-        assert isinstance(inverse, _shifted._BandInverse) == band
         assert_close(size * inverse.diagonal(), expected.diagonal(), 1e-10)
         assert_close(size * inverse.solutions(), vectors @ expected, 1e-10)
         assert_close(size * np.tril(inverse.block(part)), np.tril(expected[part][:, part]), 1e-10)
@@ -62,7 +61,20 @@ def test_a_shift_that_is_lost_in_rounding_has_no_inverse(monkeypatch):
     choose_band(monkeypatch)
     found = list(inverses(kc.Linear()(normal(90, 3)), [0, 1e-18, 1e-6], normal(1, 90)))
     assert found[:2] == [None, None]
-    assert isinstance(found[2], _shifted._BandInverse)
+    assert found[2] is not None
+
+
+@pytest.mark.parametrize("size", [1e-60, 1, 1e60])
+def test_a_band_serves_where_eigenvectors_have_no_room(size, monkeypatch):
+    n, shifts = 1030, size * np.array([0, 1e-3])
+    A, vectors = size * MATRICES["smooth"](n), normal(1, n)
+    monkeypatch.setenv("KERNELCORE_MEMORY_GB", str(4 * A.nbytes / 1e9))
+    lost, inverse = inverses(A, shifts, vectors)
+    assert lost is None
+    assert_close(inverse.solutions() @ (A + shifts[1] * np.eye(n)), vectors, 1e-8)
+    choose_band(monkeypatch, choice=False)
+    with pytest.raises(MemoryError, match="eigendecomposition"):
+        list(inverses(A, shifts, vectors))
 
 
 def test_an_indefinite_matrix_takes_eigenvectors(monkeypatch):

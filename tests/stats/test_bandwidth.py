@@ -158,6 +158,6 @@ def test_a_descent_leaves_out_every_copy(window, bandwidth):
 def test_a_hierarchy_leaves_out_every_copy():
     X = np.round(normal(20_000, 1), 3)
     mixture = Mixture(X, np.full(len(X), 1 / len(X)))
-    logs = mixture._by_hierarchy(X, WindowSum("gaussian", 0.3, 1e-8, without_copies=True))[:40]
+    logs = mixture.by_hierarchy(X, WindowSum("gaussian", 0.3, 1e-8, without_copies=True))[:40]
     expected = log_sums_without_copies(distances(X[:40], X), mixture.weights, "gaussian", 0.3)
     np.testing.assert_allclose(logs, expected.astype(float), rtol=0, atol=1e-8)

@@ -10,7 +10,9 @@ from sklearn.model_selection import GridSearchCV
 
 import kernelcore as kc
 from densities import WINDOWS, assert_same_logs, every_window, log_density, log_window
-from kernelcore.engines.cpu._descent import SampleTree
+from kernelcore.engines.cpu._descent import SampleTree, WindowSum
+from kernelcore.stats import _windows
+from kernelcore.stats._mixture import Mixture
 from support import normal
 
 
@@ -145,26 +147,13 @@ def test_each_query_is_within_the_tolerances(window, d):
             assert_within(model.score_samples(Q[:60]), expected, atol, rtol)
 
 
-@pytest.fixture
-def descended(monkeypatch):
-    """The numbers of queries, and the costs, of all descents."""
-    calls, descend = [], SampleTree.descend
-
-    def recorded(self, queries, task):
-        logs, cost = descend(self, queries, task)
-        calls.append((len(logs), cost))
-        return logs, cost
-
-    monkeypatch.setattr(SampleTree, "descend", recorded)
-    return calls
-
-
 @every_window
-def test_a_tolerance_or_a_narrow_window_saves_work(window, descended):
+def test_a_tolerance_or_a_narrow_window_saves_work(window):
     X = normal(40_000, 2)
-    for arguments in ({"bandwidth": 1.0}, {"bandwidth": 1.0, "rtol": 0.1}, {"bandwidth": 0.003}):
-        fitted(X, kernel=window, **arguments).score_samples(X[:200])
-    exact, loose, narrow = (cost for _, cost in descended)
+    tree = SampleTree(X, np.full(len(X), 1 / len(X)))
+    _, exact = tree.descend(X[:200], WindowSum(window, bandwidth=1.0))
+    _, loose = tree.descend(X[:200], WindowSum(window, bandwidth=1.0, relative=0.1))
+    _, narrow = tree.descend(X[:200], WindowSum(window, bandwidth=0.003))
     assert loose < 0.9 * exact or window == "tophat"  # Its inside is summed whole in any case.
     assert narrow < 0.3 * exact
 
@@ -179,13 +168,16 @@ def test_a_tolerance_or_a_narrow_window_saves_work(window, descended):
         ("exponential", 2, 1e-9, 1e-6),
     ],
 )
-def test_many_queries_take_a_hierarchy_and_keep_the_tolerances(window, d, atol, rtol, descended):
+def test_many_queries_take_a_hierarchy_and_keep_the_tolerances(window, d, atol, rtol):
     n = 40_000 if d == 3 else 15_000
     X, weights = normal(n, d), uneven(n)
     Q = normal(n, d, seed=1) * np.where(np.arange(n) % 20, 1, 9)[:, None]
     model = fitted(X, weights, kernel=window, bandwidth=0.5, atol=atol, rtol=rtol)
     actual = model.score_samples(Q)
-    assert 0 < max(count for count, _ in descended) < n / 5
+    log_integral = _windows.WINDOWS[window].log_integral(d, bandwidth=0.5)
+    task = WindowSum(window, 0.5, rtol, np.log(atol) + log_integral if atol else -np.inf)
+    is_left = np.isnan(Mixture(X, weights / weights.sum()).by_hierarchy(Q, task))
+    assert is_left.mean() < 1 / 5
     exact = model.set_params(atol=0, rtol=0).score_samples(Q[:3000])
     assert_within(actual[:3000], exact, atol, rtol)
 
@@ -193,15 +185,16 @@ def test_many_queries_take_a_hierarchy_and_keep_the_tolerances(window, d, atol, 
 @pytest.mark.parametrize(
     ("d", "centre", "spread"), [(1, 12, 1), (1, 0, 40), (2, 30, 1), (2, 1e4, 9), (3, 300, 1)]
 )
-def test_many_distant_queries_are_interpolated_within_the_tolerance(d, centre, spread, descended):
+def test_many_distant_queries_are_interpolated_within_the_tolerance(d, centre, spread):
     n = 8000
     X, weights = 1.7e9 + normal(n, d), uneven(n)
     Q = 1.7e9 + centre + spread * normal(n, d, seed=1)
-    model = fitted(X, weights, kernel="exponential", bandwidth=2, rtol=1e-7)
     if d == 3:
-        model.fit(X.repeat(3, axis=0), sample_weight=weights.repeat(3))
-    actual = model.score_samples(Q)
-    assert sum(count for count, _ in descended) < n / 3
+        X, weights = X.repeat(3, axis=0), weights.repeat(3)
+    actual = fitted(X, weights, kernel="exponential", bandwidth=2, rtol=1e-7).score_samples(Q)
+    task = WindowSum("exponential", bandwidth=2, relative=1e-7)
+    is_left = np.isnan(Mixture(X, weights / weights.sum()).by_interpolation(Q, task, share=1))
+    assert is_left.mean() < 1 / 3
     assert_within(actual[:40], log_density(X, Q[:40], "exponential", 2, weights), 0, 1e-7)
 
 

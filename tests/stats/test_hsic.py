@@ -11,7 +11,8 @@ import kernelcore as kc
 from catalogue import catalogue, points
 from hypotheses import assert_uniform, ring, shared_letters, words
 from hypotheses import hsic_statistic as statistic
-from kernelcore.stats import _hsic_sums
+from kernelcore.stats._hsic_sums import permuted_statistics
+from kernelcore.stats._matrices import matrix_of
 from support import assert_close, normal, peak_bytes
 
 
@@ -56,44 +57,33 @@ HEAVY = np.exp(2 * normal(1000, 2))
 CLUSTERS = np.r_[1.7e9 + normal(998, 1) + 50 * (np.arange(998)[:, None] % 40), [[0], [1e200]]]
 
 
+# Data for which each way to the sums is the cheapest.
+WAYS = {
+    "two pivoted factors": (normal(900, 1), normal(900, 1, seed=1), kc.RBF(), kc.RBF(2)),
+    "two factors, one of labels": (normal(901, 2), LABELS[:901], kc.RBF(3), kc.Categorical()),
+    "two linear factors": (normal(900, 9), normal(900, 2), kc.Linear(), kc.Linear()),
+    "two bands": (HEAVY[:, :1], HEAVY[:, 1:], kc.RBF(2), kc.RBF()),
+    "a factor and a band": (normal(1000, 19), CLUSTERS, kc.Linear(), kc.RBF(0.3)),
+    "two bands, one with gaps": (CLUSTERS, -HEAVY[:, :1], kc.RBF(0.3), kc.RBF()),
+    "a factor of Y": (normal(900, 9), LABELS[:900], kc.RBF(3), kc.Categorical()),
+    "a factor of X": (LABELS[:900], normal(900, 9), kc.Categorical(), kc.RBF(3)),
+    "entries in cache": (normal(1100, 9), normal(1100, 8), kc.RBF(3), kc.Sigmoid()),
+    "entries of few features": (normal(2100, 8), normal(2100, 30), kc.RBF(3), kc.RBF(6)),
+    "entries of many features": (normal(2100, 40), normal(2100, 30), kc.RBF(6), kc.RBF(6)),
+}
+
+
 @pytest.mark.native
-@pytest.mark.parametrize(
-    ("X", "Y", "kernel_x", "kernel_y", "way"),
-    [
-        (normal(900, 1), normal(900, 1, seed=1), kc.RBF(), kc.RBF(2), "_by_two_factors"),
-        (normal(901, 2), LABELS[:901], kc.RBF(3), kc.Categorical(), "_by_two_factors"),
-        (normal(900, 9), normal(900, 2), kc.Linear(), kc.Linear(), "_by_two_factors"),
-        (HEAVY[:, :1], HEAVY[:, 1:], kc.RBF(2), kc.RBF(), "_by_bands"),
-        (normal(1000, 19), CLUSTERS, kc.Linear(), kc.RBF(0.3), "_by_bands"),
-        (CLUSTERS, -HEAVY[:, :1], kc.RBF(0.3), kc.RBF(), "_by_bands"),
-        (normal(900, 9), LABELS[:900], kc.RBF(3), kc.Categorical(), "_by_one_factor"),
-        (LABELS[:900], normal(900, 9), kc.Categorical(), kc.RBF(3), "_by_one_factor"),
-        (normal(1100, 9), normal(1100, 8), kc.RBF(3), kc.Sigmoid(), "_by_entries"),
-        (normal(2100, 8), normal(2100, 30), kc.RBF(3), kc.RBF(6), "_by_entries"),
-        (normal(2100, 40), normal(2100, 30), kc.RBF(6), kc.RBF(6), "_by_entries"),
-    ],
-)
-def test_every_way_gives_the_statistics_of_all_pairs(X, Y, kernel_x, kernel_y, way, monkeypatch):
-    seen, n, count = {}, len(X), 9 if len(X) > 2000 else 299
-
-    def record(name):
-        function = getattr(_hsic_sums, name)
-
-        def call(*arguments):
-            seen["way"], seen["sums"] = name, function(*arguments)
-            return seen["sums"]
-
-        monkeypatch.setattr(_hsic_sums, name, call)
-
-    for name in ("_by_entries", "_by_one_factor", "_by_two_factors", "_by_bands"):
-        record(name)
-    kc.hsic_test(X, Y, kernel_x, kernel_y, n_permutations=count, random_state=0)
-    assert seen["way"] == way
-    rng, K, L = np.random.default_rng(0), kernel_x(X), kernel_y(Y)
-    last = [rng.permutation(n) for _ in range(count)][-1]
-    expected = [statistic(K, L), statistic(K, reordered(L, last))]
-    actual = np.concatenate(seen["sums"].values)[[0, -1]] / (n * (n - 3))
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-14)
+@pytest.mark.parametrize(("X", "Y", "kernel_x", "kernel_y"), WAYS.values(), ids=WAYS)
+def test_every_way_gives_the_statistics_of_all_pairs(X, Y, kernel_x, kernel_y):
+    n, rng = len(X), np.random.default_rng(0)
+    orders = [np.arange(n), *(rng.permutation(n) for _ in range(9 if n > 2000 else 299))]
+    with np.errstate(all="ignore"):
+        sides = matrix_of(kernel_x, X.astype(float)), matrix_of(kernel_y, Y.astype(float))
+        actual = permuted_statistics(*sides, iter(orders), len(orders)).values
+    K, L = kernel_x(X), kernel_y(Y)
+    expected = [statistic(K, L), statistic(K, reordered(L, orders[-1]))]
+    np.testing.assert_allclose(actual[[0, -1]], expected, rtol=0, atol=1e-14)
 
 
 def test_heavy_tails_keep_their_ties():
@@ -109,12 +99,8 @@ def test_lone_numbers_are_not_lost_beside_their_diagonal():
     assert result.statistic == pytest.approx(expected, 1e-8, 0)
 
 
-def test_batches_do_not_change_the_result(monkeypatch):
-    X, Y = normal(60, 3), normal(60, 2)
-    whole = kc.hsic_test(X, Y, random_state=0)
-    monkeypatch.setattr("kernelcore.stats._permutations._MOST_VECTORS", 7)
-    in_batches = kc.hsic_test(X, Y, random_state=0)
-    assert (in_batches.statistic, in_batches.pvalue) == (whole.statistic, whole.pvalue)
+def test_several_batches_of_permutations_give_the_defined_result():
+    assert_as_defined(normal(60, 3), normal(60, 2), kc.RBF(2), kc.RBF(1.5), count=2500)
 
 
 def test_it_holds_no_matrix():

@@ -12,7 +12,8 @@ import kernelcore as kc
 from catalogue import catalogue, points
 from hypotheses import assert_uniform, ring, shared_letters, words
 from hypotheses import mmd_statistic as statistic
-from kernelcore.stats import _mmd
+from kernelcore.stats._matrices import matrix_of
+from kernelcore.stats._mmd import permuted_statistics
 from support import assert_close, normal, peak_bytes
 
 
@@ -61,50 +62,36 @@ def test_it_takes_objects():
     assert np.sign(result.witness(["def", "xyz"])).tolist() == [1, -1]
 
 
-@pytest.mark.parametrize(
-    ("kernel", "n", "m", "d", "way"),
-    [
-        (kc.RBF(), 1500, 1400, 1, "_by_vectors FactoredMatrix"),
-        (kc.Linear(), 1500, 1400, 9, "_by_vectors FactoredMatrix"),
-        (kc.Matern(nu=0.5), 6000, 6100, 1, "_by_vectors HierarchicalMatrix"),
-        (kc.Sigmoid(0.1), 1500, 1400, 1, "_by_vectors ComputedMatrix"),
-        (kc.RBF(3), 2500, 30, 9, "_by_subsets ComputedMatrix"),
-        (kc.RBF(), 20, 20_000, 1, "_by_subsets HierarchicalMatrix"),
-    ],
-)
-def test_every_way_gives_the_statistics_of_all_pairs(kernel, n, m, d, way, monkeypatch):
-    seen = {}
+# The kernel, the two sizes and the features for which each way to the sums is the cheapest.
+WAYS = {
+    "vectors on a pivoted factor": (kc.RBF(), 1500, 1400, 1),
+    "vectors on a linear factor": (kc.Linear(), 1500, 1400, 9),
+    "vectors on a hierarchy": (kc.Matern(nu=0.5), 6000, 6100, 1),
+    "vectors on entries": (kc.Sigmoid(0.1), 1500, 1400, 1),
+    "subsets of entries": (kc.RBF(3), 2500, 30, 9),
+    "subsets of a hierarchy": (kc.RBF(), 20, 20_000, 1),
+}
 
-    def record(name):
-        function = getattr(_mmd, name)
 
-        def call(K, split, draws, *rest):
-            seen["way"], seen["draws"] = f"{name} {type(K).__name__}", list(draws)
-            seen["statistics"] = function(K, split, iter(seen["draws"]), *rest)
-            return seen["statistics"]
-
-        monkeypatch.setattr(_mmd, name, call)
-
-    record("_by_vectors")
-    record("_by_subsets")
-    X, Y = normal(n, d), normal(m, d, seed=1) + 0.1
-    kc.mmd_test(X, Y, kernel, n_permutations=199, random_state=0)
-    assert seen["way"] == way
-    K, diagonal = kc.KernelOperator(np.r_[X, Y], kernel=kernel), kernel.diag(np.r_[X, Y])
+@pytest.mark.parametrize(("kernel", "n", "m", "d"), WAYS.values(), ids=WAYS)
+def test_every_way_gives_the_statistics_of_all_pairs(kernel, n, m, d):
+    pooled = np.r_[normal(n, d), normal(m, d, seed=1) + 0.1]
+    smaller, rng = min(n, m), np.random.default_rng(0)
+    draws = [np.arange(n) if n <= m else np.arange(n, n + m)]
+    draws += [rng.choice(n + m, smaller, replace=False) for _ in range(199)]
+    actual = permuted_statistics(matrix_of(kernel, pooled), smaller, iter(draws), len(draws)).values
+    K, diagonal = kc.KernelOperator(pooled, kernel=kernel), kernel.diag(pooled)
     for i in (0, 199):
-        a = np.isin(np.arange(n + m), seen["draws"][i]) * 1.0
+        a = np.isin(np.arange(n + m), draws[i]) * 1.0
         sides = np.c_[a, 1 - a]
         sums, sizes = sides.T @ (K @ sides - diagonal[:, None] * sides), sides.sum(axis=0)
         means = sums / (np.outer(sizes, sizes) - np.diag(sizes))
-        assert seen["statistics"][i] == pytest.approx(np.trace(means) - 2 * means[0, 1], abs=1e-13)
+        assert actual[i] == pytest.approx(np.trace(means) - 2 * means[0, 1], abs=1e-13)
 
 
-def test_batches_do_not_change_the_result(monkeypatch):
-    X, Y = normal(60, 3), normal(50, 3, seed=1)
-    whole = kc.mmd_test(X, Y, random_state=0)
-    monkeypatch.setattr("kernelcore.stats._permutations._MOST_VECTORS", 7)
-    in_batches = kc.mmd_test(X, Y, random_state=0)
-    assert (in_batches.statistic, in_batches.pvalue) == (whole.statistic, whole.pvalue)
+def test_several_batches_of_permutations_give_the_defined_result():
+    X, Y, kernel = normal(60, 3), normal(50, 3, seed=1), kc.RBF(2)
+    assert_as_defined(X, Y, kernel, kernel(np.r_[X, Y]), count=2500)
 
 
 def test_it_holds_no_matrix():

@@ -60,7 +60,7 @@ class Mixture:
             starts = range(0, max(1, queries.shape[0]), step)
             blocks = (queries[start : start + step].toarray() for start in starts)
             return np.concatenate([self.log_sums(block, task) for block in blocks])
-        logs = self._by_hierarchy(queries, task)
+        logs = self.by_hierarchy(queries, task)
         if logs is None:
             return self._interpolate_or_descend(queries, task, share=1)
         rest = np.flatnonzero(np.isnan(logs))
@@ -68,15 +68,20 @@ class Mixture:
         return logs
 
     def _interpolate_or_descend(self, queries: Samples, task: WindowSum, share: float) -> Array:
-        """For this share of a call's queries. If it adds little to the call, it descends."""
-        may_suit = self._may_suit_interpolation(queries, task)
-        if not (may_suit and self._are_costly(queries, task, share)):
+        logs = self.by_interpolation(queries, task, share)
+        if logs is None:
             return self._tree.descend(queries, task)[0]
-        error = math.log1p(min(task.relative, _GREATEST_INTERPOLATION_ERROR))
-        logs = interpolate(self._as_function(task), queries, error)
         rest = np.flatnonzero(np.isnan(logs))
         logs[rest] = self._tree.descend(queries[rest], task)[0]
         return logs
+
+    def by_interpolation(self, queries: Samples, task: WindowSum, share: float) -> Array | None:
+        """As `by_hierarchy`, for this share of a call's queries. None if they add little to it."""
+        may_suit = self._may_suit_interpolation(queries, task)
+        if not (may_suit and self._are_costly(queries, task, share)):
+            return None
+        error = math.log1p(min(task.relative, _GREATEST_INTERPOLATION_ERROR))
+        return interpolate(self._as_function(task), queries, error)
 
     def _may_suit_interpolation(self, queries: Samples, task: WindowSum) -> bool:
         return (
@@ -144,7 +149,7 @@ class Mixture:
         _, cost = self._tree.descend(pilots[task.allowed_error(sums) >= error], task)
         return min(error, 1), cost * len(queries) / _PILOT_QUERIES
 
-    def _by_hierarchy(self, queries: Samples, task: WindowSum) -> Array | None:
+    def by_hierarchy(self, queries: Samples, task: WindowSum) -> Array | None:
         """The logarithms, with NaN for those that it cannot give. None if a descent is cheaper."""
         if not self._may_suit_hierarchy(queries, task):
             return None
