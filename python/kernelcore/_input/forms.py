@@ -28,7 +28,9 @@ def as_dense(values: Any) -> Any:
 
 def is_dask(value: Any) -> bool:
     """Whether it is a Dask array. A Dask data frame counts as a frame."""
-    return type(value) is not np.ndarray and is_instance(value, "dask.array", "Array")
+    if type(value) is np.ndarray or "dask.array" not in sys.modules:  # Every small call asks.
+        return False
+    return is_instance(value, "dask.array", "Array")
 
 
 def is_plain_numbers(value: Any) -> bool:

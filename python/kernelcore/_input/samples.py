@@ -13,7 +13,7 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
-from .forms import is_sparse
+from .forms import is_sparse, may_be_frame
 from .frames import collected, sparse_form
 from .validation import as_matrix, as_real, check_matrix_shape, contiguous, float_type
 
@@ -49,7 +49,7 @@ def as_sparse(value: Any, name: str) -> Samples:
 def as_numeric(value: Any, name: str) -> Samples:
     if core.is_clean(value):
         return value
-    if (matrix := sparse_form(value)) is not None:
+    if may_be_frame(value) and (matrix := sparse_form(value)) is not None:
         return as_sparse(matrix, name)
     return as_sparse(value, name) if is_sparse(value) else as_matrix(value, name)
 
