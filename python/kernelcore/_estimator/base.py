@@ -14,17 +14,17 @@ from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.names import check_by_position, is_reordering, plain_names
 from .._input.samples import as_numeric
 from .._input.targets import as_weights
-from .._runtime.types import Samples
+from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
 from ..kernels._custom import _Pairwise
 from ..kernels._names import by_name, parameter_names
 from ..kernels._translated import _Translated
 from ..kernels.tables._labels import Reference, reference_for
-from ..kernels.tables._reading import bound_to_frame, read_first, read_matched, read_more
+from ..kernels.tables._reading import bound_to_frame, read_first, read_more, read_table
 from ..matrices._kept import KeepsPoints
 from ..matrices._sources import KernelSource, PrecomputedSource, Source, is_precomputed
-from .columns import Estimator
+from .columns import Estimator, column_attributes
 from .gamma import gamma_by_rule
 
 # A name, a kernel or a function, and its parameters.
@@ -132,12 +132,14 @@ class KernelEstimator(KeepsPoints, Estimator):
             given = as_numeric(X, "X")
             settle_gamma(choice, given, sample_weight)
         if isinstance(kernel, Kernel) and not is_plain_numbers(X) and kernel._reads_tables():
-            source, samples = _first_table(kernel, X)
+            knowing, samples = read_first(kernel, X, "X")
+            become(kernel, knowing)
+            source: Source = KernelSource(kernel)
         else:
             source, samples = self._resolve(choice, given)
         require_rows(samples)
         source.check_training(samples)
-        self._check_names(X, samples)
+        column_attributes(X, samples)  # Names that it refuses must not cost a whole fit.
         return source, samples
 
     def _record(self, choice: Choice, X: Any, samples: Samples) -> None:
@@ -175,10 +177,39 @@ class KernelEstimator(KeepsPoints, Estimator):
             become(kernel, knowing)
             source = KernelSource(kernel)
         else:
-            source, samples = KernelSource(kernel), read_matched(kernel, X, "X", reference)
+            source, samples = KernelSource(kernel), read_table(kernel, X, "X", reference).samples
         if samples.ndim == 2:
             self._check_columns(X)
         return source, samples
+
+
+class TrainingSet:
+    """The validated samples and weights of one fit.
+
+    Attributes:
+        size: The number of rows that were given.
+        rows: Those in use, which are the ones of positive weight.
+        weights: One for each row in use.
+    """
+
+    def __init__(self, model: KernelEstimator, choice: Choice, X: Any, sample_weight: Any) -> None:
+        self.choice, self.X = choice, X
+        self.source, self.samples = model._training_samples(choice, X, sample_weight)
+        self.size = self.samples.shape[0]
+        self.given_weights = as_weights(sample_weight, self.size)
+        self.rows = np.flatnonzero(self.given_weights)
+        self.weights = self.given_weights[self.rows]
+
+    def in_use(self) -> Samples:
+        return self.source.training_subset(self.samples, self.rows)
+
+    def for_all_rows(self, coef: Array) -> Array:
+        """Coefficients with a column for each row in use, and with zeros for the other rows."""
+        if len(self.rows) == self.size:
+            return coef
+        whole = np.zeros((len(coef), self.size), coef.dtype)
+        whole[:, self.rows] = coef
+        return whole
 
 
 def become(kernel: Kernel, twin: Kernel) -> None:
@@ -195,13 +226,6 @@ def _settle_names(kernel: Kernel, X: Any) -> None:
         become(kernel, bound_to_frame(kernel._fitted_to(None) if fitted else kernel, X))
     elif given or fitted:
         become(kernel, kernel._fitted_to(given))
-
-
-def _first_table(kernel: Kernel, X: Any) -> tuple[Source, Samples]:
-    """Read the training data, and leave the originals of its labels in the model's own kernel."""
-    fitted, samples = read_first(kernel, X, "X")
-    become(kernel, fitted)
-    return KernelSource(kernel), samples
 
 
 def require_rows(samples: Samples) -> None:
