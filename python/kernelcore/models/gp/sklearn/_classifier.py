@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.gaussian_process.kernels import CompoundKernel
-from sklearn.utils.validation import check_is_fitted
 
 from ...._estimator.base import Choice
 from ...._input.blocks import blockwise
@@ -183,7 +182,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         Returns:
             The log marginal likelihood, or the pair of that and its gradient.
         """
-        check_is_fitted(self)
+        self._require_fit()
         first, *others = models = self._models()
         if not others:
             return first.log_marginal_likelihood(theta, eval_gradient, clone_kernel)
@@ -222,7 +221,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
 
         With ``multi_class="one_vs_one"``, it is the class that wins the most pairs.
         """
-        check_is_fitted(self)
+        self._require_fit()
         if self.n_classes_ == 2:
             return self.base_estimator_.predict(self._test_samples(X)[1])
         chances = self._second_classes(X)
@@ -235,7 +234,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         The columns follow `classes_`. A model that was fitted to more than two classes with
         ``multi_class="one_vs_one"`` has no probabilities, and raises a ValueError.
         """
-        check_is_fitted(self)
+        self._require_fit()
         if self._in_pairs:
             raise ValueError(
                 "one_vs_one multi-class mode does not support predicting probability estimates. "
@@ -253,7 +252,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         The latent function f is the log-odds of the second class. A model of more than two classes
         raises a ValueError.
         """
-        check_is_fitted(self)
+        self._require_fit()
         if self.n_classes_ > 2:
             raise ValueError(
                 "The mean and variance of the latent function are only supported for binary "
