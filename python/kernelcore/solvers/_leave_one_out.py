@@ -5,6 +5,7 @@ coefficients are ``a = G y``, and leaving out row i misses it by ``a_i / G_ii``.
 by ``G - G P (Pᵀ G P)⁻¹ Pᵀ G``. Leaving out a set S misses by ``G_SS⁻¹ a_S``.
 """
 
+import math
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -67,11 +68,11 @@ def ridge_path(
         solved = inverse.solutions()
         coef, estimate = eliminate(solved, stack[len(targets) :])
         left = solved[len(targets) :].T.copy()
-        right = Estimate.of(np.vstack([left, estimate.information])).coef
+        right = Estimate.of(np.concatenate([left, estimate.information])).coef
         del solved
         if folds is None:
-            total = np.sum((coef / (inverse.diagonal() - row_dots(left, right))) ** 2)
+            total = np.square(coef / (inverse.diagonal() - row_dots(left, right))).sum()
         else:
             total = sum(np.sum(_fold_misses(own, inverse, coef, left, right) ** 2) for own in folds)
         error = total / (scored_weight * len(targets))
-        yield error if np.isfinite(error) else np.inf, coef * root, start + estimate.coef
+        yield error if math.isfinite(error) else math.inf, coef * root, start + estimate.coef
