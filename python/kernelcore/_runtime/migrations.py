@@ -147,6 +147,8 @@ _MIGRATIONS = [
 
 def migrate(cls: type, state: State, found_format: int = 1) -> None:
     """Bring the attributes of an object of this class to the present format."""
+    if found_format == FORMAT:
+        return
     if found_format > FORMAT:
         raise ValueError(
             f"This {cls.__name__} was stored in format {found_format}, and this kernelcore "

@@ -21,7 +21,7 @@ from ...matrices._sources import KernelSource, ScaledSource, Source
 from ...optimise._space import Space, is_fixed
 from ._observations import Observations
 from ._process import Process
-from .inference._choice import inference_for
+from .inference._choice import inference_for, is_exact
 from .inference._exact_mean import exact_mean
 from .inference._inference import Fit, Inference
 from .likelihoods._gaussian import NOISE
@@ -60,7 +60,7 @@ def _check_neighbours(count: int, source: Source, rows: int) -> None:
             "neighbors needs a kernel that is computed from features, and this one is precomputed "
             "or written in Python. Use neighbors=None, or a FeatureMapKernel."
         )
-    if MOST_NEIGHBOURS < count < rows - 1:
+    if count > MOST_NEIGHBOURS and not is_exact(count, rows):
         raise ValueError(
             f"neighbors must be at most {MOST_NEIGHBOURS:,}, not {count}. Start with 30, or pass "
             "neighbors=None for the exact process."

@@ -298,7 +298,7 @@ class GaussianProcess(MultiRegressor, Expansion):
 
     def _query(self, X: Any) -> tuple[KernelSum, Samples]:
         source, samples = self._test_samples(X)
-        coef = np.atleast_2d(self.dual_coef_.T) if hasattr(self, "dual_coef_") else None
+        coef = self._dual_terms()[1] if hasattr(self, "dual_coef_") else None
         return KernelSum(source, self.X_fit_, self._kept, coef, self.intercept_), samples
 
     def _shaped(self, by_target: Array) -> Array:

@@ -12,6 +12,7 @@ from ...matrices._sources import ScaledSource, Source
 from .._centring import centred_if_far, has_linear_terms, reduction_of
 from ._observations import Observations
 from ._process import Process
+from .inference._choice import is_exact
 from .inference._inference import Fit
 from .likelihoods._gaussian import Gaussian
 
@@ -93,8 +94,8 @@ def centred(process: Process, observations: Observations, neighbours: int | None
     """
     if not has_linear_terms(process.source) or observations.constant() is None:
         return process
-    is_exact = neighbours is None or neighbours >= observations.rows - 1
-    source = centred_if_far(process.source, observations.samples, FAR if is_exact else 0)
+    least_spreads = FAR if is_exact(neighbours, observations.rows) else 0
+    source = centred_if_far(process.source, observations.samples, least_spreads)
     return replace(process, source=source)
 
 

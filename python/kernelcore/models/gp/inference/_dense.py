@@ -1,6 +1,7 @@
 """Exact inference under Gaussian noise, on one Cholesky factor of the whole covariance matrix C."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +9,9 @@ import numpy as np
 from ...._runtime import costs
 from ...._runtime.counts import MOST_NEIGHBOURS
 from ...._runtime.limits import allocate
-from ...._runtime.types import FLOAT64, Array
+from ...._runtime.types import FLOAT64, Array, Samples
 from ....engines._protocol import all_entries
 from ....engines.cpu._likelihood import DenseLikelihood, ProcessData
-from ....engines.cpu._tiled import DifferentiableMatrix
 from ....linalg._bordered import BorderedFactor
 from ....linalg._cholesky import Cholesky, factor_in_place, rounding_floors, rounding_units
 from ....matrices._dense import finite, inner, row_dots
@@ -43,8 +43,13 @@ def least_dense_gain(rows: int) -> float:
     return _LEAST_GAIN_ON_FEW if rows <= _FEW_ROWS else _LEAST_GAIN
 
 
-def is_worth_informing(K: DifferentiableMatrix) -> bool:
-    """Whether the products with a native matrix's derivatives cost less than they save."""
+def is_worth_informing(
+    source: Source, samples: Samples, kept: KeptPoints, names: Collection[str]
+) -> bool:
+    """Whether the products with the matrix's derivatives cost less than they save."""
+    if not source.traits.is_native:
+        return False
+    K = source.differentiable(samples, kept, names)
     most_work = costs.INFORMED_WORK + costs.INFORMED_WORK_OF_ROW * K.shape[0]
     return K.derivative_count <= MOST_INFORMED_COORDINATES and K.entry_work < most_work
 
@@ -58,7 +63,8 @@ def _fit(
 ) -> Fit:
     """Given the factor of C, and C⁻¹ times each row of the observations' values."""
     coef, estimate = eliminate(solved, observations.terms)
-    misfits = finite(row_dots(coef, estimate.residuals(observations.values)))
+    residuals = estimate.residuals(observations.values)
+    misfits = finite(row_dots(coef, residuals))
     posterior = DensePosterior(
         observations.scales,
         observations.fitted_trend(estimate),
@@ -74,7 +80,7 @@ def _fit(
             posterior.centres,
             count=min(neighbours, MOST_NEIGHBOURS),
             noise=process.noise.variances(observations.rows),
-            values=np.vstack([estimate.residuals(observations.values), observations.terms]).T,
+            values=np.vstack([residuals, observations.terms]).T,
         )
     volume = len(coef) * factor.logdet() + coef.size * math.log(2 * math.pi)
     return Fit(process, -0.5 * float(misfits.sum() + volume), posterior, coef)
@@ -154,11 +160,8 @@ class DenseEvidence(Evidence):
 
     @cached_property
     def is_informed(self) -> bool:  # type: ignore[override]
-        source, samples = self.process.source, self._inference.observations.samples
-        if not source.traits.is_native:
-            return False
-        K = source.differentiable(samples, self._inference.kept, self._of_kernel)
-        return is_worth_informing(K)
+        samples, kept = self._inference.observations.samples, self._inference.kept
+        return is_worth_informing(self.process.source, samples, kept, self._of_kernel)
 
     @cached_property
     def _in_one_call(self) -> DenseLikelihood:

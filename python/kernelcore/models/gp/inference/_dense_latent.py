@@ -62,9 +62,7 @@ class DenseLatent:
         return self._factor.logdet()
 
     def is_worth_informing(self, source: Source, names: Collection[str]) -> bool:
-        if not source.is_native:
-            return False
-        return is_worth_informing(source.differentiable(self._samples, self._kept, names))
+        return is_worth_informing(source, self._samples, self._kept, names)
 
     def information(self, coef: Array, to_coordinates: ToCoordinates) -> Array:
         changes = to_coordinates(self._differentiable.multiply_derivatives(coef))
