@@ -32,17 +32,33 @@ include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES OpenMP::OpenMP_CXX)
 check_cxx_symbol_exists(omp_pause_resource_all omp.h KERNELCORE_CAN_PAUSE)
 
+# Compiled one by one, the sources would spend a third of their time on the same headers and
+# templates. Turn this off for quick rebuilds after an edit.
+option(KERNELCORE_UNITY "Compile most sources of a module together" ON)
+
 if(MSVC)
   add_compile_options(/W3 /bigobj /utf-8)
   set(flags_avx2 /arch:AVX2)
   set(flags_avx512 /arch:AVX512)
 else()
   # Without contraction, rounding follows the source: a product is fused only where it says fma.
-  add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+  add_compile_options(-Wall -Wextra -ffp-contract=off)
   # GCC notes that a vector type loses may_alias as a template argument, as Eigen's packets are.
   add_compile_options(-Wno-ignored-attributes)
+  # This takes a quarter off the compile time of glue, and nearly half off that of other code.
+  set(light_optimisation $<$<CONFIG:Release>:-O1>)
   set(flags_avx2 -mavx2 -mfma)
   set(flags_avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+  if(NOT KERNELCORE_UNITY)
+    add_compile_options(-Wshadow) # Together, the sources would shadow each other's private names.
+  endif()
+  if(MINGW)
+    # On Windows GCC aligns the stack to 16 bytes only, and would spill wider vectors to it by
+    # instructions that fault there.
+    list(APPEND flags_avx2 -Wa,-muse-unaligned-vector-move)
+    list(APPEND flags_avx512 -Wa,-muse-unaligned-vector-move)
+    add_link_options(-static-libgcc -static-libstdc++)
+  endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # These versions warn about their own _mm512_undefined intrinsics.
     list(APPEND flags_avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
@@ -71,28 +87,45 @@ else()
   if(NOT listing_compiled OR NOT listing_status EQUAL 0)
     message(FATAL_ERROR "Could not ask the CPU. Set KERNELCORE_ISAS.\n${listing_log}\n${isas}")
   endif()
+  if("avx2" IN_LIST isas)
+    # This CPU will never choose the baseline. It is there so that the install runs on any other.
+    set(flags_baseline ${light_optimisation})
+  endif()
 endif()
 message(STATUS "Instruction sets: ${isas}")
 
 pybind11_add_module(_cpu NO_EXTRAS cpp/bindings/cpu.cpp)
 target_include_directories(_cpu PRIVATE cpp)
-# It loads first, so every module uses its copy of pybind11's shared code. That must be optimised.
 install(TARGETS _cpu DESTINATION kernelcore)
+
+# These sources never handle a vector, so they are compiled once for all instruction sets. They get
+# no path to Eigen, which keeps them so.
+file(GLOB sources RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS cpp/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "^cpp/bindings/")
+set(scalar_sources runtime/tally runtime/team points/partition points/tree hierarchy/boxes
+  hierarchy/chebyshev hierarchy/coupling hierarchy/hierarchy hierarchy/plan hierarchy/term qp/interior
+  qp/solve models/likelihood models/pairs)
+list(TRANSFORM scalar_sources REPLACE ".+" "cpp/\\0.cpp")
+list(REMOVE_ITEM sources ${scalar_sources})
+
+add_library(common OBJECT cpp/bindings/core.cpp ${scalar_sources})
+target_include_directories(common PUBLIC cpp)
+target_link_libraries(common PRIVATE pybind11::module PUBLIC OpenMP::OpenMP_CXX)
+target_compile_definitions(common PRIVATE $<$<BOOL:${KERNELCORE_CAN_PAUSE}>:KERNELCORE_CAN_PAUSE>)
+set_target_properties(common PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+  UNITY_BUILD ${KERNELCORE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(cpp/bindings/core.cpp cpp/bindings/module.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${light_optimisation}")
 
 # One module for each instruction set. In a single library the linker would merge templates that
 # were compiled with different flags, and a wide instruction could reach a CPU that lacks it.
-file(GLOB sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/kernels/*.cpp cpp/linalg/*.cpp
-  cpp/neighbours/*.cpp cpp/hierarchy/*.cpp cpp/stats/*.cpp cpp/qp/*.cpp cpp/models/*.cpp)
 foreach(isa IN LISTS isas)
   set(module _core_${isa})
-  pybind11_add_module(${module} NO_EXTRAS cpp/bindings/core.cpp ${sources})
-  target_include_directories(${module} PRIVATE cpp)
-  target_link_libraries(${module} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  pybind11_add_module(${module} NO_EXTRAS cpp/bindings/module.cpp ${sources})
+  target_link_libraries(${module} PRIVATE common Eigen3::Eigen)
   target_compile_options(${module} PRIVATE ${flags_${isa}})
-  target_compile_definitions(${module} PRIVATE KERNELCORE_MODULE=${module} EIGEN_FAST_MATH=0
-    EIGEN_DONT_PARALLELIZE $<$<BOOL:${KERNELCORE_CAN_PAUSE}>:KERNELCORE_CAN_PAUSE>)
-  # Most sources would take longer to read these headers than to compile their own code.
-  target_precompile_headers(${module} PRIVATE <Eigen/Core> <atomic> <chrono> <map> <memory>
-    <numeric> <optional> <span> <variant> <vector>)
+  target_compile_definitions(${module} PRIVATE KERNELCORE_INIT=PyInit_${module} EIGEN_FAST_MATH=0
+    EIGEN_DONT_PARALLELIZE)
+  set_target_properties(${module} PROPERTIES UNITY_BUILD ${KERNELCORE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS ${module} DESTINATION kernelcore)
 endforeach()

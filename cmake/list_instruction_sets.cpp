@@ -3,10 +3,4 @@
 
 #include "runtime/cpu.h"
 
-int main() {
-  const char* separator = "";
-  for (const std::string& name : kernelcore::instruction_sets()) {
-    std::printf("%s%s", separator, name.c_str());
-    separator = ";";
-  }
-}
+int main() { std::fputs(kernelcore::instruction_sets(), stdout); }

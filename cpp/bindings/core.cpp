@@ -1,4 +1,8 @@
-// kernelcore._core_<instruction set>. Its interface is typed in kernelcore/_core.pyi.
+// The interface of the core, which is typed in kernelcore/_core.pyi.
+//
+// It is compiled once, and linked into the module of every instruction set. So the headers that it
+// reads only declare whatever depends on the width of a vector. The build gives it no path to
+// Eigen, which keeps them so.
 #include "bindings/band.h"
 #include "bindings/formula.h"
 #include "bindings/hierarchy.h"
@@ -12,7 +16,7 @@
 #include "bindings/qp.h"
 #include "bindings/stats.h"
 #include "runtime/tally.h"
-#include "simd/piecewise.h"
+#include "simd/pieces.h"
 #include "tile/peak.h"
 
 namespace kernelcore {
@@ -35,6 +39,8 @@ void bind_runtime(py::module_& module) {
   module.def("adopt_main_thread", [] { main_thread = PyThread_get_thread_ident(); });
   module.def("limit_default_threads", limit_default_threads);
   module.def("max_threads", max_threads);
+  module.def("pin_threads", pin_threads);
+  module.def("unpin_threads", unpin_threads);
   module.def("tally_for_threads", tally_for_threads);
   module.def("take_tally", take_tally);
   py::class_<Tally>(module, "Tally", py::module_local())
@@ -43,9 +49,6 @@ void bind_runtime(py::module_& module) {
       .def_readonly("task_seconds", &Tally::task_seconds)
       .def_readonly("path_seconds", &Tally::path_seconds)
       .def_readonly("elapsed_seconds", &Tally::elapsed_seconds);
-  module.def("eigen_version", [] {
-    return py::make_tuple(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
-  });
   module.def("spin_multiply_adds", [](double count, bool single) {
     return released(
         [&] { return (single ? spin_multiply_adds<float> : spin_multiply_adds<double>)(count); });
@@ -80,7 +83,7 @@ void translate_failed_allocation(std::exception_ptr error) {
 }  // namespace
 }  // namespace kernelcore
 
-PYBIND11_MODULE(KERNELCORE_MODULE, module) {
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   kernelcore::bind_runtime(module);
   // The core throws a range error for an overflow, and for nothing else.
   pybind11::register_local_exception<std::range_error>(module, "Infeasible", PyExc_ValueError);

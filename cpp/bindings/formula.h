@@ -5,6 +5,7 @@
 
 #include "bindings/matrix.h"
 #include "kernels/formula.h"
+#include "linalg/passes.h"
 
 namespace kernelcore {
 
@@ -39,7 +40,7 @@ Supplier<T> python_supplier(py::handle block, py::handle diagonal) {
     const py::array result = function(array_of(places)...);
     const Operand<T> values = operand<T>(result);
     require(values.rows() == out.rows && values.cols() == out.cols);
-    copy(values, out);
+    copy_all(values, out);
   };
   return {[=](auto rows, auto cols, Matrix<T> out) { call(block, out, rows, cols); },
           [=](auto rows, Matrix<T> out) { call(diagonal, out, rows); }};

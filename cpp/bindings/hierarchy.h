@@ -3,6 +3,7 @@
 
 #include "bindings/neighbours.h"
 #include "hierarchy/hierarchy.h"
+#include "linalg/passes.h"
 
 namespace kernelcore {
 
@@ -32,7 +33,7 @@ inline void bind_hierarchy(py::module_& module) {
         const Matrix<const double> given = input<double>(array);
         require(given.cols == self.axes());
         Table differences(given.rows, given.cols);
-        copy<double>({given}, differences.matrix());
+        copy_all<double>({given}, differences.matrix());
         return array_of<double>(released([&] { return self.at(std::move(differences)); }));
       });
   module.attr("MOST_GRID_AXES") = kMostAxes;
@@ -48,7 +49,7 @@ inline void bind_hierarchy(py::module_& module) {
              }
              return released([&] {
                const Goal goal{tolerance, entry_cost, vectors, patience, room};
-               return std::make_unique<Hierarchy>(make_plan(term, x, y, goal), entry_cost);
+               return make_hierarchy(term, x, y, goal);
              });
            }),
            py::arg("term"), py::arg("rows"), py::arg("columns"), py::kw_only(),

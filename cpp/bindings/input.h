@@ -39,7 +39,7 @@ inline void bind_input(py::module_& module) {
       const Matrix<const T> a = input<T>(array);
       if (a.rows * a.cols > 1 << 16) return released([&] { return is_finite(a, Part::all); });
       const FloatMode mode(Subnormals::flush);
-      return all_finite<T>({a.data, 1, a.rows * a.cols});
+      return are_finite(a.data, a.rows * a.cols);
     });
   });
   module.def("is_finite", [](const py::array& array, bool lower) {

@@ -16,7 +16,6 @@
 
 namespace kernelcore::hierarchy {
 
-inline constexpr Index kMostAxes = 3;  // Of a grid.
 using Place = std::array<double, kMostAxes>;
 
 // The cells of one level. The next level halves them along `axis`.

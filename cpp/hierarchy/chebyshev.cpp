@@ -1,5 +1,7 @@
 #include "hierarchy/chebyshev.h"
 
+#include <numbers>
+
 #include "tile/thin.h"
 
 namespace kernelcore::hierarchy {

@@ -1,5 +1,6 @@
 #include "hierarchy/coupling.h"
 
+#include <numbers>
 #include <random>
 
 namespace kernelcore::hierarchy {
@@ -273,7 +274,7 @@ Coupling Coupler::to_coefficients(const LowRank& at_nodes, const Shape& grid,
     if (places[length - 1] >= 0) cut += importance[places[length - 1]];
     if (cut > tolerance) break;
   }
-  length = std::min(round_up(length, Vec<double>::size), std::ssize(places));
+  length = std::min(round_up(length, vector_lanes()), std::ssize(places));
   Coupling coupling{length, at_nodes.weights, std::vector<double>(rank * length)};
   for (Index r = 0; r < rank; ++r) {
     for (Index i = 0; i < length; ++i) {

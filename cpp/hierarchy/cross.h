@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "tile/thin.h"
@@ -60,32 +61,13 @@ class CrossApproximation {
     bool is_pivot() const { return std::abs(values[number]) >= kDiagonalShare * peak(); }
   };
 
-  // A few terms at a time, so that the hardware prefetches them, in as many sums as it can overlap.
-  void subtract_terms(const double* shares, double* values) const {
-    using V = Vec<double>;
-    constexpr int kSums = 8;
-    const Index size = terms_.length, whole = size / V::size;
-    for (Index first = 0; first < rank(); first += kStrip) {
-      const Matrix<const double> few = terms_.rows().block(first, 0, kStrip, size);
-      const double* left[] = {shares + first};
-      in_groups<kSums>(whole, [&](Index group, auto count) {
-        double* to = values + group * V::size;
-        micro_kernel<1, count()>(MultiplyAdd{}, left, few.data + group * V::size, size, 0, few.rows)
-            .each([&](Index, Index j, V sum) { (V::load(to + j) - sum).store(to + j); });
-      });
-      for (Index j = whole * V::size; j < size; ++j) {
-        for (Index r = 0; r < few.rows; ++r) values[j] -= left[0][r] * few(r, j);
-      }
-    }
-  }
-
   Row error_row(Index number) const {
     const Index size = terms_.length;
     Row row{number, 0, std::vector<double>(size)};
     read_row_(number, row.values.data());
     std::vector<double> shares(rank());
     for (Index r = 0; r < rank(); ++r) shares[r] = terms_.weights[r] * terms_.rows()(r, number);
-    subtract_terms(shares.data(), row.values.data());
+    subtract_rows(terms_.rows(), shares.data(), row.values.data());
     double peak = 0;
     for (Index j = 0; j < size; ++j) {
       if (std::abs(row.values[j]) > peak) peak = std::abs(row.values[j]), row.peak_place = j;

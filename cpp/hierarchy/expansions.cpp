@@ -1,5 +1,7 @@
 #include "hierarchy/expansions.h"
 
+#include "tile/shape.h"
+
 namespace kernelcore::hierarchy {
 namespace {
 

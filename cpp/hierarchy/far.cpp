@@ -1,5 +1,7 @@
 #include "hierarchy/far.h"
 
+#include "tile/micro_kernel.h"
+
 namespace kernelcore::hierarchy {
 namespace {
 

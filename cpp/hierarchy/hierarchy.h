@@ -5,68 +5,40 @@
 // It works in double, whatever the type of the samples.
 #pragma once
 
-#include "hierarchy/far.h"
-#include "hierarchy/near.h"
+#include <memory>
+#include <optional>
+
+#include "hierarchy/term.h"
 
 namespace kernelcore::hierarchy {
 
+struct Goal {
+  double tolerance;   // On the error of each entry.
+  double entry_cost;  // Of computing one, in the unit of runtime/work.h.
+  Index vectors;      // That a product is expected to have.
+  // What the making of couplings may cost, beyond a share of what they are found to save. This
+  // bounds the loss against all pairs where no coupling is found.
+  double patience;
+  double room;  // In bytes. A plan that needs more throws std::bad_alloc.
+};
+
 class Hierarchy {
  public:
-  Hierarchy(Plan plan, double entry_cost)
-      : layout_(std::move(plan.layout)),
-        near_(layout_, plan.near),
-        far_(layout_, plan.far),
-        entry_cost_(entry_cost) {}
-  Hierarchy(const Hierarchy&) = delete;
+  virtual ~Hierarchy() = default;
 
-  Index rows() const { return layout_.rows->size(); }
-  Index cols() const { return layout_.columns->size(); }
+  virtual Index rows() const = 0;
+  virtual Index cols() const = 0;
 
   // Of a product with so many vectors.
-  double cost(Index vectors) const {
-    const double each = far_.cost() + kGatherWork * (rows() + cols());
-    return near_.cost(entry_cost_, vectors) + vectors * each;
-  }
-  double bytes(Index vectors) const {
-    const double each = near_.bytes() + sizeof(double) * double(rows() + cols());
-    return far_.bytes() + std::min(vectors, kVectorsAtOnce) * each;
-  }
+  virtual double cost(Index vectors) const = 0;
+  virtual double bytes(Index vectors) const = 0;
 
   // out += scale vectors K^T
-  void multiply(double scale, Matrix<const double> vectors, Matrix<double> out) const {
-    for (Index k = 0; k < vectors.rows; k += kVectorsAtOnce) {
-      multiply_few(scale, vectors.block(k, 0, kVectorsAtOnce, cols()),
-                   out.block(k, 0, kVectorsAtOnce, rows()));
-    }
-  }
-
- private:
-  static constexpr Index kVectorsAtOnce = 32;
-
-  void multiply_few(double scale, Matrix<const double> vectors, Matrix<double> out) const {
-    const Table sorted(vectors.rows, cols()), sums(vectors.rows, rows());
-    const std::span<const Index> from = layout_.columns->order(), to = layout_.rows->order();
-    each_entry(sorted, [&](Index k, Index i) { sorted.row(k)[i] = vectors(k, from[i]); });
-    each_entry(sums, [&](Index k, Index i) { sums.row(k)[i] = 0; });
-    near_.multiply(sorted.view(), sums.matrix());
-    far_.multiply(sorted.view(), sums.matrix());
-    each_entry(sums, [&](Index k, Index i) { out(k, to[i]) += scale * sums.row(k)[i]; });
-  }
-
-  template <class Visit>
-  static void each_entry(const Table& table, const Visit& visit) {
-    const Index count = table.view().rows, size = table.view().cols;
-    for (Index k = 0; k < count; ++k) {
-      for_ranges(size, 16 * kBlock, kGatherWork * size, [&](Index first, Index length) {
-        for (Index i = first; i < first + length; ++i) visit(k, i);
-      });
-    }
-  }
-
-  const Layout layout_;
-  const NearField near_;
-  const FarField far_;
-  const double entry_cost_;
+  virtual void multiply(double scale, Matrix<const double> vectors, Matrix<double> out) const = 0;
 };
+
+// Between two sets of coordinates, or within one.
+std::unique_ptr<Hierarchy> make_hierarchy(const Term& term, Matrix<const double> x,
+                                          std::optional<Matrix<const double>> y, const Goal& goal);
 
 }  // namespace kernelcore::hierarchy

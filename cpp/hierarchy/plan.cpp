@@ -1,6 +1,7 @@
 #include "hierarchy/plan.h"
 
 #include <map>
+#include <utility>
 
 namespace kernelcore::hierarchy {
 namespace {

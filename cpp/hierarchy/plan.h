@@ -8,18 +8,9 @@
 #pragma once
 
 #include "hierarchy/coupling.h"
+#include "hierarchy/hierarchy.h"
 
 namespace kernelcore::hierarchy {
-
-struct Goal {
-  double tolerance;   // On the error of each entry.
-  double entry_cost;  // Of computing one, in the unit of runtime/work.h.
-  Index vectors;      // That a product is expected to have.
-  // What the making of couplings may cost, beyond a share of what they are found to save. This
-  // bounds the loss against all pairs where no coupling is found.
-  double patience;
-  double room;  // In bytes. A plan that needs more throws std::bad_alloc.
-};
 
 // In a symmetric matrix a pair stands for its mirror image too.
 struct Pair {

@@ -6,12 +6,12 @@
 // hierarchy knows of it. Everything else it finds out by evaluating it on the tile engine.
 #pragma once
 
-#include <numbers>
-
 #include "kernels/consumers.h"
 #include "kernels/formula.h"
 
 namespace kernelcore::hierarchy {
+
+inline constexpr Index kMostAxes = 3;  // Of a grid.
 
 // Coordinates or features, with a row for each point.
 class Table {
@@ -40,47 +40,16 @@ struct Term {
   Index axes() const { return std::ssize(scales); }
   Index features() const { return axes() + cyclic; }
 
-  void embed(const double* coordinates, double* to) const {
-    for (Index axis = 0; axis < cyclic; ++axis) {
-      const double half = std::numbers::pi * (coordinates[axis] - std::rint(coordinates[axis]));
-      *to++ = -2 * std::sin(half) * std::sin(half);
-      *to++ = std::sin(2 * half);
-    }
-    for (Index axis = cyclic; axis < axes(); ++axis) *to++ = coordinates[axis];
-  }
+  void embed(const double* coordinates, double* to) const;
 
   // The features of these coordinates.
-  Table embedded(Table coordinates) const {
-    if (cyclic == 0) return coordinates;
-    const Index count = coordinates.view().rows;
-    Table result(count, features());
-    for_ranges(count, kBlock, kAngleWork * count * cyclic, [&](Index first, Index size) {
-      for (Index i = first; i < first + size; ++i) embed(coordinates.row(i), result.row(i));
-    });
-    return result;
-  }
+  Table embedded(Table coordinates) const;
 
   // Between two sets of features, to which it refers.
-  KernelMatrix<double> between(Matrix<const double> x, Matrix<const double> y) const {
-    using Points = DensePoints<double>;
-    const Sides<Points> sides{std::make_shared<Points>(x), std::make_shared<Points>(y)};
-    std::vector<NodePtr<double>> nodes;
-    for (const ProfileTerm& factor : factors) {
-      nodes.push_back(Nodes<double>::profile(factor, sides, {}));
-    }
-    return {Nodes<double>::product(nodes), x.rows, y.rows, false};
-  }
+  KernelMatrix<double> between(Matrix<const double> x, Matrix<const double> y) const;
 
   // Its value at each of these differences of coordinates.
-  std::vector<double> at(Table differences) const {
-    const Table points = embedded(std::move(differences));
-    const Index count = points.view().rows;
-    const std::vector<double> origin(features());
-    std::vector<double> values(count);
-    store(between({origin.data(), 1, features(), features()}, points.view()), {0, 1},
-          {values.data(), 1, count, count});
-    return values;
-  }
+  std::vector<double> at(Table differences) const;
 };
 
 }  // namespace kernelcore::hierarchy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/formula.h"
+#include "kernels/node.h"
 #include "simd/dual.h"
 
 namespace kernelcore {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/node.h"
+#include "kernels/matrix.h"
 
 namespace kernelcore {
 

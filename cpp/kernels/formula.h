@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/node.h"
+#include "kernels/matrix.h"
 #include "kernels/settings.h"
 
 namespace kernelcore {
@@ -40,7 +40,8 @@ struct ProfileSlots {
   Matrix<double> rows;
 
   bool any() const {
-    return scales || motion || rows.data || std::ranges::any_of(parameters, &Slot::has_value);
+    const auto is_set = [](const Slot& slot) { return slot.has_value(); };
+    return scales || motion || rows.data || std::ranges::any_of(parameters, is_set);
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/formula.h"
+#include "kernels/node.h"
 
 namespace kernelcore {
 

@@ -5,24 +5,14 @@
 // return every kernel, in any sum or product, meets every consumer without being compiled for it.
 #pragma once
 
-#include <limits>
 #include <memory>
 #include <optional>
 
 #include "kernels/blocks.h"
-#include "points/points.h"
+#include "kernels/matrix.h"
 #include "tile/pack.h"
 
 namespace kernelcore {
-
-// Rows of the matrix: first, first + 1, ..., or those at these places in `picked`.
-struct Rows {
-  Index first = 0, count = 0;
-  const Index* picked = nullptr;
-
-  Index operator[](Index i) const { return picked ? picked[first + i] : first + i; }
-  Rows part(Index i, Index most) const { return {first + i, std::min(most, count - i), picked}; }
-};
 
 // A profile is one long chain of dependent instructions. Computing several vectors before storing
 // any lets the compiler interleave their chains.
@@ -102,8 +92,6 @@ KERNELCORE_INLINE void write_through(T* tile, Matrix<T> to, const Value& value) 
   }
 }
 
-inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
-
 // What the tile loop must know about a tree.
 struct Needs {
   double work = 0;              // Multiply-adds for one entry.
@@ -115,11 +103,6 @@ struct Needs {
 
   bool may_overflow() const { return bound > 1e30; }
 };
-
-template <class T>
-class Node;
-template <class T>
-using NodePtr = std::shared_ptr<const Node<T>>;
 
 template <class T>
 class Node {
@@ -152,19 +135,6 @@ class Node {
   virtual void diagonal(const Tile& tile, T* out) const = 0;
   // The same formula on some of the points, without slots.
   virtual NodePtr<T> restricted(Subset& subset) const = 0;
-};
-
-template <class T>
-struct KernelMatrix {
-  NodePtr<T> root;
-  Index rows = 0, cols = 0;
-  bool symmetric = false;
-
-  // These rows of a symmetric matrix, and the same columns.
-  KernelMatrix subset(std::span<const Index> chosen) const {
-    Subset points(chosen);
-    return {root->restricted(points), std::ssize(chosen), std::ssize(chosen), true};
-  }
 };
 
 }  // namespace kernelcore

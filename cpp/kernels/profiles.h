@@ -14,6 +14,7 @@
 #include "kernels/metrics.h"
 #include "kernels/settings.h"
 #include "simd/math.h"
+#include "simd/piecewise.h"
 
 namespace kernelcore {
 

@@ -11,13 +11,17 @@ namespace kernelcore {
 template <class T, class Points>
 class RatioNode : public Node<T> {
   using V = Vec<T>;
+  static constexpr double kUnscaled[] = {1};
 
  public:
   RatioNode(Ratio kind, const Sides<Points>& sides, Matrix<double> row_slopes = {})
-      : kind_(kind), sides_(sides), dot_(sides, {T(1)}), row_slopes_(row_slopes) {}
+      : kind_(kind),
+        sides_(sides),
+        dot_(make_metric<DotProduct, T>(sides, kUnscaled, Summation::fastest)),
+        row_slopes_(row_slopes) {}
 
   Needs needs() const override {
-    Needs needs = dot_.needs();
+    Needs needs = dot_->needs();
     needs.bound = 1;
     needs.differentiated = row_slopes_.data;
     needs.spare_tiles += needs.differentiated;
@@ -25,14 +29,14 @@ class RatioNode : public Node<T> {
   }
 
   void prepare(Use use) const override {
-    dot_.prepare(use);
-    if (row_slopes_.data) dot_.prepare_row_slopes();
+    dot_->prepare(use);
+    if (row_slopes_.data) dot_->prepare_row_slopes();
     x_terms_.get([&] { return terms(*sides_.x); });
     y_terms_.get([&] { return terms(*sides_.y); });
   }
 
   void evaluate(const Tile& tile, T* out) const override {
-    dot_.evaluate(tile, out);
+    dot_->evaluate(tile, out);
     if (tile.blocks) return divide_blocks(*tile.blocks, out);
     const T* y_terms = y_terms_.peek()->data() + tile.first_col;
     for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
@@ -82,7 +86,7 @@ class RatioNode : public Node<T> {
         }
         add_multiple(-sum(of_x), sides_.x->rows().row(row), row_slopes_.cols, row_slopes_.row(row));
       }
-      dot_.differentiate_rows(tile, of_y, row_slopes_);
+      dot_->differentiate_rows(tile, of_y, row_slopes_);
     }
   }
 
@@ -116,7 +120,7 @@ class RatioNode : public Node<T> {
 
   const Ratio kind_;
   const Sides<Points> sides_;
-  const MetricNode<DotProduct, T, Points> dot_;
+  const MetricPtr<T> dot_;
   const Matrix<double> row_slopes_;
   Lazy<std::vector<T>> x_terms_, y_terms_;
 };

@@ -3,8 +3,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
-#include "simd/piecewise.h"
+#include "simd/pieces.h"
 
 namespace kernelcore {
 
@@ -12,12 +13,7 @@ namespace kernelcore {
 class Settings {
  public:
   // More than one number is a table: the exponent at which it starts, and then its pieces.
-  explicit Settings(std::span<const double> numbers) {
-    if (numbers.size() == 1) number_ = numbers[0];
-    if (numbers.size() <= 1) return;
-    narrow_ = std::make_shared<Piecewise<float>>(int(numbers[0]), numbers.subspan(1));
-    wide_ = std::make_shared<Piecewise<double>>(int(numbers[0]), numbers.subspan(1));
-  }
+  explicit Settings(std::span<const double> numbers);
 
   double number() const { return number_.value(); }
   bool has_table() const { return wide_ != nullptr; }

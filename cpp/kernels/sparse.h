@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/expansion.h"
+#include "points/feature_index.h"
 
 namespace kernelcore {
 

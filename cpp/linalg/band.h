@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtime/matrix.h"
-#include "tile/shape.h"
+#include "tile/sizes.h"
 
 namespace kernelcore {
 

@@ -7,6 +7,7 @@
 
 #include "linalg/band.h"
 #include "linalg/passes.h"
+#include "runtime/team.h"
 #include "tile/thin.h"
 
 namespace kernelcore {

@@ -1,122 +1,48 @@
 // Parallel passes over a matrix or one of its triangles.
 #pragma once
 
-#include <atomic>
-
 #include "linalg/linalg.h"
-#include "tile/pack.h"
-#include "tile/thin.h"
 
 namespace kernelcore {
 
 template <class T>
-bool is_finite(Matrix<const T> a, Part part) {
-  std::atomic<bool> finite = true;
-  const Index step = std::max<Index>(1, (1 << 16) / std::max<Index>(1, a.cols));
-  for_ranges(a.rows, step, kCopyWork / 4 * a.rows * a.cols, [&](Index first, Index count) {
-    const Index height = part == Part::lower ? 1 : count;
-    for (Index i = first; i < first + count; i += height) {
-      if (!all_finite(a.block(i, 0, height, part == Part::lower ? i + 1 : a.cols))) finite = false;
-    }
-  });
-  return finite;
-}
+bool is_finite(Matrix<const T> a, Part part);
+
+// The same for a few numbers, on the calling thread.
+template <class T>
+bool are_finite(const T* values, Index count);
 
 template <class T>
-void copy_all(Operand<T> from, Matrix<T> to) {
-  constexpr Index side = 64;
-  for_ranges(to.rows, side, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
-    copy(from.block(top, 0, count, to.cols), to.block(top, 0, count, to.cols));
-  });
-}
+void copy_all(Operand<T> from, Matrix<T> to);
 
 // to(i, j) = (from(i, j) - offsets[i]) factors[j]. They may be one matrix.
-inline void scale_columns(Matrix<const double> from, const double* offsets, const double* factors,
-                          Matrix<double> to) {
-  for_ranges(to.rows, kPanelRows, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
-    for (Index i = top; i < top + count; ++i) {
-      const double offset = offsets[i];
-      for (Index j = 0; j < to.cols; ++j) to(i, j) = (from(i, j) - offset) * factors[j];
-    }
-  });
-}
+void scale_columns(Matrix<const double> from, const double* offsets, const double* factors,
+                   Matrix<double> to);
 
 // to = scale from, rounded to float.
-inline void copy_narrow(double scale, Matrix<const double> from, Matrix<float> to) {
-  for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
-    for (Index i = top; i < top + count; ++i) {
-      for (Index j = 0; j < to.cols; ++j) to(i, j) = float(scale * from(i, j));
-    }
-  });
-}
+void copy_narrow(double scale, Matrix<const double> from, Matrix<float> to);
 
 // to += from, in the lower triangle.
-inline void add_lower(Matrix<const float> from, Matrix<double> to) {
-  for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.cols / 2, [&](Index top, Index count) {
-    for (Index i = top; i < top + count; ++i) {
-      for (Index j = 0; j <= i; ++j) to(i, j) += from(i, j);
-    }
-  });
-}
+void add_lower(Matrix<const float> from, Matrix<double> to);
 
 // Row j of `to` becomes the column of `from` that chosen[j] names.
 template <class T>
-void gather_columns(Matrix<const T> from, const Index* chosen, Matrix<T> to) {
-  constexpr Index side = kLine<T>;
-  for_ranges(from.rows, side, 4 * kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
-    for (Index j = 0; j < to.rows; ++j) {
-      for (Index i = top; i < top + count; ++i) to(j, i) = from(i, chosen[j]);
-    }
-  });
-}
+void gather_columns(Matrix<const T> from, const Index* chosen, Matrix<T> to);
 
-inline void row_squares(Matrix<const double> a, double* sums) {
-  for_ranges(a.rows, kPanelRows, kCopyWork * a.rows * a.cols, [&](Index top, Index count) {
-    for (Index i = top; i < top + count; ++i) sums[i] = dot(a.row(i), a.row(i), a.cols);
-  });
-}
+void row_squares(Matrix<const double> a, double* sums);
 
 // Takes the sum of the squares in each column from that column's entry of `totals`.
 template <class T>
-void subtract_squares(Matrix<const T> a, double* totals) {
-  const Index step = even_step(a.cols, kBlock, 8 * kBlock);
-  for_ranges(a.cols, step, kCopyWork * a.rows * a.cols, [&](Index left, Index count) {
-    for (Index i = 0; i < a.rows; ++i) {
-      for (Index j = left; j < left + count; ++j) totals[j] -= double(a(i, j)) * a(i, j);
-    }
-  });
-}
+void subtract_squares(Matrix<const T> a, double* totals);
 
 // Copies the lower triangle of `from` to that of `to`. They may be the transposes of one another.
 template <class T>
-void copy_lower(Operand<T> from, Matrix<T> to) {
-  constexpr Index side = 64;
-  for_ranges(to.rows, side, kCopyWork * to.rows * to.rows, [&](Index top, Index count) {
-    copy(from.block(top, 0, count, top), to.block(top, 0, count, top));
-    for (Index i = top; i < top + count; ++i) {
-      for (Index j = top; j <= i; ++j)
-        to(i, j) = from.transposed ? from.stored(j, i) : from.stored(i, j);
-    }
-  });
-}
+void copy_lower(Operand<T> from, Matrix<T> to);
 
 // The lower triangle of to(i, j) = alpha factors[i] factors[j] from(i, j). They may be one matrix.
-inline void scale_lower(double alpha, const double* factors, Matrix<const double> from,
-                        Matrix<double> to) {
-  for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.rows / 2, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) {
-      const double own = alpha * factors[i];
-      for (Index j = 0; j <= i; ++j) to(i, j) = own * factors[j] * from(i, j);
-    }
-  });
-}
+void scale_lower(double alpha, const double* factors, Matrix<const double> from, Matrix<double> to);
 
 template <class T>
-void zero_upper(Matrix<T> a) {
-  for_ranges(a.rows, kStrip, kCopyWork * a.rows * a.rows, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i)
-      std::fill(a.row(i) + i + 1, a.row(i) + a.cols, T(0));
-  });
-}
+void zero_upper(Matrix<T> a);
 
 }  // namespace kernelcore

@@ -1,6 +1,7 @@
 // Matrix products and rank updates.
 #include "linalg/linalg.h"
 #include "linalg/passes.h"
+#include "tile/micro_kernel.h"
 #include "tile/pack.h"
 #include "tile/thin.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "kernels/node.h"
+#include "kernels/matrix.h"
 
 namespace kernelcore {
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "runtime/team.h"
+
 namespace kernelcore::svm {
 namespace {
 
@@ -192,11 +194,10 @@ std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes
 
   // Pairs are fitted side by side if there are enough of them and all their caches fit in memory.
   // Otherwise they take turns, and each has all threads. The results are the same either way.
-  const Needs needs = matrix.root->needs();
   const double all_caches = sizeof(double) * largest * planned_threads();
-  const bool side_by_side = !needs.serial && 2 * std::ssize(pairs) > planned_threads() &&
+  const bool side_by_side = !matrix.is_serial() && 2 * std::ssize(pairs) > planned_threads() &&
                             (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
-  const double work = entries * (needs.work + kStepWork) + kProblemWork * pairs.size();
+  const double work = entries * (matrix.work() + kStepWork) + kProblemWork * pairs.size();
   const Index at_once = side_by_side ? planned_threads() : 1;
 
   std::vector<PairFit> fits(pairs.size());

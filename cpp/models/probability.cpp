@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "models/pairs.h"
+#include "runtime/team.h"
 #include "simd/math.h"
 #include "tile/thin.h"
 

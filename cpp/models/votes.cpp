@@ -1,5 +1,6 @@
 // From kernel values to the values of the pairs of classes, and from those to votes.
 #include "models/pairs.h"
+#include "runtime/team.h"
 #include "tile/thin.h"
 
 namespace kernelcore::svm {

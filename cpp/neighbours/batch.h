@@ -2,6 +2,7 @@
 // kernel matrix: the neighbours first, and the row's own point last.
 #pragma once
 
+#include "kernels/node.h"
 #include "kernels/tile_loop.h"
 #include "neighbours/neighbours.h"
 

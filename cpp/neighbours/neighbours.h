@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/node.h"
+#include "kernels/matrix.h"
 #include "points/tree.h"
 
 namespace kernelcore {

@@ -49,7 +49,7 @@ void order_cell(const Tree& tree, Index id, std::span<const double> clearances, 
     for (Index leaf = 0; leaf < leaves; ++leaf) {
       double* gap = &gaps[leaf * Tree::kLeaf];
       V most = kTaken;
-      for (const V distance : tree.to_leaf(point.data(), first_leaf + leaf)) {
+      for (const V distance : to_leaf(tree, point.data(), first_leaf + leaf)) {
         const V narrowed = min(V::load(gap), distance);
         narrowed.store(std::exchange(gap, gap + V::size));
         most = max(most, narrowed);

@@ -9,7 +9,7 @@
 #include <limits>
 #include <optional>
 
-#include "points/tree.h"
+#include "points/tree_distances.h"
 
 namespace kernelcore {
 
@@ -115,7 +115,8 @@ class Search {
   std::optional<Visit> descend(double node) {
     const auto tagged = [&](Index child) {
       const bool hidden = precedence_ && precedence_->of_nodes[child] <= priority_;
-      return hidden ? kInfinity : Tagged::make(tree_.to_box(point_, child) + Tagged::kFloor, child);
+      return hidden ? kInfinity
+                    : Tagged::make(to_box(tree_, point_, child) + Tagged::kFloor, child);
     };
     for (Index id; tree_.nodes()[id = Tagged::tag(node)].leaves > scanned_whole_;) {
       const double left = tagged(tree_.left(id)), right = tagged(tree_.right(id));
@@ -132,7 +133,7 @@ class Search {
 
   void scan(Index leaf) {
     const Index first = leaf * Tree::kLeaf;
-    const Tree::LeafDistances sums = tree_.to_leaf(point_, leaf);
+    const LeafDistances sums = to_leaf(tree_, point_, leaf);
     double distances[Tree::kLeaf], near[Tree::kLeaf];
     V least = kInfinity;
     for (Index j = 0; j < Tree::kLeaf; j += V::size) {

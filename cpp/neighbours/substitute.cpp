@@ -6,13 +6,15 @@
 #include <queue>
 
 #include "neighbours/neighbours.h"
+#include "runtime/team.h"
+#include "simd/vec.h"
 
 namespace kernelcore {
 namespace {
 
 using V = Vec<double>;
 
-constexpr Index kGroup = 32, kColumnsOfTask = 16, kRowsBetweenPolls = 4096;
+constexpr Index kRowsOfGroup = 32, kColumnsOfTask = 16, kRowsBetweenPolls = 4096;
 
 // This many ancestors of a group are always replaced. After that, one whose weights are all faint
 // adds only its own part. What counts as faint grows with the square of the number replaced, so the
@@ -28,7 +30,7 @@ std::vector<Row> places_of(const Pattern& pattern) {
 
 // One thread's working space: the weights of the ancestors that are still to be replaced.
 class Ancestry {
-  using Weights = std::array<V, kGroup / V::size>;
+  using Weights = std::array<V, kRowsOfGroup / V::size>;
 
  public:
   Ancestry(const Regressions& regressions, std::span<const Row> places, const double* own)
@@ -128,10 +130,10 @@ void accumulate_variances(const Regressions& regressions, const double* own, dou
   const Index count = std::ssize(places);
   Team team(std::min<double>(count, kAlwaysReplaced) * count * regressions.coefficients.cols);
   std::vector<std::optional<Ancestry>> spaces(team.size());
-  team.run(ceil_div(count, kGroup), [&](Index group, int thread) {
+  team.run(ceil_div(count, kRowsOfGroup), [&](Index group, int thread) {
     if (!spaces[thread]) spaces[thread].emplace(regressions, places, own);
-    const Index first = group * kGroup;
-    spaces[thread]->variances(first, std::min(kGroup, count - first), total + first);
+    const Index first = group * kRowsOfGroup;
+    spaces[thread]->variances(first, std::min(kRowsOfGroup, count - first), total + first);
   });
 }
 

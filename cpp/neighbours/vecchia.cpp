@@ -4,6 +4,8 @@
 // log u_last - r^2 / 2 to the log likelihood. With z the neighbours' C^-1 y, and 0 in the last
 // place, the derivative of that is u^T dC ((r^2 - 1) u / 2 + r z). It is linear in z, so all
 // columns of y share one solve and one pass over the kernel's derivatives.
+#include <numeric>
+
 #include "neighbours/batch.h"
 #include "neighbours/lane_cholesky.h"
 #include "simd/math.h"

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "points/dense.h"
-#include "points/dominant.h"
-#include "points/feature_index.h"
+#include "points/sparse_rows.h"
 #include "runtime/lazy.h"
 #include "runtime/team.h"
 
 namespace kernelcore {
 
+class FeatureIndex;
 template <class T>
 struct SplitPoints;
 
@@ -17,52 +17,25 @@ template <class T>
 class SparsePoints {
  public:
   // It refers to `rows`, which must outlive it and not change.
-  explicit SparsePoints(SparseRows<T> rows) : rows_(rows) {}
+  explicit SparsePoints(SparseRows<T> rows);
 
   // The chosen points of `whole`, in memory of their own.
-  SparsePoints(const SparsePoints& whole, std::span<const Index> chosen) : starts_{0} {
-    const SparseRows<T>& from = whole.rows_;
-    for (const Index i : chosen) {
-      const Index begin = from.starts[i], end = from.starts[i + 1];
-      features_.insert(features_.end(), from.features + begin, from.features + end);
-      values_.insert(values_.end(), from.values + begin, from.values + end);
-      starts_.push_back(values_.size());
-    }
-    rows_ = {starts_.data(), features_.data(), values_.data(), std::ssize(chosen), from.cols};
-  }
+  SparsePoints(const SparsePoints& whole, std::span<const Index> chosen);
+  ~SparsePoints();
 
   Index size() const { return rows_.rows; }
   Index features() const { return rows_.cols; }
   const SparseRows<T>& rows() const { return rows_; }
 
   // One for each kBlock points.
-  const std::vector<FeatureIndex>& indices() const {
-    return indices_.get([&] {
-      std::vector<FeatureIndex> blocks(ceil_div(size(), kBlock));
-      for_ranges(size(), kBlock, kIndexWork * rows_.stored(), [&](Index first, Index count) {
-        blocks[first / kBlock] = FeatureIndex(rows_, first, count);
-      });
-      return blocks;
-    });
-  }
+  const std::vector<FeatureIndex>& indices() const;
 
-  const std::vector<double>& squared_norms() const {
-    return squared_norms_.get([&] { return row_sums([](Index, double x) { return x * x; }); });
-  }
+  const std::vector<double>& squared_norms() const;
 
-  const std::vector<double>& absolute_sums() const {
-    return absolute_sums_.get(
-        [&] { return row_sums([](Index, double x) { return std::abs(x); }); });
-  }
+  const std::vector<double>& absolute_sums() const;
 
   // The points split at their dominant features, or null if they have none.
-  const std::shared_ptr<const SplitPoints<T>>& own_split() const {
-    return own_split_.get([&] {
-      std::vector<Index> features = dominant_features(rows_);
-      return features.empty() ? nullptr
-                              : std::make_shared<const SplitPoints<T>>(rows_, std::move(features));
-    });
-  }
+  const std::shared_ptr<const SplitPoints<T>>& own_split() const;
 
   // For each point, the sum of term(feature, value) over its stored values.
   template <class Term>
@@ -96,25 +69,7 @@ struct SplitPoints {
   std::shared_ptr<const DensePoints<T>> dense;
   std::shared_ptr<const SparsePoints<T>> rest;
 
-  SplitPoints(const SparseRows<T>& from, std::vector<Index> chosen)
-      : features(std::move(chosen)), dense_values_(from.rows * features.size()), starts_{0} {
-    const Index width = features.size();
-    for (Index i = 0; i < from.rows; ++i) {
-      for (Index p = from.starts[i], k = 0; p < from.starts[i + 1]; ++p) {
-        while (k < width && features[k] < from.features[p]) ++k;
-        if (k < width && features[k] == from.features[p]) {
-          dense_values_[i * width + k] = from.values[p];
-        } else {
-          rest_features_.push_back(from.features[p]), rest_values_.push_back(from.values[p]);
-        }
-      }
-      starts_.push_back(rest_values_.size());
-    }
-    dense = std::make_shared<const DensePoints<T>>(
-        Matrix<const T>{dense_values_.data(), from.rows, width, width});
-    rest = std::make_shared<const SparsePoints<T>>(SparseRows<T>{
-        starts_.data(), rest_features_.data(), rest_values_.data(), from.rows, from.cols});
-  }
+  SplitPoints(const SparseRows<T>& from, std::vector<Index> chosen);
   SplitPoints(const SplitPoints&) = delete;
 
  private:

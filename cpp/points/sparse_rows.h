@@ -1,7 +1,6 @@
 // A view of compressed sparse rows.
 #pragma once
 
-#include <cmath>
 #include <limits>
 
 #include "runtime/matrix.h"
@@ -22,18 +21,7 @@ struct SparseRows {
 // Whether arrays of `stored` features and values are as described above, and hold only finite
 // numbers other than zero. Nothing else is assumed of them.
 template <class T, class Integer>
-bool is_canonical(const SparseRows<T, Integer>& a, Index stored) {
-  if (a.starts[0] != 0 || a.stored() != stored) return false;
-  for (Index i = 0; i < a.rows; ++i) {
-    if (a.starts[i] > a.starts[i + 1] || a.starts[i + 1] > stored) return false;
-    Index last = -1;
-    for (Index p = a.starts[i]; p < a.starts[i + 1]; last = a.features[p++]) {
-      if (a.features[p] <= last || a.values[p] == 0 || !std::isfinite(a.values[p])) return false;
-    }
-    if (last >= a.cols) return false;
-  }
-  return true;
-}
+bool is_canonical(const SparseRows<T, Integer>& a, Index stored);
 
 // Calls visit(feature, in_a, in_b) wherever row i of a, or row j of b, has a value. Given an array
 // with a number for each stored value of a, in_a returns the one at this feature, or else 0.

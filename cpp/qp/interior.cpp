@@ -8,7 +8,7 @@
 
 #include "linalg/linalg.h"
 #include "qp/extremes.h"
-#include "tile/shape.h"
+#include "tile/sizes.h"
 #include "tile/thin.h"
 
 namespace kernelcore::qp {

@@ -2,7 +2,7 @@
 // over the points, however many rows there are.
 #pragma once
 
-#include "kernels/node.h"
+#include "points/points.h"
 #include "tile/thin.h"
 
 namespace kernelcore::qp {

@@ -11,7 +11,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/node.h"
+#include "kernels/matrix.h"
 
 namespace kernelcore::qp {
 

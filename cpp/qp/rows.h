@@ -18,7 +18,7 @@ class KernelRows {
       : matrix_(std::move(matrix)),
         cache_bytes_(cache_bytes),
         cache_(matrix_, cache_bytes),
-        factors_(matrix_.root->factors()) {
+        factors_(matrix_.factors()) {
     const auto suits = [](const auto& sides) { return suits_weights(*sides.x); };
     if (factors_ && !std::visit(suits, *factors_)) factors_.reset();
   }
@@ -34,7 +34,7 @@ class KernelRows {
 
   // What `block` costs.
   double block_work(const std::vector<Index>& rows) const {
-    const double entry = pays_to_fetch(rows) ? 0 : matrix_.root->needs().work / 2;
+    const double entry = pays_to_fetch(rows) ? 0 : matrix_.work() / 2;
     return (entry + 4 * kCopyWork) * rows.size() * rows.size();
   }
 

@@ -276,7 +276,7 @@ class Solver {
                 end = before + std::min(kMostStepsOnASet, most_steps_ - before);
     for (Index turn = kUsualSteps * set.size(); effort_.steps < end; turn *= 2) {
       const Index granted = std::min(turn, end - effort_.steps);
-      const Index taken = Smo(set, block_.view()).run(tolerance, granted);
+      const Index taken = step_by_pairs(set, block_.view(), tolerance, granted);
       effort_.steps += taken;
       if (taken < granted) break;
       effort_.steps +=

@@ -1,17 +1,14 @@
 // Which instruction sets this CPU and its operating system can run. Compiled for the baseline.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #ifdef _M_X64
 #include <intrin.h>
 #endif
 
 namespace kernelcore {
 
-// From the slowest to the fastest.
-inline std::vector<std::string> instruction_sets() {
+// Their names from the slowest to the fastest, between semicolons as in a list of CMake's.
+inline const char* instruction_sets() {
 #if defined(__x86_64__)
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
@@ -27,10 +24,8 @@ inline std::vector<std::string> instruction_sets() {
 #else
   const bool avx2 = false, avx512 = false;
 #endif
-  std::vector<std::string> sets{"baseline"};
-  if (avx2) sets.push_back("avx2");
-  if (avx2 && avx512) sets.push_back("avx512");
-  return sets;
+  if (!avx2) return "baseline";
+  return avx512 ? "baseline;avx2;avx512" : "baseline;avx2";
 }
 
 }  // namespace kernelcore

@@ -18,6 +18,10 @@ using Index = std::ptrdiff_t;
 constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }
 constexpr Index round_up(Index n, Index step) { return ceil_div(n, step) * step; }
 
+// The numbers in a cache line.
+template <class T>
+inline constexpr Index kLine = 64 / sizeof(T);
+
 template <class T>
 struct Matrix {
   T* data = nullptr;
@@ -63,10 +67,10 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(Index size) : memory_(new std::byte[size * sizeof(T) + kLine]) {
-    std::size_t bytes = size * sizeof(T), space = bytes + kLine;
+  explicit Buffer(Index size) : memory_(new std::byte[size * sizeof(T) + kAlignment]) {
+    std::size_t bytes = size * sizeof(T), space = bytes + kAlignment;
     void* start = memory_.get();
-    data_ = static_cast<T*>(std::align(kLine, bytes, start, space));
+    data_ = static_cast<T*>(std::align(kAlignment, bytes, start, space));
 #ifdef MADV_HUGEPAGE
     // Faulting in small pages would cost more than the packing that fills them.
     if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, start, space)) {
@@ -78,7 +82,7 @@ class Buffer {
   T& operator[](Index i) const { return data_[i]; }
 
  private:
-  static constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
+  static constexpr std::size_t kAlignment = kLine<std::byte>, kHugePage = 2 << 20;
   std::unique_ptr<std::byte[]> memory_;
   T* data_ = nullptr;
 };

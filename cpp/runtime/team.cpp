@@ -4,8 +4,10 @@
 
 #include <chrono>
 #include <climits>
+#include <condition_variable>
 #include <exception>
-#include <thread>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "runtime/tally.h"
@@ -22,7 +24,6 @@ namespace kernelcore {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{50};
-constexpr std::chrono::microseconds kListeningPause{50};
 
 // Nothing calls OpenMP while the module loads. That would start its runtime, which on macOS aborts
 // beside another copy.
@@ -55,6 +56,32 @@ struct Cancelled {};
 // The team whose parallel region this thread is in.
 thread_local const Team* current_team = nullptr;
 
+// While its threads are pinned: the core's count, and what OpenMP's own setting was before.
+struct Pin {
+  int threads = 0, asked = 0;
+};
+thread_local Pin pin;
+
+// Wakes the thread that listens for Ctrl-C. Short sleeps would not do, since on Windows each lasts
+// up to 15 ms.
+class Bell {
+ public:
+  void ring() {
+    const std::lock_guard lock(mutex_);
+    rung_.notify_one();
+  }
+  // Whether the condition came true within one interval between polls.
+  template <class Condition>
+  bool wait_for(const Condition& condition) {
+    std::unique_lock lock(mutex_);
+    return rung_.wait_for(lock, kPollInterval, condition);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable rung_;
+};
+
 template <class Work>
 double seconds_of(const Work& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -68,8 +95,16 @@ void limit_default_threads(int unasked, int most) { default_threads = unasked, c
 
 int max_threads() {
   if (has_lost_threads) return 1;
+  if (pin.threads > 0) return pin.threads;
   const int asked = omp_get_max_threads();
   return asked == default_threads ? std::min({asked, omp_get_num_procs(), cpu_quota}) : asked;
+}
+
+void pin_threads() { pin = {.threads = max_threads(), .asked = omp_get_max_threads()}; }
+
+void unpin_threads() {
+  if (pin.threads > 0 && omp_get_max_threads() != pin.asked) omp_set_num_threads(pin.asked);
+  pin = {};
 }
 
 int planned_threads() {
@@ -95,35 +130,36 @@ void Team::poll(int thread) const {
   }
 }
 
-void Team::run_tasks(Index count, const AnyTask& task, bool listen) {
+void Team::run_tasks(Index count, Task task, bool listen) {
   if (!is_parallel(count) || tallied_threads() == 0) return share_out(count, task, listen);
   std::vector<double> task_seconds(count);
-  const AnyTask timed_task = [&](Index i, int thread) {
+  const auto timed_task = [&](Index i, int thread) {
     task_seconds[i] = seconds_of([&] { task(i, thread); });
   };
   const double elapsed_seconds = seconds_of([&] { share_out(count, timed_task, listen); });
   add_to_tally(task_seconds, size_, elapsed_seconds);
 }
 
-void Team::share_out(Index count, const AnyTask& task, bool listen) {
+void Team::share_out(Index count, Task task, bool listen) {
   const Subnormals subnormals = FloatMode::current();
   std::atomic<Index> next = 0, finished = 0;
   std::exception_ptr failure;
+  std::optional<Bell> bell;
+  if (listen && is_parallel(count)) bell.emplace();
+  const auto has_ended = [&] { return finished == count || cancelled_; };
   const auto take_tasks = [&](int thread) {
     const FloatMode mode(subnormals);
     try {
       for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
         poll(thread);
         task(i, thread);
-        if (listen) ++finished;
+        if (bell) ++finished;
       }
-      while (listen && thread == 0 && finished < count) {
-        poll(thread);
-        std::this_thread::sleep_for(kListeningPause);
-      }
+      while (bell && thread == 0 && !bell->wait_for(has_ended)) poll(thread);
     } catch (...) {
       if (!cancelled_.exchange(true)) failure = std::current_exception();
     }
+    if (bell && thread != 0) bell->ring();
   };
   if (!is_parallel(count)) {
     take_tasks(0);
@@ -139,6 +175,11 @@ void Team::share_out(Index count, const AnyTask& task, bool listen) {
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void for_ranges(Index size, Index step, double work, FunctionRef<Index, Index> task) {
+  Team(work).run(ceil_div(size, step),
+                 [&](Index i, int) { task(i * step, std::min(step, size - i * step)); });
 }
 
 }  // namespace kernelcore

@@ -10,8 +10,8 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 
+#include "runtime/function_ref.h"
 #include "runtime/matrix.h"
 #include "runtime/work.h"
 
@@ -24,37 +24,35 @@ inline void (*check_interrupt)() = [] {};
 // and is obeyed as it is.
 void limit_default_threads(int unasked, int most);
 int max_threads();
+// Between these two, the calling thread keeps its present count whatever OpenMP is told, and after
+// them OpenMP's setting is as it was. A BLAS that runs on OpenMP is limited through that setting.
+void pin_threads();
+void unpin_threads();
 // The number of threads that work is divided for. It is 1 within a parallel task. Elsewhere it is
 // the number that a tally imagines, if one is on, and otherwise max_threads().
 int planned_threads();
 
 class Team {
  public:
+  using Task = FunctionRef<Index, int>;
+
   // `work` is roughly the number of multiply-adds; little work stays on the calling thread.
   explicit Team(double work);
   int size() const { return size_; }
 
   // Calls task(index, thread) for each index below `count`, starting them in rising order.
-  template <class Task>
-  void run(Index count, const Task& task) {
-    run_tasks(count, std::cref(task), false);
-  }
+  void run(Index count, Task task) { run_tasks(count, task, false); }
   // The same for tasks that may each take seconds. Only the calling thread hears Ctrl-C, so when it
   // has no task left it goes on listening.
-  template <class Task>
-  void run_long(Index count, const Task& task) {
-    run_tasks(count, std::cref(task), true);
-  }
+  void run_long(Index count, Task task) { run_tasks(count, task, true); }
   // For use inside a long task: throws if the run, or the one around it, has been interrupted or
   // has failed.
   void poll(int thread) const;
 
  private:
-  using AnyTask = std::function<void(Index, int)>;
-
   bool is_parallel(Index count) const { return size_ > 1 && count > 1; }
-  void run_tasks(Index count, const AnyTask& task, bool listen);
-  void share_out(Index count, const AnyTask& task, bool listen);
+  void run_tasks(Index count, Task task, bool listen);
+  void share_out(Index count, Task task, bool listen);
 
   int size_;
   const Team* enclosing_;  // The team within whose parallel task this one was made, if any.
@@ -72,10 +70,6 @@ inline Index even_step(Index size, Index unit, Index most) {
 }
 
 // Calls task(first, count) for consecutive ranges of `step` that cover `size`.
-template <class Task>
-void for_ranges(Index size, Index step, double work, const Task& task) {
-  Team(work).run(ceil_div(size, step),
-                 [&](Index i, int) { task(i * step, std::min(step, size - i * step)); });
-}
+void for_ranges(Index size, Index step, double work, FunctionRef<Index, Index> task);
 
 }  // namespace kernelcore

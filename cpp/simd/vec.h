@@ -126,9 +126,6 @@ bool all_finite(Matrix<const T> values) {
   return sum(zeros) == 0;
 }
 
-template <class T>
-inline constexpr Index kLine = 64 / sizeof(T);
-
 // Asks for a cache line in L2. Any address is safe.
 KERNELCORE_INLINE void prefetch(const void* address) {
 #ifdef __GNUC__

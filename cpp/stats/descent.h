@@ -15,8 +15,9 @@
 
 #include <array>
 
-#include "stats/mixture.h"
+#include "stats/buckets.h"
 #include "stats/running_sums.h"
+#include "stats/windows.h"
 
 namespace kernelcore {
 

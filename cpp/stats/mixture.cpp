@@ -1,5 +1,7 @@
 #include "stats/mixture.h"
 
+#include <numeric>
+
 #include "kernels/formula.h"
 #include "kernels/metrics.h"
 #include "kernels/tile_loop.h"
@@ -143,7 +145,7 @@ class Summing {
 }  // namespace
 
 Mixture::Mixture(const DensePoints<double>& points, const double* weights)
-    : buckets_(std::in_place, points.rows(), weights) {
+    : buckets_(std::make_shared<Buckets>(points.rows(), weights)) {
   const std::vector<Index> order(buckets_->rows().begin(), buckets_->rows().end());
   dense_ = std::make_shared<const DensePoints<double>>(points, order);
   set_weights(weights, order);
@@ -184,7 +186,7 @@ double Mixture::sum_windows(const AnySides<double>& sides, const SumOptions& opt
       std::visit([](const auto& pair) { return std::pair(pair.x->size(), pair.y->size()); }, sides);
   if (shape.first == 0) return 0;
   // One bucket is taken sooner than its bounds are worked out.
-  const Buckets* buckets = buckets_ && buckets_->leaves() > 1 ? &*buckets_ : nullptr;
+  const Buckets* buckets = buckets_ && buckets_->leaves() > 1 ? buckets_.get() : nullptr;
   const Bandwidth bandwidth(options.bandwidth);
   return windows::with_window(options.window, bandwidth, [&]<class W>(W window) {
     const Summation summation =

@@ -1,14 +1,16 @@
 // The logarithm of a weighted sum of windows, one on each point: a density, but for its constant.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "points/points.h"
-#include "stats/buckets.h"
-#include "stats/windows.h"
 
 namespace kernelcore {
+
+class Buckets;
+
+enum class Window { gaussian, tophat, epanechnikov, exponential, linear, cosine };
 
 struct SumOptions {
   Window window;
@@ -39,7 +41,7 @@ class Mixture {
   void set_weights(const double* weights, std::span<const Index> order);
   double sum_windows(const AnySides<double>& sides, const SumOptions& options, double* out) const;
 
-  std::optional<Buckets> buckets_;
+  std::shared_ptr<const Buckets> buckets_;
   std::shared_ptr<const DensePoints<double>> dense_;
   std::shared_ptr<const SparsePoints<double>> sparse_;
   // In the order of the points above, and then zeros up to a whole tile.

@@ -7,10 +7,9 @@
 #include <cmath>
 
 #include "simd/math.h"
+#include "stats/mixture.h"
 
 namespace kernelcore {
-
-enum class Window { gaussian, tophat, epanechnikov, exponential, linear, cosine };
 
 // Distances are multiplied by a power of two near the reciprocal of the bandwidth. That rounds
 // nothing, so a point at exactly the bandwidth is still seen to lie on the edge.

@@ -6,16 +6,17 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from .._cpu import instruction_sets
+from .._cpu import INSTRUCTION_SETS
 from .limits import cpu_quota, processors
 
 __all__ = ["ISA", "SUPPORTED", "core"]
 
-# The instruction sets that the CPU runs and this installation was built for, narrowest first.
-SUPPORTED = [isa for isa in instruction_sets() if find_spec(f".._core_{isa}", __package__)]
+# The instruction sets that the CPU runs, narrowest first, and those of them that were built.
+_RUNNABLE = INSTRUCTION_SETS.split(";")
+SUPPORTED = [isa for isa in _RUNNABLE if find_spec(f".._core_{isa}", __package__)]
 if not SUPPORTED:
     raise ImportError(
-        f"This kernelcore was built for none of {', '.join(instruction_sets())}, which this CPU "
+        f"This kernelcore was built for none of {', '.join(_RUNNABLE)}, which this CPU "
         "runs. Build it with baseline among KERNELCORE_ISAS."
     )
 ISA = os.environ.get("KERNELCORE_ISA") or SUPPORTED[-1]
