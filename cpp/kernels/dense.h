@@ -106,7 +106,8 @@ void accumulate(const Step& step, Matrix<const T> x, Panels<T> y, const Tile& ti
 template <class T>
 void pack_panel_and_fetch(Matrix<const T> points, const T* next, T* panel) {
   constexpr Index width = kPanelCols<T>, side = Vec<T>::size;
-  const Index squared = points.rows == width ? points.cols / side * side : 0;
+  if (points.rows < width) return pack_panel<T>({points}, panel);
+  const Index squared = points.cols / side * side;
   for (Index i = 0; i < width; i += side) {
     for (Index k = 0; k < squared; k += side) {
       if (k % kLine<T> == 0) {
@@ -115,7 +116,9 @@ void pack_panel_and_fetch(Matrix<const T> points, const T* next, T* panel) {
       transpose_square(&points(i, k), points.stride, panel + k * width + i, width);
     }
   }
-  pack_panel<T>({points.block(0, squared, width, points.cols)}, panel + squared * width);
+  for (Index k = squared; k < points.cols; ++k) {
+    for (Index i = 0; i < width; ++i) panel[k * width + i] = points(i, k);
+  }
 }
 
 // Gives the same sums as `accumulate`, to the last bit, without packed panels. The points of y are

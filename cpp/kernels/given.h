@@ -15,6 +15,7 @@ class Picks {
   }
 
   bool all() const { return places_.empty(); }
+  const Index* places() const { return places_.data(); }  // Of a subset.
   Index operator[](Index i) const { return all() ? i : places_[i]; }
 
   std::vector<Index> at(Rows rows) const {
@@ -41,7 +42,9 @@ class StoredNode : public Node<T> {
         copy_row(row + tile.first_col, tile.cols, out);
         continue;
       }
-      for (Index j = 0; j < tile.cols; ++j) out[j] = row[picks_[tile.first_col + j]];
+      const Index* columns = picks_.places() + tile.first_col;
+      KERNELCORE_UNROLL_4
+      for (Index j = 0; j < tile.cols; ++j) out[j] = row[columns[j]];
     }
   }
 
