@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import psutil
 import pytest
 
 from kernelcore._runtime import costs, limits
@@ -16,6 +19,16 @@ def machine(tmp_path, monkeypatch):
             (tmp_path / name).write_text(text)
 
     return write
+
+
+@pytest.fixture
+def free_memory(monkeypatch):
+    """Makes the system report so many bytes as available."""
+
+    def report(count):
+        monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=count))
+
+    return report
 
 
 @pytest.fixture

@@ -116,7 +116,8 @@ void bind_nodes(py::module_& module) {
   const auto joined = [=](NodePtr<T> (*operation)(std::span<const NodePtr<T>>)) {
     return [=](const py::sequence& given) {
       const py::tuple parts(given);
-      const auto& first = parts[0].cast<const OwningMatrix<T>&>();
+      const py::handle head = parts[0];
+      const auto& first = head.cast<const OwningMatrix<T>&>();
       std::vector<NodePtr<T>> nodes;
       for (const py::handle item : parts) {
         const auto& part = item.cast<const OwningMatrix<T>&>();

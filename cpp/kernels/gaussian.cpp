@@ -37,7 +37,7 @@ class Exponents {
   bool evaluate(const Tile& tile, double* out) const {
     if (!panels_.data) return false;
     const Index height = round_up(tile.rows.count, kPanelRows);
-    double weighted[kBlock][kShallow], depths[kBlock];
+    double weighted[kBlock][kShallow], depths[kBlock] = {};
     for (Index i = 0; i < height; ++i) {
       depths[i] = weigh(x_.row(tile.rows[std::min(i, tile.rows.count - 1)]), weighted[i]);
     }

@@ -58,8 +58,8 @@ def test_any_number_of_neighbours_that_covers_all_rows_is_the_exact_process():
     assert np.array_equal(*(model.fit(X[:50], y[:50]).predict(X[:9]) for model in (near, exact)))
 
 
-def test_too_many_pairs_of_classes_for_the_memory(machine):
-    machine({"proc/meminfo": "MemAvailable: 2000000 kB"})
+def test_too_many_pairs_of_classes_for_the_memory(free_memory):
+    free_memory(2_000_000_000)
     with pytest.raises(MemoryError, match="each pair of 9,000 classes"):
         kc.SVC().fit(X, np.arange(len(X)) % 9000)
 

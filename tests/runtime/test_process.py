@@ -147,8 +147,8 @@ def test_reclaimable_slab_is_free(machine):
         kc.gram(np.zeros((4000, 1)))
 
 
-def test_the_user_may_say_how_much_memory_there_is(machine, monkeypatch):
-    machine({"proc/meminfo": "MemAvailable: 1 kB"})
+def test_the_user_may_say_how_much_memory_there_is(free_memory, monkeypatch):
+    free_memory(1_000)
     samples = np.zeros((2500, 1))
     for enough in ("0.06", "inf"):
         monkeypatch.setenv("KERNELCORE_MEMORY_GB", enough)
@@ -161,8 +161,9 @@ def test_the_user_may_say_how_much_memory_there_is(machine, monkeypatch):
         kc.gram(samples)
 
 
-def test_an_unreadable_control_group_sets_no_limit(machine, monkeypatch):
-    machine({"proc/self/cgroup": "0::/a", "proc/meminfo": "MemAvailable: 80000 kB"})
+def test_an_unreadable_control_group_sets_no_limit(machine, free_memory, monkeypatch):
+    machine({"proc/self/cgroup": "0::/a"})
+    free_memory(81_900_000)
 
     def guarded(method):
         def call(path, *args, **kwargs):

@@ -1,16 +1,29 @@
 """Results that do not fit, and results that only just do."""
 
+import os
+
 import numpy as np
+import psutil
 import pytest
+from sklearn.base import clone
 
 import kernelcore as kc
+from calls import output
+from kernelcore._runtime.limits import available_memory
 from oracle import assert_exact
-from support import MEASURES_RESIDENT_MEMORY, linux_only, normal, peak_bytes, regression, run_python
+from support import (
+    MEASURES_RESIDENT_MEMORY,
+    assert_close,
+    linux_only,
+    normal,
+    peak_bytes,
+    regression,
+    run_python,
+)
 
 GB = 10**9
 
 
-@linux_only
 def test_a_result_beyond_memory_is_refused_with_its_size():
     X = np.zeros((2_000_000, 1))
     message = r"2,000,000 x 2,000,000 float64 Gram matrix needs 32,000 GB and .* GB is available\. "
@@ -32,14 +45,53 @@ def test_a_result_beyond_memory_is_refused_with_its_size():
     [
         ("0::/a/b", {"a/memory.max": 2 * GB, "a/memory.current": GB, "a/b/memory.max": "max"}),
         ("0::/", {"memory.max": GB, "memory.current": GB, "memory.stat": f"inactive_file {GB}"}),
+        ("0::/", {"memory.max": 9 * GB, "memory.high": 2 * GB, "memory.current": GB}),
+        ("0::/", {"memory.max": GB, "memory.high": "max", "memory.current": 0}),
         ("4:memory:/x", {"memory/memory.limit_in_bytes": GB, "memory/memory.usage_in_bytes": 0}),
     ],
 )
-def test_a_container_limit_counts(machine, group, files):
-    machine({"proc/self/cgroup": group, "proc/meminfo": "MemAvailable: 64000000 kB"})
+def test_a_container_limit_counts(machine, free_memory, group, files):
+    machine({"proc/self/cgroup": group})
+    free_memory(64 * GB)
     machine({f"sys/fs/cgroup/{name}": str(value) for name, value in files.items()})
     with pytest.raises(MemoryError, match=r"needs 3\.2 GB and 1 GB is available"):
         kc.gram(np.zeros((20_000, 1)))
+
+
+def test_no_free_memory_is_not_infinity(free_memory):
+    free_memory(0)
+    with pytest.raises(MemoryError, match="and 0 GB is available"):
+        kc.gram(np.zeros((2100, 1)))
+
+
+MATRIX_FREE = [
+    kc.KernelRidge(kernel="rbf"),
+    kc.KernelPCA(2, kernel="rbf", random_state=0),
+    kc.KernelLogisticRegression(),
+    kc.SVC(),
+]
+
+
+@pytest.mark.parametrize("model", MATRIX_FREE, ids=repr)
+@pytest.mark.parametrize("free", [0, 20_000_000])
+def test_a_model_that_can_do_without_the_matrix_does_so(model, free, machine, free_memory):
+    """The machine has none of Linux's files, like a Mac. The matrix would take 72 MB."""
+    X, y = regression(3000, 60)
+    expected = output(clone(model).fit(X, y > 0), X[:50])
+    free_memory(free)
+    model = clone(model)
+    assert peak_bytes(lambda: model.fit(X, y > 0)) < 40e6
+    assert_close(output(model, X[:50]), expected, 1e-4)
+
+
+@linux_only
+def test_a_cap_on_addresses_counts_without_proc(machine, monkeypatch, tmp_path):
+    import resource
+
+    monkeypatch.setattr(psutil, "PROCFS_PATH", str(tmp_path))
+    assert available_memory() == os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (GB, resource.RLIM_INFINITY))
+    assert available_memory() == GB
 
 
 @linux_only

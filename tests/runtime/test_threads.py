@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import kernelcore as kc
 from calls import CALLS, every_call, outcome
 from kernelcore._runtime import limits
+from kernelcore._runtime.interrupt import interruptible
 from kernelcore._runtime.native import core
+from kernelcore._runtime.threads import serial_blas
 from support import linux_only, normal, regression, run_python
 
 
@@ -121,6 +124,50 @@ def test_so_are_densities_and_tests_that_fill_every_thread():
             densities = [model.score_samples(X) for model in models]
             results.add(np.concatenate([*densities, *map(outcome, tests)]).tobytes())
     assert len(results) == 1
+
+
+def test_a_limit_in_one_thread_leaves_the_others():
+    with ThreadPoolExecutor(1) as pool:
+        before = pool.submit(core.max_threads).result()
+        with threadpool_limits(before + 1, "openmp"):
+            assert core.max_threads() == before + 1
+            assert pool.submit(core.max_threads).result() == before
+
+
+def blas_threads():
+    found = ThreadpoolController().select(user_api="blas").info()
+    return {library["num_threads"] for library in found}
+
+
+def test_the_core_keeps_its_threads_while_blas_has_one():
+    """It matters where OpenBLAS runs on OpenMP, as in scripts/check-conda."""
+    with threadpool_limits(3, "openmp"):
+        with serial_blas():
+            assert core.max_threads() == 3
+            assert blas_threads() <= {1}
+        assert core.max_threads() == 3
+
+
+def test_so_it_does_under_any_blas_that_sets_the_limit_of_openmp():
+    with threadpool_limits(3, "openmp"):
+        with serial_blas():
+            threadpool_limits(1, "openmp")
+            assert core.max_threads() == 3
+        assert core.max_threads() == 3
+        with threadpool_limits(2, "openmp"):
+            assert core.max_threads() == 2
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_thread_that_runs_lapack_obeys_its_callers_limit(threads):
+    with threadpool_limits(threads):
+        blas = blas_threads()
+        assert interruptible(lambda: (core.max_threads(), blas_threads())) == (threads, blas)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has a GIL")
+def test_a_free_threaded_python_stays_so():
+    assert run_python("import sys, kernelcore; print(sys._is_gil_enabled())") == "False"
 
 
 def solve(seed):

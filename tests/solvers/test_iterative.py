@@ -22,10 +22,10 @@ TEST = normal(50, 4, seed=5)
 
 
 @pytest.fixture(params=["ample", "scarce"])
-def memory(request, machine):
+def memory(request, free_memory):
     """With less memory than the matrix, only the pivoted preconditioner is left."""
     if request.param == "scarce":
-        machine({"proc/meminfo": "MemAvailable: 15000 kB"})
+        free_memory(15_000_000)
     return request.param
 
 
@@ -110,8 +110,8 @@ def test_auto_falls_back_when_iteration_costs_more_than_its_price(monkeypatch):
     assert 0 < steps < 60
 
 
-def test_auto_needs_no_matrix_where_none_fits(machine):
-    machine({"proc/meminfo": "MemAvailable: 60000 kB"})
+def test_auto_needs_no_matrix_where_none_fits(free_memory):
+    free_memory(60_000_000)
     model, data = kc.KernelRidge(0.1, kernel=kc.Matern()), regression(5000)
     assert peak_bytes(lambda: model.fit(*data)) < 60e6
     assert model.solver_ == "cg"

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
+from .threads import under_present_limits
+
 Result = TypeVar("Result")
 
 
@@ -19,7 +21,7 @@ def interruptible(call: Callable[[], Result]) -> Result:
     if threading.current_thread() is not main or not main.is_alive():
         return call()
     pool = ThreadPoolExecutor(1)
-    future = pool.submit(call)
+    future = pool.submit(under_present_limits(call))
     pool.shutdown(wait=False)
     while not wait([future], timeout=0.1).done:
         pass

@@ -1,17 +1,14 @@
 """Calls to LAPACK: checked for memory, open to Ctrl-C, and kept off the native threads."""
 
-import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from numpy.linalg import _umath_linalg
-from threadpoolctl import ThreadpoolController
 
 from .interrupt import interruptible
 from .limits import require_memory
+from .threads import serial_blas
 from .types import Array
 
 # LAPACK's eigensolver counts 2 n² + 6 n + 1 numbers of workspace in one of its own integers.
@@ -20,8 +17,6 @@ _MOST_ROWS_WITH_32_BITS = 32_766
 _LEAST_LARGE_ROWS = 500
 # Up to this share of the pairs, finding them alone is quicker than finding all.
 _FEW_PAIRS = 1 / 8
-
-_limiting = threading.Lock()
 
 
 def _small_eigh(matrix: Array, largest: int | None) -> tuple[Array, Array]:
@@ -55,27 +50,3 @@ def eigh(
     if n < _LEAST_LARGE_ROWS:
         return _small_eigh(matrix, largest)
     return interruptible(lambda: np.linalg.eigh(matrix))
-
-
-@cache
-def _blas(with_scipy: bool) -> ThreadpoolController:
-    """Finding the loaded libraries takes longer than a small fit. SciPy brings its own."""
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keeps BLAS on one thread while small LAPACK calls alternate with native work.
-
-    After each call its idle threads would spin on the cores that the native threads need. The limit
-    belongs to the process, and only the thread that set it can lift it. So a thread that finds it
-    set leaves it alone.
-    """
-    if not _limiting.acquire(blocking=False):
-        yield
-        return
-    try:
-        with _blas("scipy.linalg" in sys.modules).limit(limits=1):
-            yield
-    finally:
-        _limiting.release()

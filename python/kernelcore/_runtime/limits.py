@@ -1,7 +1,7 @@
-"""The CPU time and memory that Linux grants this process, container limits included.
+"""The CPU time and memory that this process may use, the limits of Linux's containers included.
 
-Linux kills a process that touches more memory than it may, long after the allocation succeeded, so
-large arrays are checked before they are made. Other systems page or refuse by themselves.
+Linux kills a process that touches more memory than it may, long after the allocation succeeded, and
+other systems page until they crawl. So large arrays are checked before they are made.
 """
 
 import math
@@ -18,10 +18,13 @@ from .types import Array, DType
 ROOT = Path("/")
 UNCHECKED_BYTES = 1 << 25  # Filling less than this is too quick to pay for reading the limits.
 
-# For each version of control groups: the limit, the usage, and the part of that in memory.stat
-# which can be reclaimed. Version 1 does not tell reclaimable slab from the rest.
+# For each limit of a control group: its file, that of the usage, and the part of the usage in
+# memory.stat which can be reclaimed. Past memory.high a process is all but stopped. The last limit
+# is that of version 1, which does not tell reclaimable slab from the rest.
+_CACHES = ("active_file", "inactive_file", "slab_reclaimable")
 _MEMORY_FILES = (
-    ("memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable")),
+    ("memory.max", "memory.current", _CACHES),
+    ("memory.high", "memory.current", _CACHES),
     (
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
@@ -77,21 +80,40 @@ def _granted_by_user() -> float | None:
     raise ValueError(f"KERNELCORE_MEMORY_GB must be a number above 0, or inf, not {text!r}.")
 
 
+def _room_in_system() -> int:
+    import psutil
+
+    try:
+        return psutil.virtual_memory().available
+    except OSError:  # A Linux without /proc tells only how much memory it has in all.
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _room_in_address_space() -> float:
+    """Under ``ulimit -v``, which only Linux enforces."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    cap, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if cap == resource.RLIM_INFINITY:
+        return math.inf
+    return cap - 1024 * _fields(ROOT / "proc/self/status", "VmSize:")
+
+
+def _rooms_in_groups() -> Iterator[int]:
+    for group in _groups("memory"):
+        for limit, usage, caches in _MEMORY_FILES:
+            words = _words(group / limit)
+            if words and words[0].isdigit() and (used := _words(group / usage)):
+                yield int(words[0]) - int(used[0]) + _fields(group / "memory.stat", *caches)
+
+
 def available_memory() -> float:
     """The memory that this process can still use, in bytes. Reclaimable caches count as free."""
     if granted := _granted_by_user():
         return granted
-    room = [1024 * _fields(ROOT / "proc/meminfo", "MemAvailable:") or math.inf]
-    # The soft limit of ulimit -v follows "Max address space".
-    limits = _words(ROOT / "proc/self/limits")
-    if "space" in limits and (cap := limits[limits.index("space") + 1]).isdigit():
-        room.append(int(cap) - 1024 * _fields(ROOT / "proc/self/status", "VmSize:"))
-    for group in _groups("memory"):
-        for limit, usage, caches in _MEMORY_FILES:
-            words = _words(group / limit) + _words(group / usage)
-            if len(words) == 2 and words[0].isdigit():
-                room.append(int(words[0]) - int(words[1]) + _fields(group / "memory.stat", *caches))
-    return max(0, min(room))
+    return max(0, min(_room_in_system(), _room_in_address_space(), *_rooms_in_groups()))
 
 
 def _size(count: float) -> str:

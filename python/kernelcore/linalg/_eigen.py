@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from .._runtime import costs
-from .._runtime.lapack import serial_blas
 from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.progress import Report, share_of_digits
+from .._runtime.threads import serial_blas
 from .._runtime.types import FLOAT64, Array
 from ..matrices._dense import inner, lengths, row_norms
 

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._runtime.lapack import serial_blas
 from .._runtime.native import core
+from .._runtime.threads import serial_blas
 from .._runtime.types import Array
 from ..engines._protocol import Matrix
 from ..linalg._cholesky import factor_in_place

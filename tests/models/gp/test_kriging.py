@@ -235,14 +235,14 @@ def test_the_same_bits_at_every_thread_count():
     assert len(results) == 1
 
 
-def test_memory_is_linear_and_the_dense_refusal_names_the_way_out(machine):
-    machine({"proc/meminfo": "MemAvailable: 200000 kB"})
+def test_memory_is_linear_and_the_dense_refusal_names_the_way_out(free_memory):
+    free_memory(200_000_000)
     X, y = regression(40_000, 2)
     with pytest.raises(MemoryError, match="neighbors=30"):
         fixed().fit(X, y)
     model = fixed(neighbors=30)
     assert peak_bytes(lambda: model.fit(X, y).predict(X[:4000], return_std=True)) < 600 * len(X)
-    machine({"proc/meminfo": "MemAvailable: 50000 kB"})
+    free_memory(50_000_000)
     with pytest.raises(MemoryError, match="fewer neighbors"):
         fixed(neighbors=1000).fit(X, y)
 

@@ -182,8 +182,8 @@ def test_a_noise_for_each_row_is_in_the_units_of_y(optimize, neighbors):
     assert_close(model.predict(X, return_std=True), plain.predict(X, return_std=True), 1e-9)
 
 
-def test_the_exact_mean_iterates_beside_a_function_of_timestamps(machine):
-    machine({"proc/meminfo": "MemAvailable: 60000 kB"})  # The whole matrix would not fit.
+def test_the_exact_mean_iterates_beside_a_function_of_timestamps(free_memory):
+    free_memory(60_000_000)  # The whole matrix would not fit.
     t = np.arange(3000)[:, None] / 32
     y = np.sin(0.3 * t[:, 0]) + t[:, 0] / 50 + 0.05 * normal(3000)
     model = kc.GaussianProcess(kc.RBF(5.0), 0.01, False, neighbors=10, exact_mean=True)

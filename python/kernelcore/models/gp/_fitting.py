@@ -11,8 +11,8 @@ from ..._estimator.neighbours import warn_of_width
 from ..._estimator.ties import merge_ties
 from ..._runtime.counts import MOST_NEIGHBOURS
 from ..._runtime.errors import NotDefinite
-from ..._runtime.lapack import serial_blas
 from ..._runtime.progress import Report, part_of, silent
+from ..._runtime.threads import serial_blas
 from ..._runtime.types import FLOAT64
 from ..._runtime.warn import warn
 from ...engines._protocol import all_entries

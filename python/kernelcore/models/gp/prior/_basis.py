@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from ...._runtime.interrupt import interruptible
-from ...._runtime.lapack import serial_blas
+from ...._runtime.threads import serial_blas
 from ...._runtime.types import FLOAT32, FLOAT64, Array
 from ....matrices._dense import lengths, norms
 

@@ -20,7 +20,7 @@ from ...._estimator.seeds import generator_like_sklearn
 from ...._input.validation import as_count, check_choice
 from ...._runtime.counts import MOST_RESTARTS
 from ...._runtime.errors import Infeasible
-from ...._runtime.lapack import serial_blas
+from ...._runtime.threads import serial_blas
 from ...._runtime.types import FLOAT64, Array, Samples
 from ...._runtime.warn import quiet, warn
 from ....kernels._base import Kernel
