@@ -6,6 +6,7 @@ import pickletools
 import joblib
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
 
 import kernelcore as kc
 from kernelcore._runtime.migrations import FORMAT
@@ -54,6 +55,14 @@ def test_an_older_process_gains_the_later_attributes(version):
     assert np.all(model.predict(X, return_std=True, include_noise=True)[1] > std)
     assert model.sample_y(X, 2).shape == (12, 2)
     assert model.set_params(trend="constant").fit(X, X[:, 0]).trend_coef_.shape == (1,)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_stored_estimator_has_all_of_todays_parameters(version):
+    stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
+    for name, (thing, _, _) in stored.items():
+        if isinstance(thing, BaseEstimator):
+            assert set(thing.get_params(deep=False)) <= set(vars(thing)), name
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

@@ -14,7 +14,7 @@ import numpy as np
 
 from .counts import MOST_NEIGHBOURS
 
-FORMAT = 9
+FORMAT = 10
 PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]
@@ -129,6 +129,10 @@ def _gather_posterior(state: State) -> None:
     state["_posterior"] = posterior
 
 
+def _add_jobs(state: State) -> None:
+    state.setdefault("n_jobs", None)
+
+
 class Migration(NamedTuple):
     last_format: int  # That needs it.
     class_name: str  # It serves subclasses too.
@@ -142,6 +146,7 @@ _MIGRATIONS = [
     Migration(3, "KernelOperator", _add_tolerance),
     Migration(4, "GaussianProcess", _add_training),
     Migration(8, "GaussianProcess", _gather_posterior),
+    Migration(9, "GaussianProcessRegressor", _add_jobs),
 ]
 
 

@@ -76,6 +76,7 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
             means one. If it is set, the `y` passed to `fit` must have that many targets.
         random_state: A seed or a NumPy generator for the restarts. The default, None, uses NumPy's
             global random state.
+        n_jobs: Has no effect. The restarts run in turn, each on all threads.
 
     Attributes:
         kernel_: The kernel with its fitted parameters. It is the same kind of object as `kernel`.
@@ -99,6 +100,7 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
         copy_X_train: bool = True,
         n_targets: int | None = None,
         random_state: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.kernel = kernel
         self.alpha = alpha
@@ -108,6 +110,7 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
         self.copy_X_train = copy_X_train
         self.n_targets = n_targets
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
