@@ -11,7 +11,7 @@ from kernelcore.kernels._algebra import _Power, _Product, _Sum
 from kernelcore.kernels._columns import _On
 from kernelcore.kernels._places import _OnSphere, _Rotated
 
-WIDE = np.longdouble
+WIDE = np.longdouble  # On Windows and on Apple silicon this is only a double.
 
 
 def matern(r, nu):
@@ -46,10 +46,11 @@ def exact(kernel, X, Y=None):
     X = np.asarray(X, WIDE)
     Y = X if Y is None else np.asarray(Y, WIDE)
     x, y = X[:, None], Y[None]
-    dot, x2, y2 = (x * y).sum(-1), (x * x).sum(-1), (y * y).sum(-1)
     if hasattr(kernel, "length_scale"):
         scale = np.asarray(kernel.length_scale, WIDE)
         r2 = (((x - y) / scale) ** 2).sum(-1)
+    else:
+        dot, x2, y2 = (x * y).sum(-1), (x * x).sum(-1), (y * y).sum(-1)
     match kernel:
         case kc.RBF() | kc.Matern(nu=np.inf):
             return np.exp(-r2 / 2)

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -14,6 +15,7 @@ from scipy.io import savemat
 
 from kernelcore.bench import suites
 from kernelcore.bench.__main__ import main
+from kernelcore.bench._measure import _timed_with_sampled_memory
 from support import regression
 
 SMALL = "--scale=0.02", "--rounds=1", "--window=0"
@@ -173,3 +175,14 @@ def test_the_everyday_suite_ends_with_its_mean_and_its_worst_row(run):
     assert len(rows) == 15 + 3 * 4
     assert summary["speed_up"] == pytest.approx(geometric_mean(row["speed_up"] for row in rows))
     assert min(rows, key=lambda row: row["speed_up"])["work"] in summary["note"]
+
+
+@pytest.mark.timed
+def test_samples_see_memory_that_a_call_frees_before_it_ends():
+    def call():
+        held = np.ones(25_000_000)
+        time.sleep(0.2)
+        return held.nbytes
+
+    timing = _timed_with_sampled_memory(call)
+    assert timing.memory == pytest.approx(timing.value, rel=0.05)

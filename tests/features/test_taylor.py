@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 import kernelcore as kc
 from oracle import exact
-from support import assert_close, linux_only, normal, regression
+from support import assert_close, normal, regression
 
 X = normal(30, 3)
 
@@ -74,7 +74,6 @@ def test_huge_values():
         kc.TaylorFeatures(kc.Polynomial()).fit_transform(1e200 * X)
 
 
-@linux_only
 def test_a_count_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=f"{math.comb(794, 10):,} features"):
         kc.TaylorFeatures(kc.RBF(), 10).fit(np.ones((2, 784)))

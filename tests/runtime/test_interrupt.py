@@ -1,6 +1,5 @@
 """Ctrl-C stops any long call within half a second, and the library works afterwards."""
 
-import os
 import signal
 import threading
 import time
@@ -10,9 +9,9 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
-from support import assert_close, linux_only, normal, regression, run_python
+from support import assert_close, normal, regression, run_python
 
-pytestmark = [linux_only, pytest.mark.timed]
+pytestmark = pytest.mark.timed
 
 
 def gram():
@@ -160,7 +159,7 @@ def test_ctrl_c(prepare):
 
     def press():
         sent.append(time.perf_counter())
-        os.kill(os.getpid(), signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.3, press)
@@ -183,10 +182,10 @@ def test_ctrl_c(prepare):
 )
 def test_ctrl_c_during_lapack_and_a_clean_exit(model, shape):
     code = f"""
-        import os, signal, threading, time, numpy as np, kernelcore as kc
+        import signal, threading, time, numpy as np, kernelcore as kc
         signal.signal(signal.SIGINT, signal.default_int_handler)
         model, X = kc.{model}, np.random.default_rng(0).normal(size={shape})
-        threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.4, signal.raise_signal, [signal.SIGINT]).start()
         start = time.perf_counter()
         try:
             model.fit(X, X[:, 0])

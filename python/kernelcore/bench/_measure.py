@@ -8,16 +8,20 @@ import ctypes
 import math
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import psutil
 
 from .._runtime.native import core
 
 Call: TypeAlias = Callable[[], Any]
+
+_SECONDS_BETWEEN_SAMPLES = 0.01
 
 
 class Spread(NamedTuple):
@@ -45,7 +49,7 @@ class Seconds(float):
 class Timing(NamedTuple):
     seconds: float
     value: Any  # What the call returned.
-    memory: float = math.nan  # The bytes by which resident memory peaked. Only Linux tells.
+    memory: float = math.nan  # The bytes by which resident memory peaked, if they were measured.
 
     @property
     def memory_note(self) -> str:
@@ -72,9 +76,26 @@ def _resident(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
+def _timed_with_sampled_memory(call: Call) -> Timing:
+    """Only Linux can reset its record of the peak. Samples may miss a very brief one."""
+    process, is_done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def sample() -> None:
+        while not is_done.wait(_SECONDS_BETWEEN_SAMPLES):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=sample).start()
+    try:
+        timing = timed(call)
+    finally:
+        is_done.set()
+    return timing._replace(memory=max(*sizes, process.memory_info().rss) - sizes[0])
+
+
 def timed_with_memory(call: Call) -> Timing:
     if sys.platform != "linux":
-        return timed(call)
+        return _timed_with_sampled_memory(call)
     # Memory that glibc kept from earlier work would be reused without showing.
     getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
