@@ -6,6 +6,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  message(FATAL_ERROR "On Windows, GCC's OpenMP runtime corrupts memory whenever a thread that has "
+    "used it ends. Build with Clang or with Microsoft's compiler.")
+endif()
+
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -53,11 +58,8 @@ else()
     add_compile_options(-Wshadow) # Together, the sources would shadow each other's private names.
   endif()
   if(MINGW)
-    # On Windows GCC aligns the stack to 16 bytes only, and would spill wider vectors to it by
-    # instructions that fault there.
-    list(APPEND flags_avx2 -Wa,-muse-unaligned-vector-move)
-    list(APPEND flags_avx512 -Wa,-muse-unaligned-vector-move)
-    add_link_options(-static-libgcc -static-libstdc++)
+    # Eigen would take this Clang for a very old GCC, and its way around that one fails on AVX-512.
+    add_compile_options(-U__GXX_ABI_VERSION -D__GXX_ABI_VERSION=1004)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # These versions warn about their own _mm512_undefined intrinsics.

@@ -21,8 +21,8 @@ environment() {
 # Installs packages from conda-forge into a folder of this name. A package's licence is not
 # installed, and stays in its download under packages/.
 from_conda_forge() {
-  CONDA_PKGS_DIRS=$work/packages micromamba create --quiet --yes --prefix "$work/$1" \
-    --override-channels --channel conda-forge "${@:2}"
+  CONDA_PKGS_DIRS=$work/packages micromamba create --yes --prefix "$work/$1" \
+    --override-channels --channel conda-forge "${@:2}" >/dev/null
 }
 
 # The folder of licence files in the download of this package.

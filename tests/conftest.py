@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("oracle", "support")
 def machine(tmp_path, monkeypatch):
     """Writes files of a made-up /proc and /sys, which the library then reads."""
     monkeypatch.setattr(limits, "ROOT", tmp_path)
+    monkeypatch.setattr(limits, "HAS_GROUPS", True)
 
     def write(files):
         for name, text in files.items():

@@ -29,6 +29,8 @@ MEASURES_RESIDENT_MEMORY = platform.libc_ver()[0] == "glibc" and not hasattr(
 UNTRACED_ALLOWANCE = 4e6
 PR_SET_THP_DISABLE = 41  # From linux/prctl.h.
 
+ORACLE_ULPS = 2  # A function of the C library, on an argument that may have been rounded.
+
 # Around each edge of a vector, a register tile, a strip and a cache tile.
 EDGES = [*range(1, 11), *(e + i for e in (12, 16, 24, 32, 64, 192, 384) for i in (-1, 0, 1))]
 
@@ -52,7 +54,9 @@ def assert_close(actual, expected, tolerance):
 
 
 def ulps(actual, expected):
-    return np.abs(actual - expected) / np.spacing(np.abs(expected).astype(actual.dtype))
+    """The error, less that of the oracle where its long double is only a double."""
+    errors = np.abs(actual - expected) / np.spacing(np.abs(expected).astype(actual.dtype))
+    return errors - ORACLE_ULPS if expected.itemsize == actual.itemsize else errors
 
 
 def _process_bytes(field):

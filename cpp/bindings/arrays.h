@@ -18,11 +18,16 @@ inline void require(bool condition) {
   if (!condition) throw std::logic_error("kernelcore passed its core an array that does not fit.");
 }
 
+// NumPy's own comparison would take a long double for a double where the two have one size.
+template <class T>
+bool has_type(const py::array& array) {
+  return array.dtype().normalized_num() == py::dtype::num_of<T>();
+}
+
 // A 1-D array is one row.
 template <class T>
 Operand<T> operand(const py::array& array) {
-  require(array.dtype().normalized_num() == py::dtype::num_of<T>() &&
-          (array.ndim() == 1 || array.ndim() == 2));
+  require(has_type<T>(array) && (array.ndim() == 1 || array.ndim() == 2));
   constexpr Index item = sizeof(T);
   const bool flat = array.ndim() == 1;
   const Index rows = flat ? 1 : array.shape(0), cols = array.shape(!flat);

@@ -11,7 +11,7 @@ namespace kernelcore {
 // Whether an array is C-contiguous, aligned and of exactly this type.
 template <class T>
 bool is_plain(const py::array& array) {
-  return py::array_t<T, py::array::c_style>::check_(array) &&
+  return py::array_t<T, py::array::c_style>::check_(array) && has_type<T>(array) &&
          std::uintptr_t(array.data()) % sizeof(T) == 0;
 }
 

@@ -7,10 +7,7 @@ from kernelcore._runtime.native import core
 from oracle import WIDE
 from support import both_dtypes, ulps
 
-pytestmark = [
-    pytest.mark.native,
-    pytest.mark.skipif(np.finfo(WIDE).nmant < 60, reason="needs extended precision"),
-]
+pytestmark = pytest.mark.native
 
 COUNT = 2**17  # A whole number of vectors on every instruction set.
 

@@ -9,10 +9,7 @@ import kernelcore as kc
 from oracle import WIDE, matern
 from support import both_dtypes, ulps
 
-pytestmark = [
-    pytest.mark.native,
-    pytest.mark.skipif(np.finfo(WIDE).nmant < 60, reason="needs extended precision"),
-]
+pytestmark = pytest.mark.native
 
 
 def exp_of_minus(x):
@@ -107,7 +104,7 @@ def test_the_squared_sine_is_within_its_stated_error(dtype):
     """The kernel is exp(-2 sin²(π r)), whose error is at most that of the sine, and its own."""
     r = (np.arange(4097) / 512).astype(dtype)  # Their squares and roots are exact.
     values = kc.gram(r[:1, None], r[:, None], ExpSineSquared())[0]
-    expected = np.exp(-2 * np.sin(np.arccos(np.longdouble(-1)) * r) ** 2)
+    expected = np.exp(-2 * np.sin(np.arccos(WIDE(-1)) * (r - r.round())) ** 2)
     assert np.abs(values / expected - 1).max() <= (2 * 8 + 2) * np.finfo(dtype).eps
 
 

@@ -64,6 +64,7 @@ SPARSE = [
     untidy,
     lambda A: untidy(A).tocoo(),
     lambda A: sparse.csr_matrix(A.astype(np.int8)),
+    lambda A: sparse.csr_array(A.astype(np.longdouble)),
     *(getattr(sparse, f"{name}_array") for name in ("csc", "bsr", "lil", "dok", "dia")),
 ]
 

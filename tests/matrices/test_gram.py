@@ -78,6 +78,7 @@ def test_out_may_be_a_memmap(tmp_path):
         (np.zeros((30, 20)), "shape"),
         (np.zeros((20, 30), np.float32), "dtype"),
         (np.zeros((20, 30), ">f8"), "dtype"),
+        (np.zeros((20, 30), np.longdouble), "it has longdouble"),
         (np.zeros((20, 30), order="F"), "C-contiguous"),
         (np.zeros((20, 60))[:, ::2], "C-contiguous"),
         (np.zeros(4801, np.uint8)[1:].view(float).reshape(20, 30), "aligned"),

@@ -21,8 +21,10 @@ def gram_output(X: Samples, Y: Samples, dtype: DType, out: Any) -> Array:
         raise TypeError(f"out must be a NumPy array, not a {type(out).__name__}.")
     if out.shape != (rows, cols):
         raise ValueError(f"out must have shape {rows, cols}, and its shape is {out.shape}.")
-    if out.dtype != dtype:
-        raise TypeError(f"out must have dtype {dtype} for this input, and it has {out.dtype}.")
+    is_long = out.dtype.type is np.longdouble  # Some systems print and compare it as float64.
+    if is_long or out.dtype != dtype:
+        found = "longdouble" if is_long else out.dtype
+        raise TypeError(f"out must have dtype {dtype} for this input, and it has {found}.")
     if not (out.flags.c_contiguous and out.flags.aligned):
         raise ValueError("out must be C-contiguous and aligned.")
     if not out.flags.writeable:

@@ -94,7 +94,8 @@ def as_real(value: Any, name: str, column: str | None = None) -> Array:
         refuse_times({array.dtype.type}, name, column)
         what = _NOT_NUMBERS.get(array.dtype.kind, "records")
         raise ValueError(f"{name} holds {what} ({array.dtype}). Encode it as numbers.")
-    return array
+    # On Windows and Apple silicon a long double equals float64, but the core and LAPACK refuse it.
+    return array.view(FLOAT64) if array.dtype.char == "g" and array.dtype == FLOAT64 else array
 
 
 def _refuse(bad: Array, name: str, what: str, given: Any = None) -> None:

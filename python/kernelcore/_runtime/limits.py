@@ -16,6 +16,7 @@ import numpy as np
 from .types import Array, DType
 
 ROOT = Path("/")
+HAS_GROUPS = sys.platform == "linux"
 UNCHECKED_BYTES = 1 << 25  # Filling less than this is too quick to pay for reading the limits.
 
 # For each limit of a control group: its file, that of the usage, and the part of the usage in
@@ -49,6 +50,8 @@ def _fields(path: Path, *names: str) -> int:
 
 def _groups(controller: str) -> Iterator[Path]:
     """The control groups of this process and their parents, in both versions' hierarchies."""
+    if not HAS_GROUPS:
+        return
     for line in _words(ROOT / "proc/self/cgroup"):
         controllers, _, group = line.partition(":")[2].partition(":/")
         if not controllers or controller in controllers.split(","):

@@ -29,9 +29,9 @@ if ISA not in SUPPORTED:
 # This is OpenMP's default thread count. Its runtime may narrow the affinity as it loads.
 _PROCESSORS = processors()
 
-# On a Mac, this wheel and PyTorch's each bring a copy of LLVM's OpenMP runtime. The second to start
-# would abort the process. scikit-learn's import allows both in the same way.
-if sys.platform == "darwin":
+# Off Linux, this wheel and PyTorch's each bring a copy of LLVM's or Intel's OpenMP runtime. The
+# second to start would abort the process. scikit-learn's import allows both in the same way.
+if sys.platform in ("darwin", "win32"):
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
 
 if TYPE_CHECKING:

@@ -210,8 +210,9 @@ def test_a_kernel_that_looks_up_whole_numbers(tasks):
 
 def test_what_subclasses_override_is_used():
     class Hasty:
-        def _constrained_optimization(self, cost, theta, limits):
-            return super()._constrained_optimization(cost, theta, np.c_[theta - 0.1, theta + 0.1])
+        def _constrained_optimization(self, obj_func, initial_theta, bounds):
+            near = np.c_[initial_theta - 0.1, initial_theta + 0.1]
+            return super()._constrained_optimization(obj_func, initial_theta, near)
 
     class Penalised:
         def log_marginal_likelihood(self, theta=None, eval_gradient=False, clone_kernel=True):
