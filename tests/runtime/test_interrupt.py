@@ -141,7 +141,7 @@ FITS = [
     fitting("KernelPCA", 60_000, n_components=5, kernel="rbf"),
     fitting("KernelDensity", 50_000, bandwidth="loo"),
     fitting("SVC", 100_000),
-    fitting("NuSVR", 1000, C=1e9, gamma=0.001),
+    fitting("NuSVR", 2500, C=1e9, gamma=0.001),
     fitting("OneClassSVM", 200_000),
     fitting("KernelLogisticRegression", 60_000),
 ]

@@ -27,8 +27,8 @@ def test_results_are_the_same_bits_at_every_thread_count(call, d):
     X, y = regression(700, d)
     results = []
     for threads in (1, 2, 3, 8):
-        # BLAS's idle threads spin, which is slow wherever the cores are shared.
-        with threadpool_limits({"openmp": threads, "blas": 1}):
+        # LAPACK's bits follow its own threads, which also spin wherever the cores are shared.
+        with threadpool_limits(threads, "openmp"), serial_blas():
             assert core.max_threads() == threads
             results.append(call(2 * X / d**0.5, y).tobytes())
     assert len(set(results)) == 1
@@ -228,6 +228,12 @@ def test_thread_limits_are_obeyed():
     assert threads_started(2000, OMP_NUM_THREADS="1") == 0
     assert threads_started(50, OMP_NUM_THREADS="5") == 0
     assert threads_started(2000, "threadpoolctl.threadpool_limits(1)", OMP_NUM_THREADS="5") == 0
+
+
+@linux_only
+def test_so_is_an_affinity_that_narrows_after_the_import():
+    if not ThreadpoolController().select(prefix="libgomp").lib_controllers:
+        pytest.skip("LLVM's runtime reads the affinity once, as it starts")
     assert threads_started(2000, f"os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])") == 0
 
 
