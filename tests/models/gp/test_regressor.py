@@ -38,9 +38,11 @@ def assert_same_forecasts(ours, theirs, samples, tolerance):
 @pytest.mark.parametrize("name", ["GaussianProcessRegressor", "GaussianProcessClassifier"])
 def test_arguments_and_defaults(name):
     ours, theirs = (inspect.signature(getattr(m, name)) for m in (kc, sklearn.gaussian_process))
-    assert [p.replace(annotation=p.empty) for p in ours.parameters.values()] == list(
-        theirs.parameters.values()
-    )
+    expected = dict(theirs.parameters)
+    jobs = inspect.Parameter("n_jobs", inspect.Parameter.KEYWORD_ONLY, default=None)
+    expected.setdefault("n_jobs", jobs)  # The regressor has it from scikit-learn 1.10 on.
+    found = [p.replace(annotation=p.empty) for p in ours.parameters.values()]
+    assert found == list(expected.values())
 
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
