@@ -8,6 +8,7 @@
 #include "linalg/band.h"
 #include "linalg/passes.h"
 #include "runtime/team.h"
+#include "tile/pack.h"
 #include "tile/thin.h"
 
 namespace kernelcore {

@@ -4,6 +4,7 @@
 
 #include "linalg/linalg.h"
 #include "simd/math.h"
+#include "tile/shape.h"
 #include "tile/thin.h"
 
 namespace kernelcore {

@@ -1,6 +1,7 @@
 // From kernel values to the values of the pairs of classes, and from those to votes.
 #include "models/pairs.h"
 #include "runtime/team.h"
+#include "simd/vec.h"
 #include "tile/thin.h"
 
 namespace kernelcore::svm {
