@@ -61,6 +61,7 @@ def test_a_distributed_fit_equals_the_local_one(centers):
     assert_close(model.predict(X), local.predict(X), 1e-11)
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")  # In older Dask.
 def test_the_width_takes_no_further_pass_over_the_blocks():
     def reads(**options):
         seen = []

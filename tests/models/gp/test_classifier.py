@@ -132,6 +132,7 @@ def test_a_fit_holds_two_matrices():
     model = kc.GaussianProcessClassifier(
         KERNEL, optimizer=lambda f, theta, bounds: (theta, f(theta)[0])
     )
+    model.fit(A[:50], A[:50, 0] > 0)  # Python and the libraries fill their caches.
     assert peak_bytes(lambda: model.fit(A, A[:, 0] > 0)) < 2.2 * 8 * 700**2
 
 

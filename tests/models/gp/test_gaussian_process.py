@@ -145,6 +145,7 @@ def test_bad_arguments_are_named(params, message):
 @in_new_process
 def test_a_fit_takes_one_matrix():
     model, data = kc.GaussianProcess(1.0 * kc.RBF(np.ones(4))), regression(800)
+    model.fit(*regression(50))  # Python and the libraries fill their caches.
     assert peak_bytes(lambda: model.fit(*data)) < 1.25 * 8 * 800**2  # With that of a sample.
 
 
