@@ -58,7 +58,7 @@ def largest_gap(ours: Any, theirs: Any) -> float:
 def growth_note(small_seconds: float, large: Timing, most_bytes: float) -> str:
     """Whether ten times the rows took about ten times as long, and kept within the memory."""
     growth = large.seconds / small_seconds
-    is_met = growth <= _MOST_GROWTH and not large.memory > most_bytes
+    is_met = growth <= _MOST_GROWTH and large.memory <= most_bytes
     return f"{growth:.1f} times as long, {large.memory_note}: {verdict(is_met)}"
 
 

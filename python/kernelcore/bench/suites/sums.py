@@ -141,7 +141,7 @@ def _fit(bench: Bench, work: str, model: kc.KernelRidge, data: Split, target: fl
     rest = y[rows] - fitted - model.alpha * model.dual_coef_[rows]
     error = float(np.sqrt(np.mean(rest**2) / np.mean(y**2)))
     note = f"residual_ {model.residual_:.1e}; "
-    note += f"{fit.memory_note}: {verdict(not fit.memory > _MOST_FIT_BYTES)}"
+    note += f"{fit.memory_note}: {verdict(fit.memory <= _MOST_FIT_BYTES)}"
     some = _Sum(X[:_MOST_TIMED_ROWS], y[:_MOST_TIMED_ROWS], model.kernel)
     all_pairs = bench.once(some.with_setup, tol=0).seconds * (len(X) / len(some.X)) ** 2
     return Result(work, fit.seconds, "one product", all_pairs, target, error, note=note)
