@@ -7,6 +7,8 @@
 // A search only compares priorities, so the points are never sorted by them.
 #include "neighbours/search.h"
 
+#include <utility>
+
 #include "neighbours/neighbours.h"
 
 namespace kernelcore {

@@ -4,6 +4,7 @@
 // replacing the latest point in the sum by its regression, again and again. Points that lie
 // together have nearly the same ancestors, so a group of them goes through that as one.
 #include <queue>
+#include <utility>
 
 #include "neighbours/neighbours.h"
 #include "runtime/team.h"
