@@ -53,7 +53,7 @@ else()
   # This takes a quarter off the compile time of glue, and nearly half off that of other code.
   set(light_optimisation $<$<CONFIG:Release>:-O1>)
   set(flags_avx2 -mavx2 -mfma)
-  set(flags_avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+  set(flags_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
   if(NOT KERNELCORE_UNITY)
     add_compile_options(-Wshadow) # Together, the sources would shadow each other's private names.
   endif()

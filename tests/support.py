@@ -39,6 +39,12 @@ def normal(*shape, seed=0, dtype=float):
     return np.random.default_rng([seed, *shape]).normal(size=shape).astype(dtype)
 
 
+def whole_numbers(n, d, kind, seed=0):
+    """Any values of `kind`, which is uint8, int8 or bool."""
+    values = np.random.default_rng([seed, n, d]).integers(256, size=(n, d), dtype=np.uint8)
+    return values < 100 if kind is bool else values.view(kind)
+
+
 def regression(n, d=4, seed=0, dtype=float):
     X = normal(n, d, seed=seed)
     y = np.sin(X[:, 0]) + X[:, -1] ** 2 / 2 + 0.1 * normal(n, seed=seed + 1)

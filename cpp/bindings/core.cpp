@@ -95,6 +95,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   kernelcore::bind_linalg(module);
   kernelcore::bind_band(module);
   kernelcore::bind_math(module);
+  kernelcore::bind_words(module);
   kernelcore::bind_terms(module);
   kernelcore::bind_engine<float>(module, "float32");
   kernelcore::bind_engine<double>(module, "float64");

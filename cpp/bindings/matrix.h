@@ -17,7 +17,7 @@ template <class T>
 void bind_matrix(py::module_& module) {
   using Self = OwningMatrix<T>;
   py::class_<Self> type(module, "Matrix", py::module_local());
-  type.def("work", &Self::work);
+  type.def("work", [](const Self& self) { return released([&] { return self.work(); }); });
   type.def("subset", [](const Self& self, const py::array& indices) {
     const std::span<const Index> chosen = indices_of(indices, self.rows);
     require(self.symmetric);

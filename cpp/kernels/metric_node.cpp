@@ -1,6 +1,7 @@
 #include "kernels/metric_node.h"
 
 #include "kernels/block_metrics.h"
+#include "kernels/integer.h"
 #include "kernels/row_slopes.h"
 #include "kernels/split.h"
 
@@ -57,6 +58,12 @@ class MetricNode final : public AnyMetricNode<T> {
     const double sharers = double(std::max<Index>(1, sides_.x->size()));
     if constexpr (kDense) {
       const Index d = sides_.x->features();
+      if (const std::optional<IntegerSums>& sums = in_integers()) {
+        const double reading = sides_.few_rows() ? kCopyWork / sharers / sizeof(double) : 0;
+        return {.work = kIntegerEntryWork + d * (sums->kernel->work + reading),
+                .tall = d * sums->kernel->work > kShallow,
+                .bound = Metric::bound};
+      }
       return {.work = d * (1 + (sides_.few_rows() ? kCopyWork / sharers : 0)),
               .tall = d > kShallow,
               .bound = Metric::bound};
@@ -84,6 +91,9 @@ class MetricNode final : public AnyMetricNode<T> {
   }
 
   void diagonal(const Tile& tile, T* out) const override {
+    if constexpr (kDense) {
+      if (sides_.x->is_narrow()) return narrow_diagonal(tile, out);
+    }
     const auto& x = sides_.x->rows();
     for (Index j = 0, i = tile.first_col; j < tile.cols; ++j, ++i) {
       if constexpr (kDense) {
@@ -175,6 +185,20 @@ class MetricNode final : public AnyMetricNode<T> {
   }
 
  private:
+  const std::optional<IntegerSums>& in_integers() const
+    requires kDense
+  {
+    return integer_sums_.get([&] { return integer_sums<Metric, T>(sides_, scales_); });
+  }
+
+  void narrow_diagonal(const Tile& tile, T* out) const {
+    if constexpr (std::is_same_v<Metric, DotProduct>) {
+      std::copy_n(&sides_.x->squared_norms()[tile.first_col], tile.cols, out);
+    } else {
+      std::fill_n(out, tile.cols, T(0));
+    }
+  }
+
   void evaluate_blocks(const Tile& tile, double* out) const
     requires std::is_same_v<T, double>
   {
@@ -191,6 +215,7 @@ class MetricNode final : public AnyMetricNode<T> {
 
   std::unique_ptr<const MetricTiles<T>> choose_tiles() const {
     if constexpr (kDense) {
+      if (in_integers()) return integer_tiles<T>(*in_integers());
       if constexpr (std::is_same_v<Metric, SquaredDistance>) {
         if (summation_ == Summation::fastest) {
           if (auto expanded = ExpandedTiles<T>::make(sides_, scales_)) return expanded;
@@ -208,6 +233,7 @@ class MetricNode final : public AnyMetricNode<T> {
   const Sides<Points> sides_;
   std::vector<T> scales_;
   const Summation summation_;
+  Lazy<std::optional<IntegerSums>> integer_sums_;
   Lazy<std::unique_ptr<const MetricTiles<T>>> tiles_;
 };
 

@@ -38,19 +38,12 @@ class RatioNode : public Node<T> {
   void evaluate(const Tile& tile, T* out) const override {
     dot_->evaluate(tile, out);
     if (tile.blocks) return divide_blocks(*tile.blocks, out);
-    const T* y_terms = y_terms_.peek()->data() + tile.first_col;
-    for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
-      const V x_term = (*x_terms_.peek())[tile.rows[i]];
-      for (Index j = 0; j < tile.cols; j += V::size) {
-        const V dot = V::load(out + j), y_term = V::load(y_terms + j);
-        if (kind_ == Ratio::cosine) {
-          (dot * (x_term * y_term)).store(out + j);
-        } else {
-          const V rest = x_term + y_term - dot;
-          if_less(dot, rest, dot / rest, 1).store(out + j);
-        }
-      }
-    }
+    with_ratios(tile, out, [&](const auto& ratio) { tile.set(out, ratio); });
+  }
+
+  void evaluate_to(const Tile& tile, T* out, Matrix<T> to) const override {
+    dot_->evaluate(tile, out);
+    with_ratios(tile, out, [&](const auto& ratio) { write_through(out, to, ratio); });
   }
 
   void diagonal(const Tile& tile, T* out) const override {
@@ -95,6 +88,25 @@ class RatioNode : public Node<T> {
   }
 
  private:
+  // Calls pass(ratio) with the function from an offset in a tile of dot products to the ratio
+  // there.
+  template <class Pass>
+  void with_ratios(const Tile& tile, const T* dots, const Pass& pass) const {
+    T x_terms[kBlock];
+    for (Index i = 0; i < tile.rows.count; ++i) x_terms[i] = (*x_terms_.peek())[tile.rows[i]];
+    const T* y_terms = y_terms_.peek()->data() + tile.first_col;
+    const auto of = [&](const auto& ratio) {
+      pass([&, dots, y_terms](std::size_t at) {
+        return ratio(V::load(dots + at), V(x_terms[at / kBlock]), V::load(y_terms + at % kBlock));
+      });
+    };
+    if (kind_ == Ratio::cosine) return of([](V dot, V x, V y) { return dot * (x * y); });
+    of([](V dot, V x, V y) {
+      const V rest = x + y - dot;
+      return if_less(dot, rest, dot / rest, 1);
+    });
+  }
+
   void divide_blocks(const Blocks& blocks, T* out) const {
     const std::vector<double>& squares = sides_.x->squared_norms();
     blocks.each_pair([&](Index offset, Index x, Index y) {

@@ -3,23 +3,49 @@
 #include "tile/pack.h"
 
 namespace kernelcore {
+namespace {
+
+// Writes the points less a centre to consecutive rows, and their squared norms.
+template <class T>
+void subtract(const std::vector<T>& centre, Matrix<const T> points, T* to, double* norms) {
+  for (Index i = 0; i < points.rows; ++i, to += points.cols) {
+    for (Index k = 0; k < points.cols; ++k) to[k] = points(i, k) - centre[k];
+    norms[i] = squared_norm(to, points.cols);
+  }
+}
+
+}  // namespace
 
 template <class T>
 DensePoints<T>::DensePoints(const DensePoints& whole, std::span<const Index> chosen)
-    : owned_(chosen.size() * whole.features()),
-      rows_{owned_.data(), std::ssize(chosen), whole.features(), whole.features()} {
+    : narrow_(whole.is_narrow() ? whole.narrow_->subset(chosen) : nullptr),
+      owned_(is_narrow() ? 0 : chosen.size() * whole.features()),
+      given_{owned_.data(), std::ssize(chosen), whole.features(), whole.features()} {
+  if (is_narrow()) return;
   in_blocks([&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
-      copy_row(whole.rows_.row(chosen[i]), features(), &owned_[i * features()]);
+      copy_row(whole.given_.row(chosen[i]), features(), &owned_[i * features()]);
     }
   });
+}
+
+template <class T>
+Matrix<const T> DensePoints<T>::widened() const {
+  const Buffer<T>& memory = widened_.get([&] { return narrow_->as_floats<T>(); });
+  return {memory.data(), size(), features(), features()};
+}
+
+template <class T>
+const BytePoints* DensePoints<T>::bytes() const {
+  if (is_narrow()) return narrow_.get();
+  return found_bytes_.get([&] { return BytePoints::of_floats(given_); }).get();
 }
 
 template <class T>
 Panels<T> DensePoints<T>::panels() const {
   const Buffer<T>& memory = panels_.get([&] {
     Buffer<T> packed(Panels<T>::size(size(), features()));
-    pack<T>({rows_}, packed.data());
+    pack<T>({rows()}, packed.data());
     return packed;
   });
   return {memory.data(), features()};
@@ -28,9 +54,10 @@ Panels<T> DensePoints<T>::panels() const {
 template <class T>
 Matrix<const T> DensePoints<T>::by_feature() const {
   const Buffer<T>& memory = by_feature_.get([&] {
+    const Matrix<const T> points = rows();
     Buffer<T> transposed(size() * features());
     in_blocks([&](Index first, Index count) {
-      copy<T>({rows_.block(first, 0, count, features()), true},
+      copy<T>({points.block(first, 0, count, features()), true},
               {&transposed[first], features(), count, size()});
     });
     return transposed;
@@ -40,11 +67,12 @@ Matrix<const T> DensePoints<T>::by_feature() const {
 
 template <class T>
 const std::vector<double>& DensePoints<T>::squared_norms() const {
+  if (is_narrow()) return narrow_->moments().squared_norms;
   return squared_norms_.get([&] {
     std::vector<double> norms(size());
     in_blocks([&](Index first, Index count) {
       for (Index i = first; i < first + count; ++i) {
-        norms[i] = squared_norm(rows_.row(i), features());
+        norms[i] = squared_norm(given_.row(i), features());
       }
     });
     return norms;
@@ -60,7 +88,7 @@ const std::vector<T>& DensePoints<T>::centre() const {
     std::vector<T> mean(features());
     std::vector<double> squares(features());
     for (Index i = 0; i < kSample; ++i) {
-      const T* point = rows_.row(i * size() / kSample);
+      const T* point = rows().row(i * size() / kSample);
       for (Index k = 0; k < features(); ++k) {
         mean[k] += point[k] / kSample;
         squares[k] += double(point[k]) * point[k] / kSample;
@@ -81,12 +109,13 @@ auto DensePoints<T>::centred_panels() const -> const Centred& {
   return centred_panels_.get([&] {
     constexpr Index width = kPanelCols<T>;
     const Index d = features();
+    const Matrix<const T> points = rows();
     Centred result{centre(), Buffer<T>(Panels<T>::size(size(), d)), std::vector<double>(size())};
     in_blocks([&](Index first, Index count) {
       const Buffer<T> spare(width * d);
       for (Index j = first; j < first + count; j += width) {
         const Index height = std::min(width, size() - j);
-        subtract(result.centre, j, height, spare.data(), &result.norms[j]);
+        subtract(result.centre, points.block(j, 0, height, d), spare.data(), &result.norms[j]);
         pack_panel<T>({{spare.data(), height, d, d}}, &result.values[j * d]);
       }
     });
@@ -98,25 +127,17 @@ template <class T>
 auto DensePoints<T>::centred_rows(const std::vector<T>& about) const
     -> std::shared_ptr<const Centred> {
   const auto make = [&] {
+    const Matrix<const T> points = rows();
     auto result = std::make_shared<Centred>(
         Centred{about, Buffer<T>(size() * features()), std::vector<double>(size())});
     in_blocks([&](Index first, Index count) {
-      subtract(about, first, count, &result->values[first * features()], &result->norms[first]);
+      subtract(about, points.block(first, 0, count, features()),
+               &result->values[first * features()], &result->norms[first]);
     });
     return result;
   };
   const std::shared_ptr<const Centred>& kept = centred_rows_.get(make);
   return kept->centre == about ? kept : make();
-}
-
-template <class T>
-void DensePoints<T>::subtract(const std::vector<T>& about, Index first, Index count, T* to,
-                              double* norms) const {
-  for (Index i = 0; i < count; ++i, to += features()) {
-    const T* point = rows_.row(first + i);
-    for (Index k = 0; k < features(); ++k) to[k] = point[k] - about[k];
-    norms[i] = squared_norm(to, features());
-  }
 }
 
 template class DensePoints<float>;

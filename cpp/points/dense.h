@@ -2,11 +2,15 @@
 //
 // No form depends on a kernel or its parameters. So the parts of a composite, the steps of a search
 // and the calls of a fitted model all share them.
+//
+// Points are given as floats, or they are narrow: given as bytes. Either form is made from the
+// other if it is asked for, so narrow points are widened only by work that integers cannot do.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "points/bytes.h"
 #include "runtime/lazy.h"
 #include "runtime/team.h"
 #include "tile/sizes.h"
@@ -47,14 +51,22 @@ class DensePoints {
   };
 
   // It refers to `rows`, which must outlive it and not change.
-  explicit DensePoints(Matrix<const T> rows) : rows_(rows) {}
+  explicit DensePoints(Matrix<const T> rows) : given_(rows) {}
+
+  explicit DensePoints(std::unique_ptr<const BytePoints> bytes)
+      : narrow_(std::move(bytes)), given_{nullptr, narrow_->size(), narrow_->features()} {}
 
   // The chosen points of `whole`, in memory of their own.
   DensePoints(const DensePoints& whole, std::span<const Index> chosen);
 
-  Index size() const { return rows_.rows; }
-  Index features() const { return rows_.cols; }
-  Matrix<const T> rows() const { return rows_; }
+  Index size() const { return given_.rows; }
+  Index features() const { return given_.cols; }
+  bool is_narrow() const { return narrow_ != nullptr; }
+
+  Matrix<const T> rows() const { return is_narrow() ? widened() : given_; }
+
+  // Null unless the points are whole numbers in the range of a byte.
+  const BytePoints* bytes() const;
 
   Panels<T> panels() const;
 
@@ -81,11 +93,13 @@ class DensePoints {
   }
 
  private:
-  void subtract(const std::vector<T>& about, Index first, Index count, T* to, double* norms) const;
+  Matrix<const T> widened() const;
 
+  const std::unique_ptr<const BytePoints> narrow_;
   const Buffer<T> owned_;
-  const Matrix<const T> rows_;
-  Lazy<Buffer<T>> panels_, by_feature_;
+  const Matrix<const T> given_;  // Of narrow points it has only the shape.
+  Lazy<std::unique_ptr<const BytePoints>> found_bytes_;
+  Lazy<Buffer<T>> widened_, panels_, by_feature_;
   Lazy<std::vector<double>> squared_norms_;
   Lazy<std::vector<T>> centre_;
   Lazy<Centred> centred_panels_;

@@ -1,4 +1,4 @@
-// Which instruction sets this CPU and its operating system can run. Compiled for the baseline.
+// Which instruction sets this CPU and its operating system can run.
 //
 // The compilers' own __builtin_cpu_supports needs a runtime library that not all of them link.
 #pragma once
@@ -19,12 +19,12 @@ struct CpuId {
   std::uint32_t eax, ebx, ecx, edx;
 };
 
-inline CpuId cpu_id(int leaf) {
+inline CpuId cpu_id(int leaf, int part = 0) {
   CpuId id;
 #ifdef __x86_64__
-  __cpuid_count(leaf, 0, id.eax, id.ebx, id.ecx, id.edx);
+  __cpuid_count(leaf, part, id.eax, id.ebx, id.ecx, id.edx);
 #else
-  __cpuidex(reinterpret_cast<int*>(&id), leaf, 0);
+  __cpuidex(reinterpret_cast<int*>(&id), leaf, part);
 #endif
   return id;
 }
@@ -40,9 +40,17 @@ inline std::uint32_t saved_registers() {
 #endif
 }
 
+inline constexpr int kBasicLeaf = 1, kExtendedLeaf = 7;
+
+// Extensions of AVX2 and of AVX-512. Only a CPU that runs the one in question may be asked.
+inline bool has_avx_vnni() {
+  return cpu_id(kExtendedLeaf).eax >= 1 && cpu_id(kExtendedLeaf, 1).eax & 1u << 4;
+}
+inline bool has_avx512_vnni() { return cpu_id(kExtendedLeaf).ecx & 1u << 11; }
+inline bool has_avx512_popcount() { return cpu_id(kExtendedLeaf).ecx & 1u << 14; }
+
 // Their names from the slowest to the fastest, between semicolons as in a list of CMake's.
 inline const char* instruction_sets() {
-  constexpr int kBasicLeaf = 1, kExtendedLeaf = 7;
   constexpr std::uint32_t kFma = 1u << 12, kOsXsave = 1u << 27, kAvx = 1u << 28, kAvx2 = 1u << 5;
   // F, DQ, CD, BW and VL, all of which Microsoft's compiler may use.
   constexpr std::uint32_t kAvx512 = 1u << 16 | 1u << 17 | 1u << 28 | 1u << 30 | 1u << 31;

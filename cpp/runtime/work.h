@@ -17,6 +17,9 @@ inline constexpr double kCopyWork = 16;
 // One value of a profile, which is mostly its exponential.
 inline constexpr double kProfileWork = 16;
 
+// Turning one sum of integers into a float.
+inline constexpr double kIntegerEntryWork = 4;
+
 // One entry from a function written in Python. The true figure is unknown, and far above the rest.
 inline constexpr double kCallbackWork = 1e4;
 

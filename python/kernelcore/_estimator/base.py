@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from functools import lru_cache
 from inspect import Parameter, signature
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -12,7 +12,7 @@ from sklearn.gaussian_process.kernels import Kernel as ProcessKernel
 
 from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.names import check_by_position, is_reordering, plain_names
-from .._input.samples import as_numeric
+from .._input.samples import as_narrow_or_numeric, as_numeric, is_narrow
 from .._input.targets import as_weights
 from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
@@ -47,6 +47,7 @@ class KernelEstimator(KeepsPoints, Estimator):
 
     kernel: Any
     _choice: Choice
+    _takes_narrow: ClassVar[bool] = False  # Whether it works on bytes and bools as they are.
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,16 +104,22 @@ class KernelEstimator(KeepsPoints, Estimator):
                 'kernel\'s own parameters, or choose it by a name such as kernel="rbf".'
             )
 
-    @staticmethod
-    def _resolve(choice: Choice, X: Any) -> tuple[Source, Samples]:
+    @classmethod
+    def _numbers(cls, X: Any) -> Samples:
+        return (as_narrow_or_numeric if cls._takes_narrow else as_numeric)(X, "X")
+
+    @classmethod
+    def _resolve(cls, choice: Choice, X: Any) -> tuple[Source, Samples]:
         """The source of the chosen kernel's matrices, and `X` as its samples."""
         kernel, params = choice
         source: Source
         if is_precomputed(kernel):
             source = PrecomputedSource()
         elif isinstance(kernel, str):
-            samples = as_numeric(X, "X")
+            samples = cls._numbers(X)
             return KernelSource(by_name(kernel, samples.shape[1], params)), samples
+        elif is_narrow(X) and isinstance(kernel, Kernel) and kernel._takes_narrow():
+            return KernelSource(kernel), cls._numbers(X)
         else:
             source = KernelSource(
                 kernel if isinstance(kernel, Kernel) else _Pairwise(kernel, params)
@@ -129,7 +136,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         if isinstance(kernel, Kernel):
             _settle_names(kernel, X)
         if has_gamma_rule(choice):
-            given = as_numeric(X, "X")
+            given = self._numbers(X)
             settle_gamma(choice, given, sample_weight)
         if isinstance(kernel, Kernel) and not is_plain_numbers(X) and kernel._reads_tables():
             knowing, samples = read_first(kernel, X, "X")

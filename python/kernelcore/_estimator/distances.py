@@ -4,7 +4,7 @@ import numpy as np
 
 from .._input.forms import is_sparse
 from .._input.origins import shifted, typical_row
-from .._input.samples import cast, entries, is_numeric, largest_in_rows
+from .._input.samples import as_floats, cast, entries, holds_numbers, largest_in_rows
 from .._runtime.types import FLOAT64, Array, Samples
 from ..engines.cpu._distances import pair_distances
 from .ties import merge_ties
@@ -69,7 +69,7 @@ def row_hashes(samples: Samples) -> Array:
 
 def first_equal_rows(samples: Samples) -> Array | None:
     """For each row the first that equals it, or None unless they are numbers and some repeat."""
-    if not is_numeric(samples) or np.diff(np.sort(hashes := row_hashes(samples))).all():
+    if not holds_numbers(samples) or np.diff(np.sort(hashes := row_hashes(samples))).all():
         return None
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     leaders = firsts[groups]
@@ -113,7 +113,7 @@ def distinct_rows(samples: Samples, most: int, eligible: Array | None = None) ->
     _, first_copies = np.unique(row_hashes(samples)[rows], return_index=True)
     rows = rows[np.sort(first_copies)]
     rows = np.sort(rows[draw_places(len(rows), most)])
-    return rows[_differs_from_earlier(cast(merge_ties(samples[rows]), FLOAT64))]
+    return rows[_differs_from_earlier(cast(merge_ties(as_floats(samples[rows])), FLOAT64))]
 
 
 def without_strays(distinct: Samples) -> Samples:

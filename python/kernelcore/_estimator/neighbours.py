@@ -7,7 +7,7 @@ it is constant. Either way a fit succeeds, and says much the same of every new s
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._input.samples import is_numeric
+from .._input.samples import holds_numbers
 from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
 from ..engines._protocol import Matrix, block_of, rows_of
@@ -100,7 +100,7 @@ def warn_if_alike(
         return
     peak = source.traits.peak
     height = peak - source.traits.floor
-    if not (height > 0 and is_numeric(samples)):
+    if not (height > 0 and holds_numbers(samples)):
         return
     is_slight = _falls(K, _spaced(n, _GLANCE), peak) < _SLIGHT * height
     if np.count_nonzero(is_slight) < _GLANCE:  # That is under a third of the pairs.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.samples import cast
+from .._input.samples import as_floats, cast
 from .._input.targets import as_weights
 from .._runtime.types import FLOAT64, Array, Samples
 from ..formula._values import LONGEST
@@ -88,7 +88,7 @@ def settle_width(choice: Choice, samples: Samples, eligible: Array | None = None
         return
     name, params = choice
     rule = _RULES[name]
-    value = float(rule.value(without_strays(cast(samples[rows], FLOAT64))))
+    value = float(rule.value(without_strays(cast(as_floats(samples[rows]), FLOAT64))))
     if not _is_usable(value):
         raise ValueError(
             f"The distances between the rows of X call for a {rule.parameter} that is beyond the "

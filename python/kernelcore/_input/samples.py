@@ -3,6 +3,10 @@
 Numeric samples are a finite, C-ordered float matrix, or a canonical CSR array of floats. For
 kernels written in Python they may instead be any array whose first axis counts the samples. They
 may share memory with what the user passed, so they are never written to, and a model copies them.
+
+Narrow samples are a C-ordered matrix of bytes or bools, which stands for the same numbers in
+float64. Arithmetic on bytes wraps around, so only callers that ask for them get them, and these
+pass them through `as_floats` before any arithmetic in NumPy.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +24,19 @@ from .validation import as_matrix, as_real, check_matrix_shape, contiguous, floa
 
 def is_numeric(samples: Samples) -> bool:
     return samples.ndim == 2 and samples.dtype in (FLOAT64, FLOAT32)
+
+
+def is_narrow(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.char in "?bB" and value.ndim == 2
+
+
+def holds_numbers(samples: Samples) -> bool:
+    return is_numeric(samples) or is_narrow(samples)
+
+
+def as_floats(samples: Samples) -> Samples:
+    """Narrow samples in float64, and any others as they are."""
+    return samples.astype(FLOAT64) if is_narrow(samples) else samples
 
 
 def as_sparse(value: Any, name: str) -> Samples:
@@ -52,6 +69,13 @@ def as_numeric(value: Any, name: str) -> Samples:
     if may_be_frame(value) and (matrix := sparse_form(value)) is not None:
         return as_sparse(matrix, name)
     return as_sparse(value, name) if is_sparse(value) else as_matrix(value, name)
+
+
+def as_narrow_or_numeric(value: Any, name: str) -> Samples:
+    if not is_narrow(value):
+        return as_numeric(value, name)
+    check_matrix_shape(value.shape, name)
+    return np.ascontiguousarray(as_real(value, name))
 
 
 def _objects(items: Iterable[Any]) -> Array:

@@ -14,6 +14,8 @@ def configuration() -> dict[str, str]:
         "kernelcore": __version__,
         "instruction set": ISA,
         "supported": ", ".join(SUPPORTED),
+        "bytes": core.byte_instructions(),
+        "bits": core.bit_instructions(),
         "threads": str(core.max_threads()),
         "platform": platform.platform(),
         "Python": platform.python_version(),

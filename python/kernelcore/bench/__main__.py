@@ -12,7 +12,7 @@ from ._harness import Bench
 from .workloads import published
 
 # Without --suite, these run at this scale, which takes about a minute.
-_QUICK_SUITES = ("gram", "solve")
+_QUICK_SUITES = ("gram", "narrow", "solve")
 _QUICK_SCALE = 0.5
 _MOST_CORES = 1024
 _SPIN_SECONDS = 0.15  # Idle OpenBLAS and OpenMP threads spin this long, and would slow a rival.
@@ -22,7 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m kernelcore.bench", description=__doc__)
     names = [module.name for module in iter_modules(suites.__path__)]
     add = parser.add_argument
-    add("--suite", nargs="+", choices=names, help="default: gram solve, at half scale")
+    add("--suite", nargs="+", choices=names, help="default: gram narrow solve, at half scale")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")
     add("--data", type=Path, metavar="DIR", help="published data sets, for gp, defaults and sums")
     add("--scale", type=float, help="multiply the large problems' rows by this")
@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--window", type=float, default=0.4, help="seconds to repeat a short call (default: 0.4)")
     add("--cases", type=int, help="draw this many for the everyday sweep (default: all)")
     add("--cores", type=int, help="also bound each row's speed-up on this many cores over one")
+    add("--plain", action="store_true", help="do without VNNI and the like, as older CPUs do")
     add("--json", type=Path, metavar="FILE", help="also write the results as JSON")
     add("--plot", type=Path, metavar="FILE", help="also draw the speed-ups (.png, .svg or .pdf)")
     return parser
@@ -74,6 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
     # The targets are for those who work on the library, and the quick run is for its users.
     layout = _report.WITH_TARGETS if args.suite else _report.WITHOUT_TARGETS
     core.tally_for_threads(args.cores or 0)
+    core.allow_extensions(not args.plain)
     show_config()
     print("\n" + layout.format(*_report.TITLES).rstrip())
     results = []

@@ -88,6 +88,8 @@ class Bench:
     cases: int | None  # How many a sweep draws. None means all.
     data: Path | None  # The folder of the data sets with published results.
     threads: int = field(default_factory=core.max_threads)
+    byte_instructions: str = field(default_factory=core.byte_instructions)
+    bit_instructions: str = field(default_factory=core.bit_instructions)
 
     def rows(self, usual: int) -> int:
         return max(FEWEST_ROWS, round(usual * self.scale))

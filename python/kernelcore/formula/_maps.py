@@ -15,9 +15,14 @@ from .._runtime.types import Array, DType, Samples
 class PointSet(Protocol):
     """What a map may ask of an engine's points. Each `name` is what an error calls them."""
 
-    samples: Samples
+    stored: Samples  # They may be narrow.
+    shape: tuple[int, ...]
     dtype: DType
+    is_narrow: bool
     is_numeric: bool
+
+    @property
+    def samples(self) -> Samples: ...
 
     def numeric(self, name: str) -> "PointSet": ...
 
@@ -40,7 +45,7 @@ class PointMap(ABC):
 
     @abstractmethod
     def apply(self, points: PointSet, name: str) -> Samples:
-        """The image. A map that only checks the samples returns them."""
+        """The image. A map that only checks the samples returns them as they are stored."""
 
     def pull_back(self, samples: Array, slopes: Array) -> Array:
         """The gradient of a function at each dense sample, given that at the sample's image."""
@@ -67,7 +72,7 @@ class Columns(PointMap):
         return positions
 
     def apply(self, points: PointSet, name: str) -> Samples:
-        return self.pick(points.samples, name)
+        return self.pick(points.stored, name)
 
     def pick(self, samples: Samples, name: str) -> Samples:
         if samples.ndim != 2:

@@ -10,7 +10,15 @@ import numpy as np
 
 from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.names import Names, is_reordering, plain_names
-from .._input.samples import as_anything, as_numeric, cast, check_features, common_type
+from .._input.samples import (
+    as_anything,
+    as_narrow_or_numeric,
+    as_numeric,
+    cast,
+    check_features,
+    common_type,
+    is_narrow,
+)
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
 from ..engines.cpu._lowering import evaluate, evaluate_diagonal
@@ -197,6 +205,9 @@ class Kernel(Stored, ABC):
             return _reading.read_table(self, X, name).samples
         return (as_anything if self._takes_objects else as_numeric)(X, name)
 
+    def _takes_narrow(self) -> bool:
+        return not (self._runs_python() or self._reads_tables())
+
     def _suited_to(self, X: Any, Y: Any) -> "Kernel":
         """The kernel that a call with these arguments means."""
         if Y is not X and not (may_be_frame(X) or may_be_frame(Y)):
@@ -208,7 +219,7 @@ class Kernel(Stored, ABC):
     def _pair(self, X: Any, Y: Any, name: str = "X") -> tuple["Kernel", Samples, Samples, DType]:
         """The kernel that knows their labels, validated samples, and the dtype to compute in.
 
-        Without `Y`, both samples are one object.
+        Without `Y`, both samples are one object. Either may be narrow.
         """
         symmetric, takes_objects = Y is None or Y is X, self._runs_python()
         are_plain = is_plain_numbers(X) and (symmetric or is_plain_numbers(Y))
@@ -216,10 +227,13 @@ class Kernel(Stored, ABC):
             validate = as_anything if takes_objects else as_numeric
             kernel, X = self, validate(X, name)
             Y = X if symmetric else validate(Y, "Y")
+        elif is_narrow(X) and (symmetric or is_narrow(Y)) and self._takes_narrow():
+            kernel, X = self, as_narrow_or_numeric(X, name)
+            Y = X if symmetric else as_narrow_or_numeric(Y, "Y")
         else:
             kernel, X, Y = _reading.read_pair(self, X, X if symmetric else Y, name)
         check_features(X, Y)
-        if X.dtype is Y.dtype and not takes_objects:
+        if X.dtype is Y.dtype and X.dtype.kind == "f" and not takes_objects:
             return kernel, X, Y, X.dtype
         X = cast(X, dtype := common_type(X, Y))
         return kernel, X, X if symmetric else cast(Y, dtype), dtype

@@ -18,7 +18,7 @@ class _Codes(PointMap):
 
     def apply(self, points: PointSet, name: str) -> Samples:
         if points.is_numeric:
-            return points.samples
+            return points.stored
         return as_matrix(read_labels(points.samples, name).codes, name)
 
 

@@ -21,7 +21,7 @@ class _RefuseNegatives(PointMap):
     key = "refuse negatives"
 
     def apply(self, points: PointSet, name: str) -> Samples:
-        samples = points.numeric(name).samples
+        samples = points.numeric(name).stored
         if entries(samples).min(initial=0) < 0:
             raise ValueError(f"Negative values in data: a chi-squared kernel needs {name} >= 0.")
         return samples

@@ -33,9 +33,11 @@ class Linear(Kernel):
 
 def _has_extreme_rows(points: PointSet, name: str) -> bool:
     """Whether a row that is not zero has its largest entry out of range."""
+    if points.is_narrow:
+        return False
     limit, norms = _LARGEST_ENTRY[points.dtype.itemsize], points.squared_norms(name)
     # The norms, which the kernel needs anyway, clear nearly every row.
-    suspects = np.flatnonzero((norms > limit**2) | (norms < points.samples.shape[1] / limit**2))
+    suspects = np.flatnonzero((norms > limit**2) | (norms < points.shape[1] / limit**2))
     if not suspects.size:
         return False
     largest = largest_in_rows(points.samples[suspects])
@@ -48,7 +50,7 @@ class _RescaleExtremeRows(PointMap):
     def apply(self, points: PointSet, name: str) -> Samples:
         points = points.numeric(name)
         if not _has_extreme_rows(points, name):
-            return points.samples
+            return points.stored
         return divide_rows(points.samples, largest_in_rows(points.samples))
 
     def pull_back(self, samples: Array, slopes: Array) -> Array:
@@ -78,7 +80,7 @@ class _RefuseExtremeRows(PointMap):
                 f"For Tanimoto in {points.dtype}, each row of {name} must be zero or have its "
                 f"largest entry between {1 / limit:g} and {limit:g}. Scale all rows by one factor."
             )
-        return points.samples
+        return points.stored
 
 
 class Tanimoto(Kernel):

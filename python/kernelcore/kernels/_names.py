@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._input.forms import is_process_kernel
+from .._input.samples import as_floats, both
 from .._input.validation import as_number
 from .._runtime.types import DType, Samples
 from ..formula._tree import Formula
@@ -84,10 +85,10 @@ def as_kernel(kernel: Any, name: str) -> Kernel:
     return kernel
 
 
-def select(
+def select_narrow(
     X: Any, Y: Any, kernel: Any, params: dict[str, Any], name: str = "X"
 ) -> tuple[Kernel, Samples, Samples, DType]:
-    """The kernel that a public call names, with its validated samples and their dtype."""
+    """The kernel that a public call names, its validated samples, and the dtype to compute in."""
     if isinstance(kernel, str):
         _, X, Y, dtype = _NUMERIC._pair(X, Y, name)
         return by_name(kernel, X.shape[1], params), X, Y, dtype
@@ -99,6 +100,16 @@ def select(
     return kernel._suited_to(X, Y)._pair(X, Y, name)
 
 
+def select(
+    X: Any, Y: Any, kernel: Any, params: dict[str, Any], name: str = "X"
+) -> tuple[Kernel, Samples, Samples, DType]:
+    """As `select_narrow`, for callers that do arithmetic on the samples."""
+    kernel, X, Y, dtype = select_narrow(X, Y, kernel, params, name)
+    if kernel._takes_narrow():
+        X, Y = both(lambda samples, _: as_floats(samples), X, Y)
+    return kernel, X, Y, dtype
+
+
 @lru_cache(64)
 def _named_formula(name: str, features: int, params: tuple[tuple[str, Any], ...]) -> Formula:
     return by_name(name, features, dict(params))._formula()
@@ -107,9 +118,9 @@ def _named_formula(name: str, features: int, params: tuple[tuple[str, Any], ...]
 def select_formula(
     X: Any, Y: Any, kernel: Any, params: dict[str, Any]
 ) -> tuple[Formula, Samples, Samples, DType]:
-    """As `select`. Making a named kernel would take a third of a small call, so it is done once."""
+    """As `select_narrow`. A named kernel is made once, which saves a third of a small call."""
     if isinstance(kernel, str) and _PLAIN_NUMBERS.issuperset(map(type, params.values())):
         _, X, Y, dtype = _NUMERIC._pair(X, Y)
         return _named_formula(kernel, X.shape[1], tuple(params.items())), X, Y, dtype
-    kernel, X, Y, dtype = select(X, Y, kernel, params)
+    kernel, X, Y, dtype = select_narrow(X, Y, kernel, params)
     return kernel._formula(), X, Y, dtype

@@ -67,7 +67,7 @@ def _sampled_sides(K: ComputedMatrix) -> tuple[Points, Points]:
     """The points of a few random rows and columns, which show what a term is like."""
     rng = np.random.default_rng(0)
     X, Y = (
-        as_points(side.samples[rng.integers(count, size=_SAMPLED_POINTS)], FLOAT64)
+        as_points(side.stored[rng.integers(count, size=_SAMPLED_POINTS)], FLOAT64)
         for side, count in zip((K.X, K.Y), K.shape, strict=True)
     )
     return X, Y

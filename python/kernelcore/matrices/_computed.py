@@ -32,8 +32,8 @@ _WIDE_COLUMNS = 512  # Beyond these, fewer rows would make it prepare the column
 
 def formula_matrix(formula: Formula, X: Points, Y: Points) -> TiledMatrix:
     """The implementation that suits the formula. It is symmetric if `X` and `Y` are one object."""
-    if not (X.samples.shape[0] and Y.samples.shape[0]):  # No map or function sees empty samples.
-        return StoredMatrix(np.empty((X.samples.shape[0], Y.samples.shape[0]), X.dtype), X is Y)
+    if not (X.shape[0] and Y.shape[0]):  # No map or function sees empty samples.
+        return StoredMatrix(np.empty((X.shape[0], Y.shape[0]), X.dtype), X is Y)
     if isinstance(formula, ProcessCallback):
         return ProcessMatrix(formula, X, Y)
     # Look for a dot product that is only mapped and scaled.
@@ -61,17 +61,17 @@ def kernel_matrix(kernel: Kernel, dtype: DType, X: Samples, Y: Samples = None) -
 
 class ComputedMatrix(TiledMatrix):
     def __init__(self, formula: Formula, X: Points, Y: Points) -> None:
-        shape = X.samples.shape[0], Y.samples.shape[0]
+        shape = X.shape[0], Y.shape[0]
         super().__init__(lower(formula, X, Y), shape, X.dtype, X is Y)
         self.formula, self.X, self.Y = formula, X, Y
 
     def of_rows(self, indices: Array) -> TiledMatrix:
         """Some rows against all columns, as a matrix that is not stored."""
-        return formula_matrix(self.formula, Points(self.X.samples[indices], self.dtype), self.Y)
+        return formula_matrix(self.formula, Points(self.X.stored[indices], self.dtype), self.Y)
 
     def _in_float64(self) -> TiledMatrix:
-        X = as_points(self.X.samples, FLOAT64)
-        Y = X if self.symmetric else as_points(self.Y.samples, FLOAT64)
+        X = as_points(self.X.stored, FLOAT64)
+        Y = X if self.symmetric else as_points(self.Y.stored, FLOAT64)
         return formula_matrix(self.formula, X, Y)
 
 
@@ -91,7 +91,7 @@ class ProcessMatrix(ComputedMatrix):
 
     def __init__(self, formula: ProcessCallback, X: Points, Y: Points) -> None:
         super().__init__(formula, X, Y)
-        sides = X.anything("X").samples, Y.anything("Y").samples
+        sides = X.anything("X").stored, Y.anything("Y").stored
         self._blocks = ProcessBlocks(formula.function, *sides, self.dtype, self.symmetric)
 
     def store(self, out: Array, *, mirror: bool = True) -> None:
@@ -112,13 +112,13 @@ class FactoredMatrix(ComputedMatrix):
 
     def __init__(self, formula: Formula, X: Points, Y: Points, images: Sides, scale: float) -> None:
         super().__init__(formula, X, Y)
-        self._A, self._B = images.X.numeric("X").samples, images.Y.numeric("Y").samples
+        self._A, self._B = images.X.numeric("X"), images.Y.numeric("Y")
         self._scale, self.rank = scale, self._A.shape[1]
 
     def factor(self) -> Array:
         """New rows F for which a symmetric matrix is ``Fᵀ F``, if it `has_factor`."""
         rows = allocate(self.rank, self.shape[0], self.dtype, "factor", "Fit on fewer rows.")
-        core.copy(self._A.T, rows, False)
+        core.copy(self._A.samples.T, rows, False)
         if self._scale != 1:
             rows *= self._scale**0.5
         return rows
@@ -129,7 +129,7 @@ class FactoredMatrix(ComputedMatrix):
             factor.nnz * (costs.READ + costs.SPARSE_VALUE * vectors)
             if is_sparse(factor)
             else costs.thin_product(factor.size, vectors)
-            for factor in (self._A, self._B)
+            for factor in (self._A.stored, self._B.stored)
         )
 
     def _factors_pay(self, vectors: int) -> bool:
@@ -146,10 +146,10 @@ class FactoredMatrix(ComputedMatrix):
         vectors = contiguous(vectors, self.dtype)
         # With vectors of size 1, neither step leaves the range in which B and K lie.
         exponents = row_exponents(vectors)
-        between = _times_transpose(np.ldexp(vectors, -exponents), self._B.T)
+        between = _times_transpose(np.ldexp(vectors, -exponents), self._B.samples.T)
         scale, power = math.frexp(self._scale)
         # Callers check the result.
-        return np.ldexp(_times_transpose(scale * between, self._A), exponents + power)
+        return np.ldexp(_times_transpose(scale * between, self._A.samples), exponents + power)
 
     def pair_sums_cost(self, vectors: int) -> float:
         on_diagonal = self.shape[0] * vectors * costs.GATHER
@@ -160,14 +160,14 @@ class FactoredMatrix(ComputedMatrix):
     def pair_sums(self, vectors: Array) -> Array:
         if self.pair_sums_cost(len(vectors)) == super().pair_sums_cost(len(vectors)):
             return super().pair_sums(vectors)
-        between = _times_transpose(contiguous(vectors, self.dtype), self._B.T)
+        between = _times_transpose(contiguous(vectors, self.dtype), self._B.samples.T)
         # Callers check the result.
         return self._scale * row_dots(between, between) - weighted_squares(vectors, self.diagonal())
 
 
 def has_factor(K: Matrix) -> TypeGuard[FactoredMatrix]:
     """Whether it has a dense factor at hand."""
-    return isinstance(K, FactoredMatrix) and not is_sparse(K._A)
+    return isinstance(K, FactoredMatrix) and not is_sparse(K._A.stored)
 
 
 def _times_transpose(vectors: Array, factor: Samples) -> Array:

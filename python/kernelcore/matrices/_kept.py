@@ -49,8 +49,8 @@ class KeptPoints:
         entry = self._entries.get(dtype)
         if entry is not None and entry.samples is samples:
             # A few rows read dense samples where they lie. New points cost less than the checksum.
-            in_place = rows <= core.FEW_ROWS and entry.points.is_bare
-            if in_place and entry.points.samples is samples:
+            in_place = rows <= core.FEW_ROWS and entry.points.is_bare and not entry.points.is_narrow
+            if in_place and entry.points.stored is samples:
                 return Points(samples, dtype)
             if entry.fingerprint == _fingerprint(samples):
                 return entry.points

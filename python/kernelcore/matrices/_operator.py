@@ -13,7 +13,7 @@ from .._runtime.types import Array, DType
 from .._runtime.warn import quiet
 from ..engines._protocol import Matrix
 from ..kernels._base import Kernel
-from ..kernels._names import select
+from ..kernels._names import select_narrow
 from ._approximation import within_norm_error
 from ._computed import kernel_matrix
 from ._dense import finite
@@ -57,7 +57,7 @@ class KernelOperator(Derives):
         **params: Any,
     ) -> None:
         self._tol = as_number(tol, "tol", 0)
-        kernel, X, Y, self.dtype = select(X, Y, kernel, params)
+        kernel, X, Y, self.dtype = select_narrow(X, Y, kernel, params)
         self.shape: tuple[int, int] = X.shape[0], Y.shape[0]
         self._parts = deepcopy(kernel), X.copy(), None if Y is X else Y.copy()
         self._matrix(self.dtype)  # Any error comes now.

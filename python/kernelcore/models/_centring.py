@@ -15,7 +15,7 @@ import numpy as np
 
 from .._input.forms import is_sparse
 from .._input.origins import FAR, far_origin, shifted, spaced_rows
-from .._input.samples import cast, is_numeric
+from .._input.samples import as_floats, cast, holds_numbers
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..engines._protocol import rows_of
 from ..engines.cpu._points import Points
@@ -33,8 +33,8 @@ def has_linear_terms(source: Source) -> bool:
 
 def centred_if_far(source: Source, rows: Samples, least_spreads: float = FAR) -> Source:
     """The source about the middle of these rows, if its linear terms would lose digits on them."""
-    may_centre = has_linear_terms(source) and is_numeric(rows)
-    origin = far_origin(rows, least_spreads) if may_centre else None
+    may_centre = has_linear_terms(source) and holds_numbers(rows)
+    origin = far_origin(as_floats(rows), least_spreads) if may_centre else None
     return source if origin is None else source.about(origin)
 
 
@@ -78,7 +78,7 @@ class Centring:
 
     def by_weights(self, coef: Any) -> Reduction:
         """Under the linear kernel, the sum of samples for each row of dense or sparse `coef`."""
-        samples = cast(self.samples, FLOAT64)
+        samples = cast(as_floats(self.samples), FLOAT64)
         if self.origin is not None:
             samples = shifted(samples, self.origin)
         if is_sparse(samples):

@@ -104,7 +104,7 @@ def _axes_of(leaf: Profile | Ratio, sides: Sides) -> _Axes:
     if isinstance(leaf, Ratio):
         embed = _directions if leaf.ignores_norms else _as_they_are
         return _Axes(X, Y, features, np.ones(len(features)), embed)
-    factors = np.array(scale_factors(leaf.scales, Y.samples.shape[1], Y.dtype))
+    factors = np.array(scale_factors(leaf.scales, Y.shape[1], Y.dtype))
     scales = factors.take(features, mode="clip")  # One may stand for all.
     if leaf.traits.metric is Metric.CHI_SQUARED:
         return _Axes(X, Y, features, np.sqrt(scales), _roots)
@@ -194,7 +194,7 @@ class Geometry:
         """In the same coordinates as the reference points have. Both are in float64."""
         terms = _Terms(Sides(points, reference)).of(formula)
         varying = sorted((term for term in terms if term.axes), key=lambda term: -term.amplitude)
-        blend, rows = _blend(terms).axes, points.samples.shape[0]
+        blend, rows = _blend(terms).axes, points.shape[0]
         is_exact = len(blend) < 2 and all(
             axes.is_exact and len(axes.scales) <= _MOST_FEATURES for axes in blend
         )

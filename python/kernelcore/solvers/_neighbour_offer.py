@@ -14,7 +14,7 @@ from .._runtime.types import Array
 from ..engines._protocol import Matrix
 from ..engines.cpu._vecchia import Pattern
 from ..linalg._cg import Operator
-from ..matrices._computed import neighbour_index
+from ..matrices._computed import ComputedMatrix, neighbour_index
 from ..neighbours._index import NeighbourIndex
 from ._preconditioners import sparse_inverse
 
@@ -40,15 +40,15 @@ def best_offer(
     K: Matrix, shift: Array, tol: float, product_cost: float, vectors: int, most: float, room: float
 ) -> Offer | None:
     """The cheapest number of neighbours, if it costs under `most` and fits in `room` bytes."""
-    if (index := neighbour_index(K)) is None:
+    if not (isinstance(K, ComputedMatrix) and K.X.is_numeric) or is_sparse(K.X.stored):
         return None
-    n, samples = index.size, index.points.samples
-    if not index.points.is_numeric or is_sparse(samples) or samples.shape[1] > _MOST_FEATURES:
+    n, features = K.X.shape
+    if features > _MOST_FEATURES or (index := neighbour_index(K)) is None:
         return None
 
     def offer(count: int, divergence: float) -> Offer:
         step = product_cost + costs.neighbour_step(n, count, vectors)
-        setup = costs.neighbour_factor(n, count, samples.shape[1], K.entry_cost)
+        setup = costs.neighbour_factor(n, count, features, K.entry_cost)
         return Offer(index, count, step, setup + costs.neighbour_steps(divergence, tol) * step)
 
     counts = [

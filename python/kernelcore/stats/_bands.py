@@ -74,7 +74,7 @@ def has_gaussian_band(K: Matrix) -> bool:
     if not (isinstance(K, ComputedMatrix) and isinstance(K.formula, Profile)):
         return False
     is_gaussian = K.formula.traits is GAUSSIAN and isinstance(K.formula.scales, Lengths)
-    return is_gaussian and K.X.is_numeric and K.X.samples.shape[1] == 1
+    return is_gaussian and K.X.is_numeric and K.X.shape[1] == 1
 
 
 def _places(rising: Array, length_scale: float) -> tuple[Array, Array]:

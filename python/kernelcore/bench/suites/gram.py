@@ -5,6 +5,7 @@ import numpy as np
 import kernelcore as kc
 
 from .._harness import Array, Bench, Result, Rows, largest_gap
+from ..workloads.peers import numpy_rbf
 from ..workloads.synthetic import normal
 
 # By the dtype, and then by the number of features.
@@ -14,16 +15,6 @@ _TARGETS: dict[str, dict[int, float]] = {
 }
 # The vector operations of an exponential, each of which takes the place of a multiply-add.
 _PROFILE_OPERATIONS = 16
-
-
-def _numpy_rbf(X: Array, Y: Array, gamma: float) -> Array:
-    """Careful NumPy: one BLAS call (``syrk`` if `X` is `Y`), and then no temporary matrix."""
-    values = X @ Y.T
-    values *= 2 * gamma
-    values -= gamma * np.einsum("ij,ij->i", X, X)[:, None]
-    values -= gamma * np.einsum("ij,ij->i", Y, Y)
-    np.minimum(values, 0, out=values)
-    return np.exp(values, out=values)
 
 
 def _largest_error(X: Array, Y: Array, gamma: float) -> float:
@@ -42,7 +33,7 @@ def _case(bench: Bench, X: Array, Y: Array, target: float, fill: float | None = 
     operations = entries * (d + _PROFILE_OPERATIONS)
     return bench.compare(
         f"RBF {X.dtype} {shape} d={d}",
-        (lambda: kc.gram(X, Y, gamma=gamma), lambda: _numpy_rbf(X, Y, gamma)),
+        (lambda: kc.gram(X, Y, gamma=gamma), lambda: numpy_rbf(X, Y, gamma)),
         peer="NumPy",
         target=target,
         error=_largest_error(X, Y, gamma),

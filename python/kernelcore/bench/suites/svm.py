@@ -8,7 +8,7 @@ import numpy as np
 
 import kernelcore as kc
 
-from .._harness import Bench, Rows
+from .._harness import Array, Bench, Result, Rows
 from ..workloads import Split
 from ..workloads.tables import diamonds, digits, late_flights
 
@@ -40,6 +40,23 @@ def _contest(
             yield bench.compare(work, predicts, test_X, peer=peer, target=predict[i])
 
 
+def _on_bytes(bench: Bench, data: Split) -> Result:
+    """Against the same distances between numbers that are not whole."""
+    X, test_X = (np.rint(255 * pixels).astype(np.uint8) for pixels in (data.X, data.test_X))
+    x, test_x = X + 0.5, test_X + 0.5
+
+    def labels(train: Array, test: Array) -> Array:
+        return kc.SVC().fit(train, data.y).predict(test)
+
+    return bench.compare(
+        f"SVC fit and predict, uint8 {data}",
+        (lambda: labels(X, test_X), lambda: labels(x, test_x)),
+        peer="our float64",
+        target=2 if bench.byte_instructions == "VNNI" else 1,
+        note=f"{np.mean(labels(X, test_X) == labels(x, test_x)):.2%} of test labels agree",
+    )
+
+
 def run(bench: Bench) -> Rows:
     n = bench.rows(20_000)
     flights = late_flights(n, bench.real)
@@ -49,6 +66,7 @@ def run(bench: Bench) -> Rows:
     yield from _contest(bench, regressor, diamonds(min(n, 40_000), bench.real), fit=(5, 2))
     images = digits(min(bench.rows(4000), 4500), bench.real)
     yield from _contest(bench, kc.SVC(cache_size=2000), images, fit=(2, 2))
+    yield _on_bytes(bench, images)
 
     model = kc.KernelLogisticRegression(C=10, gamma=1 / 8)
     row = bench.alone(f"KernelLogisticRegression {flights}", model.fit, flights.X, flights.y)

@@ -52,7 +52,7 @@ def lower(formula: Formula, X: Points, Y: Points, slots: Slots = _NO_SLOTS) -> "
         if isinstance(bare, Profile):
             return _profile_node(bare, X, numeric_cores(X, Y), slots=None)
         if isinstance(bare, Product) and len(bare.parts) == 2 and isinstance(bare.parts[0], Level):
-            rows, columns = X.samples.shape[0], Y.samples.shape[0]
+            rows, columns = X.shape[0], Y.shape[0]
             level = X.engine.constant(bare.parts[0].value.number, None, rows, columns, X is Y)
             return X.engine.product([level, lower(bare.parts[1], X, Y)])
     return _Lowering(Sides(X, Y), slots).of(formula)()
@@ -73,7 +73,7 @@ def evaluate(formula: Formula, X: Samples, Y: Samples, dtype: DType, out: Any = 
 
 
 def evaluate_diagonal(formula: Formula, points: Points) -> Array:
-    diagonal = np.empty(points.samples.shape[0], points.dtype)
+    diagonal = np.empty(points.shape[0], points.dtype)
     if diagonal.size:
         lower(formula, points, points).store_diagonal(diagonal)
     return diagonal
@@ -109,7 +109,7 @@ class _Lowering(FoldOnPoints[Builder]):
     def __init__(self, sides: Sides, slots: Slots) -> None:
         X, Y = sides.X, sides.Y
         self.sides, self._slots, self._engine = sides, slots, X.engine
-        self._shape = X.samples.shape[0], Y.samples.shape[0], X is Y  # No map changes it.
+        self._shape = X.shape[0], Y.shape[0], X is Y  # No map changes it.
 
     def leaf(self, node: Leaf) -> Builder:
         X, Y = self.sides.X, self.sides.Y
@@ -121,7 +121,7 @@ class _Lowering(FoldOnPoints[Builder]):
         if isinstance(node, White):
             if X is not Y:
                 return self._constant(0)
-            identity = partial(self._engine.identity, X.samples.shape[0])
+            identity = partial(self._engine.identity, X.shape[0])
             return _joined(self._engine.product, [self._level(node.value), identity])
         if isinstance(node, Ratio):
             x, y, _ = numeric_cores(X, Y)
@@ -169,7 +169,7 @@ class _Lowering(FoldOnPoints[Builder]):
 
     def _callback(self, node: Callback) -> Builder:
         X, Y = self.sides.X, self.sides.Y
-        x, y = X.anything("X").samples, Y.anything("Y").samples
+        x, y = X.anything("X").stored, Y.anything("Y").stored
         if isinstance(node, ProcessCallback) and node.theta in self._slots.names:
             matrices = with_derivatives(node.function, x)
             values, *derivatives = (partial(stored_node, own, symmetric=True) for own in matrices)

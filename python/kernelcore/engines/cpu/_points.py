@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._input.forms import is_sparse
-from ..._input.samples import as_anything, as_numeric, as_sparse, cast
+from ..._input.samples import as_anything, as_numeric, as_sparse, cast, is_narrow
 from ..._input.validation import contiguous
 from ..._runtime.native import core
 from ..._runtime.types import Array, DType, Samples
@@ -28,17 +28,46 @@ Cores: TypeAlias = tuple["core.Points", "core.Points", int]
 
 
 class Points:
-    """Samples that are cast to `dtype`, and do not change while this object is in use."""
+    """Samples that are narrow or cast to `dtype`, and do not change while this object is in use.
 
-    __slots__ = ("_dense", "_images", "_sparse", "dtype", "engine", "is_numeric", "samples")
+    Attributes:
+        stored: The samples as they were given, which serve wherever no arithmetic is done on them.
+    """
+
+    __slots__ = (
+        "_dense",
+        "_images",
+        "_samples",
+        "_sparse",
+        "dtype",
+        "engine",
+        "is_narrow",
+        "is_numeric",
+        "shape",
+        "stored",
+    )
 
     def __init__(self, samples: Samples, dtype: DType) -> None:
-        self.samples, self.dtype, self.engine = samples, dtype, ENGINES[dtype.itemsize]
-        self.is_numeric = samples.ndim == 2 and samples.dtype.kind == "f"
+        self.stored, self.dtype, self.engine = samples, dtype, ENGINES[dtype.itemsize]
+        self.shape: tuple[int, ...] = samples.shape
+        has_floats = samples.ndim == 2 and samples.dtype.kind == "f"
+        self.is_narrow = not has_floats and is_narrow(samples)
+        self.is_numeric = has_floats or self.is_narrow
+        self._samples = None if self.is_narrow else samples
         # A map, its setting and its image. None stands for these points, which would make a cycle.
         self._images: dict[Hashable, tuple[PointMap, Hashable, Points | None]] = {}
         self._dense: core.Points | None = None
         self._sparse: core.Points | None = None
+
+    @property
+    def samples(self) -> Samples:
+        """Narrow ones are widened to `dtype` when this is first read."""
+        if self._samples is None:
+            self._samples = contiguous(self.stored, self.dtype)
+        return self._samples
+
+    def as_floats(self) -> "Points":
+        return Points(self.samples, self.dtype) if self.is_narrow else self
 
     @property
     def is_bare(self) -> bool:
@@ -50,7 +79,7 @@ class Points:
         if known is None or known[1] != setting:
             with np.errstate(all="ignore"):
                 samples = map.apply(self, name)
-            image = None if samples is self.samples else Points(samples, self.dtype)
+            image = None if samples is self.stored else Points(samples, self.dtype)
             known = self._images[map.key] = map, setting, image
         return known[2] or self
 
@@ -60,17 +89,18 @@ class Points:
 
     def anything(self, name: str) -> "Points":
         """As a kernel in Python takes them: some columns of a table of objects may be numbers."""
-        is_ready = self.is_numeric or self.samples.dtype.kind in "iu"
+        is_ready = self.is_numeric or self.stored.dtype.kind in "iu"
         return self if is_ready else self.mapped(_AS_ANYTHING, name)
 
     def dense_core(self) -> "core.Points":
         if self._dense is None:
-            self._dense = self.engine.DensePoints(self.samples)
+            rows = _as_bytes(self.stored) if self.is_narrow else self.stored
+            self._dense = self.engine.DensePoints(rows)
         return self._dense
 
     def sparse_core(self, name: str) -> "core.Points":
         if self._sparse is None:
-            rows = self.samples if is_sparse(self.samples) else as_sparse(self.samples, name)
+            rows = self.stored if is_sparse(self.stored) else as_sparse(self.stored, name)
             self._sparse = self.engine.SparsePoints(
                 starts=contiguous(rows.indptr, np.intp),
                 features=contiguous(rows.indices, np.intp),
@@ -80,7 +110,7 @@ class Points:
         return self._sparse
 
     def _own_core(self, name: str) -> "core.Points":
-        return self.sparse_core(name) if is_sparse(self.samples) else self.dense_core()
+        return self.sparse_core(name) if is_sparse(self.stored) else self.dense_core()
 
     def squared_norms(self, name: str) -> Array:
         """Of numeric points, in float64."""
@@ -94,6 +124,15 @@ class Points:
             core.fourier_features(self._own_core("X"), frequencies, origin, phase, out)
 
 
+def _as_bytes(narrow: Array) -> Array:
+    rows = np.ascontiguousarray(narrow)
+    if rows.dtype != bool:
+        return rows
+    values = rows.view(np.uint8)
+    # A true value may be any byte but 0. In Pillow's images it is 255.
+    return values if values.max(initial=0) <= 1 else np.minimum(values, 1)
+
+
 def as_points(samples: Samples, dtype: DType) -> Points:
     """Of validated samples in any dtype."""
     return Points(cast(samples, dtype), dtype)
@@ -103,12 +142,12 @@ def numeric_cores(X: Points, Y: Points) -> Cores:
     """Both are sparse if either is."""
     if not (X.is_numeric and Y.is_numeric):
         X, Y = X.numeric("X"), Y.numeric("X" if Y is X else "Y")
-    features = X.samples.shape[1]
-    if features != Y.samples.shape[1]:
+    features = X.shape[1]
+    if features != Y.shape[1]:
         raise ValueError(
-            f"As the kernel sees them, X has {features} features and Y has {Y.samples.shape[1]}."
+            f"As the kernel sees them, X has {features} features and Y has {Y.shape[1]}."
         )
-    if isinstance(X.samples, np.ndarray) and isinstance(Y.samples, np.ndarray):
+    if isinstance(X.stored, np.ndarray) and isinstance(Y.stored, np.ndarray):
         return X.dense_core(), Y.dense_core(), features
     return X.sparse_core("X"), Y.sparse_core("Y"), features
 

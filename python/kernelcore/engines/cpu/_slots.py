@@ -64,12 +64,12 @@ class Slots:
 
     def of_leaf(self, leaf: Profile | Ratio, sides: Sides) -> "core.ProfileSlots | None":
         if self._in_rows and self._in_rows(leaf):
-            slopes = zero_slopes(*sides.X.samples.shape)
+            slopes = zero_slopes(*sides.X.shape)
             self.row_slopes.append((slopes, sides))
             return core.ProfileSlots.of_rows(slopes)
         if not self.names or isinstance(leaf, Ratio):
             return None
-        features = sides.X.numeric("X").samples.shape[1]
+        features = sides.X.numeric("X").shape[1]
         of_period = velocities = of_scales = None
         outer, circle = sides.unwound()
         if circle and circle.period.name in self.names:

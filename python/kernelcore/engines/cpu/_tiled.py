@@ -92,7 +92,7 @@ class DifferentiableMatrix(TiledMatrix):
     """
 
     def __init__(self, formula: Formula, points: Points, names: Collection[str]) -> None:
-        self._slots, n = Slots(names), points.samples.shape[0]
+        self._slots, n = Slots(names), points.shape[0]
         native = lower(formula, points, points, self._slots)
         super().__init__(native, (n, n), FLOAT64, symmetric=True)
         self.derivative_count, self.entry_work = self._slots.count, native.work()

@@ -60,7 +60,8 @@ class SmallBlocks:
     """Of float64 points under a native formula."""
 
     def __init__(self, formula: Formula, points: Points) -> None:
-        self.formula, self.points, self.size = formula, points, points.samples.shape[0]
+        # Blocks are read from floats, which each of the core's threads would otherwise make.
+        self.formula, self.points, self.size = formula, points.as_floats(), points.shape[0]
 
     def _matrix(self) -> "core.Matrix":
         return lower(self.formula, self.points, self.points)

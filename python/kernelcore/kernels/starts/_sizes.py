@@ -142,7 +142,7 @@ class _Survey:
         elif isinstance(scales, Lengths) and scales.name in self._names:
             width = self._lengths(scales.name, np.size(scales.number), points)
             if width and metric is Metric.MANHATTAN:  # Its distance adds up the columns.
-                width.coordinates += math.log(points.samples.shape[1]) / 2
+                width.coordinates += math.log(points.shape[1]) / 2
             if width and scales.law:
                 width.power = 1 / scales.law.power
                 width.coordinates *= width.power
@@ -167,7 +167,7 @@ class _Survey:
         return math.sqrt(typical), thinning * math.sqrt(_median(nearest) / typical)
 
     def _lengths(self, name: str, count: int, points: Points) -> Width | None:
-        some, features = points.samples[self._rows], points.samples.shape[1]
+        some, features = points.samples[self._rows], points.shape[1]
         if count == 1:
             some = some if is_sparse(some) else some - typical_row(spaced_rows(some))
             units = np.abs(entries(some)).max(initial=0)
@@ -196,7 +196,7 @@ class _Survey:
     def _rate_of_chi2(self, name: str, points: Points) -> None:
         some = points.samples[self._rows]
         negatives = evaluate(Profile(ADDITIVE_CHI2), some[:_PROBES], some, FLOAT64)
-        if found := self._spacings(-negatives, points.samples.shape[1]):
+        if found := self._spacings(-negatives, points.shape[1]):
             typical, finest = found
             self.sizes.widths.append(Width(name, -2 * np.log([typical]), finest, power=-2))
 

@@ -26,6 +26,8 @@ _OF_DIFFERENCES = ("squared", "huber")  # These losses depend on f - y alone.
 
 
 class Minimiser(WidthFromSamples, Expansion):
+    _takes_narrow = True
+
     def _minimise(
         self, data: TrainingSet, loss: Loss, penalty: Penalty, outputs: int
     ) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from ..._estimator.neighbours import warn_of_width
 from ..._input.blocks import blockwise
 from ..._input.forms import as_dense, may_be_frame
 from ..._input.names import with_columns_of
-from ..._input.samples import as_numeric, check_features, common_type, is_numeric
+from ..._input.samples import as_numeric, check_features, common_type, holds_numbers
 from ..._input.validation import as_count, as_generator, as_number, check_choice
 from ..._runtime import costs
 from ..._runtime.limits import require_memory
@@ -87,6 +87,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         X_transformed_fit_: The components of the training samples, if `fit_inverse_transform` is
             set.
     """
+
+    _takes_narrow = True
 
     def __init__(
         self,
@@ -190,7 +192,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, KernelTransformer, Expansion):
         if self.fit_inverse_transform:
             refusal = "fit_inverse_transform needs samples of numbers, not precomputed."
             kernel = source.require_kernel(refusal)
-            if not is_numeric(samples):
+            if not holds_numbers(samples):
                 raise ValueError(refusal)
         centring = Centring(source, samples)
         K = keep(centring.K) if samples.shape[0] <= costs.SMALL_MATRIX_ROWS else centring.K

@@ -67,6 +67,7 @@ class KernelRidge(Regression):
     """
 
     _is_single = False  # Whether float32 samples get float32 predictions, whatever `dual_coef_` is.
+    _takes_narrow = True
 
     def __init__(
         self,

@@ -111,6 +111,8 @@ class KernelRidgeCV(Regression, WidthFromSamples):
         X_fit_: The training samples.
     """
 
+    _takes_narrow = True
+
     def __init__(
         self,
         alphas: Any = _ALPHAS,

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._estimator.base import Choice, TrainingSet
 from ..._estimator.neighbours import warn_of_width
 from ..._input.forms import is_sparse
-from ..._input.samples import cast
+from ..._input.samples import as_floats, cast, is_narrow, protected
 from ..._input.validation import as_count, as_number, check_choice
 from ..._runtime import costs
 from ..._runtime.limits import available_memory
@@ -29,6 +29,7 @@ from .._centring import Centring
 from .._expansion import Expansion, Reduction
 
 _HARD_MARGIN_COST = 1e30  # It stands for an infinite C. Separable classes never reach it.
+_VECTORS = "support_vectors_"
 _FAILURES = {core.Ending.out_of_steps: "reached max_iter", core.Ending.stalled: "stalled"}
 
 
@@ -112,6 +113,7 @@ class Training(TrainingSet):
 
 class SupportVectorMachine(Expansion):
     n_iter_: Any
+    _takes_narrow = True
 
     def _choose(self) -> Choice:
         kernel, params = super()._choose()
@@ -150,8 +152,25 @@ class SupportVectorMachine(Expansion):
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), outcome.steps
         self.fit_status_ = status
 
+    @property
+    def support_vectors_(self) -> Samples:
+        """The support vectors in float64, or an empty array if the kernel is precomputed.
+
+        Those of bytes or bools are kept as such, and this is then a read-only copy of them.
+        """
+        self._require_fit()
+        kept = vars(self)[_VECTORS]
+        if not is_narrow(kept):
+            return kept
+        return self._derive(_VECTORS, lambda: protected(as_floats(kept)))
+
+    @support_vectors_.setter
+    def support_vectors_(self, vectors: Samples) -> None:
+        vars(self)[_VECTORS] = vectors
+        self._reset_derived()
+
     def _support(self) -> Samples:
-        return self.support_ if is_precomputed(self._choice[0]) else self.support_vectors_
+        return self.support_ if is_precomputed(self._choice[0]) else vars(self)[_VECTORS]
 
     def _dual_terms(self) -> tuple[Samples, Array]:
         return self._support(), self._coef
