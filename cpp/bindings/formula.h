@@ -104,8 +104,10 @@ void bind_nodes(py::module_& module) {
                   base.owned);
   });
   module.def("stored", [=](const py::array& array, bool symmetric) {
-    const Matrix<const T> values = input<T>(array);
-    return shaped(Nodes<T>::stored(values), values.rows, values.cols, symmetric, array);
+    require(array.ndim() == 2);
+    NodePtr<T> node = has_type<T>(array) ? Nodes<T>::stored(input<T>(array))
+                                         : Nodes<T>::stored_floats(input<float>(array));
+    return shaped(std::move(node), array.shape(0), array.shape(1), symmetric, array);
   });
   module.def("supplied",
              [=](py::handle block, py::handle diagonal, Index rows, Index cols, bool symmetric) {

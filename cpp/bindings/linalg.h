@@ -51,6 +51,16 @@ inline void bind_linalg(py::module_& module) {
     released([&, out = sums.mutable_data()] { row_squares(a, out); });
     return sums;
   });
+  module.def("column_moments", [](const py::array& array, const py::array& target) {
+    const auto of = [&]<class T>(T) {
+      const Matrix<const T> a = input<T>(array);
+      const Matrix<double> means = output<double>(target);
+      require(a.rows > 0 && means.rows == 1 && means.cols == a.cols);
+      return released([&] { return column_moments(a, means.data); });
+    };
+    if (array.itemsize() > 1) return with_type(array, of);
+    return has_type<std::int8_t>(array) ? of(std::int8_t{}) : of(std::uint8_t{});
+  });
   module.def("scale_columns", [](const py::array& source, const py::array& origins,
                                  const py::array& scales, const py::array& target) {
     const Matrix<const double> from = input<double>(source);

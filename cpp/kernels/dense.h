@@ -76,6 +76,7 @@ void accumulate_band(const Step& step, const T* const* rows, Index first, Index 
       };
       for (Index top = first; top < last; top += kPanelRows) {
         if (whole) fetch_ahead(top);
+        if (whole && end == depth) tile.fetch_destination<T>(top, left, width);
         if (lower_half && top + kPanelRows <= left) continue;
         add_chunk(micro_kernel(step, rows + top, panel, width, begin, end), begin == 0,
                   end == depth, out + top * kBlock + left,

@@ -37,6 +37,8 @@ class ExpandedTiles : public MetricTiles<T> {
       return nullptr;
     }
     std::unique_ptr<ExpandedTiles> tiles(new ExpandedTiles(sides, scales));
+    if (tiles->needs_no_centre())
+      return tiles->prepare_about_zero(sides) ? std::move(tiles) : nullptr;
     if (tiles->often_cancels(sides.y->centre().data()) || !tiles->prepare(sides)) return nullptr;
     return tiles;
   }
@@ -92,19 +94,52 @@ class ExpandedTiles : public MetricTiles<T> {
     return Scaled<SquaredDistance, T>{scales_.data()}.between(x, y, x_.cols);
   }
 
-  // Recomputing an entry costs several times more than summing it directly in the first place, and
-  // with few features a hundred times more.
-  bool often_cancels(const T* centre) const {
+  // Calls visit(x, y) for a fixed sample of pairs.
+  template <class Visit>
+  void each_sampled_pair(const Visit& visit) const {
     const Index pairs = x_.cols > kShallow ? kSample : 8 * kSample;
-    Index cancelled = 0;
     for (Index pair = 0; pair < pairs; ++pair) {
       // A point against itself always cancels, and says nothing of the rest. The partner's place in
       // the sample is of the other parity, so it is never the same.
       const Index partner = (21 * pair + 7) % pairs;
-      const T *x = x_.row(pair * x_.rows / pairs), *y = y_.row(partner * y_.rows / pairs);
-      cancelled += !(exact(x, y) > share_ * (exact(x, centre) + exact(y, centre)));
+      visit(x_.row(pair * x_.rows / pairs), y_.row(partner * y_.rows / pairs));
     }
+  }
+
+  // Recomputing an entry costs several times more than summing it directly in the first place, and
+  // with few features a hundred times more.
+  bool often_cancels(const T* centre) const {
+    Index cancelled = 0;
+    each_sampled_pair([&](const T* x, const T* y) {
+      cancelled += !(exact(x, y) > share_ * (exact(x, centre) + exact(y, centre)));
+    });
     return cancelled > (x_.cols > kShallow ? 4 : 0);
+  }
+
+  // A centred copy of wide points takes much time and memory. Images and embeddings can do without,
+  // since a centre would not even halve their squared norms.
+  bool needs_no_centre() const {
+    if (x_.cols <= kShallow || !common_scale(scales_)) return false;
+    const double factor = double(scales_[0]) * scales_[0];
+    double distances = 0, norms = 0;
+    bool cancels = false;
+    each_sampled_pair([&](const T* x, const T* y) {
+      const double r2 = exact(x, y);
+      const double own = factor * (squared_norm(x, x_.cols) + squared_norm(y, x_.cols));
+      distances += r2;
+      norms += own;
+      cancels |= !(r2 > share_ * own);
+    });
+    return !cancels && 2 * distances >= norms;
+  }
+
+  // As `prepare`.
+  bool prepare_about_zero(const Sides<Points>& sides) {
+    dot_factor_ = scales_[0] * scales_[0];
+    u_ = x_;
+    v_ = sides.y->panels();
+    return set_norms(sides.x->squared_norms(), u_norms_) &&
+           set_norms(sides.y->squared_norms(), v_norms_);
   }
 
   // False if the norms are too large to expand.

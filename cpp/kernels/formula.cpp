@@ -67,6 +67,11 @@ NodePtr<T> Nodes<T>::stored(Matrix<const T> values) {
 }
 
 template <class T>
+NodePtr<T> Nodes<T>::stored_floats(Matrix<const float> values) {
+  return std::make_shared<StoredNode<T, float>>(values, Picks{});
+}
+
+template <class T>
 NodePtr<T> Nodes<T>::supplied(Supplier<T> supplier) {
   return std::make_shared<SuppliedNode<T>>(std::move(supplier), Picks{});
 }

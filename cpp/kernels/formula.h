@@ -73,8 +73,9 @@ struct Nodes {
   static NodePtr<T> power(NodePtr<T> base, double exponent);
   static NodePtr<T> sum(std::span<const NodePtr<T>> parts);
   static NodePtr<T> product(std::span<const NodePtr<T>> parts);
-  // It refers to `values`, which must outlive it.
+  // These refer to `values`, which must outlive them.
   static NodePtr<T> stored(Matrix<const T> values);
+  static NodePtr<T> stored_floats(Matrix<const float> values);
   static NodePtr<T> supplied(Supplier<T> supplier);
 };
 

@@ -28,18 +28,24 @@ class Picks {
   std::vector<Index> places_;
 };
 
-template <class T>
+// The entries may be stored as floats and given as doubles.
+template <class T, class Stored = T>
 class StoredNode : public Node<T> {
  public:
-  StoredNode(Matrix<const T> values, Picks picks) : values_(values), picks_(std::move(picks)) {}
+  StoredNode(Matrix<const Stored> values, Picks picks)
+      : values_(values), picks_(std::move(picks)) {}
 
   Needs needs() const override { return {.work = kCopyWork}; }
 
   void evaluate(const Tile& tile, T* out) const override {
     for (Index i = 0; i < tile.rows.count; ++i, out += kBlock) {
-      const T* row = values_.row(picks_[tile.rows[i]]);
+      const Stored* row = values_.row(picks_[tile.rows[i]]);
       if (picks_.all()) {
-        copy_row(row + tile.first_col, tile.cols, out);
+        if constexpr (std::is_same_v<Stored, T>) {
+          copy_row(row + tile.first_col, tile.cols, out);
+        } else {
+          std::copy_n(row + tile.first_col, tile.cols, out);
+        }
         continue;
       }
       const Index* columns = picks_.places() + tile.first_col;
@@ -59,7 +65,7 @@ class StoredNode : public Node<T> {
   }
 
  private:
-  const Matrix<const T> values_;
+  const Matrix<const Stored> values_;
   const Picks picks_;
 };
 

@@ -43,6 +43,7 @@ class IntegerTiles final : public MetricTiles<T> {
     for (Index left = 0; left < tile.cols; left += kWidth) {
       for (Index top = 0; top < tile.rows.count; top += kPanelRows) {
         const Index count = std::min<Index>(kPanelRows, tile.rows.count - top);
+        tile.fetch_destination<T>(top, left, kWidth);
         register_tile(rows + top, row_terms + top, count, tile.first_col + left,
                       out + top * kBlock + left);
       }

@@ -40,7 +40,20 @@ struct Tile {
   const Blocks* blocks = nullptr;
   Use use = Use::entries;  // The tree must have been prepared for it.
 
+  // Where the entries will be written, if a node that takes long should fetch that place meanwhile.
+  Matrix<const std::byte> destination = {};
+
   Index size() const { return round_up(rows.count, kPanelRows) * kBlock; }
+
+  // Fetches the destination of the register tile with this first entry and this many columns.
+  template <class T>
+  KERNELCORE_INLINE void fetch_destination(Index top, Index left, Index width) const {
+    for (Index i = top; i < std::min(top + kPanelRows, destination.rows); ++i) {
+      for (Index j = left; j < left + width; j += kLine<T>) {
+        prefetch(destination.row(i) + j * sizeof(T));
+      }
+    }
+  }
 
   void clear_padding(double* tile) const {
     std::fill(tile + blocks->numbers(), tile + rows.count * kBlock, 0.);

@@ -67,6 +67,9 @@ template <class Profile, class T>
 class ProfileLoops final : public AnyProfileLoops<T> {
   using V = Vec<T>;
   static constexpr std::size_t kParameters = parameter_count<Profile, V>();
+  // A profile whose chain of instructions is too long to overlap with the next may come in two
+  // stages, each of which gets a pass of its own.
+  static constexpr bool kHasStages = requires(Profile profile, V x) { profile.first_stage(x); };
   // An infinite distance would give a slope of zero times infinity.
   static constexpr double kLargestMetric = 1e280;
 
@@ -77,8 +80,12 @@ class ProfileLoops final : public AnyProfileLoops<T> {
     for (std::size_t i = 0; i != kParameters; ++i) parameters_[i] = parameters[i];
   }
 
-  void apply(const Tile& tile, T* values) const override { tile.set(values, profile_of(values)); }
+  void apply(const Tile& tile, T* values) const override {
+    run_first_stage(values, tile.rows.count, tile.cols);
+    tile.set(values, profile_of(values));
+  }
   void apply_to(T* values, Matrix<T> to) const override {
+    run_first_stage(values, to.rows, to.cols);
     write_through(values, to, profile_of(values));
   }
 
@@ -117,11 +124,23 @@ class ProfileLoops final : public AnyProfileLoops<T> {
   }
 
  private:
-  // The function from an offset in a tile of the metric to the profile there.
+  void run_first_stage([[maybe_unused]] T* values, [[maybe_unused]] Index rows,
+                       [[maybe_unused]] Index cols) const {
+    if constexpr (kHasStages) {
+      Tile{{0, rows}, 0, cols}.set(
+          values, [=, this](Index i) { return profile_.first_stage(V::load(values + i)); });
+    }
+  }
+
+  // The function from an offset in a tile of the metric, or of the first stage, to the profile.
   auto profile_of(const T* metrics) const {
     const auto bind = [=, this](auto... parameter) {
       return [metrics, this, ... value = V(parameter)](Index i) {
-        return profile_(V::load(metrics + i), value...);
+        if constexpr (kHasStages) {
+          return profile_.second_stage(V::load(metrics + i));
+        } else {
+          return profile_(V::load(metrics + i), value...);
+        }
       };
     };
     return std::apply(bind, parameters_);

@@ -72,8 +72,16 @@ struct MaternTable {
     if (!settings.has_table()) throw std::invalid_argument("The profile matern needs a table.");
   }
   template <class V>
+  KERNELCORE_INLINE V first_stage(V r2) const {
+    return max(look_up(settings.table<typename V::Scalar>(), r2), V(0));
+  }
+  template <class V>
+  KERNELCORE_INLINE V second_stage(V exponent) const {
+    return decay(exponent, 1);
+  }
+  template <class V>
   KERNELCORE_INLINE V operator()(V r2) const {
-    return decay(max(look_up(settings.table<typename V::Scalar>(), r2), V(0)), 1);
+    return second_stage(first_stage(r2));
   }
 };
 

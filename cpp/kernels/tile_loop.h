@@ -70,7 +70,7 @@ class TileLoop {
         each_tile(rows, begin, end, [&](Index i, const Tile& tile, T* values) {
           const Matrix<T> result{values, tile.rows.count, tile.cols, kBlock};
           if (to.data) {
-            root_.evaluate_to(tile, values, to.block(i, tile.first_col, result.rows, result.cols));
+            evaluate_to(tile, values, to.block(i, tile.first_col, result.rows, result.cols));
           } else {
             root_.evaluate(tile, values);
           }
@@ -82,6 +82,13 @@ class TileLoop {
   }
 
  private:
+  void evaluate_to(Tile tile, T* values, Matrix<T> to) const {
+    constexpr Index bytes = sizeof(T);
+    tile.destination = {reinterpret_cast<const std::byte*>(to.data), to.rows, to.cols * bytes,
+                        to.stride * bytes};
+    root_.evaluate_to(tile, values, to);
+  }
+
   const Node<T>& root_;
   const Use use_;
   const Needs needs_;

@@ -1,6 +1,8 @@
 #include "linalg/passes.h"
 
 #include <atomic>
+#include <cstdint>
+#include <numeric>
 
 #include "tile/pack.h"
 #include "tile/thin.h"
@@ -75,6 +77,41 @@ void row_squares(Matrix<const double> a, double* sums) {
   });
 }
 
+// Each band of rows has its own moments. Their means then add the spread between the bands.
+template <class T>
+double column_moments(Matrix<const T> a, double* means) {
+  constexpr Index kMostBands = 64;
+  const Index d = a.cols, height = std::max(kBlock, ceil_div(a.rows, kMostBands));
+  const Index bands = ceil_div(a.rows, height), stride = round_up(d, kLine<double>);
+  const Buffer<double> band_means(bands * stride), band_squares(bands);
+  for_ranges(a.rows, height, kCopyWork * a.rows * d, [&](Index top, Index count) {
+    double* own = &band_means[top / height * stride];
+    std::vector<double> squares(d);
+    std::fill_n(own, d, 0.);
+    for (Index i = top; i < top + count; ++i) {
+      std::transform(own, own + d, a.row(i), own, std::plus());
+    }
+    for (Index k = 0; k < d; ++k) own[k] /= count;
+    for (Index i = top; i < top + count; ++i) {
+      for (Index k = 0; k < d; ++k) squares[k] += (a(i, k) - own[k]) * (a(i, k) - own[k]);
+    }
+    band_squares[top / height] = std::accumulate(squares.begin(), squares.end(), 0.);
+  });
+  std::copy_n(band_means.data(), d, means);
+  double squares = band_squares[0];
+  for (Index band = 1; band < bands; ++band) {
+    const double before = band * height,
+                 share = 1 - before / std::min<double>(a.rows, before + height);
+    squares += band_squares[band];
+    for (Index k = 0; k < d; ++k) {
+      const double step = band_means[band * stride + k] - means[k];
+      squares += before * share * step * step;
+      means[k] += share * step;
+    }
+  }
+  return squares;
+}
+
 template <class T>
 void subtract_squares(Matrix<const T> a, double* totals) {
   const Index step = even_step(a.cols, kBlock, 8 * kBlock);
@@ -123,6 +160,10 @@ template void copy_all(Operand<float>, Matrix<float>);
 template void copy_all(Operand<double>, Matrix<double>);
 template void gather_columns(Matrix<const float>, const Index*, Matrix<float>);
 template void gather_columns(Matrix<const double>, const Index*, Matrix<double>);
+template double column_moments(Matrix<const float>, double*);
+template double column_moments(Matrix<const double>, double*);
+template double column_moments(Matrix<const std::uint8_t>, double*);
+template double column_moments(Matrix<const std::int8_t>, double*);
 template void subtract_squares(Matrix<const float>, double*);
 template void subtract_squares(Matrix<const double>, double*);
 template void copy_lower(Operand<float>, Matrix<float>);

@@ -31,6 +31,10 @@ void gather_columns(Matrix<const T> from, const Index* chosen, Matrix<T> to);
 
 void row_squares(Matrix<const double> a, double* sums);
 
+// The mean of each column, and the sum of all squared deviations from those. There is a row.
+template <class T>
+double column_moments(Matrix<const T> a, double* means);
+
 // Takes the sum of the squares in each column from that column's entry of `totals`.
 template <class T>
 void subtract_squares(Matrix<const T> a, double* totals);

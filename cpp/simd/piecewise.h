@@ -11,8 +11,8 @@
 #include <limits>
 #include <span>
 
+#include "simd/columns.h"
 #include "simd/pieces.h"
-#include "simd/vec.h"
 
 namespace kernelcore {
 
@@ -32,10 +32,10 @@ class Piecewise {
     const int end = std::min(exponent + int(terms.size() / per_octave), Limits::max_exponent - 1);
     start_ = std::ldexp(T(1), first), top_ = std::nextafter(std::ldexp(T(1), end), T(0));
     const auto kept = terms.subspan((first - exponent) * per_octave, (end - first) * per_octave);
-    last_piece_ = Bits(kept.size() / kPieceTerms - 1);
-    terms_ = Buffer<T>(kept.size() + V::size);  // A vector may be longer than the last piece.
-    std::fill_n(std::ranges::transform(kept, terms_.data(), [](double t) { return T(t); }).out,
-                V::size, T(0));
+    first_piece_ = Index(std::bit_cast<Bits>(start_) >> kPlaceBits);
+    const Index pieces = std::ssize(kept) / kPieceTerms;
+    terms_ = Buffer<T>(pieces * kTerms);
+    for (Index i = 0; i < pieces; ++i) keep(&kept[i * kPieceTerms], &terms_[i * kTerms]);
   }
 
   friend KERNELCORE_INLINE V look_up(const Piecewise& table, V x) {
@@ -46,14 +46,14 @@ class Piecewise {
     V value, slope;
   };
   KERNELCORE_INLINE Result evaluate(V x) const {
-    const V inside = min(x, top_);
-    V terms[kPieceTerms];
+    const V inside = max(if_less(x, top_, x, top_), start_);  // Even if x is not a number.
+    V terms[kTerms];
     load_pieces(inside, terms);
     const V in_piece = packet::por(masked(inside, (Bits(1) << kPlaceBits) - 1).p, V(1).p);
     const V offset = in_piece - (1 + 0.5 / kPiecesPerOctave);
     V value = terms[0], slope = 0;
     KERNELCORE_UNROLL
-    for (int k = 1; k < kPieceTerms; ++k) {
+    for (int k = 1; k < kTerms; ++k) {
       slope = fma(slope, offset, value);
       value = fma(value, offset, terms[k]);
     }
@@ -64,36 +64,44 @@ class Piecewise {
 
  private:
   static constexpr int kPlaceBits = Limits::digits - 1 - kOctaveBits;
-  static constexpr Index kTermsPerLoad = std::min<Index>(V::size, kPieceTerms);
+
+  static constexpr Index kTerms = sizeof(T) == 8 ? kPieceTerms : 4;
+
+  // A cubic meets a float. The fourth power gives way to its best fit of lower degree, and the
+  // higher powers are below the rounding error.
+  static void keep(const double* given, T* kept) {
+    double terms[kPieceTerms];
+    std::copy_n(given, kPieceTerms, terms);
+    if constexpr (kTerms < kPieceTerms) {
+      constexpr double reach = 0.5 / kPiecesPerOctave, square = reach * reach;
+      const auto of_power = [&](int power) -> double& { return terms[kPieceTerms - 1 - power]; };
+      of_power(2) += of_power(4) * square;
+      of_power(0) -= of_power(4) * square * square / 8;
+    }
+    std::transform(std::end(terms) - kTerms, std::end(terms), kept, [](double t) { return T(t); });
+  }
 
   static V masked(V x, Bits mask) { return packet::pand(x.p, V(std::bit_cast<T>(mask)).p); }
 
-  // Any lane that is outside the table gets the last piece, even if it is not a number.
+  // Every lane lies within the table.
   KERNELCORE_INLINE void load_pieces(V x, V* terms) const {
     T lanes[V::size];
     x.store(lanes);
+#ifdef __GNUC__
+    asm("" : "+m"(lanes));  // Loading a lane is cheaper than the shuffles that would extract it.
+#endif
     const T* pieces[V::size];
     KERNELCORE_UNROLL
     for (Index i = 0; i < V::size; ++i) {
-      const Bits piece =
-          (std::bit_cast<Bits>(lanes[i]) - std::bit_cast<Bits>(start_)) >> kPlaceBits;
-      pieces[i] = &terms_[std::min(piece, last_piece_) * kPieceTerms];
+      const Index piece = Index(std::bit_cast<Bits>(lanes[i]) >> kPlaceBits) - first_piece_;
+      pieces[i] = &terms_[piece * kTerms];
     }
     KERNELCORE_UNROLL
-    for (Index first = 0; first < kPieceTerms; first += V::size) {
-      packet::PacketBlock<typename V::Packet, V::size> square;
-      KERNELCORE_UNROLL
-      for (Index i = 0; i < V::size; ++i) square.packet[i] = V::load(pieces[i] + first).p;
-      packet::ptranspose(square);
-      KERNELCORE_UNROLL
-      for (Index k = 0; k < kTermsPerLoad; ++k) {
-        terms[first + k] = square.packet[k];
-      }
-    }
+    for (Index k = 0; k < kTerms; k += kColumnsAtOnce<T>) load_columns(pieces, k, terms + k);
   }
 
   T start_, top_;
-  Bits last_piece_;
+  Index first_piece_;
   Buffer<T> terms_;
 };
 

@@ -17,7 +17,7 @@ KEEPERS = [
     kc.KernelLogisticRegression(tol=1e-8),
     kc.KernelPCA(3),
     kc.SVC(tol=1e-9),
-    kc.NuSVC(nu=0.1, tol=1e-9, probability=True, random_state=0),
+    kc.NuSVC(nu=0.5, tol=1e-9, probability=True, random_state=0),
     kc.SVR(tol=1e-9),
     kc.NuSVR(tol=1e-9),
     kc.OneClassSVM(tol=1e-9),
@@ -34,7 +34,7 @@ def problem(model, n, d, kind):
     X = whole_numbers(n, d, kind)
     X[:, 0], X[5] = X.max(), X[4]  # A column far from zero, and a repeated row.
     y = np.sin(X @ normal(d) / (X.std() * d**0.5))
-    return X, np.digitize(y, [-0.4, 0.4]) if is_classifier(model) else y
+    return X, np.digitize(y, np.quantile(y, [1 / 3, 2 / 3])) if is_classifier(model) else y
 
 
 def outputs(model, X):

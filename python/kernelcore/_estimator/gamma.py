@@ -6,7 +6,9 @@ import numpy as np
 
 from .._input.blocks import row_slices
 from .._input.forms import is_dask, is_sparse
-from .._input.validation import check_choice
+from .._input.samples import as_bytes, is_narrow
+from .._input.validation import check_choice, contiguous, float_type
+from .._runtime.native import core
 from .._runtime.types import Array, Samples
 
 _SMALLEST_VARIANCE = 1e-300
@@ -24,10 +26,9 @@ class _Variances(NamedTuple):
 
 def _moments(block: Array) -> tuple[int, Array, float]:
     """The rows, the columns' means, and the sum of the squared deviations from those."""
-    values = np.array(block, float)
-    means = np.einsum("ij->j", values) / len(values)
-    values -= means
-    return len(values), means, np.einsum("ij,ij->", values, values)
+    values = as_bytes(block) if is_narrow(block) else contiguous(block, float_type(block.dtype))
+    means = np.empty(values.shape[1])
+    return len(values), means, core.column_moments(values, means)
 
 
 def _of_dense(samples: Array) -> _Variances:

@@ -39,6 +39,16 @@ def as_floats(samples: Samples) -> Samples:
     return samples.astype(FLOAT64) if is_narrow(samples) else samples
 
 
+def as_bytes(narrow: Array) -> Array:
+    """As the core reads them: C-ordered, and with 0 and 1 for bools."""
+    rows = np.ascontiguousarray(narrow)
+    if rows.dtype != bool:
+        return rows
+    values = rows.view(np.uint8)
+    # A true value may be any byte but 0. In Pillow's images it is 255.
+    return values if values.max(initial=0) <= 1 else np.minimum(values, 1)
+
+
 def as_sparse(value: Any, name: str) -> Samples:
     from scipy.sparse import csr_array
 

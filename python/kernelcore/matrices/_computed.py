@@ -69,6 +69,12 @@ class ComputedMatrix(TiledMatrix):
         """Some rows against all columns, as a matrix that is not stored."""
         return formula_matrix(self.formula, Points(self.X.stored[indices], self.dtype), self.Y)
 
+    def release_panels(self) -> None:
+        """Free what the core has derived from the points. It is made again if it is needed."""
+        self.X.release_cores()
+        self.Y.release_cores()
+        self._native = lower(self.formula, self.X, self.Y)
+
     def _in_float64(self) -> TiledMatrix:
         X = as_points(self.X.stored, FLOAT64)
         Y = X if self.symmetric else as_points(self.Y.stored, FLOAT64)

@@ -1,13 +1,15 @@
 """The one decision whether to keep the entries of a matrix, or to compute them again."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from .._runtime import costs
 from .._runtime.limits import UNCHECKED_BYTES, available_memory
+from .._runtime.types import Array
 from ..engines._protocol import Matrix, all_entries
 from ._computed import has_factor
-from ._stored import StoredMatrix
+from ._stored import KeptMatrix
 
 _Given = TypeVar("_Given", bound=Matrix)
 
@@ -44,11 +46,16 @@ def worth_keeping(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> bo
     return K.shape[0] ** 2 * K.dtype.itemsize < room_to_keep(K, use, most_bytes)
 
 
-def keep(K: Matrix) -> StoredMatrix:
-    return StoredMatrix(all_entries(K), K.symmetric)
+def keep(K: Matrix) -> KeptMatrix:
+    return KeptMatrix(all_entries(K), K.symmetric)
 
 
-def kept_if_cheaper(
-    K: _Given, use: costs.Use, most_bytes: float = math.inf
-) -> _Given | StoredMatrix:
+def lower_triangle(K: Matrix, advice: str) -> AbstractContextManager[Array]:
+    """Of a symmetric matrix, to be overwritten. Until the context ends, `K` must not be used."""
+    if isinstance(K, KeptMatrix):
+        return K.lent()
+    return nullcontext(all_entries(K, advice, mirror=False))
+
+
+def kept_if_cheaper(K: _Given, use: costs.Use, most_bytes: float = math.inf) -> _Given | KeptMatrix:
     return keep(K) if worth_keeping(K, use, most_bytes) else K

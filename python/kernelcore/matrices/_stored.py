@@ -1,12 +1,16 @@
 """Matrices whose entries lie in memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from .._input.forms import is_sparse
 from .._input.samples import cast
 from .._input.validation import contiguous
 from .._runtime import costs
-from .._runtime.types import FLOAT64, Array, Samples
+from .._runtime.native import core
+from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..engines.cpu._lowering import stored_node
 from ..engines.cpu._tiled import TiledMatrix
 from ._dense import inner
@@ -18,9 +22,10 @@ _MANY_VECTORS = 6
 class StoredMatrix(TiledMatrix):
     """It refers to `values`: a float array with contiguous rows, or a CSR array of floats."""
 
-    def __init__(self, values: Samples, symmetric: bool) -> None:
-        native = stored_node(values, symmetric=symmetric)
-        super().__init__(native, values.shape, values.dtype, symmetric)
+    def __init__(self, values: Samples, symmetric: bool, dtype: DType | None = None) -> None:
+        """The entries of an array may be widened to `dtype` as they are read."""
+        native = stored_node(values, dtype, symmetric=symmetric)
+        super().__init__(native, values.shape, dtype or values.dtype, symmetric)
         self._values = values
 
     @property
@@ -29,9 +34,25 @@ class StoredMatrix(TiledMatrix):
 
     def multiply(self, vectors: Array) -> Array:
         """With many vectors, the entries are read where they lie, as one side of a product."""
-        if is_sparse(self._values) or not _MANY_VECTORS <= len(vectors) <= self.shape[0]:
+        is_operand = not is_sparse(self._values) and self._values.dtype == self.dtype
+        if not (is_operand and _MANY_VECTORS <= len(vectors) <= self.shape[0]):
             return super().multiply(vectors)
         return np.ascontiguousarray(inner(self._values, contiguous(vectors, self.dtype)).T)
 
     def _in_float64(self) -> TiledMatrix:
-        return StoredMatrix(cast(self._values, FLOAT64), self.symmetric)
+        values = cast(self._values, FLOAT64) if is_sparse(self._values) else self._values
+        return StoredMatrix(values, self.symmetric, FLOAT64)
+
+
+class KeptMatrix(StoredMatrix):
+    """Its array is its own, and exactly symmetric if the matrix is."""
+
+    @contextmanager
+    def lent(self) -> Iterator[Array]:
+        """The array, whose lower triangle may be overwritten. It is restored from the upper one."""
+        values, diagonal = self._values, self.diagonal()
+        try:
+            yield values
+        finally:
+            core.copy(values.T, values, True)
+            np.einsum("ii->i", values)[:] = diagonal

@@ -7,21 +7,21 @@ import numpy as np
 from .._runtime.lapack import eigh
 from .._runtime.types import FLOAT32, Array
 from .._runtime.warn import warn
-from ..engines._protocol import all_entries, scaled_entries
+from ..engines._protocol import scaled_entries
 from ..linalg._cholesky import factor_in_place, rounding_floors
+from ..matrices._keeping import lower_triangle
 from ._polynomial import detrend, eliminate
 from ._system import RegularisedSystem, Solution
 
 
 def by_cholesky(system: RegularisedSystem, advice: str) -> Solution:
     """It raises `NotDefinite` if there is no accurate factor."""
-    lower = all_entries(system.K, advice, mirror=False)
     shift, terms = system.shift, system.terms
-    factor = factor_in_place(lower, shift, rounding_floors(lower, shift))
     stack, start = detrend(system.targets, terms, system.weights)
     if len(terms):
-        stack = np.vstack([stack, terms], dtype=lower.dtype)
-    stack = factor._solve_rows(stack)
+        stack = np.vstack([stack, terms], dtype=system.K.dtype)
+    with lower_triangle(system.K, advice) as lower:
+        stack = factor_in_place(lower, shift, rounding_floors(lower, shift))._solve_rows(stack)
     coef, estimate = eliminate(stack, terms)
     return Solution("cholesky", coef, start + estimate.coef)
 

@@ -24,6 +24,7 @@ from ..linalg._pivoted import PivotedFactor
 from ..matrices._computed import has_factor
 from ..matrices._hierarchical import HierarchicalMatrix
 from ..matrices._keeping import keep, keeping_cost, stored_product_cost, worth_keeping
+from ..matrices._stored import KeptMatrix
 from ._neighbour_offer import best_offer
 from ._preconditioners import low_rank, narrow, narrow_noise
 from ._products import cheapest_products
@@ -45,7 +46,8 @@ def direct_cost(system: RegularisedSystem) -> float:
     """Of a Cholesky solve and its residual, or infinity if it does not fit in memory."""
     K = system.K
     n, itemsize = K.shape[0], K.dtype.itemsize
-    if n * n * itemsize > _DIRECT_ROOM * room_for(n * n * itemsize):
+    needed = 0 if isinstance(K, KeptMatrix) else n * n * itemsize
+    if needed > _DIRECT_ROOM * room_for(needed):
         return math.inf
     if worth_keeping(K, costs.direct_solves()):
         passes = keeping_cost(K) + 2 * stored_product_cost(n, vectors=0)

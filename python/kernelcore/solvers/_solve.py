@@ -12,6 +12,7 @@ from .._runtime.types import FLOAT32
 from .._runtime.warn import warn
 from ..engines._protocol import Matrix
 from ..matrices._approximation import promises_linear_time
+from ..matrices._computed import ComputedMatrix
 from ..matrices._keeping import keep, worth_keeping
 from ._direct import solve_directly
 from ._iteration import iterate
@@ -31,7 +32,10 @@ def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
         return K
     if solver == "auto" and promises_linear_time(K, costs.iteration_by_tree(vectors=1)):
         return K
-    return keep(K)
+    kept = keep(K)
+    if isinstance(K, ComputedMatrix):
+        K.release_panels()
+    return kept
 
 
 def _by_iteration(

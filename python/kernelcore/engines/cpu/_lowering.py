@@ -79,9 +79,12 @@ def evaluate_diagonal(formula: Formula, points: Points) -> Array:
     return diagonal
 
 
-def stored_node(values: Samples, *, symmetric: bool) -> "core.Matrix":
-    """It refers to `values`: a float array with contiguous rows, or a CSR array of floats."""
-    engine = ENGINES[values.dtype.itemsize]
+def stored_node(values: Samples, dtype: DType | None = None, *, symmetric: bool) -> "core.Matrix":
+    """It refers to `values`: a float array with contiguous rows, or a CSR array of floats.
+
+    The entries of an array may be given in a wider `dtype` than its own.
+    """
+    engine = ENGINES[(dtype or values.dtype).itemsize]
     if not is_sparse(values):
         return engine.stored(values, symmetric)
 

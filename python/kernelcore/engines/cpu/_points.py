@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._input.forms import is_sparse
-from ..._input.samples import as_anything, as_numeric, as_sparse, cast, is_narrow
+from ..._input.samples import as_anything, as_bytes, as_numeric, as_sparse, cast, is_narrow
 from ..._input.validation import contiguous
 from ..._runtime.native import core
 from ..._runtime.types import Array, DType, Samples
@@ -94,7 +94,7 @@ class Points:
 
     def dense_core(self) -> "core.Points":
         if self._dense is None:
-            rows = _as_bytes(self.stored) if self.is_narrow else self.stored
+            rows = as_bytes(self.stored) if self.is_narrow else self.stored
             self._dense = self.engine.DensePoints(rows)
         return self._dense
 
@@ -109,6 +109,13 @@ class Points:
             )
         return self._sparse
 
+    def release_cores(self) -> None:
+        """Matrices that were made before keep theirs."""
+        self._dense = self._sparse = None
+        for _, _, image in self._images.values():
+            if image:
+                image.release_cores()
+
     def _own_core(self, name: str) -> "core.Points":
         return self.sparse_core(name) if is_sparse(self.stored) else self.dense_core()
 
@@ -122,15 +129,6 @@ class Points:
         """Of numeric points, as ``cpp/models/fourier.h`` defines them."""
         if out.size:
             core.fourier_features(self._own_core("X"), frequencies, origin, phase, out)
-
-
-def _as_bytes(narrow: Array) -> Array:
-    rows = np.ascontiguousarray(narrow)
-    if rows.dtype != bool:
-        return rows
-    values = rows.view(np.uint8)
-    # A true value may be any byte but 0. In Pillow's images it is 255.
-    return values if values.max(initial=0) <= 1 else np.minimum(values, 1)
 
 
 def as_points(samples: Samples, dtype: DType) -> Points:
