@@ -130,6 +130,25 @@ inline void bind_linalg(py::module_& module) {
       released([&] { eliminate(l, b); });
     });
   });
+  module.def("multiply_lower",
+             [](const py::array& array, const py::array& rows, const py::array& target) {
+               with_type(array, [&]<class T>(T) {
+                 const Matrix<const T> a = input<T>(array), vectors = input<T>(rows);
+                 const Matrix<T> out = output<T>(target);
+                 require(a.rows > 0 && a.rows == a.cols && vectors.cols == a.rows &&
+                         out.cols == a.rows && out.rows > 0 && out.rows == vectors.rows);
+                 released([&] { multiply_lower(a, vectors, out); });
+               });
+             });
+  module.def("extend_basis", [](const py::array& array, Index newest, const py::array& block,
+                                const py::array& target) {
+    const Matrix<const double> basis = input<double>(array);
+    const Matrix<double> rows = output<double>(block), coordinates = output<double>(target);
+    require(0 <= newest && newest <= basis.rows && basis.rows <= basis.cols && rows.rows > 0 &&
+            rows.cols == basis.cols && coordinates.rows == rows.rows &&
+            coordinates.cols == basis.rows);
+    return released([&] { return extend_basis(basis, newest, rows, coordinates); });
+  });
   module.def("multiply_add", [](double alpha, const py::array& left, const py::array& right,
                                 const py::array& target, bool lower) {
     with_type(target, [&]<class T>(T) {

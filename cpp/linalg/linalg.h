@@ -17,6 +17,18 @@ enum class Part { all, lower };
 template <class T>
 void multiply_add(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Part part = Part::all);
 
+// out += vectors a, for a few vectors and a symmetric a, of which little but the lower triangle is
+// read.
+template <class T>
+void multiply_lower(Matrix<const T> a, Matrix<const T> vectors, Matrix<T> out);
+
+// Replaces the first of `rows` by orthonormal ones that add their span to an orthonormal basis,
+// less rounding error, and returns their count. Each given row's coordinates in the basis are
+// written. It is quickest if the rows lie mostly along the `newest` ones of the basis. There is a
+// row.
+Index extend_basis(Matrix<const double> basis, Index newest, Matrix<double> rows,
+                   Matrix<double> coordinates);
+
 // The lower triangle of c -= a a^T, where `packed` holds the panels of a. One task updates the
 // first `head` rows and then calls `then`, while the other threads carry on with the rest.
 template <class T>

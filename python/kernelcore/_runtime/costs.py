@@ -122,7 +122,7 @@ COSTLY_QUERY = {1: 3e4, 2: 1e5, 3: 3e5}
 # Lanczos beats a whole eigendecomposition from this many rows, plus the second figure for each pair
 # that it follows. Where the user asks for it, it runs from the third figure on, below which its
 # basis spans everything.
-LANCZOS_LEAST_ROWS, LANCZOS_ROWS_PER_VECTOR = 280, 9
+LANCZOS_LEAST_ROWS, LANCZOS_ROWS_PER_VECTOR = 140, 7
 LANCZOS_LEAST_ROWS_PER_VECTOR = 8
 
 # Multiples of the multiply-adds that a step performs, for running below the micro-kernel's rate.
@@ -133,8 +133,8 @@ _NORMAL_SLOWDOWN = 1.8  # With the whitening of each block.
 # Each entry of a pivoted factor is written, and then read by three passes.
 _PIVOTED_ENTRY = WRITE + 3 * READ
 
-# The calls from Python in one step of Lanczos.
-_LANCZOS_STEP_OVERHEAD = 4e6
+# The calls from Python in one step of Lanczos, and in one look at its Ritz pairs.
+_LANCZOS_STEP_OVERHEAD, _RITZ_OVERHEAD = 1e6, 2e6
 # LAPACK's eigensolver on one thread takes this many times size² (size + the second figure).
 _SERIAL_EIGH, _EIGH_OVERHEAD_ROWS = 4, 600
 
@@ -240,12 +240,13 @@ def tree_is_worth_trying(points: int, axes: int, all_pairs: float) -> bool:
 
 def lanczos_step(n: int, size: int, block: int) -> float:
     """Of adding a block to a basis of this size, without the product."""
-    return _LANCZOS_STEP_OVERHEAD + 5 * thin_product(n * size, block)
+    return _LANCZOS_STEP_OVERHEAD + 2 * n * size * (READ / 4 + VECTOR_ENTRY * block)
 
 
 def ritz_pairs(n: int, size: int, pairs: int) -> float:
     """Of decomposing a matrix on a basis of this size, and forming some pairs and residuals."""
-    return _SERIAL_EIGH * size**2 * (size + _EIGH_OVERHEAD_ROWS) + 2 * thin_product(n * size, pairs)
+    decomposing = _SERIAL_EIGH * size**2 * (size + _EIGH_OVERHEAD_ROWS)
+    return _RITZ_OVERHEAD + decomposing + 2 * thin_product(n * size, pairs)
 
 
 def band_beats_eigenvectors(n: int, shifts: int) -> bool:

@@ -17,23 +17,23 @@ from .._runtime.native import core
 from .._runtime.progress import Report, share_of_digits
 from .._runtime.threads import serial_blas
 from .._runtime.types import FLOAT64, Array
-from ..matrices._dense import inner, lengths, row_norms
+from ..matrices._dense import inner, row_norms
 
 # Pairs that are followed beyond the wanted ones. They widen the gap that sets the rate.
 SPARE_VECTORS = 6
 # The basis holds this many vectors for each pair that is followed, and at least the second number.
 _ROOM_PER_PAIR, _LEAST_ROOM = 4, 96
 # Narrow blocks reach a given accuracy with fewer vectors, and wide ones make quicker products.
-_NARROWEST_BLOCK = 8
-# A block is doubled if that raises the cost of its product by less than this factor.
-_WORTH_DOUBLING = 1.4
-# Growth costs this many times as much as the look at the Ritz pairs that follows it.
-_WORK_PER_CHECK = 6
+# A block has a vector for each wanted pair, within these bounds.
+_NARROWEST_BLOCK, _USUAL_BLOCK = 2, 8
+# It is doubled if that raises the cost of its product by less than this factor.
+_WORTH_DOUBLING = 1.15
+# A look at the Ritz pairs comes once the growth since the last, times its share of the predicted
+# steps, has cost this many looks. At the latest it comes at the second figure's share.
+_WORK_PER_LOOK, _LAST_SHARE = 8, 0.8
+_FEWEST_STEPS = 14  # About what an easy problem takes.
 # Eigenvalues within this many times their goal of each other may be copies of one.
 _SAME_WITHIN = 10
-# New directions are made orthonormal in two passes. Each drops a unit row as rounding error if the
-# square of what the rows before it leave is below that pass's share.
-_FIRST_PASS_SHARE, _SECOND_PASS_SHARE = 1e-13, 0.1
 
 
 @dataclass
@@ -59,40 +59,21 @@ class _Basis:
         both = allocate(2 * room, n, FLOAT64, "basis", "Lower n_components.")
         self._rows, self._images, self._small = both[:room], both[room:], np.empty((room, room))
         self.size, self.room, self.n = 0, room, n
-
-    def _project(self, rows: Array) -> Array:
-        """Their coordinates. This way round, the few rows are packed and not the basis."""
-        return np.ascontiguousarray(inner(self._rows[: self.size], rows).T)
-
-    def _outside(self, rows: Array, coordinates: Array) -> Array:
-        rest = rows.copy()
-        core.multiply_add(-1, coordinates, self._rows[: self.size].T, rest, False)
-        return rest
-
-    def _directions(self, rest: Array) -> Array:
-        rows = self._orthonormal(rest / lengths(rest)[:, None], _FIRST_PASS_SHARE)
-        # A second pass mends what the first one's rounding left.
-        return self._orthonormal(self._outside(rows, self._project(rows)), _SECOND_PASS_SHARE)
+        self._coupled = 0  # The last rows, along which the images of the next block will lie too.
 
     def new_directions(self, rows: Array) -> Array:
         """Orthonormal rows that add the span of `rows` to the basis, less rounding error."""
-        return self._directions(self._outside(rows, self._project(rows)))
-
-    def _orthonormal(self, rows: Array, least_share: float) -> Array:
-        """Drops a row whose square is below `least_share` once those before it are taken out."""
-        square = inner(rows, rows)
-        taken = core.choose_pivots(square, np.full(len(rows), least_share), self.n - self.size)
-        if len(taken) < len(rows):
-            rows, square = rows[taken], square[np.ix_(taken, taken)]
-        core.eliminate(square, rows)
-        return rows
+        rows, coordinates = np.array(rows, order="C"), np.empty((len(rows), self.size))
+        return rows[: core.extend_basis(self._rows[: self.size], 0, rows, coordinates)]
 
     def extend(self, rows: Array, images: Array) -> Array:
-        """Returns the new directions of the images."""
+        """Returns the new directions of the images, which it overwrites."""
         added, self.size = slice(self.size, self.size + len(rows)), self.size + len(rows)
         self._rows[added], self._images[added] = rows, images
-        self._small[added, : self.size] = coordinates = self._project(images)
-        return self._directions(self._outside(images, coordinates))
+        newest = min(self.size, len(rows) + self._coupled)
+        basis, coordinates = self._rows[: self.size], self._small[added, : self.size]
+        self._coupled = len(rows)
+        return images[: core.extend_basis(basis, newest, images, coordinates)]
 
     def decompose(self) -> tuple[Array, Array]:
         """Falling Ritz values, and for each the mixture of rows that is its vector."""
@@ -109,6 +90,7 @@ class _Basis:
         kept = self.room // 2
         self._rows[:kept], self._images[:kept] = self.mix(mixtures[:kept])
         self.size, self._small[:kept, :kept] = kept, np.diag(values[:kept])
+        self._coupled = kept
 
 
 def _fills_a_block(values: Array, goals: Array, block: int) -> bool:
@@ -119,6 +101,28 @@ def _fills_a_block(values: Array, goals: Array, block: int) -> bool:
     return bool(np.any((first - last <= margins) & ~final_zeros))
 
 
+class _Schedule:
+    """When to look at the Ritz pairs. A look costs work, and so does each step past convergence."""
+
+    def __init__(self) -> None:
+        self._spent, self._last_step, self._last_excess = 0.0, 0, math.nan
+        self._steps_left: float = _FEWEST_STEPS  # As predicted at the last look.
+
+    def is_due(self, step: int, step_cost: float, look_cost: float) -> bool:
+        self._spent += step_cost
+        share = (step - self._last_step) / self._steps_left
+        # Convergence speeds up, so a look grows more likely to succeed well before the prediction.
+        return share >= _LAST_SHARE or self._spent * share >= _WORK_PER_LOOK * look_cost
+
+    def record(self, step: int, excess: float, excess_at_start: float) -> None:
+        before = self._last_excess if self._last_step else excess_at_start
+        self._steps_left = step  # Unless the last steps have shown a quicker rate.
+        if 1 < excess < before < math.inf:
+            rate = math.log(before / excess) / (step - self._last_step)
+            self._steps_left = min(step, max(1, math.log(excess) / rate))
+        self._spent, self._last_step, self._last_excess = 0, step, excess
+
+
 def _lanczos(
     problem: Eigenproblem, block: int, most_steps: int, rng: Any, report: Report
 ) -> Eigenpairs | None:
@@ -126,15 +130,15 @@ def _lanczos(
     n, count = problem.n, problem.count
     followed = min(n, count + SPARE_VECTORS)
     basis = _Basis(min(n, max(_ROOM_PER_PAIR * followed, _LEAST_ROOM)), n)
-    new, spent, steps = basis.new_directions(rng.standard_normal((block, n))), 0.0, 0
-    by_residuals = False
+    new, steps = basis.new_directions(rng.standard_normal((block, n))), 0
+    by_residuals, schedule = False, _Schedule()
     while True:
-        spent += problem.product_cost(len(new)) + costs.lanczos_step(n, basis.size, len(new))
+        step_cost = problem.product_cost(len(new)) + costs.lanczos_step(n, basis.size, len(new))
         new, steps = basis.extend(new, problem.multiply(new)), steps + 1
         if not len(new) and basis.size < followed:  # The matrix maps the basis into itself.
             new = basis.new_directions(rng.standard_normal((block, n)))
         full = basis.size + len(new) > basis.room
-        due = spent >= _WORK_PER_CHECK * costs.ritz_pairs(n, basis.size, followed)
+        due = schedule.is_due(steps, step_cost, costs.ritz_pairs(n, basis.size, followed))
         if len(new) and (basis.size < followed or not (due or full or steps >= most_steps)):
             continue
 
@@ -145,12 +149,13 @@ def _lanczos(
         if block < count and _fills_a_block(values[:count], goals, block):
             return None
         residuals /= goals[:, None]
-        excess, spent = row_norms(residuals), 0
+        excess = row_norms(residuals)
         pairs = Eigenpairs(values[:count], vectors[:count], float(excess[:count].max()))
         converged = np.count_nonzero(excess[:count] <= 1)
         report(share_of_digits(1e-12 * pairs.excess, 1e-12), f"{converged} converged")
         if converged == count or steps >= most_steps:
             return pairs
+        schedule.record(steps, pairs.excess, excess_at_start=abs(values[0]) / goals[0])
         if basis.size + block > basis.room and basis.room < n:
             basis.restart(values, mixtures)
         # Growth turns to the residuals once they fit in a block, or if nothing else is left. From
@@ -168,12 +173,13 @@ def largest_eigenpairs(
 ) -> Eigenpairs:
     """A step multiplies about one vector for each pair that is followed, in one block or more."""
     followed = min(problem.n, problem.count + SPARE_VECTORS)
-    block, cost = _NARROWEST_BLOCK, problem.product_cost
+    block, cost = min(_USUAL_BLOCK, max(_NARROWEST_BLOCK, problem.count)), problem.product_cost
     while block < followed and cost(2 * block) < _WORTH_DOUBLING * cost(block):
         block *= 2
-    pairs = None
-    if block < problem.count:
-        pairs = _lanczos(problem, block, most_steps * math.ceil(followed / block), rng, report)
-    pairs = pairs or _lanczos(problem, followed, most_steps, rng, report)
+
+    def search(width: int) -> Eigenpairs | None:
+        return _lanczos(problem, width, most_steps * math.ceil(followed / width), rng, report)
+
+    pairs = search(min(block, followed)) or search(followed)
     assert pairs is not None
     return pairs

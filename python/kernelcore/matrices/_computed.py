@@ -129,6 +129,10 @@ class FactoredMatrix(ComputedMatrix):
             rows *= self._scale**0.5
         return rows
 
+    def unscaled_factor(self) -> tuple[Array, float]:
+        """The array A itself, and the s for which a symmetric matrix is ``s A Aᵀ``."""
+        return self._A.samples, self._scale
+
     def _cost_by_factors(self, vectors: int) -> float:
         between = self.rank * max(vectors, 1) * costs.WRITE
         return between + sum(

@@ -17,6 +17,8 @@ from ._dense import inner
 
 # From this many vectors on, a product reads the stored array directly instead of tile by tile.
 _MANY_VECTORS = 6
+# Up to this many, reading half of a symmetric matrix beats the micro-kernel on all of it.
+_MOST_VECTORS_BY_HALF = 8
 
 
 class StoredMatrix(TiledMatrix):
@@ -33,11 +35,18 @@ class StoredMatrix(TiledMatrix):
         return super().entry_cost if is_sparse(self._values) else costs.STORED_ENTRY
 
     def multiply(self, vectors: Array) -> Array:
-        """With many vectors, the entries are read where they lie, as one side of a product."""
-        is_operand = not is_sparse(self._values) and self._values.dtype == self.dtype
-        if not (is_operand and _MANY_VECTORS <= len(vectors) <= self.shape[0]):
+        """The entries are read where they lie, where there is a product that can."""
+        count, is_operand = len(vectors), not is_sparse(self._values)
+        if not (is_operand and self._values.dtype == self.dtype and 0 < count <= self.shape[0]):
             return super().multiply(vectors)
-        return np.ascontiguousarray(inner(self._values, contiguous(vectors, self.dtype)).T)
+        vectors = contiguous(vectors, self.dtype)
+        if self.symmetric and count <= _MOST_VECTORS_BY_HALF:
+            out = np.zeros(vectors.shape, self.dtype)
+            core.multiply_lower(self._values, vectors, out)
+            return out
+        if count < _MANY_VECTORS:
+            return super().multiply(vectors)
+        return np.ascontiguousarray(inner(self._values, vectors).T)
 
     def _in_float64(self) -> TiledMatrix:
         values = cast(self._values, FLOAT64) if is_sparse(self._values) else self._values

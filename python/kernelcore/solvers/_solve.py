@@ -15,6 +15,7 @@ from ..matrices._approximation import promises_linear_time
 from ..matrices._computed import ComputedMatrix
 from ..matrices._keeping import keep, worth_keeping
 from ._direct import solve_directly
+from ._factored import solve_by_factor
 from ._iteration import iterate
 from ._planner import Planner, direct_cost
 from ._system import RegularisedSystem, Solution
@@ -70,10 +71,13 @@ def solve(
     report: Report = silent,
 ) -> Solution:
     """By "cholesky", "cg" or whichever is cheaper. Models pass float32 to `solve_float32`."""
+    is_large = system.K.shape[0] > costs.DIRECT_SOLVE_ROWS
+    if solver != "cholesky" and is_large and (solution := solve_by_factor(system, tol)):
+        return solution
     # A float32 matrix is kept by the caller, which has to know whether the entries were rounded.
     if system.K.dtype != FLOAT32:
         system = replace(system, K=kept_for_solves(system.K, solver))
-    if solver == "cg" or (solver == "auto" and system.K.shape[0] > costs.DIRECT_SOLVE_ROWS):
+    if solver == "cg" or (solver == "auto" and is_large):
         solution = _by_iteration(system, tol, report, is_demanded=solver == "cg")
         if solution is not None:
             return solution

@@ -5,7 +5,7 @@ With weights w, the coefficients a of the samples and c of the terms P minimise
 the diagonal matrix of ``alpha / w``. Targets, terms and coefficients are rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -39,12 +39,12 @@ class RegularisedSystem:
     weights: Array  # Positive, in float64.
     targets: Array
     terms: Array  # In float64, and far from dependent. There may be none.
+    shift: Array = field(init=False)  # The diagonal of D.
 
-    @property
-    def shift(self) -> Array:
-        """The diagonal of D."""
+    def __post_init__(self) -> None:
+        self.shift = self.alpha / self.weights
         # A penalty that overflows the dtype means a coefficient of zero, and so does this one.
-        return np.minimum(self.alpha / self.weights, np.finfo(self.K.dtype).max / 16)
+        np.minimum(self.shift, np.finfo(self.K.dtype).max / 16, out=self.shift)
 
     def residual(self, coef: Array, trend: Array) -> float:
         """The largest ``‖y - P c - (K + D) a‖ / ‖y‖`` among the targets.
