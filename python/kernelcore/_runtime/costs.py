@@ -104,6 +104,8 @@ STEPS_PER_FACTOR, WINNING_STEPS_PER_FACTOR = 2, 4.5
 # A low-rank factor grows for this many products before neighbours are considered. Against their
 # offer it may grow for the second figure's share of the most that it could save.
 GLANCE_PRODUCTS, NEIGHBOUR_PROBE_SHARE = 0.5, 0.25
+# Judging neighbours takes a search. It is made only if they may cost this share of their rival.
+NEIGHBOUR_LOOK_SHARE = 0.55
 
 # Up to this many rows a matrix stays in cache, and is quicker to read than any kernel to compute.
 SMALL_MATRIX_ROWS = 400

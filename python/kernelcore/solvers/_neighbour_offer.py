@@ -54,7 +54,9 @@ def best_offer(
     counts = [
         count
         for count in _COUNTS[1:]
-        if offer(count, 0).cost < most and _BYTES_OF_NEIGHBOUR * n * count < room and count < n
+        if offer(count, 0).cost < costs.NEIGHBOUR_LOOK_SHARE * most
+        and _BYTES_OF_NEIGHBOUR * n * count < room
+        and count < n
     ]
     if not counts:
         return None

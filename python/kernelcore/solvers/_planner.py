@@ -5,7 +5,8 @@ A short pivoted factor shows how fast the spectrum decays, and these are priced 
 - A pivoted factor of rank r ≤ 20 √n suits smooth kernels, in time n r² and memory n r. It stays in
   float64, since float32 meets its rounding errors at the rank where the factor begins to help.
 - Vecchia's factor on m ≤ 256 neighbours suits rough kernels, in time n m³ / 6 and memory 2 n m.
-- A float32 Cholesky factor suits the rest, in half the time and memory of a direct solve.
+- A float32 Cholesky factor suits the rest, in half the time and memory of a direct solve. Under a
+  small penalty it takes over the short factor's pivots.
 """
 
 import math
@@ -25,8 +26,9 @@ from ..matrices._computed import has_factor
 from ..matrices._hierarchical import HierarchicalMatrix
 from ..matrices._keeping import keep, keeping_cost, stored_product_cost, worth_keeping
 from ..matrices._stored import KeptMatrix
+from ._narrow import narrow, narrow_noise
 from ._neighbour_offer import best_offer
-from ._preconditioners import low_rank, narrow, narrow_noise
+from ._preconditioners import low_rank
 from ._products import cheapest_products
 from ._system import RegularisedSystem
 
@@ -103,12 +105,18 @@ class Planner:
             return
         if has_factor(self.K) and self._exact_cost(self.K.rank) < self.rival_cost:
             yield self._low_rank_plan(self.K.factor(), self.rival_cost)
-        narrow_cost = self._narrow_cost()
+        narrow_cost, pivots = self._narrow_cost(0, self.diagonal.max()), np.empty(0, np.intp)
         rival_cost = min(self.rival_cost, narrow_cost)
         factor = self._empty_factor(self._scouted_matrix())
         patience = costs.PROBE_SHARE * rival_cost
         yield from self._neighbours_plans(factor, rival_cost, patience)
-        is_best = self._grow(factor, rival_cost, patience) < rival_cost or rival_cost == math.inf
+        low_rank_cost = self._grow(factor, rival_cost, patience)
+        if factor.K.shape[0] == self.n > factor.rank and not factor.indefinite:
+            with_pivots = self._narrow_cost(factor.rank, factor.rest.mean())
+            if with_pivots < narrow_cost:
+                narrow_cost, pivots = with_pivots, factor.pivots
+                rival_cost = min(rival_cost, narrow_cost)
+        is_best = low_rank_cost < rival_cost or rival_cost == math.inf
         if is_best and factor.K.shape[0] < self.n:
             # Rows that stand alone each need a pivot, so the sample's rank may be too low.
             promised = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
@@ -121,7 +129,7 @@ class Planner:
         del factor
         if narrow_cost < self.rival_cost:
             self.report(0, "float32 factor")
-            yield self._narrow_plan()
+            yield self._narrow_plan(pivots)
 
     def _scouted_matrix(self) -> Matrix:
         """The whole matrix, or a sample of its rows and columns."""
@@ -211,17 +219,18 @@ class Planner:
         # Two solves read a triangle each, of half the bytes of float64.
         return self.product_cost + self.n**2 * (costs.READ / 2 + self.vectors)
 
-    def _narrow_cost(self) -> float:
-        """Of iterating with a float32 Cholesky factor."""
-        n = self.n
-        if 4 * n * n > _NARROW_ROOM * self.room or not self.diagonal.max() > 0:
+    def _narrow_cost(self, pivots: int, rest: float) -> float:
+        """Of iterating with a float32 factor, if so many pivots leave that much of the diagonal."""
+        n, others = self.n, self.n - pivots
+        if 4 * n * n + 24 * n * pivots > _NARROW_ROOM * self.room or not self.diagonal.max() > 0:
             return math.inf
-        factor = costs.factorisation(n, itemsize=4) + n * n / 2 * (self.entry_cost + costs.WRITE)
-        iterating = self._steps(narrow_noise(self.diagonal)) * self._narrow_step_cost()
-        return self.setup_cost + factor + iterating
+        entries = others**2 / 2 * (self.entry_cost + costs.WRITE + costs.of_work(pivots))
+        factor = costs.pivoted_factor(n, pivots, self.entry_cost) + costs.factorisation(others, 4)
+        iterating = self._steps(narrow_noise(n) * rest) * self._narrow_step_cost()
+        return self.setup_cost + entries + factor + iterating
 
-    def _narrow_plan(self) -> Plan:
-        precondition = narrow(self._matrix(), self.diagonal, self.shift)
+    def _narrow_plan(self, pivots: Array) -> Plan:
+        precondition = narrow(self._matrix(), self.diagonal, self.shift, pivots)
         return Plan(
             self._matrix(), self.diagonal, precondition, self._narrow_step_cost(), self.rival_cost
         )

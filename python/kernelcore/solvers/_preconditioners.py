@@ -1,18 +1,13 @@
 """Approximate inverses of ``K + diag(shift)``, in float64."""
 
-from contextlib import suppress
-
 import numpy as np
 
-from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, Array
-from ..engines._protocol import Matrix
-from ..engines.cpu._tiled import store_narrow
 from ..engines.cpu._vecchia import Regressions
 from ..linalg._cg import Operator
 from ..linalg._cholesky import factor_in_place
-from ..matrices._dense import inner, row_norms
+from ..matrices._dense import inner
 
 # Rows whose squares add up to at most this multiple of the shift are multiplied in float32. Its
 # rounding errors then come to about a hundredth of the shift.
@@ -81,30 +76,5 @@ def sparse_inverse(regressions: Regressions) -> Operator:
         solved = -(weights.T @ errors)
         solved[rows] += errors
         return np.ascontiguousarray(solved.T)
-
-    return solve
-
-
-def narrow_noise(diagonal: Array) -> float:
-    """The shift that a float32 factorisation needs to outweigh its rounding errors."""
-    return float(np.finfo(FLOAT32).eps * (8 + len(diagonal) ** 0.5) * diagonal.max())
-
-
-def narrow(K: Matrix, diagonal: Array, shift: Array) -> Operator:
-    """By a float32 Cholesky factor: half the time and memory of the float64 one."""
-    size = diagonal.max()
-    lower = allocate(*K.shape, FLOAT32, "Cholesky factor", "Fit on fewer rows.")
-    for margin in (1, 30):  # The shift changes the number of steps, and not the solution.
-        store_narrow(K, 1 / size, lower)
-        least = margin * narrow_noise(diagonal) / size
-        with suppress(np.linalg.LinAlgError):
-            factor = factor_in_place(lower, np.clip(shift / size, least, 1e30))
-            break
-    else:
-        raise np.linalg.LinAlgError("The matrix is not positive definite.")
-
-    def solve(residuals: Array) -> Array:
-        norms = row_norms(residuals)[:, None]
-        return factor._solve_rows(residuals / norms) * (norms / size)
 
     return solve

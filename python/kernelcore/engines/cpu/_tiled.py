@@ -8,7 +8,7 @@ from ..._input.validation import contiguous
 from ..._runtime import costs
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, DType
-from ...formula._tree import Formula
+from ...formula._tree import DOT_PRODUCT, Formula
 from .._protocol import Matrix
 from ._lowering import lower
 from ._points import Points
@@ -114,9 +114,14 @@ def native_of(K: Matrix) -> "core.Matrix":
     return K._native
 
 
-def store_narrow(K: Matrix, scale: float, out: Array) -> None:
-    """Write the lower triangle of ``scale K`` to a float32 array."""
-    native_of(K).store_narrow(scale, out)
+def store_narrow(K: Matrix, scale: float, out: Array, less: Array | None = None) -> None:
+    """Write the lower triangle of ``scale (K - less lessᵀ)`` to a float32 array."""
+    engine, native = core.float64, native_of(K)
+    if less is not None:
+        points, minus_one = Points(less, FLOAT64), engine.constant(-1, None, *K.shape, True)
+        squares = lower(DOT_PRODUCT, points, points)
+        native = engine.sum([native, engine.product([minus_one, squares])])
+    native.store_narrow(scale, out)
 
 
 def multiply_twice(K: Matrix, vectors: Array, weights: Array, images: Array) -> Array:
