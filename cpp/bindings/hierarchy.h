@@ -59,9 +59,9 @@ inline void bind_hierarchy(py::module_& module) {
   type.def("bytes", &Hierarchy::bytes);
   type.def("multiply", [](const Hierarchy& self, double scale, const py::array& vectors,
                           const py::array& array) {
-    const Matrix<const double> v = input<double>(vectors);
-    const Matrix<double> out = output_of<double>(v.rows, self.rows(), array);
-    require(v.cols == self.cols());
+    const Operand<double> v = operand<double>(vectors);
+    const Matrix<double> out = output_of<double>(v.rows(), self.rows(), array);
+    require(v.cols() == self.cols());
     released([&] { self.multiply(scale, v, out); });
   });
 }

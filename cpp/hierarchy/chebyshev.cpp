@@ -25,15 +25,13 @@ void AxisMap::add(const Shape& shape, Index axis, const double* in, double* out,
                   bool transposed) const {
   const Index outer = shape.product(0, axis), size = shape.sizes[axis];
   const Index inner = shape.product(axis + 1, shape.axes);
-  const auto matrix = [&](bool turned) {
-    return Matrix<const double>{turned ? transposed_.data() : entries_.data(), size, size, size_};
-  };
+  const auto leading = [&](bool turned) { return matrix(turned).block(0, 0, size, size); };
   if (inner == 1) {
-    return combine_rows<double>(1, matrix(!transposed), {in, outer, size, size},
+    return combine_rows<double>(1, leading(!transposed), {in, outer, size, size},
                                 {out, outer, size, size});
   }
   for (Index first = 0; first < shape.size(); first += size * inner) {
-    combine_rows<double>(1, {in + first, size, inner, inner}, matrix(transposed),
+    combine_rows<double>(1, {in + first, size, inner, inner}, leading(transposed),
                          {out + first, size, inner, inner});
   }
 }

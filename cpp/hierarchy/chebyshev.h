@@ -29,6 +29,10 @@ class AxisMap {
   void add(const Shape& shape, Index axis, const double* in, double* out,
            bool transposed = false) const;
 
+  Matrix<const double> matrix(bool transposed) const {
+    return {transposed ? transposed_.data() : entries_.data(), size_, size_, size_};
+  }
+
  private:
   Index size_;
   std::vector<double> entries_, transposed_;

@@ -1,78 +1,34 @@
 #include "hierarchy/expansions.h"
 
-#include "tile/shape.h"
+#include <map>
+
+#include "hierarchy/bundles.h"
+#include "hierarchy/polynomials.h"
+#include "tile/pack.h"
 
 namespace kernelcore::hierarchy {
 namespace {
 
 using V = Vec<double>;
 
-constexpr Index kPointsOfPiece = 1024, kPointsAtOnce = 64;
+constexpr Index kPointsOfPiece = 1024, kPointsAtOnce = Polynomials::kPointsAtOnce;
 constexpr Index kPiecesOfTask = 8, kCellsOfTask = 16;
 
 }  // namespace
 
-// The polynomials at a few points of a box, with a column for each point. Their tensor is a matrix
-// product: of those along the last axis, and of the products of those along the leading axes.
-class Expansions::Polynomials {
- public:
-  explicit Polynomials(const Shape& shape)
-      : shape_(shape),
-        last_axis_(shape.axes - 1),
-        along_(std::ranges::max(shape.sizes), kPointsAtOnce),
-        leading_(shape.product(0, last_axis_), kPointsAtOnce) {}
-
-  // The leading ones are multiplied by the points' factors, if there are any.
-  void evaluate(Matrix<const double> points, const Place& corner, const Place& widths,
-                const double* factors) {
-    count_ = round_up(points.rows, V::size);
-    double* first = leading_.row(0);
-    for (Index i = 0; i < count_; ++i) first[i] = i >= points.rows ? 0 : factors ? factors[i] : 1;
-    for (Index axis = 0; axis < last_axis_; ++axis) {
-      evaluate_along(points, axis, corner[axis], widths[axis]);
-      // From the end, so that each row is read before its place is taken.
-      const Index order = shape_.sizes[axis];
-      for (Index row = shape_.product(0, axis + 1) - 1; row >= 0; --row) {
-        const double *before = leading_.row(row / order), *next = along_.row(row % order);
-        double* product = leading_.row(row);
-        for (Index i = 0; i < count_; i += V::size) {
-          (V::load(before + i) * V::load(next + i)).store(product + i);
-        }
-      }
-    }
-    evaluate_along(points, last_axis_, corner[last_axis_], widths[last_axis_]);
+Expansions::Fibres::Fibres(std::span<const Degrees> basis, Index axis) : places(basis.size()) {
+  std::map<Degrees, std::vector<Index>> by_start;
+  for (Index i = 0; i < std::ssize(basis); ++i) {
+    Degrees start = basis[i];
+    start[axis] = 0;
+    by_start[start].push_back(i);  // The basis has the lower degrees first.
   }
-
-  Matrix<const double> last() const {
-    return along_.view().block(0, 0, shape_.sizes[last_axis_], count_);
+  Index place = 0;
+  for (const auto& [start, members] : by_start) {
+    ranges.push_back({place, std::ssize(members)});
+    for (const Index i : members) places[i] = place++;
   }
-  Matrix<const double> leading() const {
-    return leading_.view().block(0, 0, shape_.size(), count_);
-  }
-
- private:
-  void evaluate_along(Matrix<const double> points, Index axis, double corner, double width) {
-    const double scale = width > 0 ? 2 / width : 0;
-    double places[kPointsAtOnce] = {};
-    for (Index i = 0; i < points.rows; ++i) places[i] = (points(i, axis) - corner) * scale - 1;
-    std::fill_n(along_.row(0), count_, 1);
-    for (Index degree = 1; degree < shape_.sizes[axis]; ++degree) {
-      double* row = along_.row(degree);
-      for (Index i = 0; i < count_; i += V::size) {
-        const V place = V::load(places + i);
-        const V value = degree == 1 ? place
-                                    : fma(place + place, V::load(row - kPointsAtOnce + i),
-                                          -V::load(row - 2 * kPointsAtOnce + i));
-        value.store(row + i);
-      }
-    }
-  }
-
-  const Shape shape_;
-  const Index last_axis_;
-  const Table along_, leading_;
-  Index count_ = 0;
-};
+}
 
 Expansions::Expansions(const Layout& layout, const BoxTree& tree, std::vector<bool> is_marked,
                        Index length)
@@ -88,6 +44,9 @@ Expansions::Expansions(const Layout& layout, const BoxTree& tree, std::vector<bo
   Index& last = shape_.sizes[shape_.axes - 1];
   last = round_up(last, V::size);
   places_ = layout.basis.places(shape_, length);
+  for (Index axis = 0; axis < shape_.axes; ++axis) {
+    fibres_.emplace_back(layout.basis.degrees().first(length), axis);
+  }
   for (const bool upper : {false, true}) {
     halves_.push_back(restriction(std::ranges::max(shape_.sizes), upper));
   }
@@ -172,7 +131,7 @@ template <class Visit>
 void Expansions::each_cell_of(Range level, const Visit& visit) const {
   for_ranges(level.count, kCellsOfTask, 2 * level.count * move_cost(),
              [&](Index first, Index count) {
-               const Table tensors(2, shape_.size());
+               const Table tensors(2, std::max(shape_.size(), kBundle * std::ssize(places_)));
                for (const Cell& cell : std::span(cells_).subspan(level.first + first, count)) {
                  visit(cell, tensors.matrix());
                }
@@ -183,10 +142,74 @@ void Expansions::each_cell_of(Range level, const Visit& visit) const {
 void Expansions::move(const Box& parent, int side, const double* from, double* to, bool downwards,
                       Matrix<double> tensors) const {
   double *before = tensors.row(0), *after = tensors.row(1);
-  std::fill_n(before, 2 * shape_.size(), 0);
+  std::fill_n(before, shape_.size(), 0);
+  std::fill_n(after, shape_.size(), 0);
   for (Index i = 0; i < std::ssize(places_); ++i) before[places_[i]] = from[i];
   halves_[side].add(shape_, layout_.levels[parent.level].axis, before, after, downwards);
   for (Index i = 0; i < std::ssize(places_); ++i) to[i] += after[places_[i]];
+}
+
+// A polynomial has only lower degrees on a half, so each fibre is multiplied by a triangle.
+void Expansions::move_bundle(const Box& parent, int side, const double* from, double* to,
+                             bool downwards, Matrix<double> tensors) const {
+  constexpr Index kRowsAtOnce = 8;
+  const Matrix<const double> map = halves_[side].matrix(downwards);
+  const Fibres& fibres = fibres_[layout_.levels[parent.level].axis];
+  const Index length = std::ssize(places_);
+  const Matrix<double> before{tensors.row(0), length, kBundle, kBundle};
+  const Matrix<double> after{tensors.row(1), length, kBundle, kBundle};
+  for (Index i = 0; i < length; ++i) {
+    copy_row(from + i * kBundle, kBundle, before.row(fibres.places[i]));
+  }
+  for (const auto [start, size] : fibres.ranges) {
+    for (Index top = 0; top < size; top += kRowsAtOnce) {
+      const Index end = std::min(top + kRowsAtOnce, size);
+      const Index first = downwards ? top : 0, depth = downwards ? size - top : end;
+      double* const corner = after.row(start + top);
+      multiply_bundles<1>(Upright{map.block(top, first, end - top, depth)},
+                          before.view().block(start + first, 0, depth, kBundle),
+                          [=](Index i, Index j, V sum) { sum.store(corner + i * kBundle + j); });
+    }
+  }
+  for (Index i = 0; i < length; ++i, to += kBundle) {
+    for (Index j = 0; j < kBundle; j += V::size) {
+      (V::load(to + j) + V::load(&after(fibres.places[i], j))).store(to + j);
+    }
+  }
+}
+
+// Both call move_half(box, side, from, to, tensors) between each cell and its halves, by levels.
+template <class Move>
+void Expansions::move_up(Matrix<double> coefficients, const Move& move_half) const {
+  for (Index level = std::ssize(levels_) - 1; level >= 0; --level) {
+    each_cell_of(levels_[level], [&](const Cell& cell, Matrix<double> tensors) {
+      const Box& box = tree_.boxes()[cell.box];
+      double* own = coefficients.row(slot_of_[cell.box]);
+      for (Index slot = cell.further_slots.first; slot < cell.further_slots.end(); ++slot) {
+        add_multiple(1, coefficients.row(slot), coefficients.cols, own);
+      }
+      for (const int side : {0, 1}) {
+        const BoxId child = box.children[side];
+        if (child == kNoBox || slot_of_[child] == kNoSlot) continue;
+        move_half(box, side, coefficients.row(slot_of_[child]), own, tensors);
+      }
+    });
+  }
+}
+
+template <class Move>
+void Expansions::move_down(Matrix<double> coefficients, const Move& move_half) const {
+  for (const Range level : levels_) {
+    each_cell_of(level, [&](const Cell& cell, Matrix<double> tensors) {
+      const Box& box = tree_.boxes()[cell.box];
+      const double* own = coefficients.row(slot_of_[cell.box]);
+      for (const int side : {0, 1}) {
+        const BoxId child = box.children[side];
+        if (child == kNoBox || slot_of_[child] == kNoSlot) continue;
+        move_half(box, side, own, coefficients.row(slot_of_[child]), tensors);
+      }
+    });
+  }
 }
 
 void Expansions::gather(const double* vector, Matrix<double> coefficients) const {
@@ -197,34 +220,15 @@ void Expansions::gather(const double* vector, Matrix<double> coefficients) const
     });
     for (Index i = 0; i < length; ++i) coefficients(piece.slot, i) += tensor.data[places_[i]];
   });
-  for (Index level = std::ssize(levels_) - 1; level >= 0; --level) {
-    each_cell_of(levels_[level], [&](const Cell& cell, Matrix<double> tensors) {
-      const Box& box = tree_.boxes()[cell.box];
-      double* own = coefficients.row(slot_of_[cell.box]);
-      for (Index slot = cell.further_slots.first; slot < cell.further_slots.end(); ++slot) {
-        add_multiple(1, coefficients.row(slot), length, own);
-      }
-      for (const int side : {0, 1}) {
-        const BoxId child = box.children[side];
-        if (child == kNoBox || slot_of_[child] == kNoSlot) continue;
-        move(box, side, coefficients.row(slot_of_[child]), own, false, tensors);
-      }
-    });
-  }
+  move_up(coefficients, [&](const Box& box, int side, const double* from, double* to,
+                            Matrix<double> tensors) { move(box, side, from, to, false, tensors); });
 }
 
 void Expansions::scatter(Matrix<double> coefficients, double* out) const {
-  for (const Range level : levels_) {
-    each_cell_of(level, [&](const Cell& cell, Matrix<double> tensors) {
-      const Box& box = tree_.boxes()[cell.box];
-      const double* own = coefficients.row(slot_of_[cell.box]);
-      for (const int side : {0, 1}) {
-        const BoxId child = box.children[side];
-        if (child == kNoBox || slot_of_[child] == kNoSlot) continue;
-        move(box, side, own, coefficients.row(slot_of_[child]), true, tensors);
-      }
-    });
-  }
+  move_down(coefficients,
+            [&](const Box& box, int side, const double* from, double* to, Matrix<double> tensors) {
+              move(box, side, from, to, true, tensors);
+            });
   each_piece([&](const Piece& piece, Matrix<double> tensor, const auto& each_few) {
     const double* own = coefficients.row(slot_of_[piece.box]);
     for (Index i = 0; i < std::ssize(places_); ++i) tensor.data[places_[i]] = own[i];
@@ -243,6 +247,47 @@ void Expansions::scatter(Matrix<double> coefficients, double* out) const {
         (V::load(to, lanes) + values).store(to, lanes);
       }
     });
+  });
+}
+
+// Calls use(piece, points, first, table) in parallel. The table has a column for each of the
+// points, and a row for each of a few polynomials from `first` on, so that it stays in L1.
+template <class Use>
+void Expansions::each_table(const Use& use) const {
+  constexpr Index kPolynomialsAtOnce = 48;
+  each_piece([&](const Piece& piece, Matrix<double>, const auto& each_few) {
+    alignas(64) double memory[kPolynomialsAtOnce * kPointsAtOnce];
+    each_few(nullptr, [&](Range points, const Polynomials& polynomials) {
+      for (Index first = 0; first < std::ssize(places_); first += kPolynomialsAtOnce) {
+        const Index count = std::min(kPolynomialsAtOnce, std::ssize(places_) - first);
+        use(piece, points, first,
+            polynomials.tabulate(std::span(places_).subspan(first, count), points.count,
+                                 {memory, count, kPointsAtOnce, kPointsAtOnce}));
+      }
+    });
+  });
+}
+
+void Expansions::gather_bundle(Matrix<const double> vectors, Matrix<double> coefficients) const {
+  each_table([&](const Piece& piece, Range points, Index first, Matrix<const double> table) {
+    add_bundles(Upright{table}, vectors.block(points.first, 0, points.count, kBundle),
+                {&coefficients(piece.slot, first * kBundle), table.rows, kBundle, kBundle});
+  });
+  move_up(coefficients,
+          [&](const Box& box, int side, const double* from, double* to, Matrix<double> tensors) {
+            move_bundle(box, side, from, to, false, tensors);
+          });
+}
+
+void Expansions::scatter_bundle(Matrix<double> coefficients, Matrix<double> out) const {
+  move_down(coefficients,
+            [&](const Box& box, int side, const double* from, double* to, Matrix<double> tensors) {
+              move_bundle(box, side, from, to, true, tensors);
+            });
+  each_table([&](const Piece& piece, Range points, Index first, Matrix<const double> table) {
+    add_bundles(Transposed{table},
+                {&coefficients(slot_of_[piece.box], first * kBundle), table.rows, kBundle, kBundle},
+                out.block(points.first, 0, points.count, kBundle));
   });
 }
 

@@ -24,6 +24,10 @@ class Expansions {
   // out += the polynomials of all boxes that hold each point. It changes the coefficients.
   void scatter(Matrix<double> coefficients, double* out) const;
 
+  // The same for one bundle of vectors, with a row for each point. A coefficient is a bundle too.
+  void gather_bundle(Matrix<const double> vectors, Matrix<double> coefficients) const;
+  void scatter_bundle(Matrix<double> coefficients, Matrix<double> out) const;
+
  private:
   static constexpr Index kNoSlot = -1;
 
@@ -38,7 +42,13 @@ class Expansions {
     BoxId box;
     Range further_slots;
   };
-  class Polynomials;
+
+  // The polynomials in an order in which those that differ only along one axis lie together.
+  struct Fibres {
+    Fibres(std::span<const Degrees> basis, Index axis);
+    std::vector<Index> places;  // Of each polynomial in that order.
+    std::vector<Range> ranges;
+  };
 
   void add_cell(BoxId box);
   double piece_cost(double points) const;
@@ -49,11 +59,20 @@ class Expansions {
   void each_cell_of(Range level, const Visit& visit) const;
   void move(const Box& parent, int side, const double* from, double* to, bool downwards,
             Matrix<double> tensors) const;
+  void move_bundle(const Box& parent, int side, const double* from, double* to, bool downwards,
+                   Matrix<double> tensors) const;
+  template <class Move>
+  void move_up(Matrix<double> coefficients, const Move& move_half) const;
+  template <class Move>
+  void move_down(Matrix<double> coefficients, const Move& move_half) const;
+  template <class Use>
+  void each_table(const Use& use) const;
 
   const Layout& layout_;
   const BoxTree& tree_;
-  Shape shape_;                // Of a tensor that holds the polynomials.
-  std::vector<Index> places_;  // Of each in it.
+  Shape shape_;                 // Of a tensor that holds the polynomials.
+  std::vector<Index> places_;   // Of each in it.
+  std::vector<Fibres> fibres_;  // For each axis.
   std::vector<AxisMap> halves_;
   std::vector<Index> slot_of_;
   Index slots_ = 0;

@@ -1,6 +1,6 @@
 #include "hierarchy/far.h"
 
-#include "tile/micro_kernel.h"
+#include "hierarchy/bundles.h"
 
 namespace kernelcore::hierarchy {
 namespace {
@@ -24,12 +24,6 @@ std::vector<bool> boxes_in(const Layout& layout, const BoxTree& tree,
     if (&tree == layout.columns.get()) is_marked[pair.boxes.col] = true;
   }
   return is_marked;
-}
-
-void clear(Matrix<double> table) {
-  for_ranges(
-      table.rows, kBlock, kCopyWork * table.rows * table.cols,
-      [&](Index first, Index count) { std::fill_n(table.row(first), count * table.stride, 0); });
 }
 
 }  // namespace
@@ -73,25 +67,83 @@ double FarField::bytes() const {
   return sizeof(double) * double(sources_.slots() + targets_.slots()) * length_;
 }
 
+// Calls cross_batch(batch, space) in parallel, for at most `most` crossings that have one coupling.
+// There is working space for each of them, with so many numbers for each coefficient and term.
+template <class Cross>
+void FarField::each_batch(Index most, Index width, const Cross& cross_batch) const {
+  Team team(crossing_cost_ * width);
+  const Table spaces(team.size(), round_up(most * width * (length_ + most_rank_), kLine<double>));
+  team.run(std::ssize(task_starts_) - 1, [&](Index task, int thread) {
+    const Index end = task_starts_[task + 1];
+    for (Index first = task_starts_[task], count; first < end; first += count) {
+      const Crossing* batch = &crossings_[first];
+      const Index longest = std::min(most, end - first);
+      for (count = 1; count < longest && batch[count].coupling == batch->coupling;) ++count;
+      cross_batch(std::span(batch, count), spaces.row(thread));
+    }
+  });
+}
+
 void FarField::multiply(Matrix<const double> vectors, Matrix<double> out) const {
   if (crossings_.empty()) return;
   const Table sources(sources_.slots(), length_), targets(targets_.slots(), length_);
-  Team team(crossing_cost_);
-  const Table spaces(team.size(),
-                     round_up(kCrossingsAtOnce * (length_ + most_rank_), kLine<double>));
   for (Index k = 0; k < vectors.rows; ++k) {
-    clear(sources.matrix()), clear(targets.matrix());
+    sources.clear(), targets.clear();
     sources_.gather(vectors.row(k), sources.matrix());
-    team.run(std::ssize(task_starts_) - 1, [&](Index task, int thread) {
-      const Index end = task_starts_[task + 1];
-      for (Index first = task_starts_[task], count; first < end; first += count) {
-        const Crossing* batch = &crossings_[first];
-        const Index most = std::min(kCrossingsAtOnce, end - first);
-        for (count = 1; count < most && batch[count].coupling == batch->coupling;) ++count;
-        cross({batch, batch + count}, sources.view(), targets.matrix(), spaces.row(thread));
-      }
+    each_batch(kCrossingsAtOnce, 1, [&](std::span<const Crossing> batch, double* space) {
+      cross(batch, sources.view(), targets.matrix(), space);
     });
     targets_.scatter(targets.matrix(), out.row(k));
+  }
+}
+
+// The crossings have one coupling, and their bundles lie side by side in a panel.
+template <int Count>
+void FarField::cross_bundles(const Crossing* batch, Matrix<const double> sources,
+                             Matrix<double> targets, double* space) const {
+  using V = Vec<double>;
+  constexpr Index width = Count * kBundle;
+  const Coupling& coupling = layout_.couplings[batch->coupling];
+  const int all_axes = (1 << layout_.basis.axes()) - 1;
+  const Matrix<double> panel{space, coupling.length, width, width};
+  const Matrix<double> terms{panel.row(panel.rows), coupling.rank(), width, width};
+  const double *from[Count], *signs_from[Count], *signs_to[Count];
+  double* to[Count];
+  for (Index c = 0; c < Count; ++c) {
+    from[c] = sources.row(batch[c].source);
+    to[c] = targets.row(batch[c].target);
+    signs_from[c] = layout_.basis.signs(batch[c].reversed ^ all_axes);
+    signs_to[c] = layout_.basis.signs(batch[c].reversed);
+  }
+  for (Index l = 0; l < panel.rows; ++l) {
+    KERNELCORE_UNROLL
+    for (Index j = 0; j < width; j += V::size) {
+      const Index c = j / kBundle;
+      (V::load(from[c] + l * kBundle + j % kBundle) * signs_from[c][l]).store(&panel(l, j));
+    }
+  }
+  multiply_bundles<Count>(Upright{coupling.rows()}, panel.view(), [&](Index r, Index j, V sum) {
+    (sum * (coupling.weights[r] * batch[j / kBundle].weight)).store(&terms(r, j));
+  });
+  multiply_bundles<Count>(Transposed{coupling.rows()}, terms.view(), [&](Index l, Index j, V sum) {
+    double* place = to[j / kBundle] + l * kBundle + j % kBundle;
+    fma(sum, signs_to[j / kBundle][l], V::load(place)).store(place);
+  });
+}
+
+void FarField::multiply_bundled(Matrix<const double> vectors, Matrix<double> out) const {
+  if (crossings_.empty()) return;
+  const Table sources(sources_.slots(), length_ * kBundle);
+  const Table targets(targets_.slots(), length_ * kBundle);
+  for (Index left = 0; left < vectors.cols; left += kBundle) {
+    sources.clear(), targets.clear();
+    sources_.gather_bundle(vectors.block(0, left, vectors.rows, kBundle), sources.matrix());
+    each_batch(kBundlesAtOnce, kBundle, [&](std::span<const Crossing> batch, double* space) {
+      in_groups<kBundlesAtOnce>(std::ssize(batch), [&](Index first, auto count) {
+        cross_bundles<count()>(&batch[first], sources.view(), targets.matrix(), space);
+      });
+    });
+    targets_.scatter_bundle(targets.matrix(), out.block(0, left, out.rows, kBundle));
   }
 }
 

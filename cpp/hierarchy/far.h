@@ -17,6 +17,8 @@ class FarField {
 
   // out += vectors K^T, with both in the order of their trees.
   void multiply(Matrix<const double> vectors, Matrix<double> out) const;
+  // The same with a row of whole bundles for each point. The memory serves each bundle in turn.
+  void multiply_bundled(Matrix<const double> vectors, Matrix<double> out) const;
 
  private:
   // One direction of a pair, between two slots.
@@ -26,6 +28,11 @@ class FarField {
     double weight;
   };
 
+  template <class Cross>
+  void each_batch(Index most, Index width, const Cross& cross_batch) const;
+  template <int Count>
+  void cross_bundles(const Crossing* batch, Matrix<const double> sources, Matrix<double> targets,
+                     double* space) const;
   void cross(std::span<const Crossing> batch, Matrix<const double> sources, Matrix<double> targets,
              double* space) const;
   void deliver(std::span<const Crossing> batch, Matrix<const double> terms,

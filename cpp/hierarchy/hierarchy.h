@@ -12,6 +12,9 @@
 
 namespace kernelcore::hierarchy {
 
+// Many vectors are multiplied in bundles of this size, as hierarchy/bundles.h explains.
+inline constexpr Index kBundle = kLine<double>;
+
 struct Goal {
   double tolerance;   // On the error of each entry.
   double entry_cost;  // Of computing one, in the unit of runtime/work.h.
@@ -33,8 +36,8 @@ class Hierarchy {
   virtual double cost(Index vectors) const = 0;
   virtual double bytes(Index vectors) const = 0;
 
-  // out += scale vectors K^T
-  virtual void multiply(double scale, Matrix<const double> vectors, Matrix<double> out) const = 0;
+  // out += scale vectors K^T. The vectors may be of any size.
+  virtual void multiply(double scale, Operand<double> vectors, Matrix<double> out) const = 0;
 };
 
 // Between two sets of coordinates, or within one.

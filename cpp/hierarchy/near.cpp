@@ -1,20 +1,24 @@
 #include "hierarchy/near.h"
 
+#include "hierarchy/bundles.h"
 #include "kernels/tile_loop.h"
+#include "tile/wide.h"
 
 namespace kernelcore::hierarchy {
 namespace {
 
 // A task gathers at most this many columns.
 constexpr Index kMostColumns = 5 * kBlock;
-// Tasks run in waves, and a wave is closed once its tasks write this many sums for each vector.
-constexpr Index kSumsOfWave = 1 << 19;
+// Tasks run in waves, and a wave is closed once its tasks write this many sums for each vector. For
+// several vectors it is shorter, so that the sums stay in cache.
+constexpr Index kSumsOfWave = 1 << 19, kSumsOfShortWave = 1 << 16;
 // Threads take turns at stripes of this many sums, when they add up those of a wave.
 constexpr Index kStripe = 512;
 
 }  // namespace
 
-NearField::NearField(const Layout& layout, std::span<const Pair> pairs) : layout_(layout) {
+NearField::NearField(const Layout& layout, std::span<const Pair> pairs, Index vectors)
+    : layout_(layout) {
   const std::vector<Box>&rows = layout.rows->boxes(), &columns = layout.columns->boxes();
   const auto each_partner = [&](const auto& take) {
     for (auto [row, col] : pairs) {
@@ -35,7 +39,7 @@ NearField::NearField(const Layout& layout, std::span<const Pair> pairs) : layout
     }
   });
   for (Index box = 0; box < std::ssize(rows); ++box) add_tasks(rows[box].points, partners_of(box));
-  form_waves();
+  form_waves(std::max(kSumsOfWave / std::max<Index>(vectors, 1), kSumsOfShortWave));
 }
 
 void NearField::add_tasks(Range box, std::span<const Range> partners) {
@@ -69,10 +73,10 @@ void NearField::add_columns(Range rows, Range columns) {
   }
 }
 
-void NearField::form_waves() {
-  Index sums = kSumsOfWave;
+void NearField::form_waves(Index enough_sums) {
+  Index sums = enough_sums;
   for (Index i = 0; i < std::ssize(tasks_); ++i) {
-    if (sums >= kSumsOfWave) waves_.push_back({i, 0}), sums = 0;
+    if (sums >= enough_sums) waves_.push_back({i, 0}), sums = 0;
     Task& task = tasks_[i];
     task.first_sum = sums;
     sums += task.rows.count + (layout_.is_symmetric() ? task.cols : 0);
@@ -94,37 +98,54 @@ double NearField::cost(double entry_cost, Index vectors) const {
   return total;
 }
 
-void NearField::multiply(Matrix<const double> vectors, Matrix<double> out) const {
-  const Table sums(vectors.rows, largest_wave_);
+void NearField::multiply(Matrix<const double> vectors, Matrix<double> out, Index width) const {
+  const Table sums(vectors.rows, largest_wave_ * width);
   for (const Range wave : waves_) {
     const auto tasks = std::span(tasks_).subspan(wave.first, wave.count);
-    const double work = entries_ / tasks_.size() * wave.count * (kProfileWork + vectors.rows);
-    Team(work).run(wave.count, [&](Index i, int) { compute(tasks[i], vectors, sums.matrix()); });
-    deliver(tasks, sums.view(), out);
+    const double work =
+        entries_ / tasks_.size() * wave.count * (kProfileWork + vectors.rows * width);
+    Team(work).run(wave.count,
+                   [&](Index i, int) { compute(tasks[i], vectors, sums.matrix(), width); });
+    deliver(tasks, sums.view(), out, width);
   }
 }
 
-void NearField::compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums) const {
+void NearField::compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums,
+                        Index width) const {
   const Index count = vectors.rows, axes = layout_.term.axes(), height = task.rows.count;
   Table x(height, axes), y(task.cols, axes);
-  const Table gathered(count, task.cols);
+  const Table gathered(count, task.cols * width);
   std::copy_n(layout_.rows->coordinates().row(task.rows.first), height * axes, x.row(0));
   Index place = 0;
   for (const Range run : runs_of(task)) {
     std::copy_n(layout_.columns->coordinates().row(run.first), run.count * axes, y.row(place));
     for (Index k = 0; k < count; ++k) {
-      std::copy_n(&vectors(k, run.first), run.count, gathered.row(k) + place);
+      std::copy_n(&vectors(k, run.first * width), run.count * width,
+                  gathered.row(k) + place * width);
     }
     place += run.count;
   }
   x = layout_.term.embedded(std::move(x)), y = layout_.term.embedded(std::move(y));
 
   const Index mirrored = layout_.is_symmetric() ? task.cols : 0;
-  const Matrix<double> own = sums.block(0, task.first_sum, count, height + mirrored);
+  const Matrix<double> own =
+      sums.block(0, task.first_sum * width, count, (height + mirrored) * width);
   for (Index k = 0; k < count; ++k) std::fill_n(own.row(k), own.cols, 0);
   const KernelMatrix<double> matrix = layout_.term.between(x.view(), y.view());
-  TileLoop<double>(matrix, height, 1, 0).run(1, [&](Index, const auto& walk) {
+  const auto add_bundled = [&](Index i, Index j, Matrix<const double> tile) {
+    const auto rows_of = [=]<class T>(T* row, Index first, Index rows) {
+      return Matrix<T>{row + first * width, rows, width, width};
+    };
+    add_bundles(Upright{tile}, rows_of(gathered.view().data, j, tile.cols),
+                rows_of(own.data, i, tile.rows));
+    if (!mirrored) return;
+    add_bundles(Transposed{tile}, rows_of(vectors.data, task.rows.first + i, tile.rows),
+                rows_of(own.data, height + j, tile.cols));
+  };
+  TileLoop<double> loop(matrix, height, 1, 0, width == 1 ? kStrip : kWideDepth);
+  loop.run(1, [&](Index, const auto& walk) {
     walk(Rows{0, height}, 0, task.cols, [&](Index i, Index j, Matrix<double> tile) {
+      if (width > 1) return add_bundled(i, j, tile.view());
       dot_rows<double>(1, tile.view(), gathered.view().block(0, j, count, tile.cols),
                        own.block(0, i, count, tile.rows));
       if (!mirrored) return;
@@ -134,16 +155,17 @@ void NearField::compute(const Task& task, Matrix<const double> vectors, Matrix<d
   });
 }
 
-void NearField::deliver(std::span<const Task> tasks, Matrix<const double> sums,
-                        Matrix<double> out) const {
-  Team team(kCopyWork * tasks.back().first_sum * out.rows);
+void NearField::deliver(std::span<const Task> tasks, Matrix<const double> sums, Matrix<double> out,
+                        Index width) const {
+  Team team(kCopyWork * tasks.back().first_sum * out.rows * width);
   team.run(team.size(), [&](Index turn, int) {
     // The sums from `from` on belong to the places from `first` up to `end`.
     const auto add = [&](Index from, Index first, Index end) {
       for (Index place = first; place < end;) {
         const Index stripe = place / kStripe, count = std::min(end, (stripe + 1) * kStripe) - place;
         for (Index k = 0; k < out.rows && stripe % team.size() == turn; ++k) {
-          add_multiple(1, &sums(k, from + place - first), count, &out(k, place));
+          add_multiple(1, &sums(k, (from + place - first) * width), count * width,
+                       &out(k, place * width));
         }
         place += count;
       }

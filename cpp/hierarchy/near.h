@@ -11,15 +11,16 @@ namespace kernelcore::hierarchy {
 
 class NearField {
  public:
-  // It refers to the layout.
-  NearField(const Layout& layout, std::span<const Pair> pairs);
+  // It refers to the layout. A product is expected to have so many vectors.
+  NearField(const Layout& layout, std::span<const Pair> pairs, Index vectors);
 
   double cost(double entry_cost, Index vectors) const;
   // The memory that a product takes for each vector.
   double bytes() const { return sizeof(double) * double(largest_wave_); }
 
-  // out += vectors K^T, with both in the order of their trees.
-  void multiply(Matrix<const double> vectors, Matrix<double> out) const;
+  // out += vectors K^T, with both in the order of their trees. Each point takes `width` numbers of
+  // a row: one, or whole bundles in a single row.
+  void multiply(Matrix<const double> vectors, Matrix<double> out, Index width) const;
 
  private:
   struct Task {
@@ -31,10 +32,12 @@ class NearField {
 
   void add_tasks(Range box, std::span<const Range> partners);
   void add_columns(Range rows, Range columns);
-  void form_waves();
+  void form_waves(Index enough_sums);
   std::span<const Range> runs_of(const Task& task) const;
-  void compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums) const;
-  void deliver(std::span<const Task> tasks, Matrix<const double> sums, Matrix<double> out) const;
+  void compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums,
+               Index width) const;
+  void deliver(std::span<const Task> tasks, Matrix<const double> sums, Matrix<double> out,
+               Index width) const;
 
   const Layout& layout_;
   std::vector<Range> runs_;  // Of consecutive columns.

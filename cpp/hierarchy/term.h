@@ -23,6 +23,14 @@ class Table {
   Matrix<const double> view() const { return matrix_.view(); }
   double* row(Index i) const { return matrix_.row(i); }
 
+  // Sets it to zero, in parallel. A task takes about a huge page, which it alone then faults in.
+  void clear() const {
+    constexpr Index kStep = 1 << 18;
+    const Index size = matrix_.rows * matrix_.cols;
+    for_ranges(size, even_step(size, kBlock, kStep), kCopyWork * size,
+               [&](Index first, Index count) { std::fill_n(&values_[first], count, 0.); });
+  }
+
  private:
   Buffer<double> values_;
   Matrix<double> matrix_;

@@ -167,13 +167,18 @@ def _lanczos(
             return pairs
 
 
+def usual_block(count: int) -> int:
+    """The vectors in one product, for so many wanted pairs."""
+    return min(_USUAL_BLOCK, max(_NARROWEST_BLOCK, count))
+
+
 @serial_blas()
 def largest_eigenpairs(
     problem: Eigenproblem, most_steps: int, rng: Any, report: Report
 ) -> Eigenpairs:
     """A step multiplies about one vector for each pair that is followed, in one block or more."""
     followed = min(problem.n, problem.count + SPARE_VECTORS)
-    block, cost = min(_USUAL_BLOCK, max(_NARROWEST_BLOCK, problem.count)), problem.product_cost
+    block, cost = usual_block(problem.count), problem.product_cost
     while block < followed and cost(2 * block) < _WORTH_DOUBLING * cost(block):
         block *= 2
 

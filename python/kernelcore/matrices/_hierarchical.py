@@ -9,12 +9,11 @@ from typing import Protocol
 
 import numpy as np
 
-from .._input.validation import contiguous
 from .._runtime import costs
 from .._runtime.types import FLOAT64, Array
 from ..engines._protocol import Matrix
 from ._computed import ComputedMatrix
-from ._dense import row_dots, row_exponents, weighted_squares
+from ._dense import row_dots, weighted_squares
 
 _ENTRIES_AT_ONCE, _LEAST_VECTORS_AT_ONCE = 1 << 22, 8
 
@@ -36,7 +35,7 @@ class ConstantPart:
         return sum(self.shape) * vectors * costs.WRITE
 
     def multiply(self, vectors: Array) -> Array:
-        return (self.value * vectors.sum(axis=1, keepdims=True)).repeat(self.shape[0], axis=1)
+        return (self.value * vectors).sum(axis=1, keepdims=True).repeat(self.shape[0], axis=1)
 
 
 def cost_of_all_pairs(K: Matrix, vectors: int) -> float:
@@ -69,14 +68,11 @@ class HierarchicalMatrix(ComputedMatrix):
     def multiply(self, vectors: Array) -> Array:
         if not (len(vectors) and self.parts_pay(len(vectors))):
             return self.exact.multiply(vectors)
-        # With vectors of size 1, no coefficient overflows and none that matters is subnormal.
-        exponents = row_exponents(vectors)
-        scaled = np.ldexp(contiguous(vectors, FLOAT64), -exponents)
-        total = self._parts[0].multiply(scaled)
+        vectors = np.require(vectors, FLOAT64, ["A"] if vectors.flags.forc else ["A", "C"])
+        total = self._parts[0].multiply(vectors)
         for part in self._parts[1:]:
-            total += part.multiply(scaled)
-        # Callers check the result.
-        return np.ldexp(total, exponents, out=total).astype(self.dtype, copy=False)
+            total += part.multiply(vectors)
+        return total.astype(self.dtype, copy=False)  # Callers check the result.
 
     def pair_sums_cost(self, vectors: int) -> float:
         by_parts = costs.HIERARCHY_PAIR_SUMS_SLOWDOWN * self.product_cost(vectors)

@@ -8,6 +8,7 @@ from .._runtime import costs
 from .._runtime.limits import UNCHECKED_BYTES, available_memory
 from .._runtime.types import Array
 from ..engines._protocol import Matrix, all_entries
+from ._approximation import as_accurate
 from ._computed import has_factor
 from ._stored import KeptMatrix
 
@@ -59,3 +60,8 @@ def lower_triangle(K: Matrix, advice: str) -> AbstractContextManager[Array]:
 
 def kept_if_cheaper(K: _Given, use: costs.Use, most_bytes: float = math.inf) -> _Given | KeptMatrix:
     return keep(K) if worth_keeping(K, use, most_bytes) else K
+
+
+def for_many_products(K: Matrix, use: costs.Use, vectors: int) -> Matrix:
+    """The form with the cheapest products of so many vectors: hierarchical, kept or as it is."""
+    return kept_if_cheaper(as_accurate(K, costs.iteration_by_tree(vectors)), use)

@@ -35,7 +35,8 @@ class KernelOperator(Derives):
             vector v may then be wrong by ``tol ‖K‖₂ ‖v‖₂`` in Euclidean norm. With a stationary
             kernel on one to three features, this makes a product take linear time. With any number
             of features, it skips groups of pairs that are too far apart to matter. The set-up for
-            this is done when the operator is made. With the default, 0, or if approximation would
+            this is done when the operator is made, and once more for the first product with eight
+            or more columns. With the default, 0, or if approximation would
             save nothing, every pair is computed.
         **params: The parameters of a named kernel, such as ``gamma``.
 
@@ -62,13 +63,16 @@ class KernelOperator(Derives):
         self._parts = deepcopy(kernel), X.copy(), None if Y is X else Y.copy()
         self._matrix(self.dtype)  # Any error comes now.
 
-    def _matrix(self, dtype: DType) -> Matrix:
+    def _matrix(self, dtype: DType, vectors: int = 1) -> Matrix:
+        """An approximation for many vectors has a plan of its own, with fewer and larger boxes."""
         kernel, X, Y = self._parts
+        is_many = self._tol > 0 and vectors >= costs.MANY_VECTORS
+        use = costs.OPERATOR_ON_MANY if is_many else costs.OPERATOR
 
         def make() -> Matrix:
-            return within_norm_error(kernel_matrix(kernel, dtype, X, Y), self._tol, costs.OPERATOR)
+            return within_norm_error(kernel_matrix(kernel, dtype, X, Y), self._tol, use)
 
-        return self._derive(dtype.itemsize, make)
+        return self._derive((dtype.itemsize, use), make)
 
     @property
     def T(self) -> "KernelOperator":
@@ -85,7 +89,7 @@ class KernelOperator(Derives):
         rows = np.atleast_2d(V.T)
         what = f"A {self.shape[0]:,} x {len(rows):,} product"
         require_memory(16 * sum(self.shape) * len(rows), what, "Multiply fewer columns at once.")
-        product = finite(self._matrix(float_type(self.dtype, V.dtype)).multiply(rows))
+        product = finite(self._matrix(float_type(self.dtype, V.dtype), len(rows)).multiply(rows))
         return product[0] if V.ndim == 1 else product.T
 
     def __rmatmul__(self, V: Any) -> Array:

@@ -20,6 +20,7 @@ _EXPONENTIAL = kc.Matern(1 / 3, nu=0.5)  # exp(-3 r), as the peer has it.
 _PEER_LEAVES, _PEER_CHUNK = (256, 128, 64), 1024
 _LOOSER = (100, 30, 10)  # Multiples of the stated tolerance that are tried against the peer.
 _MOST_PRODUCT_BYTES, _MOST_FIT_BYTES = 2e9, 4e9
+_COLUMNS, _COLUMNS_TOL = 16, 1e-9
 _RBF_LENGTHS, _RBF_TOL = (0.003, 0.03, 0.3, 3), 1e-10
 _MOST_TIMED_ROWS = 120_000  # The time of all pairs among more rows is extrapolated.
 
@@ -103,6 +104,16 @@ def _duel(bench: Bench, duel: _Duel) -> Rows:
     yield Result("the same with set-up", own, "ferreus", other, duel.setup_target)
 
 
+def _many_columns(bench: Bench) -> Result:
+    case = _cube(bench.rows(_POINTS), dimensions=2)
+    many = case._replace(v=np.random.default_rng(1).normal(size=(len(case.X), _COLUMNS)))
+    K = case.operator(_COLUMNS_TOL)
+    error = many.error(K @ many.v)
+    seconds, one = bench.race(lambda: K @ many.v, lambda: K @ case.v)
+    work = f"K @ V {len(case.X)} x 2, {_COLUMNS} columns"
+    return Result(work, seconds, "one column", one, target=1 / 5, error=error)
+
+
 def _growth(bench: Bench) -> Result:
     small, large = (_cube(bench.rows(n), dimensions=2) for n in (_POINTS, 10 * _POINTS))
     once = bench.once(large.with_setup, _PLANE.tol)
@@ -150,6 +161,7 @@ def _fit(bench: Bench, work: str, model: kc.KernelRidge, data: Split, target: fl
 def run(bench: Bench) -> Rows:
     yield from _duel(bench, _PLANE)
     yield from _duel(bench, _SPACE)
+    yield _many_columns(bench)
     yield _growth(bench)
     yield from (_gaussian(bench, length) for length in _RBF_LENGTHS)
     yield from (_fallback(bench, length) for length in (3, 0.3))

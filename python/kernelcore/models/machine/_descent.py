@@ -19,7 +19,7 @@ from ..._runtime.types import Array
 from ...engines._protocol import Matrix
 from ...linalg._line_search import line_search
 from ...matrices._dense import finite
-from ...matrices._keeping import kept_if_cheaper
+from ...matrices._keeping import for_many_products
 from ._class_hessian import ClassHessian, Multinomial
 from ._hessian import Hessian
 from ._point import Point, dot
@@ -66,7 +66,7 @@ class Descent:
     def __init__(
         self, K: Matrix, loss: Loss, penalty: Penalty, outputs: int, fit_intercept: bool
     ) -> None:
-        self.K = kept_if_cheaper(K, costs.ITERATION)
+        self.K = for_many_products(K, costs.ITERATION, vectors=outputs)
         self.loss, self.penalty, self.fit_intercept = loss, penalty, fit_intercept
         self.hessian, self.rng = Hessian(self.K, fit_intercept), np.random.default_rng(0)
         self.guide: Hessian | ClassHessian = self.hessian

@@ -11,9 +11,9 @@ from ..._runtime.progress import Report
 from ..._runtime.types import Array
 from ..._runtime.warn import warn
 from ...engines._protocol import Matrix, all_entries
-from ...linalg._eigen import Eigenproblem, largest_eigenpairs
+from ...linalg._eigen import Eigenproblem, largest_eigenpairs, usual_block
 from ...matrices._dense import finite
-from ...matrices._keeping import kept_if_cheaper
+from ...matrices._keeping import for_many_products
 from ...matrices._stored import StoredMatrix
 
 _ADVICE = 'Ask for a few n_components with eigen_solver="auto", which needs no such matrix.'
@@ -56,7 +56,7 @@ class Components:
     def iterate(
         self, count: int, tol: float, most_steps: int, rng: Any, report: Report
     ) -> tuple[Array, Array]:
-        self.K = kept_if_cheaper(self.K, costs.LANCZOS)
+        self.K = for_many_products(self.K, costs.LANCZOS, vectors=usual_block(count))
         self._measure()
 
         def goal(values: Array) -> Array:
