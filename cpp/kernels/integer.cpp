@@ -1,7 +1,11 @@
 #include "kernels/integer.h"
 
+#include "simd/word_loop.h"
+
 namespace kernelcore {
 namespace {
+
+static_assert(kWordRows == kPanelRows && kWordVectors == kPanelVectors);
 
 // Each word, and each sum that a kernel gives, takes the room of `Spacing` 32-bit numbers.
 template <class T, Index Spacing>

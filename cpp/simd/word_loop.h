@@ -7,8 +7,8 @@
 
 #include <cstring>
 
+#include "simd/vec.h"
 #include "simd/words.h"
-#include "tile/shape.h"
 
 namespace kernelcore {
 
@@ -19,6 +19,9 @@ namespace kernelcore {
 #define KERNELCORE_WITH(extension) __attribute__((target(extension)))
 #endif
 
+// With kWordRows, the sums take three quarters of the registers.
+inline constexpr int kWordVectors = kRegisters / 8;
+
 // The most products of two bytes that add up within 31 bits, rounded down to a power of two.
 inline constexpr Index kMostProducts = 1 << 15;
 
@@ -27,16 +30,16 @@ KERNELCORE_INLINE void fold_word_rows(const std::byte* const* rows, const std::b
                                       Index begin, Index end, std::int32_t* sums) {
   using Lanes = typename Step::Lanes;
   using Word = std::conditional_t<word_bytes(Step::rows) == 8, std::uint64_t, std::uint32_t>;
-  Lanes totals[Rows][kPanelVectors];
+  Lanes totals[Rows][kWordVectors];
   KERNELCORE_UNROLL
-  for (int i = 0; i < Rows * kPanelVectors; ++i) {
-    totals[i / kPanelVectors][i % kPanelVectors] = Step::broadcast(Word(0));
+  for (int i = 0; i < Rows * kWordVectors; ++i) {
+    totals[i / kWordVectors][i % kWordVectors] = Step::broadcast(Word(0));
   }
   for (Index k = begin; k < end; ++k) {
-    Lanes y[kPanelVectors];
+    Lanes y[kWordVectors];
     KERNELCORE_UNROLL
-    for (int j = 0; j < kPanelVectors; ++j) {
-      y[j] = Step::load(panel + (k * kPanelVectors + j) * sizeof(Lanes));
+    for (int j = 0; j < kWordVectors; ++j) {
+      y[j] = Step::load(panel + (k * kWordVectors + j) * sizeof(Lanes));
     }
     KERNELCORE_UNROLL
     for (int i = 0; i < Rows; ++i) {
@@ -44,12 +47,12 @@ KERNELCORE_INLINE void fold_word_rows(const std::byte* const* rows, const std::b
       std::memcpy(&word, rows[i] + k * sizeof(Word), sizeof(Word));
       const Lanes x = Step::broadcast(word);
       KERNELCORE_UNROLL
-      for (int j = 0; j < kPanelVectors; ++j) totals[i][j] = Step::add(totals[i][j], x, y[j]);
+      for (int j = 0; j < kWordVectors; ++j) totals[i][j] = Step::add(totals[i][j], x, y[j]);
     }
   }
   KERNELCORE_UNROLL
-  for (int i = 0; i < Rows * kPanelVectors; ++i) {
-    Step::store(Step::widened(totals[i / kPanelVectors][i % kPanelVectors]),
+  for (int i = 0; i < Rows * kWordVectors; ++i) {
+    Step::store(Step::widened(totals[i / kWordVectors][i % kWordVectors]),
                 sums + i * Vec<float>::size);
   }
 }
@@ -60,7 +63,7 @@ KERNELCORE_INLINE void fold_words(const std::byte* const* rows, Index count, con
                                   Index begin, Index end, std::int32_t* sums) {
   static_assert(sizeof(typename Step::Lanes) == sizeof(Vec<float>));
   if (count == 1) return fold_word_rows<Step, 1>(rows, panel, begin, end, sums);
-  fold_word_rows<Step, kPanelRows>(rows, panel, begin, end, sums);
+  fold_word_rows<Step, kWordRows>(rows, panel, begin, end, sums);
 }
 
 template <class Step>

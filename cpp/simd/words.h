@@ -32,6 +32,9 @@ constexpr Index features_in_word(Encoding encoding) {
   return counts[int(encoding)];
 }
 
+// The rows of a register tile.
+inline constexpr int kWordRows = 6;
+
 enum class WordSum { products, products_of_bits, absolute_differences };
 
 struct WordKernel {
@@ -39,7 +42,7 @@ struct WordKernel {
   Encoding rows, columns;
   Index most_words;  // In one call, so that no sum overflows.
   double work;       // Of one feature, in multiply-adds of float64.
-  // Sums the words from `begin` to `end`, for `count` rows against one panel. There are kPanelRows
+  // Sums the words from `begin` to `end`, for `count` rows against one panel. There are kWordRows
   // row pointers, of which the last may repeat. `sums` gets a row of panel width for each, in which
   // each sum takes the room of a word and lies in its first four bytes.
   void (*fold)(const std::byte* const* rows, Index count, const std::byte* panel, Index begin,

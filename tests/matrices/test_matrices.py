@@ -178,6 +178,6 @@ def test_a_linear_kernel_is_kept_once_its_factors_take_longer_to_read(features, 
 
 def test_a_kept_matrix_leaves_room_for_its_solver(free_memory):
     free_memory(900_000_000)
-    K = kernel_matrix(kc.RBF(), FLOAT64, np.zeros((8000, 500)))
+    K = kernel_matrix(kc.RBF(), FLOAT64, np.full((8000, 500), 0.5))
     assert room_to_keep(K, costs.ITERATION) == pytest.approx(900_000_000 / costs.KEEPING_ROOM)
     assert kept_if_cheaper(K, costs.ITERATION) is K

@@ -73,7 +73,7 @@ class ComputedMatrix(TiledMatrix):
         """Free what the core has derived from the points. It is made again if it is needed."""
         self.X.release_cores()
         self.Y.release_cores()
-        self._native = lower(self.formula, self.X, self.Y)
+        ComputedMatrix.__init__(self, self.formula, self.X, self.Y)
 
     def _in_float64(self) -> TiledMatrix:
         X = as_points(self.X.stored, FLOAT64)
