@@ -41,6 +41,16 @@ void bind_runtime(py::module_& module) {
   module.def("max_threads", max_threads);
   module.def("pin_threads", pin_threads);
   module.def("unpin_threads", unpin_threads);
+  module.def("is_quicker_side_by_side", is_quicker_side_by_side);
+  module.def("run_side_by_side", [](Index count, const py::function& task) {
+    released([&] {
+      Team(kUnbounded).run_long(count, [&](Index number, int) {
+        const py::gil_scoped_acquire acquire;
+        const FloatMode mode(Subnormals::keep);
+        task(number);
+      });
+    });
+  });
   module.def("tally_for_threads", tally_for_threads);
   module.def("take_tally", take_tally);
   py::class_<Tally>(module, "Tally", py::module_local())

@@ -111,6 +111,16 @@ inline void bind_vecchia(py::module_& module) {
     require(values.rows >= rows.size());
     released([&] { substitute(regressions, values); });
   });
+  module.def("multiply_by_precision",
+             [](const py::array& rows, const py::array& neighbours, const py::array& coefficients,
+                const py::array& diagonal, const py::array& array, const py::array& target) {
+               const Regressions regressions = regressions_of(rows, neighbours, coefficients);
+               const double* variances = vector_of<double>(rows.size(), diagonal);
+               const Matrix<const double> vectors = input<double>(array);
+               const Matrix<double> out = output_of<double>(vectors.rows, rows.size(), target);
+               require(vectors.cols == rows.size() && vectors.cols > 0);
+               released([&] { multiply_by_precision(regressions, variances, vectors, out); });
+             });
   module.def("accumulate_variances", [](const py::array& rows, const py::array& neighbours,
                                         const py::array& coefficients, const py::array& array) {
     const Regressions regressions = regressions_of(rows, neighbours, coefficients);

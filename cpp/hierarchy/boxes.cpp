@@ -6,6 +6,8 @@ namespace kernelcore::hierarchy {
 namespace {
 
 constexpr Index kTasksOfLevel = 512;
+// A box of more points than this is divided and measured in pieces, in parallel.
+constexpr Index kPointsOfPiece = 8192;
 // No cell starts narrower than this, so that its width has a reciprocal.
 constexpr double kNarrowestRoot = 0x1p-900;
 
@@ -66,6 +68,8 @@ void BoxTree::split(std::span<const BoxId> leaves, const std::function<Cut(BoxId
   const Index count = std::ssize(leaves), step = ceil_div(count + 1, kTasksOfLevel);
   double work = 0;
   for (const BoxId box : leaves) work += (kSplitWork + axes_) * boxes_[box].points.count;
+  // A few large boxes take turns, and each has all threads.
+  if (count < planned_threads() && work > kSplitWork * kPointsOfPiece * count * count) work = 0;
   std::vector<Index> lower_counts(count);
   for_ranges(count, step, work, [&](Index first, Index size) {
     for (Index i = first; i < first + size; ++i) {
@@ -103,20 +107,74 @@ Index BoxTree::partition(BoxId box, Cut cut) {
   const Range points = boxes_[box].points;
   if (highs(box)[cut.axis] < cut.place) return points.count;
   if (lows(box)[cut.axis] >= cut.place) return 0;
+  if (points.count <= kPointsOfPiece) return partition_piece(points, cut);
+
+  std::vector<Index> lower_counts(ceil_div(points.count, kPointsOfPiece));
+  const double work = (kSplitWork + axes_) * points.count;
+  for_ranges(points.count, kPointsOfPiece, work, [&](Index first, Index count) {
+    lower_counts[first / kPointsOfPiece] = partition_piece({points.first + first, count}, cut);
+  });
+  // Then the upper points before the border change places with the lower ones after it.
+  const Index border = std::accumulate(lower_counts.begin(), lower_counts.end(), points.first);
+  std::vector<Range> early, late;
+  for (Index piece = 0; piece < std::ssize(lower_counts); ++piece) {
+    const Index first = points.first + piece * kPointsOfPiece, middle = first + lower_counts[piece];
+    const Index end = std::min(first + kPointsOfPiece, border), after = std::max(first, border);
+    if (middle < end) early.push_back({middle, end - middle});
+    if (after < middle) late.push_back({after, middle - after});
+  }
+  std::vector<std::pair<Range, Index>> swaps;
+  for (auto a = early.begin(), b = late.begin(); a != early.end();) {
+    const Index count = std::min(a->count, b->count);
+    swaps.push_back({{a->first, count}, b->first});
+    *a = {a->first + count, a->count - count};
+    *b = {b->first + count, b->count - count};
+    a += a->count == 0;
+    b += b->count == 0;
+  }
+  Team(work).run(std::ssize(swaps), [&](Index i, int) { swap(swaps[i].first, swaps[i].second); });
+  return border - points.first;
+}
+
+// Some of the points may lie on either side.
+Index BoxTree::partition_piece(Range points, Cut cut) {
   const auto is_lower = [&](Index i) { return coordinates_.row(i)[cut.axis] < cut.place; };
   Index front = points.first, back = points.end() - 1;
   while (true) {
-    while (is_lower(front)) ++front;
-    while (!is_lower(back)) --back;
-    if (front > back) return front - points.first;
-    std::swap_ranges(coordinates_.row(front), coordinates_.row(front + 1), coordinates_.row(back));
-    std::swap(order_[front], order_[back]);
+    while (front <= back && is_lower(front)) ++front;
+    while (front < back && !is_lower(back)) --back;
+    if (front >= back) return front - points.first;
+    swap({front++, 1}, back--);
   }
+}
+
+void BoxTree::swap(Range points, Index other) {
+  std::swap_ranges(coordinates_.row(points.first), coordinates_.row(points.end()),
+                   coordinates_.row(other));
+  std::swap_ranges(&order_[points.first], &order_[points.first] + points.count, &order_[other]);
 }
 
 void BoxTree::measure(BoxId box) {
   const Range points = boxes_[box].points;
-  double *low = &bounds_[2 * box * axes_], *high = low + axes_;
+  double* bounds = &bounds_[2 * box * axes_];
+  if (points.count <= kPointsOfPiece) return measure_piece(points, bounds);
+  const Table pieces(ceil_div(points.count, kPointsOfPiece), 2 * axes_);
+  for_ranges(points.count, kPointsOfPiece, 2 * kCopyWork * points.count * axes_,
+             [&](Index first, Index count) {
+               measure_piece({points.first + first, count}, pieces.row(first / kPointsOfPiece));
+             });
+  std::copy_n(pieces.row(0), 2 * axes_, bounds);
+  for (Index piece = 1; piece < pieces.view().rows; ++piece) {
+    for (Index k = 0; k < axes_; ++k) {
+      bounds[k] = std::min(bounds[k], pieces.row(piece)[k]);
+      bounds[axes_ + k] = std::max(bounds[axes_ + k], pieces.row(piece)[axes_ + k]);
+    }
+  }
+}
+
+// Writes the lowest coordinates, and after them the highest.
+void BoxTree::measure_piece(Range points, double* low) const {
+  double* high = low + axes_;
   if (axes_ <= kMostAxes) {
     for (Index axis = 0; axis < axes_; ++axis) {
       double least = kUnbounded, most = -kUnbounded;

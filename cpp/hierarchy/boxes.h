@@ -82,7 +82,10 @@ class BoxTree {
   }
   void split(std::span<const BoxId> leaves, const std::function<Cut(BoxId)>& cut_of);
   Index partition(BoxId box, Cut cut);
+  Index partition_piece(Range points, Cut cut);
+  void swap(Range points, Index other);
   void measure(BoxId box);
+  void measure_piece(Range points, double* low) const;
 
   const Index axes_;
   const Table coordinates_;

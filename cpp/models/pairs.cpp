@@ -1,4 +1,5 @@
-// Fits the machine of each pair of classes. With pairs enough, each thread takes whole pairs.
+// Fits the machine of each pair of classes. With pairs or folds enough, each thread takes whole
+// machines.
 #include "models/pairs.h"
 
 #include <numeric>
@@ -13,6 +14,8 @@ namespace {
 constexpr Index kFolds = 5;
 // With fewer rows in a class, a fold's machine leans away from the class that it holds out most.
 constexpr Index kLeastRowsForFolds = 2 * kFolds;
+// A machine keeps t threads busy if one row of its matrix takes t^2 times this much work.
+constexpr double kRowWorkOfThread = 2.5e4;
 // A margin no wider than this counts as none, since the solution is divided by it.
 constexpr double kLeastMargin = 1e-290;
 
@@ -80,20 +83,38 @@ Machine fit_machine(const Pair& pair, const qp::Options& options) {
 
 bool has_margin(const Machine& machine) { return machine.margin > kLeastMargin; }
 
-// Each row's value under a machine that has not seen it. The rows are dealt into the folds in
-// `order`, which has one class after the other, so every fold has its share of both.
-std::vector<double> held_out_values(const Pair& pair, std::span<const Index> order,
-                                    const qp::Options& options) {
+// Calls fit(number, options) for each of some machines. They are fitted side by side if that is
+// quicker and all their caches fit in memory. Otherwise they take turns, and each has all threads.
+// The results are the same either way.
+template <class Fit>
+void each_machine(const KernelMatrix<double>& matrix, Index count, double largest_rows,
+                  double entries, const qp::Options& options, const Fit& fit) {
+  const Index threads = std::min<Index>(planned_threads(), count);
+  const double all_caches = sizeof(double) * largest_rows * largest_rows * threads;
+  const double threads_each =
+      std::sqrt(largest_rows * (matrix.work() + kStepWork) / kRowWorkOfThread);
+  const bool side_by_side = !matrix.is_serial() && is_quicker_side_by_side(count, threads_each) &&
+                            (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
+  const double work = entries * (matrix.work() + kStepWork) + kProblemWork * count;
+  Team(side_by_side ? work : 0).run_long(count, [&](Index number, int thread) {
+    qp::Options own = options;
+    own.spare_bytes = [&] { return options.spare_bytes() / (side_by_side ? threads : 1); };
+    if (thread != 0) own.report = nullptr;
+    fit(number, own);
+  });
+}
+
+// Writes the value of each row of a fold, under a machine that has not seen it. The rows are dealt
+// into the folds in `order`, which has one class after the other, so every fold has its share of
+// both.
+void hold_out(const Pair& pair, std::span<const Index> order, Index fold,
+              const qp::Options& options, std::span<double> values) {
   const Index n = order.size();
-  std::vector<double> values(n);
-  for (Index fold = 0; fold < kFolds; ++fold) {
-    Pair rest = pair;
-    for (Index k = fold; k < n; k += kFolds) rest.limits[order[k]] = 0;
-    const Machine machine = fit_machine(rest, options);
-    if (!has_margin(machine)) continue;
-    for (Index k = fold; k < n; k += kFolds) values[order[k]] = machine.value(rest, order[k]);
-  }
-  return values;
+  Pair rest = pair;
+  for (Index k = fold; k < n; k += kFolds) rest.limits[order[k]] = 0;
+  const Machine machine = fit_machine(rest, options);
+  if (!has_margin(machine)) return;
+  for (Index k = fold; k < n; k += kFolds) values[order[k]] = machine.value(rest, order[k]);
 }
 
 // The machine's values at its own rows.
@@ -129,11 +150,21 @@ class PairFitter {
       pair.limits.push_back(is_first.back() ? classes_.limits[row] : -classes_.limits[row]);
     }
 
-    const Machine machine = fit_machine(pair, options);
-    if (!has_margin(machine)) {
-      throw std::range_error(
-          "The classes overlap too much to leave a margin at this nu. Raise it.");
-    }
+    const bool has_folds = !classes_.shuffle.empty() && !classes_.are_counts &&
+                           std::min(size(first), size(second)) >= kLeastRowsForFolds;
+    const std::vector<Index> order = has_folds ? dealing_order(rows) : std::vector<Index>();
+    const Index machines = 1 + has_folds * kFolds;
+    std::vector<double> values(order.size());
+    Machine machine{};
+    const double n = rows.size();
+    each_machine(pair.matrix, machines, n, machines * n * n, options,
+                 [&](Index number, const qp::Options& own) {
+                   if (number > 0) return hold_out(pair, order, number - 1, own, values);
+                   machine = fit_machine(pair, own);
+                   if (has_margin(machine)) return;
+                   throw std::range_error(
+                       "The classes overlap too much to leave a margin at this nu. Raise it.");
+                 });
     for (Index i = 0; i < std::ssize(rows); ++i) {
       coef_(rows[i], is_first[i] ? second - 1 : first) = machine.coef(i);
     }
@@ -142,14 +173,8 @@ class PairFitter {
         outcome.ending, outcome.steps, outcome.gap, machine.intercept(pair.nu.has_value()), {}};
     if (classes_.shuffle.empty()) return fit;
 
-    std::vector<double> values;
-    if (classes_.are_counts) {
-      values = own_values(pair, machine);
-    } else if (std::min(size(first), size(second)) < kLeastRowsForFolds) {
-      values = cut_at_margins(own_values(pair, machine));
-    } else {
-      values = held_out_values(pair, dealing_order(rows), options);
-    }
+    if (!has_folds) values = own_values(pair, machine);
+    if (!has_folds && !classes_.are_counts) values = cut_at_margins(std::move(values));
     std::vector<Example> examples;
     for (Index i = 0; i < std::ssize(rows); ++i) {
       examples.push_back({values[i], classes_.weights[rows[i]], is_first[i]});
@@ -188,27 +213,19 @@ std::vector<PairFit> fit_pairs(const KernelMatrix<double>& matrix, const Classes
     for (Index second = first + 1; second < classes.count; ++second) {
       pairs.emplace_back(first, second);
       const double rows = fitter.size(first) + fitter.size(second);
-      entries += rows * rows, largest = std::max(largest, rows * rows);
+      entries += rows * rows, largest = std::max(largest, rows);
     }
   }
 
-  // Pairs are fitted side by side if there are enough of them and all their caches fit in memory.
-  // Otherwise they take turns, and each has all threads. The results are the same either way.
-  const double all_caches = sizeof(double) * largest * planned_threads();
-  const bool side_by_side = !matrix.is_serial() && 2 * std::ssize(pairs) > planned_threads() &&
-                            (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
-  const double work = entries * (matrix.work() + kStepWork) + kProblemWork * pairs.size();
-  const Index at_once = side_by_side ? planned_threads() : 1;
-
   std::vector<PairFit> fits(pairs.size());
   std::atomic<Index> done = 0;
-  Team(side_by_side ? work : 0).run_long(pairs.size(), [&](Index number, int thread) {
-    qp::Options own = options;
-    own.spare_bytes = [&] { return options.spare_bytes() / at_once; };
-    if (report && thread == 0) own.report = [&](double gap) { report(done, gap); };
-    fits[number] = fitter.fit(pairs[number].first, pairs[number].second, own);
-    ++done;
-  });
+  qp::Options reporting = options;
+  if (report) reporting.report = [&](double gap) { report(done, gap); };
+  each_machine(matrix, pairs.size(), largest, entries, reporting,
+               [&](Index number, const qp::Options& own) {
+                 fits[number] = fitter.fit(pairs[number].first, pairs[number].second, own);
+                 ++done;
+               });
   return fits;
 }
 

@@ -80,6 +80,11 @@ struct Regressions {
 // neighbours. Known points that have no row there count as zero.
 void substitute(const Regressions& regressions, Matrix<double> values);
 
+// Each row of `out` gets that of `vectors` times (I - B)^T D^-1 (I - B), where B has the
+// coefficients of all points and D their variances, which follow the rows of the pattern.
+void multiply_by_precision(const Regressions& regressions, const double* variances,
+                           Matrix<const double> vectors, Matrix<double> out);
+
 // The variance of each point after `substitute`, if it began with independent values that have
 // these variances. Both arrays follow the rows of the pattern.
 void accumulate_variances(const Regressions& regressions, const double* own, double* total);

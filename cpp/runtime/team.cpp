@@ -177,6 +177,17 @@ void Team::share_out(Index count, Task task, bool listen) {
   if (failure) std::rethrow_exception(failure);
 }
 
+bool is_quicker_side_by_side(Index problems, double threads_each) {
+  const int threads = planned_threads();
+  if (problems < 2 || threads < 2) return false;
+  const double serial_share = 1 / std::max(threads_each, 1.);
+  const double in_turn = 1 / (serial_share + (1 - serial_share) / threads);  // By Amdahl's law.
+  // Problems differ in length, so threads stand idle for about half of the last.
+  const double rounds =
+      std::max<double>(ceil_div(problems, threads), double(problems) / threads + 0.5);
+  return problems / rounds > in_turn;
+}
+
 void for_ranges(Index size, Index step, double work, FunctionRef<Index, Index> task) {
   Team(work).run(ceil_div(size, step),
                  [&](Index i, int) { task(i * step, std::min(step, size - i * step)); });

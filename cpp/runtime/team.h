@@ -69,6 +69,10 @@ inline Index even_step(Index size, Index unit, Index most) {
   return std::clamp(size / (kTasksPerThread * planned_threads()) / unit * unit, unit, most);
 }
 
+// Whether independent problems end sooner with one thread each, than in turn with all threads.
+// Alone, none would gain more than a factor of `threads_each` from any number of threads.
+bool is_quicker_side_by_side(Index problems, double threads_each);
+
 // Calls task(first, count) for consecutive ranges of `step` that cover `size`.
 void for_ranges(Index size, Index step, double work, FunctionRef<Index, Index> task);
 

@@ -2,18 +2,37 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
+Held: TypeAlias = list[tuple[str, type[Warning]]]
+_held: ContextVar[Held | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[Held]:
+    """Collects those of this thread. A worker has no frame of the user's to point at."""
+    held: Held = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn from the first caller outside the package."""
+    if (held := _held.get()) is not None:
+        held.append((message, category))
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("kernelcore."):
         frame, level = frame.f_back, level + 1

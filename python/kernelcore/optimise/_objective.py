@@ -1,12 +1,14 @@
 """What the search needs of a model: its log likelihood, and what its data say of its parameters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from .._runtime.types import Array
 from ._space import Space
+
+_Found = TypeVar("_Found")
 
 
 @dataclass
@@ -55,6 +57,10 @@ class Objective(ABC):
     @abstractmethod
     def informed(self, theta: Array) -> Point:
         """The value, the gradient and the information."""
+
+    def from_each(self, search: Callable[[Array], _Found], starts: Sequence[Array]) -> list[_Found]:
+        """What a search finds from each start. The searches may run side by side."""
+        return [search(start) for start in starts]
 
     def value_and_misfit(self, theta: Array) -> tuple[float, float]:
         """The value, and the likeliest factor on the whole covariance, or 1 if that is unknown."""

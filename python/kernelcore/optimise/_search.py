@@ -194,7 +194,7 @@ class Search:
     def led_end(self) -> End | None:
         """The best that the leading optimiser reaches, if there is one."""
         if self.lead and not self._led:
-            self._led = [self.lead(start) for start in (self._start(), *self.restarts)]
+            self._led = self.levels[-1].from_each(self.lead, [self._start(), *self.restarts])
         return max(self._led, key=lambda end: end.point.value, default=None)
 
     def best_climb(self) -> Climb | None:
@@ -203,7 +203,7 @@ class Search:
         if led := self.led_end():
             given, climbs = led.point.theta, []
         else:
-            given, climbs = self._start(), [self._in_full(start) for start in self.restarts]
+            given, climbs = self._start(), self.judge.from_each(self._in_full, self.restarts)
         if len(self.levels) == 1:
             self._explore(self.judge, climbs, None if self._led else given)
         elif self.incumbent is None:

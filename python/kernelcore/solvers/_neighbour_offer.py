@@ -20,7 +20,7 @@ from ._preconditioners import sparse_inverse
 
 _COUNTS = 16, 32, 64, 128, 256  # Each is twice the last. The first only serves for comparison.
 _PROBED_ROWS = 192
-_BYTES_OF_NEIGHBOUR = 16  # Its number, twice, and its coefficient.
+_BYTES_OF_NEIGHBOUR = 16  # Its number, its coefficient, and its share of the sums of a product.
 _MOST_FEATURES = 64  # With more, near neighbours are hard to find and explain little.
 
 

@@ -62,19 +62,12 @@ def low_rank(rows: Array, shift: Array) -> Operator:
 
 def sparse_inverse(regressions: Regressions) -> Operator:
     """By Vecchia's factor, from the regression of each point on its neighbours."""
-    from scipy.sparse import csr_array
-
     rows, neighbours = regressions.pattern.rows, regressions.pattern.neighbours
-    n, width = neighbours.shape
-    weights = csr_array(
-        (regressions.coefficients.ravel(), neighbours.clip(0).ravel(), width * np.arange(n + 1)),
-        (n, n),
-    )
+    factor = rows, neighbours, regressions.coefficients, regressions.variances
 
     def solve(residuals: Array) -> Array:
-        errors = (residuals.T[rows] - weights @ residuals.T) / regressions.variances[:, None]
-        solved = -(weights.T @ errors)
-        solved[rows] += errors
-        return np.ascontiguousarray(solved.T)
+        solved = np.empty(residuals.shape)
+        core.multiply_by_precision(*factor, np.ascontiguousarray(residuals), solved)
+        return solved
 
     return solve

@@ -1,14 +1,17 @@
 """Exact inference under Gaussian noise, on one Cholesky factor of the whole covariance matrix C."""
 
 import math
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from ...._runtime import costs
 from ...._runtime.counts import MOST_NEIGHBOURS
 from ...._runtime.limits import allocate
+from ...._runtime.side_by_side import each_dense_problem
 from ...._runtime.types import FLOAT64, Array, Samples
 from ....engines._protocol import all_entries
 from ....engines.cpu._likelihood import DenseLikelihood, ProcessData
@@ -27,6 +30,8 @@ from ..posterior._dense import DensePosterior
 from ..posterior._neighbours import NeighbourPosterior
 from ..posterior._posterior import Posterior
 from ._inference import MOST_INFORMED_COORDINATES, Evidence, Fit, Inference
+
+_Found = TypeVar("_Found")
 
 _FIT_ADVICE = (
     "Pass neighbors=30 to GaussianProcess to approximate the process in linear time and memory, "
@@ -157,19 +162,33 @@ class DenseEvidence(Evidence):
         self._outputs, self.least_gain = len(observations.targets), least_dense_gain(self._rows)
         self._of_kernel = {name: place for name, place in space.places.items() if name != NOISE}
         self._fixed_noise = None if NOISE in space.free else process.noise.variances(self._rows)
+        self._first_thread, self._of_thread = threading.get_ident(), threading.local()
 
     @cached_property
     def is_informed(self) -> bool:  # type: ignore[override]
         samples, kept = self._inference.observations.samples, self._inference.kept
         return is_worth_informing(self.process.source, samples, kept, self._of_kernel)
 
-    @cached_property
+    def from_each(self, search: Callable[[Array], _Found], starts: Sequence[Array]) -> list[_Found]:
+        if not self.process.source.is_native:
+            return super().from_each(search, starts)
+        return each_dense_problem(search, starts, self._rows)
+
+    @property
     def _in_one_call(self) -> DenseLikelihood:
-        inference, observations = self._inference, self._inference.observations
-        floor_units = inference.refuses_rounding * rounding_units(self._rows)
-        data = ProcessData(observations.values, self._outputs, floor_units, inference.workspace)
-        source = self.process.source
-        return source.dense_likelihood(observations.samples, inference.kept, self._of_kernel, data)
+        """Each thread has its own. Only the first works in the inference's memory."""
+        if not hasattr(self._of_thread, "likelihood"):
+            inference, observations = self._inference, self._inference.observations
+            space, kept = inference.workspace, inference.kept
+            if threading.get_ident() != self._first_thread:
+                space, kept = np.empty_like(space), KeptPoints()
+            floor_units = inference.refuses_rounding * rounding_units(self._rows)
+            data = ProcessData(observations.values, self._outputs, floor_units, space)
+            self._of_thread.likelihood = self.process.source.dense_likelihood(
+                observations.samples, kept, self._of_kernel, data
+            )
+        likelihood: DenseLikelihood = self._of_thread.likelihood
+        return likelihood
 
     def _noise(self, numbers: Array) -> Array:
         if self._fixed_noise is not None:

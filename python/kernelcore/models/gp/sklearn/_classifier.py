@@ -15,6 +15,7 @@ from ...._input.samples import concatenate
 from ...._input.targets import as_classes
 from ...._input.validation import as_count, as_real, check_choice
 from ...._runtime.limits import require_memory
+from ...._runtime.side_by_side import each_dense_problem
 from ...._runtime.types import Array, Samples
 from ...._runtime.warn import quiet
 from ....kernels._base import Kernel
@@ -109,26 +110,33 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         classes, labels, _ = as_classes(y, np.ones(samples.shape[0]), None)
         n, count, retained = len(labels), len(classes), self._retained(samples, X)
 
-        def fitted(label: int, rows: Array | None = None) -> _BinaryClassifier:
-            own, among = (retained, labels) if rows is None else (retained[rows], labels[rows])
+        def fitted(problem: tuple[int, ...]) -> _BinaryClassifier:
+            """The last of these classes against the first, or a single one against the rest."""
+            own, among = retained, labels
+            if len(problem) > 1:
+                rows = np.flatnonzero(np.isin(labels, problem))
+                own, among = retained[rows], labels[rows]
             model = _BinaryClassifier(self.kernel, most_steps)
-            return model._fit(
-                source, own, among == label, deepcopy(options) if count > 2 else options
-            )
+            own_options = deepcopy(options) if count > 2 else options
+            return model._fit(source, own, among == problem[-1], own_options)
+
+        def all_fitted(problems: list[tuple[int, ...]], rows: int) -> SimpleNamespace:
+            if source.is_native and options.is_self_contained:
+                return SimpleNamespace(estimators_=each_dense_problem(fitted, problems, rows))
+            return SimpleNamespace(estimators_=list(map(fitted, problems)))
 
         in_pairs = count > 2 and self.multi_class == "one_vs_one"
         base: Any
         if count == 2:
-            base = fitted(1)
+            base = fitted((1,))
             base.classes_ = classes
         elif in_pairs:
-            pairs = combinations(range(count), 2)
-            models = [fitted(b, np.flatnonzero((labels == a) | (labels == b))) for a, b in pairs]
-            base = SimpleNamespace(estimators_=models)
+            most_rows = int(np.sort(np.bincount(labels))[-2:].sum())
+            base = all_fitted(list(combinations(range(count), 2)), most_rows)
         else:
             what = f"A classifier of {count} classes on {n:,} rows"
             require_memory(8 * n * n * (count + 1), what, 'Pass multi_class="one_vs_one".')
-            base = SimpleNamespace(estimators_=[fitted(label) for label in range(count)])
+            base = all_fitted([(label,) for label in range(count)], n)
 
         self._record_columns(X, samples)
         self.classes_, self.n_classes_, self.base_estimator_ = classes, count, base

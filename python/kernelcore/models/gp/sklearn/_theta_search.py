@@ -107,6 +107,11 @@ class Options:
         )
         return cls(model.optimizer, restarts, model.random_state, start_of_draw)
 
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether a copy's search calls no user's function, and draws from no shared state."""
+        return not (callable(self.optimizer) or (self.restarts and self.random_state is None))
+
     def drawn_starts(self, space: Space, is_ours: bool) -> list[Array]:
         """`is_ours` says whether the kernel is one of kernelcore's."""
         if not self.restarts:
@@ -182,13 +187,14 @@ def tuned_process(
         else:
             levels = problem.levels(process, starts)
         evidence = levels[-1]
-        search = Search(levels, starts, _MOST_STEPS, options.drawn_starts(space, is_ours))
-        if callable(options.optimizer):
-            search.lead = partial(_by_optimizer, options.optimizer, evidence)
-            end = search.led_end()
+        end: End | None
+        restarts = options.drawn_starts(space, is_ours)
+        if callable(options.optimizer):  # A user's function is called from one thread only.
+            run = partial(_by_optimizer, options.optimizer, evidence)
+            end = max(map(run, [space.start, *restarts]), key=lambda end: end.point.value)
         else:
-            search.lead = partial(_like_scikit_learn, evidence, samples.shape[0])
-            end = search.run()
+            lead = partial(_like_scikit_learn, evidence, samples.shape[0])
+            end = Search(levels, starts, _MOST_STEPS, restarts, lead).run()
     assert end is not None
     theta = end.point.theta
     tuned = evidence.at(theta)
