@@ -132,13 +132,16 @@ inline void bind_linalg(py::module_& module) {
   });
   module.def("multiply_lower",
              [](const py::array& array, const py::array& rows, const py::array& target) {
-               with_type(array, [&]<class T>(T) {
-                 const Matrix<const T> a = input<T>(array), vectors = input<T>(rows);
+               const auto of = [&]<class Stored, class T>(Stored, T) {
+                 const Matrix<const Stored> a = input<Stored>(array);
+                 const Matrix<const T> vectors = input<T>(rows);
                  const Matrix<T> out = output<T>(target);
                  require(a.rows > 0 && a.rows == a.cols && vectors.cols == a.rows &&
                          out.cols == a.rows && out.rows > 0 && out.rows == vectors.rows);
                  released([&] { multiply_lower(a, vectors, out); });
-               });
+               };
+               if (has_type<double>(array)) return of(double{}, double{});
+               with_type(target, [&](auto type) { of(float{}, type); });
              });
   module.def("extend_basis", [](const py::array& array, Index newest, const py::array& block,
                                 const py::array& target) {

@@ -50,9 +50,9 @@ class ExpandedTiles : public MetricTiles<T> {
       u_norms[i] = u_norms_[tile.rows[std::min(i, tile.rows.count - 1)]];
     }
     // The places of the register tiles that hold a doubtful entry.
-    Index doubtful[kBlock / kPanelRows * kBlock / kPanelCols<T>], doubts = 0;
+    Index doubtful[(kBlock / kPanelRows + 2) * kBlock / kPanelCols<T>], doubts = 0;
     const auto finish = [&, share = share_, factor = -2 * dot_factor_](Index top, Index left,
-                                                                       RegisterTile<T>& dots) {
+                                                                       auto& dots) {
       V margin = 1;
       dots.change([&](Index i, Index j, V dot) {
         const V norms = V::load(v_norms + left + j) + u_norms[top + i];
@@ -64,7 +64,11 @@ class ExpandedTiles : public MetricTiles<T> {
       doubts += any_not_positive(margin);
     };
     const bool half = has_mirror_half(tile, x_, y_);
-    accumulate(MultiplyAdd{}, u_, v_, tile, out, half, finish);
+    if (v_.data) {
+      accumulate(MultiplyAdd{}, u_, v_, tile, out, half, finish);
+    } else {
+      accumulate_in_place(MultiplyAdd{}, u_, y_, tile, out, half, finish);
+    }
     for (const Index place : std::span(doubtful, doubts)) {
       const Index top = place / kBlock, left = place % kBlock;
       for (Index i = top; i < std::min(top + kPanelRows, tile.rows.count); ++i) {
@@ -137,7 +141,10 @@ class ExpandedTiles : public MetricTiles<T> {
   bool prepare_about_zero(const Sides<Points>& sides) {
     dot_factor_ = scales_[0] * scales_[0];
     u_ = x_;
-    v_ = sides.y->panels();
+    // In float32, memory is the point. Panels would add much to that of a matrix this narrow.
+    const bool in_place = x_.rows <= kBlock || (sizeof(T) == 4 && sides.same() &&
+                                                x_.rows < 8 * x_.cols);
+    if (!in_place) v_ = sides.y->panels();
     return set_norms(sides.x->squared_norms(), u_norms_) &&
            set_norms(sides.y->squared_norms(), v_norms_);
   }
@@ -195,7 +202,7 @@ class ExpandedTiles : public MetricTiles<T> {
   const std::span<const T> scales_;
   const T share_;
   Matrix<const T> u_;
-  Panels<T> v_;
+  Panels<T> v_;  // Without them, the columns are read where they lie.
   T dot_factor_ = 1;
   std::vector<T> u_norms_, v_norms_;
   // One of these holds the memory of u_.

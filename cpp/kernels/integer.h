@@ -26,8 +26,9 @@ struct IntegerSums {
 
 // With fewer features, floats are as quick.
 inline constexpr Index kLeastIntegerFeatures = 12;
-// Floats are searched for whole numbers if this many points share the cost of converting each.
-inline constexpr Index kLeastPartners = 32;
+// Floats are searched for whole numbers only if they have this many features, and as many points on
+// the other side to share the cost of converting each.
+inline constexpr Index kLeastToSearch = 32;
 
 // Nothing if the metric has to be summed in floats. There is a scale for each feature.
 template <class Metric, class T>
@@ -38,8 +39,11 @@ std::optional<IntegerSums> integer_sums(const Sides<DensePoints<T>>& sides,
   constexpr bool is_manhattan = std::is_same_v<Metric, ManhattanDistance>;
   if (!(is_dot || is_manhattan || std::is_same_v<Metric, SquaredDistance>)) return std::nullopt;
   if (sides.x->features() < kLeastIntegerFeatures) return std::nullopt;
-  if (!sides.x->is_narrow() && sides.y->size() < kLeastPartners) return std::nullopt;
-  if (!sides.y->is_narrow() && sides.x->size() < kLeastPartners) return std::nullopt;
+  const auto is_worth_asking = [](const DensePoints<T>& own, const DensePoints<T>& other) {
+    return own.is_narrow() || std::min(own.features(), other.size()) >= kLeastToSearch;
+  };
+  if (!is_worth_asking(*sides.x, *sides.y) || !is_worth_asking(*sides.y, *sides.x))
+    return std::nullopt;
   const BytePoints* x = sides.x->bytes();
   const BytePoints* y = x ? sides.y->bytes() : nullptr;
   const std::optional<T> scale = y ? common_scale(scales) : std::nullopt;

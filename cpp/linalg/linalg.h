@@ -19,8 +19,8 @@ void multiply_add(T alpha, Operand<T> a, Operand<T> b, Matrix<T> c, Part part = 
 
 // out += vectors a, for a few vectors and a symmetric a, of which little but the lower triangle is
 // read.
-template <class T>
-void multiply_lower(Matrix<const T> a, Matrix<const T> vectors, Matrix<T> out);
+template <class Stored, class T>
+void multiply_lower(Matrix<const Stored> a, Matrix<const T> vectors, Matrix<T> out);
 
 // Replaces the first of `rows` by orthonormal ones that add their span to an orthonormal basis,
 // less rounding error, and returns their count. Each given row's coordinates in the basis are

@@ -152,6 +152,11 @@ _STEPS_PER_DIGIT = 0.2
 _STEPS_PER_DIGIT_AND_ROOT = 1.2
 _WORST_CONDITION = 1e12
 
+# The same for each digit, as a multiple of the ratio of a typical large eigenvalue to their mean.
+# Beyond the second figure, that ratio says little of the smallest.
+_FLAT_STEPS_PER_DIGIT, _MOST_FLAT_RATIO = 1.3, 5
+SETTLED_FLAT_RATIO = 3
+
 # The same under Vecchia's factor, for each digit: a floor, and a multiple of the root of its
 # divergence. The true multiple lies between 0.08 and 1, by the kernel and the dimension.
 _NEIGHBOUR_STEPS_PER_DIGIT, _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT = 0.5, 0.3
@@ -191,6 +196,11 @@ def reordered_pair_sum(n: int, entry: float) -> float:
 def cross_product(n: int, fixed_rank: int, moving_rank: int) -> float:
     """Of two factors, when the rows of the second are reordered."""
     return n * (GATHER + moving_rank * (READ + PAIR_VECTOR_ENTRY * fixed_rank))
+
+
+def stored_product(n: int, vectors: int, itemsize: int = 8) -> float:
+    """Of a symmetric matrix in memory, of which half is read."""
+    return n * n * (itemsize / 8 * READ / 2 + VECTOR_ENTRY * vectors)
 
 
 def factorisation(n: int, itemsize: int) -> float:
@@ -267,3 +277,10 @@ def expected_steps(condition: float, tol: float) -> float:
     root = math.sqrt(min(condition, _WORST_CONDITION))
     per_digit = _STEPS_PER_DIGIT + _STEPS_PER_DIGIT_AND_ROOT * root
     return _FIRST_STEPS + math.log10(1 / tol) * per_digit
+
+
+def flat_steps(ratio: float, tol: float) -> float:
+    """Of conjugate gradients, if the large eigenvalues are only this many times the mean one."""
+    if not ratio <= _MOST_FLAT_RATIO:
+        return math.inf
+    return _FIRST_STEPS + math.log10(1 / tol) * _FLAT_STEPS_PER_DIGIT * max(ratio, 1)

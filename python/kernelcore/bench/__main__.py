@@ -70,12 +70,12 @@ def main(arguments: list[str] | None = None) -> None:
     except ModuleNotFoundError as error:
         parser.error(f"this needs {error.name}: install kernelcore with its [bench] extra")
 
+    core.allow_extensions(not args.plain)
     pause = min(_SPIN_SECONDS, args.window)
     bench = Bench(args.scale, args.rounds, args.window, pause, args.real, args.cases, args.data)
     # The targets are for those who work on the library, and the quick run is for its users.
     layout = _report.WITH_TARGETS if args.suite else _report.WITHOUT_TARGETS
     core.tally_for_threads(args.cores or 0)
-    core.allow_extensions(not args.plain)
     show_config()
     print("\n" + layout.format(*_report.TITLES).rstrip())
     results = []

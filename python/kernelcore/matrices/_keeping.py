@@ -20,21 +20,18 @@ def keeping_cost(K: Matrix) -> float:
     return K.shape[0] ** 2 / 2 * (K.entry_cost + costs.KEEPING_ENTRY)
 
 
-def stored_product_cost(n: int, vectors: int) -> float:
-    """What `product_cost` will be once a symmetric matrix is kept."""
-    return n * n * (costs.STORED_ENTRY / 2 + costs.VECTOR_ENTRY * vectors)
-
-
 def room_to_keep(K: Matrix, use: costs.Use, most_bytes: float = math.inf) -> float:
     """The bytes that entries of a symmetric K may take: none if computing them again is better."""
     n = K.shape[0]
     one_pass = K.product_cost(use.vectors) if use.by_products else n * n / 2 * K.entry_cost
     # The margin is on the reading alone, since the arithmetic of the vectors is the same. Products
     # through the two factors of a linear kernel read memory too.
-    added_reading = stored_product_cost(n, 0)
+    by_tiles = n * n * costs.STORED_ENTRY / 2
+    added_reading = by_tiles
     if use.by_products and has_factor(K):
         added_reading -= 2 * n * K.rank * costs.READ
-    reading = stored_product_cost(n, use.vectors) + (costs.KEEPING_MARGIN - 1) * added_reading
+    arithmetic = n * n * costs.VECTOR_ENTRY * use.vectors
+    reading = by_tiles + arithmetic + (costs.KEEPING_MARGIN - 1) * added_reading
     if use.passes * (one_pass - reading) <= keeping_cost(K):
         return 0
     if n * n * K.dtype.itemsize <= UNCHECKED_BYTES:

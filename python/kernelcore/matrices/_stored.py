@@ -34,17 +34,22 @@ class StoredMatrix(TiledMatrix):
     def entry_cost(self) -> float:
         return super().entry_cost if is_sparse(self._values) else costs.STORED_ENTRY
 
+    def product_cost(self, vectors: int) -> float:
+        if is_sparse(self._values) or not self.symmetric:
+            return super().product_cost(vectors)
+        return costs.stored_product(self.shape[0], vectors, self._values.itemsize)
+
     def multiply(self, vectors: Array) -> Array:
         """The entries are read where they lie, where there is a product that can."""
-        count, is_operand = len(vectors), not is_sparse(self._values)
-        if not (is_operand and self._values.dtype == self.dtype and 0 < count <= self.shape[0]):
+        count = len(vectors)
+        if is_sparse(self._values) or not 0 < count <= self.shape[0]:
             return super().multiply(vectors)
         vectors = contiguous(vectors, self.dtype)
         if self.symmetric and count <= _MOST_VECTORS_BY_HALF:
             out = np.zeros(vectors.shape, self.dtype)
             core.multiply_lower(self._values, vectors, out)
             return out
-        if count < _MANY_VECTORS:
+        if count < _MANY_VECTORS or self._values.dtype != self.dtype:
             return super().multiply(vectors)
         return np.ascontiguousarray(inner(self._values, vectors).T)
 

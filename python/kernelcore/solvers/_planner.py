@@ -24,8 +24,8 @@ from ..linalg._cg import Operator
 from ..linalg._pivoted import PivotedFactor
 from ..matrices._computed import has_factor
 from ..matrices._hierarchical import HierarchicalMatrix
-from ..matrices._keeping import keep, keeping_cost, stored_product_cost, worth_keeping
-from ..matrices._stored import KeptMatrix
+from ..matrices._keeping import keep, keeping_cost, worth_keeping
+from ..matrices._stored import KeptMatrix, StoredMatrix
 from ._narrow import narrow, narrow_noise
 from ._neighbour_offer import best_offer
 from ._preconditioners import low_rank
@@ -52,7 +52,7 @@ def direct_cost(system: RegularisedSystem) -> float:
     if needed > _DIRECT_ROOM * room_for(needed):
         return math.inf
     if worth_keeping(K, costs.direct_solves()):
-        passes = keeping_cost(K) + 2 * stored_product_cost(n, vectors=0)
+        passes = keeping_cost(K) + 2 * costs.stored_product(n, vectors=0)
     else:
         passes = n * n / 2 * K.entry_cost + K.product_cost(vectors=0)
     return costs.factorisation(n, itemsize) + itemsize / 8 * (passes + n * n * costs.WRITE)
@@ -94,7 +94,7 @@ class Planner:
         self.will_keep = worth_keeping(self.K, costs.ITERATION)
         if self.will_keep:
             self.setup_cost = keeping_cost(self.K)
-            self.product_cost = stored_product_cost(self.n, self.vectors)
+            self.product_cost = costs.stored_product(self.n, self.vectors)
             self.room -= 8 * self.n**2
         else:
             self.setup_cost, self.product_cost = 0, self.K.product_cost(self.vectors)
@@ -123,7 +123,8 @@ class Planner:
             factor, self._low_rank_error = self._empty_factor(self.K), math.inf
             is_best = self._grow(factor, rival_cost, promised) < rival_cost
         if is_best or rival_cost == math.inf:
-            yield self._low_rank_plan(factor.rows, rival_cost)
+            is_flat = self._steps_if_flat(factor) < self._steps(self._low_rank_error)
+            yield self._low_rank_plan(factor.rows, rival_cost, is_flat * factor.rest.mean())
         if factor.indefinite and self.rival_cost < math.inf:
             return
         del factor
@@ -145,6 +146,16 @@ class Planner:
     def _steps(self, error: float) -> float:
         """Expected, if the preconditioner is off by about this much in norm."""
         return costs.expected_steps(error / self.typical_shift, self.tol)
+
+    def _steps_if_flat(self, factor: PivotedFactor) -> float:
+        """Wide samples, whose matrix is kept, may leave eigenvalues that are all about equal.
+
+        A few steps then do, however small the shift is. That is a guess, so it needs a rival.
+        """
+        is_wide = self.will_keep or isinstance(self.K, StoredMatrix)
+        if not (is_wide and self.rival_cost < math.inf and factor.rest.any()):
+            return math.inf
+        return costs.flat_steps(self._low_rank_error / factor.rest.mean(), self.tol)
 
     def _matrix(self) -> Matrix:
         if self.will_keep:
@@ -192,21 +203,26 @@ class Planner:
         share = factor.K.shape[0] / self.n  # The eigenvalues of a sample are smaller by this too.
         while True:
             price = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
-            iterating = self._steps(self._low_rank_error) * self._low_rank_step_cost(factor.rank)
+            steps = min(self._steps(self._low_rank_error), self._steps_if_flat(factor))
+            iterating = steps * self._low_rank_step_cost(factor.rank)
             unpaid = costs.woodbury_setup(self.n, factor.rank) + (price if share < 1 else 0)
             cost = self.setup_cost + unpaid + iterating
             is_overpriced = share < 1 and unpaid > rival_cost > 0
             hopeless = is_overpriced or (cost > rival_cost and share * price > patience)
             ratio = costs.WINNING_STEPS_PER_FACTOR if cost < rival_cost else costs.STEPS_PER_FACTOR
-            is_balanced = iterating < ratio * price
+            # Once the rest is all but flat, further pivots save next to no steps.
+            is_balanced = iterating < ratio * price or (
+                self._steps_if_flat(factor) < costs.flat_steps(costs.SETTLED_FLAT_RATIO, self.tol)
+            )
             if factor.finished or (factor.rank and (is_balanced or hopeless)):
                 return math.inf if factor.indefinite else cost
             self.report(0, f"preconditioner of rank {factor.rank}")
             self._low_rank_error = factor.grow() / share
 
-    def _low_rank_plan(self, rows: Array, rival_cost: float) -> Plan:
+    def _low_rank_plan(self, rows: Array, rival_cost: float, level: float = 0) -> Plan:
+        """`level` is that of the eigenvalues which the rows leave."""
         least = _LEAST_SHIFT_ROUNDINGS * np.finfo(float).eps * self.diagonal.sum() + 1e-300
-        precondition = low_rank(rows, np.maximum(self.shift, least))
+        precondition = low_rank(rows, np.maximum(self.shift + level, least))
         return Plan(
             self._matrix(),
             self.diagonal,
