@@ -88,7 +88,7 @@ def _small_pages():
 
 
 @_small_pages()
-def _resident_growth(call):
+def resident_growth(call):
     """How far the call raises the process's resident memory, apart from files that it maps."""
     ctypes.CDLL(None).malloc_trim(0)  # Freed pages that stayed resident would hide their reuse.
     Path("/proc/self/clear_refs").write_text("5")  # Lowers the high-water mark to the present size.
@@ -109,7 +109,7 @@ def peak_bytes(call):
         tracemalloc.start()
         try:
             if MEASURES_RESIDENT_MEMORY:
-                resident = _resident_growth(call) - tracemalloc.get_tracemalloc_memory()
+                resident = resident_growth(call) - tracemalloc.get_tracemalloc_memory()
             else:
                 call()
                 resident = 0

@@ -188,3 +188,14 @@ def test_the_floating_point_state_is_as_it_was():
     # The bits above these mean "inexact", on x86 or on Arm, which Python's own arithmetic raises.
     assert libm.fetestexcept(0xF) == 0
     assert subnormal / 2 > 0
+
+
+@pytest.mark.native
+@both_dtypes
+@pytest.mark.parametrize("n", [100, 203])
+def test_wide_points_near_the_origin_keep_their_close_pairs(n, dtype):
+    """They are expanded without a centre, and a few of their distances cancel."""
+    X, kernel = normal(n, 300, dtype=dtype) + dtype(0.6), kc.Matern(0.05, nu=0.5)
+    X[-11:] = X[3:14] + dtype(1e-3) * normal(11, 300, dtype=dtype)
+    assert_exact(kernel(X), kernel, X)
+    assert_exact(kernel(X[-71:], X), kernel, X[-71:], X)

@@ -290,3 +290,39 @@ def test_what_does_not_fit_in_memory_is_refused(monkeypatch):
     monkeypatch.setenv("KERNELCORE_MEMORY_GB", "0.01")
     with pytest.raises(MemoryError, match=r"A tree of 500,000 points needs 0\.04 GB"):
         kc.KernelOperator(X, kernel=ROUGH, tol=1e-10)
+
+
+@pytest.mark.native
+@pytest.mark.usefixtures("eager")
+@pytest.mark.parametrize(
+    ("kernel", "d"),
+    [(ROUGH, 1), (ROUGH, 2), (kc.RBF(0.3), 3), (kc.Periodic(1.0, 0.3) * kc.RBF(0.5), 1)],
+    ids=str,
+)
+@pytest.mark.parametrize("rows", [None, 9000])
+def test_many_vectors_in_bundles_give_the_products_of_each(kernel, d, rows):
+    rng = np.random.default_rng(d)
+    Y = rng.random((12_000, d)) ** 2
+    sides = (Y,) if rows is None else (rng.random((rows, d)), Y)
+    exact = kernel_matrix(kernel, Y.dtype, *sides)
+    K = within_entry_error(exact, 1e-7, costs.iteration_by_tree(vectors=8))
+    V = normal(37, len(Y))
+    each = np.vstack([K.multiply(v[None]) for v in V])
+    assert np.abs(each - exact.multiply(V)).max() < 1e-7 * len(Y) ** 0.5
+    for count in (4, 5, 8, 9, 16, 17, 37):
+        assert K.parts_pay(count)
+        assert_close(K.multiply(V[:count]), each[:count], 1e-13)
+    assert np.array_equal(K.multiply(np.asfortranarray(V)), K.multiply(V))
+    sizes = np.array([1e300, 1, 1e-300, 1e-150, 1e150, 1])[:, None]
+    assert_close(K.multiply(V[:6] * sizes) / sizes, each[:6], 1e-13)
+    with threadpool_limits(1):
+        alone = K.multiply(V)
+    with threadpool_limits(5):
+        assert np.array_equal(K.multiply(V), alone)
+
+
+def test_an_operator_keeps_its_tolerance_on_many_columns():
+    X, V = np.random.default_rng(0).random((40_000, 2)), normal(40_000, 11)
+    K, some = kc.KernelOperator(X, kernel=ROUGH, tol=1e-9), kc.KernelOperator(X[:300], X, ROUGH)
+    error = np.abs((K @ V)[:300] - some @ V).max()
+    assert 0 < error < 1e-9 * np.mean(some @ np.ones(len(X)))

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.timed
 
 
 def gram():
-    X = np.ones((8000, 6000))
+    X = np.full((8000, 6000), 0.5)
     return lambda: kc.gram(X, kernel="laplacian")
 
 
@@ -125,6 +125,17 @@ def independence():
     return lambda: kc.hsic_test(X, Y)
 
 
+def gram_of_bytes():
+    X = np.full((8000, 40_000), 7, np.uint8)
+    return lambda: kc.gram(X)
+
+
+def classes_side_by_side():
+    X, y = regression(800, 8)
+    model = kc.GaussianProcessClassifier(1.0 * kc.RBF(np.ones(8)))
+    return lambda: model.fit(X, np.argsort(np.argsort(y)) // 80)
+
+
 def fitting(name, rows, **params):
     def prepare():
         model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
@@ -150,7 +161,7 @@ FITS = [
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
-CALLS += [many_draws]
+CALLS += [many_draws, gram_of_bytes, classes_side_by_side]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

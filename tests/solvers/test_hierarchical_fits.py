@@ -6,6 +6,8 @@ from scipy.linalg import solve
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
+from calls import output
+from kernelcore._runtime import costs
 from kernelcore.engines.cpu._tiled import TiledMatrix
 from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._hierarchical import HierarchicalMatrix
@@ -192,3 +194,18 @@ def test_a_large_batch_agrees_with_single_rows(errors):
     assert not errors
     assert_close(model.predict(new)[:50], few, 1e-12)
     assert errors
+
+
+@pytest.mark.parametrize(
+    "model",
+    [kc.KernelPCA(6, kernel=kc.RBF(0.2)), kc.KernelMachine("huber", 0.1, kc.RBF(0.2), tol=1e-8)],
+    ids=["components", "descent"],
+)
+def test_other_models_fit_by_a_hierarchy_as_by_all_pairs(model, errors, monkeypatch):
+    X = np.random.default_rng(0).random((9000, 2)) * [1, 0.7]
+    y = np.sin(9 * X[:, 0]) + 0.1 * normal(len(X))
+    model.fit(X, y)
+    assert errors
+    quick = output(model, X[:50])
+    monkeypatch.setattr(costs, "HIERARCHY_LEAST_SIDE", np.inf)
+    assert_close(quick, output(model.fit(X, y), X[:50]), 1e-7)

@@ -166,7 +166,7 @@ class SupportVectorMachine(Expansion):
 
     @support_vectors_.setter
     def support_vectors_(self, vectors: Samples) -> None:
-        vars(self)[_VECTORS] = vectors
+        self.__dict__[_VECTORS] = vectors
         self._reset_derived()
 
     def _support(self) -> Samples:
