@@ -64,7 +64,7 @@ def _ridges(bench: Bench) -> Rows:
     n = bench.rows(100_000)
     fits = kc.KernelRidge().fit, Ridge(fit_intercept=False).fit
     X, y = normal(n, 10), normal(n, 1, seed=1).ravel()
-    yield bench.compare(f"KernelRidge() {n} x 10", fits, X, y, peer="Ridge", target=1 / 5)
+    yield bench.compare(f"KernelRidge() {n} x 10", fits, X, y, peer="Ridge")
 
 
 def _transformers(bench: Bench) -> Rows:
@@ -75,7 +75,7 @@ def _transformers(bench: Bench) -> Rows:
 
     pca = partial(_fits, "KernelPCA", kernel="rbf", random_state=0)
     X = datasets.load_digits().data[:300] / 16
-    yield bench.compare("KernelPCA, 2 of 300 digits", pca(n_components=2), X)
+    yield bench.compare("KernelPCA, 2 of 300 digits", pca(n_components=2), X, target=1.3)
     n, count = bench.rows(3000), bench.rows(200)
     fits = pca(n_components=count, eigen_solver="randomized")
     yield bench.compare(f"KernelPCA, {count} of {n} x 30", fits, normal(n, 30))

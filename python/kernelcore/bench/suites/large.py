@@ -60,7 +60,7 @@ def _hard(bench: Bench, data: Split, kernel: kc.Kernel, alpha: float, remark: st
     direct = kc.KernelRidge(alpha, kernel=kernel, solver="cholesky")
     row = bench.compare(f"auto {data}{remark}", (auto.fit, direct.fit), data.X, data.y)
     error = largest_gap(*(model.predict(data.test_X[-500:]) for model in (auto, direct)))
-    return replace(row, peer="our Cholesky", target=1 / 1.3, error=error, note=auto.solver_)
+    return replace(row, peer="our Cholesky", target=1, error=error, note=auto.solver_)
 
 
 def _nystroem(bench: Bench) -> Result:

@@ -169,12 +169,15 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
         coef, offsets, parts = cast(self._coef.T, FLOAT64), self.intercept_ + self._lift, []
         batch = max(_BATCH_ENTRIES // max(K.shape[1], 1), _LEAST_BATCH)
         step = batch if by_weights else max(_PART_ENTRIES // pairs, _LEAST_BATCH // 4)
+        # All parts share this, since fresh memory for each would take longer than its sums.
+        space = np.empty((0 if by_weights else min(step, n), pairs))
         for start in range(0, max(n, 1), batch):
             block = rows_of(K, np.arange(start, min(start + batch, n)))
             for entries in (block[i : i + step] for i in range(0, max(len(block), 1), step)):
-                values = entries if by_weights else pair_sums(entries, coef, self.n_support_)
+                values = entries if by_weights else pair_sums(entries, coef, self.n_support_, space)
                 values += offsets
-                parts.append(finish(finite(values)))
+                part = finish(finite(values))
+                parts.append(part.copy() if np.may_share_memory(part, space) else part)
         return np.concatenate(parts)
 
     def _scores(self, values: Array, zero_for_first: bool = True) -> Array:

@@ -17,9 +17,14 @@ def pair_count(classes: int) -> int:
     return classes * (classes - 1) // 2
 
 
-def pair_sums(entries: Array, coef: Array, counts: Array) -> Array:
-    """For each row of `entries`, which has a column for each support vector, each pair's sum."""
-    sums = np.zeros((len(entries), pair_count(len(counts))))
+def pair_sums(entries: Array, coef: Array, counts: Array, space: Array | None = None) -> Array:
+    """For each row of `entries`, which has a column for each support vector, each pair's sum.
+
+    They are written to the first rows of `space`, if that is given.
+    """
+    shape = len(entries), pair_count(len(counts))
+    sums = np.empty(shape) if space is None else space[: len(entries)]
+    sums.fill(0)
     core.add_pair_values(entries, coef, counts.astype(np.intp), sums)
     return sums
 
