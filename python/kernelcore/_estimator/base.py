@@ -204,8 +204,11 @@ class TrainingSet:
         self.source, self.samples = model._training_samples(choice, X, sample_weight)
         self.size = self.samples.shape[0]
         self.given_weights = as_weights(sample_weight, self.size)
-        self.rows = np.flatnonzero(self.given_weights)
-        self.weights = self.given_weights[self.rows]
+        if sample_weight is None:
+            self.rows, self.weights = np.arange(self.size), self.given_weights
+        else:
+            self.rows = np.flatnonzero(self.given_weights)
+            self.weights = self.given_weights[self.rows]
 
     def in_use(self) -> Samples:
         return self.source.training_subset(self.samples, self.rows)

@@ -53,5 +53,6 @@ def solve_by_factor(system: RegularisedSystem, tol: float) -> Solution | None:
     except NotDefinite:
         return None
     solution = Solution("cg", coef, start + estimate.coef)
-    solution.residual = replace(system, K=K).residual(coef, solution.trend)
+    wide = system if K is system.K else replace(system, K=K)
+    solution.residual = wide.residual(coef, solution.trend)
     return solution if solution.residual <= tol else None

@@ -89,7 +89,8 @@ class OneAgainstOne(ClassifierMixin, SupportVectorMachine):
 
     def _solve(self, data: Training, K: Matrix, programmes: PairProgrammes) -> "core.PairFits":
         pairs = pair_count(programmes.coef.shape[1] + 1)
-        K, options = data.prepare(K, shared=pairs > 1 or len(programmes.shuffle) > 0)
+        is_shared = pairs > 1 or len(programmes.shuffle) > 0
+        K, options = data.prepare(K, is_shared, programmes.labels if pairs > 1 else None)
         with progress(self.verbose, type(self).__name__) as report:
 
             def show(done: int, gap: float) -> None:

@@ -23,7 +23,7 @@ from ...engines._protocol import Matrix
 from ...engines.cpu._programmes import QuadraticProgramme
 from ...kernels._base import Kernel
 from ...kernels._custom import CustomKernel
-from ...matrices._keeping import kept_if_cheaper, room_to_keep
+from ...matrices._keeping import keep, room_to_keep, worth_keeping
 from ...matrices._sources import is_precomputed
 from .._centring import Centring
 from .._expansion import Expansion, Reduction
@@ -78,14 +78,23 @@ class Training(TrainingSet):
         warn_of_width(self.source, centring.K, used, penalty)
         return centring
 
-    def prepare(self, K: Matrix, shared: bool = False) -> tuple[Matrix, "core.QuadraticOptions"]:
+    def prepare(
+        self, K: Matrix, shared: bool = False, labels: Array | None = None
+    ) -> tuple[Matrix, "core.QuadraticOptions"]:
         """The matrix to solve with, and the solver's options.
 
         The whole matrix may be stored if it is small, or `shared` by several problems. Otherwise
         the solver may cache some of its rows, if they cost more to compute than to read.
+        A stored matrix has the rows of each of the `labels` together, so that the block of a pair
+        of classes is read from few cache lines.
         """
-        if shared or K.shape[0] <= costs.SVM_WORKING_SET:
-            K = kept_if_cheaper(K, costs.WORKING_SETS, self._cache_bytes)
+        may_keep = shared or K.shape[0] <= costs.SVM_WORKING_SET
+        if may_keep and worth_keeping(K, costs.WORKING_SETS, self._cache_bytes):
+            if labels is None or K.shape[0] <= costs.SVM_WORKING_SET:
+                K = keep(K)
+            else:
+                order = np.argsort(labels, kind="stable")
+                K = keep(K.subset(order)).subset(np.argsort(order))
         return K, core.QuadraticOptions(
             tolerance=self.tol,
             cache_bytes=room_to_keep(K, costs.WORKING_SETS, self._cache_bytes),
