@@ -141,9 +141,10 @@ class ExpandedTiles : public MetricTiles<T> {
   bool prepare_about_zero(const Sides<Points>& sides) {
     dot_factor_ = scales_[0] * scales_[0];
     u_ = x_;
-    // In float32, memory is the point. Panels would add much to that of a matrix this narrow.
-    const bool in_place = x_.rows <= kBlock || (sizeof(T) == 4 && sides.same() &&
-                                                x_.rows < 8 * x_.cols);
+    // Reading in place takes up to a tenth longer. float32 is chosen to save memory, so that is
+    // accepted where panels would add over a sixth to the memory of a symmetric matrix.
+    const bool saves_memory = sizeof(T) == 4 && sides.same() && x_.rows < 6 * x_.cols;
+    const bool in_place = x_.rows <= kBlock || saves_memory;
     if (!in_place) v_ = sides.y->panels();
     return set_norms(sides.x->squared_norms(), u_norms_) &&
            set_norms(sides.y->squared_norms(), v_norms_);

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from kernelcore._runtime.native import core
 from kernelcore.bench import suites
 from kernelcore.bench.__main__ import main
 from kernelcore.bench._measure import _timed_with_sampled_memory
@@ -61,6 +62,15 @@ def test_the_quick_run_writes_a_table_without_targets_json_and_a_plot(run, tmp_p
         assert row["error"] < (1e-5 if "float32" in row["work"] else 1e-8)
     assert not re.search(r"\b(target|met|MISSED)\b", table)
     assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bytes_and_bits_can_be_timed_without_extensions(run):
+    try:
+        rows = run("--suite=narrow", "--plain")
+    finally:
+        core.allow_extensions(True)
+    assert errors(rows, "RBF uint8", "Tanimoto bool").max() < 1e-14
+    assert rows[0]["note"] == "widening multiply-adds"
 
 
 def test_a_named_suite_shows_its_targets(run, capsys):

@@ -72,7 +72,7 @@ class Use:
 
 ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, or a descent.
 OPERATOR = Use(passes=1, by_products=True, vectors=1)  # Even one product must not lose.
-OPERATOR_ON_MANY = Use(passes=1, by_products=True, vectors=MANY_VECTORS)
+OPERATOR_ON_MANY = Use(passes=1, by_products=True, vectors=2 * MANY_VECTORS)
 LANCZOS = Use(passes=50, by_products=True, vectors=12)
 WORKING_SETS = Use(passes=4, by_products=False)  # An SVM returns to its support vectors.
 
