@@ -37,8 +37,9 @@ class ExpandedTiles : public MetricTiles<T> {
       return nullptr;
     }
     std::unique_ptr<ExpandedTiles> tiles(new ExpandedTiles(sides, scales));
-    if (tiles->needs_no_centre())
+    if (tiles->needs_no_centre()) {
       return tiles->prepare_about_zero(sides) ? std::move(tiles) : nullptr;
+    }
     if (tiles->often_cancels(sides.y->centre().data()) || !tiles->prepare(sides)) return nullptr;
     return tiles;
   }
@@ -49,7 +50,8 @@ class ExpandedTiles : public MetricTiles<T> {
     for (Index i = 0; i < round_up(tile.rows.count, kPanelRows); ++i) {
       u_norms[i] = u_norms_[tile.rows[std::min(i, tile.rows.count - 1)]];
     }
-    // The places of the register tiles that hold a doubtful entry.
+    // The places of the register tiles that hold a doubtful entry. Read in place, the last rows may
+    // take two more.
     Index doubtful[(kBlock / kPanelRows + 2) * kBlock / kPanelCols<T>], doubts = 0;
     const auto finish = [&, share = share_, factor = -2 * dot_factor_](Index top, Index left,
                                                                        auto& dots) {
