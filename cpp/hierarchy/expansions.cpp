@@ -178,9 +178,8 @@ void Expansions::move_bundle(const Box& parent, int side, const double* from, do
   }
 }
 
-// Both call move_half(box, side, from, to, tensors) between each cell and its halves, by levels.
-template <class Move>
-void Expansions::move_up(Matrix<double> coefficients, const Move& move_half) const {
+// Both call `move` or `move_bundle` between each cell and its halves, by levels.
+void Expansions::move_up(Matrix<double> coefficients, Move move_half) const {
   for (Index level = std::ssize(levels_) - 1; level >= 0; --level) {
     each_cell_of(levels_[level], [&](const Cell& cell, Matrix<double> tensors) {
       const Box& box = tree_.boxes()[cell.box];
@@ -191,14 +190,13 @@ void Expansions::move_up(Matrix<double> coefficients, const Move& move_half) con
       for (const int side : {0, 1}) {
         const BoxId child = box.children[side];
         if (child == kNoBox || slot_of_[child] == kNoSlot) continue;
-        move_half(box, side, coefficients.row(slot_of_[child]), own, tensors);
+        (this->*move_half)(box, side, coefficients.row(slot_of_[child]), own, false, tensors);
       }
     });
   }
 }
 
-template <class Move>
-void Expansions::move_down(Matrix<double> coefficients, const Move& move_half) const {
+void Expansions::move_down(Matrix<double> coefficients, Move move_half) const {
   for (const Range level : levels_) {
     each_cell_of(level, [&](const Cell& cell, Matrix<double> tensors) {
       const Box& box = tree_.boxes()[cell.box];
@@ -206,7 +204,7 @@ void Expansions::move_down(Matrix<double> coefficients, const Move& move_half) c
       for (const int side : {0, 1}) {
         const BoxId child = box.children[side];
         if (child == kNoBox || slot_of_[child] == kNoSlot) continue;
-        move_half(box, side, own, coefficients.row(slot_of_[child]), tensors);
+        (this->*move_half)(box, side, own, coefficients.row(slot_of_[child]), true, tensors);
       }
     });
   }
@@ -220,15 +218,11 @@ void Expansions::gather(const double* vector, Matrix<double> coefficients) const
     });
     for (Index i = 0; i < length; ++i) coefficients(piece.slot, i) += tensor.data[places_[i]];
   });
-  move_up(coefficients, [&](const Box& box, int side, const double* from, double* to,
-                            Matrix<double> tensors) { move(box, side, from, to, false, tensors); });
+  move_up(coefficients, &Expansions::move);
 }
 
 void Expansions::scatter(Matrix<double> coefficients, double* out) const {
-  move_down(coefficients,
-            [&](const Box& box, int side, const double* from, double* to, Matrix<double> tensors) {
-              move(box, side, from, to, true, tensors);
-            });
+  move_down(coefficients, &Expansions::move);
   each_piece([&](const Piece& piece, Matrix<double> tensor, const auto& each_few) {
     const double* own = coefficients.row(slot_of_[piece.box]);
     for (Index i = 0; i < std::ssize(places_); ++i) tensor.data[places_[i]] = own[i];
@@ -273,17 +267,11 @@ void Expansions::gather_bundle(Matrix<const double> vectors, Matrix<double> coef
     add_bundles(Upright{table}, vectors.block(points.first, 0, points.count, kBundle),
                 {&coefficients(piece.slot, first * kBundle), table.rows, kBundle, kBundle});
   });
-  move_up(coefficients,
-          [&](const Box& box, int side, const double* from, double* to, Matrix<double> tensors) {
-            move_bundle(box, side, from, to, false, tensors);
-          });
+  move_up(coefficients, &Expansions::move_bundle);
 }
 
 void Expansions::scatter_bundle(Matrix<double> coefficients, Matrix<double> out) const {
-  move_down(coefficients,
-            [&](const Box& box, int side, const double* from, double* to, Matrix<double> tensors) {
-              move_bundle(box, side, from, to, true, tensors);
-            });
+  move_down(coefficients, &Expansions::move_bundle);
   each_table([&](const Piece& piece, Range points, Index first, Matrix<const double> table) {
     add_bundles(Transposed{table},
                 {&coefficients(slot_of_[piece.box], first * kBundle), table.rows, kBundle, kBundle},

@@ -61,10 +61,9 @@ class Expansions {
             Matrix<double> tensors) const;
   void move_bundle(const Box& parent, int side, const double* from, double* to, bool downwards,
                    Matrix<double> tensors) const;
-  template <class Move>
-  void move_up(Matrix<double> coefficients, const Move& move_half) const;
-  template <class Move>
-  void move_down(Matrix<double> coefficients, const Move& move_half) const;
+  using Move = decltype(&Expansions::move);
+  void move_up(Matrix<double> coefficients, Move move_half) const;
+  void move_down(Matrix<double> coefficients, Move move_half) const;
   template <class Use>
   void each_table(const Use& use) const;
 
