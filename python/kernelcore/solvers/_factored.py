@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._input.validation import contiguous
 from .._runtime.errors import NotDefinite
 from .._runtime.types import FLOAT64, Array
 from ..linalg._cholesky import factor_in_place
@@ -44,7 +45,7 @@ def solve_by_factor(system: RegularisedSystem, tol: float) -> Solution | None:
         return None
     K, terms = system.K.widened(), system.terms
     assert has_factor(K)
-    stack, start = detrend(np.ascontiguousarray(system.targets, FLOAT64), terms)
+    stack, start = detrend(contiguous(system.targets, FLOAT64), terms)
     try:
         solved = _solved(K, system.shift, np.vstack([stack, terms]) if len(terms) else stack, tol)
         if solved is None:

@@ -203,7 +203,8 @@ class Planner:
         share = factor.K.shape[0] / self.n  # The eigenvalues of a sample are smaller by this too.
         while True:
             price = costs.pivoted_factor(self.n, factor.rank, self.entry_cost)
-            steps = min(self._steps(self._low_rank_error), self._steps_if_flat(factor))
+            steps_if_flat = self._steps_if_flat(factor)
+            steps = min(self._steps(self._low_rank_error), steps_if_flat)
             iterating = steps * self._low_rank_step_cost(factor.rank)
             unpaid = costs.woodbury_setup(self.n, factor.rank) + (price if share < 1 else 0)
             cost = self.setup_cost + unpaid + iterating
@@ -211,9 +212,8 @@ class Planner:
             hopeless = is_overpriced or (cost > rival_cost and share * price > patience)
             ratio = costs.WINNING_STEPS_PER_FACTOR if cost < rival_cost else costs.STEPS_PER_FACTOR
             # Once the rest is all but flat, further pivots save next to no steps.
-            is_balanced = iterating < ratio * price or (
-                self._steps_if_flat(factor) < costs.flat_steps(costs.SETTLED_FLAT_RATIO, self.tol)
-            )
+            is_settled = steps_if_flat < costs.flat_steps(costs.SETTLED_FLAT_RATIO, self.tol)
+            is_balanced = iterating < ratio * price or is_settled
             if factor.finished or (factor.rank and (is_balanced or hopeless)):
                 return math.inf if factor.indefinite else cost
             self.report(0, f"preconditioner of rank {factor.rank}")
