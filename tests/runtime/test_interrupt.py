@@ -11,7 +11,9 @@ from threadpoolctl import threadpool_limits
 import kernelcore as kc
 from support import assert_close, normal, regression, run_python
 
-pytestmark = pytest.mark.timed
+# An interruption can fall between `open` and its `with`, in any library. Python then closes the
+# file as it unwinds, and warns of it.
+pytestmark = [pytest.mark.timed, pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")]
 
 
 def gram():
