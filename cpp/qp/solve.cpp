@@ -1,7 +1,8 @@
-// Decomposition: solve on a working set of the worst violators, update every gradient in one pass
-// over the rows that changed, and repeat. The set starts small, which is all that a problem with
-// few support vectors needs, and grows for as long as most of it moves. A set is solved on one
-// thread, since each step depends on the last. The pass over the rows has all threads.
+// Decomposition: solve on a working set of violators, update every gradient in one pass over the
+// rows that changed, and repeat. The set starts small, which is all that a problem with few support
+// vectors needs. It grows while most of it moves, or while choosing it costs more than its block.
+// A set is solved on one thread, since each step depends on the last. The pass over the rows has
+// all threads.
 //
 // Shrinking is the same step on a larger scale. The variables that are not pressed against a bound
 // become a problem of their own, so the rest are updated once for many working sets.
@@ -21,6 +22,8 @@ namespace {
 
 // The working set starts with the first number of variables, and may double up to the second.
 constexpr Index kFirstSet = 64, kLargestSet = 1024;
+// What each set costs for each variable of the problem, however few of them it moves.
+constexpr double kWorkOfChoice = kRankingWork + 3 * kVariableWork;
 // A problem within this many times the size of the set is taken whole.
 constexpr Index kWholeWithin = 4;
 // The largest set is solved until its gap is this share of the whole's. Beyond that, the rest undo
@@ -171,13 +174,14 @@ class Solver {
         change_part(variables, kernel, active,
                     [&](Variables& part) { descend_within(part, kernel, goal(kShareOfGap)); });
       } else {
-        set = next_set(variables, extremes, set, set_size_);
+        set = next_set(variables, extremes, set, set_size_, draws_++);
         const Index moved = change_part(variables, kernel, set, [&](Variables& part) {
           load_block(part, kernel);
           optimise(part, goal(kShareOfGap * set_size_ / kLargestSet));
         });
         effort_.work += kCopyWork * moved * kernel.size();
-        if (2 * moved > set_size_) set_size_ = std::min(2 * set_size_, kLargestSet);
+        const bool is_cheap = block_work_ < kWorkOfChoice * n;
+        if (2 * moved > set_size_ || is_cheap) set_size_ = std::min(2 * set_size_, kLargestSet);
       }
     }
   }
@@ -261,7 +265,8 @@ class Solver {
     block_ = {block_memory_.data(), size, size, stride};
     std::vector<Index> rows;
     for (const Variable& v : set) rows.push_back(v.row);
-    effort_.work += kernel.block_work(rows);
+    block_work_ = kernel.block_work(rows);
+    effort_.work += block_work_;
     kernel.block(rows, block_);
     for (Index i = 0; i < size; ++i) {
       std::fill(block_.row(i) + size, block_.row(i) + stride, 0);
@@ -290,7 +295,7 @@ class Solver {
   const Options& options_;
   // Steps in which the gap must halve. A well-scaled problem needs a small fraction of them.
   const Index patience_;
-  Index most_steps_, set_size_ = kFirstSet;
+  Index most_steps_, set_size_ = kFirstSet, draws_ = 0;
   Effort effort_;
   bool interior_helps_ = true;
   Ending ending_ = Ending::converged;
@@ -298,6 +303,7 @@ class Solver {
   Buffer<double> block_memory_;
   Index block_room_ = 0;
   Matrix<double> block_;
+  double block_work_ = 0;
   bool block_is_whole_ = false;
   double largest_entry_ = 0;  // Of any block so far.
 };

@@ -1,5 +1,12 @@
 // The choice of the variables to solve for next.
+//
+// The very worst violators tend to lie together, where the function is furthest off. Moving a few
+// of them satisfies the rest, so a set of those alone achieves little, and tips the function over
+// somewhere else. A set is therefore drawn by lot, with odds that favour the worst. The lots follow
+// from the numbers of the variable and of the set, so every fit draws the same ones.
 #pragma once
+
+#include <cstdint>
 
 #include "qp/extremes.h"
 #include "runtime/team.h"
@@ -7,14 +14,30 @@
 namespace kernelcore::qp {
 
 struct Violator {
-  double violation;
+  double priority;
   Index index;
 
-  // Of two equal violations, the earlier variable counts as the worse.
+  // Of two with equal priorities, the earlier counts as the worse.
   bool operator<(const Violator& other) const {
-    return violation < other.violation || (violation == other.violation && index > other.index);
+    return priority < other.priority || (priority == other.priority && index > other.index);
   }
 };
+
+// A number in (0, 1] that shows no pattern in its arguments. The constants are SplitMix64's.
+inline double lot(Index draw, Index variable) {
+  std::uint64_t bits = ((std::uint64_t(draw) << 32) + variable) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return (Index(bits >> 11) + 1) * 0x1p-53;
+}
+
+// The odds of a violator go with the fourth power of its share of the gap. A lower power wastes the
+// set on settled variables, and a higher one crowds it. The worst pair is always taken.
+inline double priority_of(double violation, double gap, double lot) {
+  if (violation >= gap) return kUnbounded;
+  const double share = violation / gap, square = share * share;
+  return square * square / lot;
+}
 
 // Violators that are read from the worst on, and are put in order a batch at a time.
 class Ranking {
@@ -43,7 +66,7 @@ class Ranking {
   Index batch_ = 0, ordered_ = 0;
 };
 
-// The variables that violate the conditions, worst first, on each side of each group. Threads rank
+// The variables that violate the conditions, by priority, on each side of each group. Threads rank
 // a piece of the variables each, and the pieces are merged only as far as they are read. No two
 // variables tie, so the order does not depend on the pieces.
 class Violators {
@@ -51,8 +74,9 @@ class Violators {
   static constexpr Index kSides = 2 * kGroups;
 
   // Seldom more than `expected` of a side are read.
-  Violators(const Variables& variables, const Extremes& extremes, Index expected) {
+  Violators(const Variables& variables, const Extremes& extremes, Index draw, Index expected) {
     const Index n = variables.size();
+    const double gap = extremes.gap();
     Team team(kRankingWork * n);
     pieces_.resize(std::min<Index>(team.size(), kMostPieces));
     const Index length = ceil_div(n, pieces_.size()), batch = ceil_div(expected, pieces_.size());
@@ -61,7 +85,9 @@ class Violators {
       for (Index i = piece * length; i < std::min(n, (piece + 1) * length); ++i) {
         for (const bool rising : {false, true}) {
           const double violation = extremes.violation(variables[i], rising);
-          if (violation > 0) found[2 * variables[i].group + rising].push_back({violation, i});
+          if (violation <= 0) continue;
+          const double priority = priority_of(violation, gap, lot(draw, i));
+          found[2 * variables[i].group + rising].push_back({priority, i});
         }
       }
       for (Index side = 0; side < kSides; ++side) {
@@ -92,10 +118,10 @@ class Violators {
   std::vector<Piece> pieces_;
 };
 
-// At most `size` variables: the worst violators on each side of each group, and the newest free
-// variables of the last set.
+// At most `size` variables: violators on each side of each group, and the newest free variables of
+// the last set. Each `draw` has other lots.
 inline std::vector<Index> next_set(const Variables& variables, const Extremes& extremes,
-                                   const std::vector<Index>& last, Index size) {
+                                   const std::vector<Index>& last, Index size, Index draw) {
   std::vector<Index> set;
   std::vector<bool> chosen(variables.size());
   const auto choose = [&](Index i) {
@@ -106,7 +132,7 @@ inline std::vector<Index> next_set(const Variables& variables, const Extremes& e
     if (variables[i].is_free() && std::ssize(free) < size / 2) free.push_back(i);
   }
   // Two sides share the set, and the pieces of the variables do not hold equal shares of them.
-  Violators violators(variables, extremes, 3 * size / 4);
+  Violators violators(variables, extremes, draw, 3 * size / 4);
   for (Index rank = 0; rank < size && std::ssize(set) < size - std::ssize(free); ++rank) {
     for (Index side = 0; side < Violators::kSides; ++side) {
       if (const std::optional<Index> worst = violators.take(side)) choose(*worst);
@@ -133,7 +159,7 @@ inline std::vector<Index> least_settled(const Variables& variables, Index all_ro
   for (Index row = 0; row < all_rows; ++row) rows.push_back({-kUnbounded, row});
   for (const Variable& v : variables) {
     const double excess = v.gradient - levels[v.group];
-    double& violation = rows[v.row].violation;
+    double& violation = rows[v.row].priority;
     if (v.is_free()) violation = kUnbounded;
     if (v.can_rise()) violation = std::max(violation, -excess);
     if (v.can_fall()) violation = std::max(violation, excess);

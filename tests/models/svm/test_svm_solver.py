@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sklearn.svm
 from scipy.optimize import linprog
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, make_moons
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
@@ -37,6 +37,13 @@ def test_large_features_reach_the_least_hinge_loss(n, seed):
     model = kc.SVC(kernel="linear").fit(1e4 * X, signs)
     loss = np.maximum(1 - signs * model.decision_function(1e4 * X), 0).sum()
     assert loss == pytest.approx(least_hinge_loss(X, signs), rel=1e-4)
+
+
+def test_overlapping_classes_take_few_steps_for_each_support_vector():
+    """It takes about three. Sets of the very worst violators would take eight."""
+    X, y = make_moons(20_000, noise=0.3, random_state=0)
+    model = kc.SVC(C=5).fit(X, y)
+    assert model.n_iter_[0] < 4 * len(model.support_)
 
 
 def test_unscaled_features_reach_the_optimum():
