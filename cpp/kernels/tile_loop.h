@@ -53,10 +53,10 @@ class TileLoop {
                             .cols = std::min(kBlock, end - j),
                             .use = use_};
             visit(i, tile, scratch_.data() + thread * space_);
-            if (needs_.tall) team_.poll(thread);
+            if (needs_.tall) team_.poll();
           }
         }
-        team_.poll(thread);
+        team_.poll();
       });
     });
   }

@@ -1,5 +1,5 @@
-// Fits the machine of each pair of classes. With pairs or folds enough, each thread takes whole
-// machines.
+// Fits the machine of each pair of classes. Pairs and folds run side by side, so that their serial
+// parts overlap.
 #include "models/pairs.h"
 
 #include <numeric>
@@ -14,8 +14,6 @@ namespace {
 constexpr Index kFolds = 5;
 // With fewer rows in a class, a fold's machine leans away from the class that it holds out most.
 constexpr Index kLeastRowsForFolds = 2 * kFolds;
-// A machine keeps t threads busy if one row of its matrix takes t^2 times this much work.
-constexpr double kRowWorkOfThread = 2.5e4;
 // A margin no wider than this counts as none, since the solution is divided by it.
 constexpr double kLeastMargin = 1e-290;
 
@@ -95,10 +93,12 @@ void each_machine(const KernelMatrix<double>& matrix, Index count, double larges
       std::sqrt(largest_rows * (matrix.work() + kStepWork) / kRowWorkOfThread);
   const bool side_by_side = !matrix.is_serial() && is_quicker_side_by_side(count, threads_each) &&
                             (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
+  const Index at_once = side_by_side ? threads : 1;
   const double work = entries * (matrix.work() + kStepWork) + kProblemWork * count;
   Team(side_by_side ? work : 0).run_long(count, [&](Index number, int thread) {
     qp::Options own = options;
-    own.spare_bytes = [&] { return options.spare_bytes() / (side_by_side ? threads : 1); };
+    own.cache_bytes /= at_once;
+    own.spare_bytes = [&] { return options.spare_bytes() / at_once; };
     if (thread != 0) own.report = nullptr;
     fit(number, own);
   });

@@ -152,7 +152,7 @@ class BatchLoop {
       for (Index i = task * step_; i < std::min(rows_, (task + 1) * step_); i += kLanes) {
         batch->load(i);
         consume(task, *batch);
-        team.poll(thread);
+        team.poll();
       }
     });
   }

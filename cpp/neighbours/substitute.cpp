@@ -104,7 +104,7 @@ void substitute(const Regressions& regressions, Matrix<double> values) {
   const std::vector<Row> places = places_of(regressions.pattern);
   const Index width = regressions.coefficients.cols;
   Team team(kCopyWork * std::ssize(places) * width * ceil_div(values.cols, V::size));
-  team.run_long(ceil_div(values.cols, kColumnsOfTask), [&](Index task, int thread) {
+  team.run_long(ceil_div(values.cols, kColumnsOfTask), [&](Index task, int) {
     const Matrix<double> part = values.block(0, task * kColumnsOfTask, values.rows, kColumnsOfTask);
     for (Index point = 0; point < std::ssize(places); ++point) {
       const Row* neighbours = regressions.pattern.neighbours.row(places[point]);
@@ -121,7 +121,7 @@ void substitute(const Regressions& regressions, Matrix<double> values) {
         }
         total.store(&part(point, k), count);
       }
-      if (point % kRowsBetweenPolls == 0) team.poll(thread);
+      if (point % kRowsBetweenPolls == 0) team.poll();
     }
   });
 }

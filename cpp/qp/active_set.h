@@ -27,7 +27,7 @@ class ActiveSet {
   Index run(double tolerance, Index most) {
     Index work = 0;
     for (Move last = Move::complete; work + move_work() <= most; work += move_work()) {
-      Team(0).poll(0);
+      Team(0).poll();
       const Extremes extremes(set_);
       if (extremes.gap() <= tolerance) break;
       set_levels(extremes);

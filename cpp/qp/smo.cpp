@@ -49,7 +49,7 @@ class Smo {
     Index i = 0, j = 0;
     double length = 0;
     for (Index step = 0;; ++step) {
-      if (step % kStepsBetweenPolls == 0) Team(0).poll(0);
+      if (step % kStepsBetweenPolls == 0) Team(0).poll();
       double gap = 0, gain = 0;
       const Index moved[2] = {i, j};
       for (Index group = 0; group < groups_; ++group, length = 0) {

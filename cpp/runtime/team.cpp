@@ -4,12 +4,12 @@
 
 #include <chrono>
 #include <climits>
-#include <condition_variable>
 #include <exception>
-#include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "runtime/crew.h"
 #include "runtime/tally.h"
 #include "simd/float_mode.h"
 
@@ -23,7 +23,8 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] int kmp_get_blocktime();
 namespace kernelcore {
 namespace {
 
-constexpr std::chrono::milliseconds kPollInterval{50};
+// Problems side by side hold more memory, so they must be this much quicker than in turn.
+constexpr double kLeastGainSideBySide = 1.1;
 
 // Nothing calls OpenMP while the module loads. That would start its runtime, which on macOS aborts
 // beside another copy.
@@ -53,41 +54,33 @@ void in_forked_child() {
 
 struct Cancelled {};
 
-// The team whose parallel region this thread is in.
-thread_local const Team* current_team = nullptr;
+// What this thread is doing in a parallel region.
+struct Place {
+  const Team* team = nullptr;  // Whose task it runs.
+  Crew* crew = nullptr;        // Where that task can find helpers, if anywhere.
+  int thread = 0;              // Its number in the region.
+  // Whether it helps with another thread's short tasks. That thread may hold the GIL while it waits
+  // for its helpers. So the calling thread checks for Ctrl-C only after it has left them.
+  bool is_guest = false;
+};
+thread_local Place place;
+
+thread_local std::chrono::steady_clock::time_point next_poll;
+
+bool is_poll_due() { return place.thread == 0 && std::chrono::steady_clock::now() > next_poll; }
+
+template <class Work>
+void run_at(Place there, const Work& work) {
+  const Place before = std::exchange(place, there);
+  work();
+  place = before;
+}
 
 // While its threads are pinned: the core's count, and what OpenMP's own setting was before.
 struct Pin {
   int threads = 0, asked = 0;
 };
 thread_local Pin pin;
-
-// Wakes the thread that listens for Ctrl-C. Short sleeps would not do, since on Windows each lasts
-// up to 15 ms.
-class Bell {
- public:
-  void ring() {
-    const std::lock_guard lock(mutex_);
-    rung_.notify_one();
-  }
-  // Whether the condition came true within one interval between polls.
-  template <class Condition>
-  bool wait_for(const Condition& condition) {
-    std::unique_lock lock(mutex_);
-    return rung_.wait_for(lock, kPollInterval, condition);
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable rung_;
-};
-
-template <class Work>
-double seconds_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 }  // namespace
 
@@ -108,70 +101,84 @@ void unpin_threads() {
 }
 
 int planned_threads() {
-  if (current_team) return 1;
-  const int imagined = tallied_threads();
-  return imagined > 0 ? imagined : max_threads();
+  if (place.team && !place.crew) return 1;
+  if (const int imagined = tallied_threads(); imagined > 0) return imagined;
+  return place.crew ? place.crew->share() : max_threads();
 }
 
 Team::Team(double work)
-    : size_(work < kLeastSharedWork || omp_in_parallel()
+    : size_(work < kLeastSharedWork || (!place.crew && omp_in_parallel())
                 ? 1
                 : int(std::min<double>(planned_threads(), work / kWorkPerThread))),
-      enclosing_(current_team) {}
+      enclosing_(place.team) {}
 
-void Team::poll(int thread) const {
-  if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
-  if (enclosing_ && enclosing_->cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
-  if (thread != 0) return;
-  thread_local std::chrono::steady_clock::time_point due;
-  if (const auto now = std::chrono::steady_clock::now(); now > due) {
-    due = now + kPollInterval;
-    check_interrupt();
+void Team::poll() const {
+  for (const Team* team = this; team; team = team->enclosing_) {
+    if (team->cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
   }
+  if (place.is_guest || !is_poll_due()) return;
+  next_poll = std::chrono::steady_clock::now() + kPollInterval;
+  check_interrupt();
 }
 
-void Team::run_tasks(Index count, Task task, bool listen) {
-  if (!is_parallel(count) || tallied_threads() == 0) return share_out(count, task, listen);
-  std::vector<double> task_seconds(count);
+void Team::run_tasks(Index count, Task task, bool are_long) {
+  if (!is_parallel(count) || tallied_threads() == 0) return share_out(count, task, are_long);
+  std::vector<TaskTime> times(count);
   const auto timed_task = [&](Index i, int thread) {
-    task_seconds[i] = seconds_of([&] { task(i, thread); });
+    times[i] = time_task([&] { task(i, thread); });
   };
-  const double elapsed_seconds = seconds_of([&] { share_out(count, timed_task, listen); });
-  add_to_tally(task_seconds, size_, elapsed_seconds);
+  add_to_tally(times, size_, seconds_of([&] { share_out(count, timed_task, are_long); }));
 }
 
-void Team::share_out(Index count, Task task, bool listen) {
+void Team::share_out(Index count, Task task, bool are_long) {
   const Subnormals subnormals = FloatMode::current();
-  std::atomic<Index> next = 0, finished = 0;
+  std::atomic<Index> next = 0;
   std::exception_ptr failure;
-  std::optional<Bell> bell;
-  if (listen && is_parallel(count)) bell.emplace();
-  const auto has_ended = [&] { return finished == count || cancelled_; };
-  const auto take_tasks = [&](int thread) {
-    const FloatMode mode(subnormals);
+  std::optional<Crew> crew;
+  const auto attempt = [&](const auto& work) {
     try {
-      for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
-        poll(thread);
-        task(i, thread);
-        if (bell) ++finished;
-      }
-      while (bell && thread == 0 && !bell->wait_for(has_ended)) poll(thread);
+      work();
     } catch (...) {
       if (!cancelled_.exchange(true)) failure = std::current_exception();
+      if (crew) crew->disband();
     }
-    if (bell && thread != 0) bell->ring();
   };
+  const auto take_tasks = [&](int thread) {
+    const FloatMode mode(subnormals);
+    const bool may_leave = place.is_guest && place.team == this;
+    attempt([&] {
+      while (!(may_leave && is_poll_due())) {
+        const Index i = next.fetch_add(1, std::memory_order_relaxed);
+        if (i >= count) break;
+        poll();
+        task(i, thread);
+        if (crew) crew->finish_task();
+      }
+    });
+  };
+  const auto listen = [&] { attempt([&] { poll(); }); };
+
   if (!is_parallel(count)) {
     take_tasks(0);
+  } else if (place.crew) {
+    const auto job = [&](int seat) {
+      const bool is_guest = seat > 0 && !are_long;
+      run_at({.team = this, .thread = place.thread, .is_guest = is_guest},
+             [&] { take_tasks(seat); });
+    };
+    place.crew->work_together(place.thread, int(std::min<Index>(size_, count)), job, listen);
   } else {
+    const int threads = max_threads();
+    if (are_long) crew.emplace(std::min(size_, threads), count);
     has_threads = true;
     // Every region has all the threads, and those that the work does not need pass through. libgomp
     // would end them if it were asked for fewer, and start new ones for the next large call.
-#pragma omp parallel num_threads(max_threads())
+#pragma omp parallel num_threads(threads)
     if (const int thread = omp_get_thread_num(); thread < size_) {
-      current_team = this;
-      take_tasks(thread);
-      current_team = nullptr;
+      run_at({.team = this, .crew = crew ? &*crew : nullptr, .thread = thread}, [&] {
+        take_tasks(thread);
+        if (crew) crew->help(listen);
+      });
     }
   }
   if (failure) std::rethrow_exception(failure);
@@ -179,13 +186,12 @@ void Team::share_out(Index count, Task task, bool listen) {
 
 bool is_quicker_side_by_side(Index problems, double threads_each) {
   const int threads = planned_threads();
-  if (problems < 2 || threads < 2) return false;
   const double serial_share = 1 / std::max(threads_each, 1.);
-  const double in_turn = 1 / (serial_share + (1 - serial_share) / threads);  // By Amdahl's law.
-  // Problems differ in length, so threads stand idle for about half of the last.
-  const double rounds =
-      std::max<double>(ceil_div(problems, threads), double(problems) / threads + 0.5);
-  return problems / rounds > in_turn;
+  // By Amdahl's law, with so many serial parts at once.
+  const auto time = [&](Index at_once) {
+    return serial_share / at_once + (1 - serial_share) / threads;
+  };
+  return time(1) > kLeastGainSideBySide * time(std::clamp<Index>(problems, 1, threads));
 }
 
 void for_ranges(Index size, Index step, double work, FunctionRef<Index, Index> task) {

@@ -28,8 +28,9 @@ int max_threads();
 // them OpenMP's setting is as it was. A BLAS that runs on OpenMP is limited through that setting.
 void pin_threads();
 void unpin_threads();
-// The number of threads that work is divided for. It is 1 within a parallel task. Elsewhere it is
-// the number that a tally imagines, if one is on, and otherwise max_threads().
+// The number of threads that work is divided for. It is max_threads(), or the number that a tally
+// imagines. Within a parallel task it is 1, unless the task is a long one. Such a task counts on
+// its share of the idle threads, which grows as the others end.
 int planned_threads();
 
 class Team {
@@ -42,17 +43,18 @@ class Team {
 
   // Calls task(index, thread) for each index below `count`, starting them in rising order.
   void run(Index count, Task task) { run_tasks(count, task, false); }
-  // The same for tasks that may each take seconds. Only the calling thread hears Ctrl-C, so when it
-  // has no task left it goes on listening.
+  // The same for tasks that may each take seconds. A thread that has none left joins the teams that
+  // the other tasks make. If it is the calling thread, which alone hears Ctrl-C, it also listens.
+  // The GIL must be released.
   void run_long(Index count, Task task) { run_tasks(count, task, true); }
-  // For use inside a long task: throws if the run, or the one around it, has been interrupted or
+  // For use inside a long task: throws if the run, or one around it, has been interrupted or
   // has failed.
-  void poll(int thread) const;
+  void poll() const;
 
  private:
   bool is_parallel(Index count) const { return size_ > 1 && count > 1; }
-  void run_tasks(Index count, Task task, bool listen);
-  void share_out(Index count, Task task, bool listen);
+  void run_tasks(Index count, Task task, bool are_long);
+  void share_out(Index count, Task task, bool are_long);
 
   int size_;
   const Team* enclosing_;  // The team within whose parallel task this one was made, if any.
@@ -69,8 +71,8 @@ inline Index even_step(Index size, Index unit, Index most) {
   return std::clamp(size / (kTasksPerThread * planned_threads()) / unit * unit, unit, most);
 }
 
-// Whether independent problems end sooner with one thread each, than in turn with all threads.
-// Alone, none would gain more than a factor of `threads_each` from any number of threads.
+// Whether independent problems end clearly sooner as long tasks of one team, than in turn with all
+// threads. Alone, none would gain more than a factor of `threads_each` from any number of threads.
 bool is_quicker_side_by_side(Index problems, double threads_each);
 
 // Calls task(first, count) for consecutive ranges of `step` that cover `size`.

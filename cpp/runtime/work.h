@@ -29,6 +29,9 @@ inline constexpr double kSparseEntryWork = 32, kSparseValueWork = 2;
 // One variable of an SVM in one step of its solver, and setting up the smallest of its problems.
 inline constexpr double kStepWork = 16, kProblemWork = 1e5;
 
+// An SVM keeps t threads busy if one row of its matrix takes t^2 times this much work.
+inline constexpr double kRowWorkOfThread = 2.5e4;
+
 // Reading one variable of an SVM, and ranking it by how far it violates the conditions.
 inline constexpr double kVariableWork = 6 * kCopyWork, kRankingWork = 400;
 

@@ -129,7 +129,7 @@ void permuted_cross_norms(Matrix<const double> fixed, Matrix<const double> movin
                           Matrix<const Index> orders, double* out) {
   const Index n = fixed.rows, width = round_up(moving.cols, V::size);
   Team team(double(orders.rows) * n * width * (fixed.cols + kCopyWork));
-  team.run_long(orders.rows, [&](Index task, int thread) {
+  team.run_long(orders.rows, [&](Index task, int) {
     const Index* order = orders.row(task);
     std::vector<double> gathered(kGathered * width), sums(fixed.cols * width);
     for (Index first = 0; first < n; first += kGathered) {
@@ -141,7 +141,7 @@ void permuted_cross_norms(Matrix<const double> fixed, Matrix<const double> movin
       }
       add_cross_product(rows, {gathered.data(), rows.rows, width, width},
                         {sums.data(), fixed.cols, width, width});
-      team.poll(thread);
+      team.poll();
     }
     out[task] = dot(sums.data(), sums.data(), std::ssize(sums));
   });
@@ -150,13 +150,13 @@ void permuted_cross_norms(Matrix<const double> fixed, Matrix<const double> movin
 void permuted_cross_norms(Band fixed, Band moving, Matrix<const Index> orders, double* out) {
   const Index n = fixed.values.rows;
   Team team(double(orders.rows) * n * moving.values.cols * (fixed.values.cols + kCopyWork));
-  team.run_long(orders.rows, [&](Index task, int thread) {
+  team.run_long(orders.rows, [&](Index task, int) {
     BandProduct product(fixed, moving);
     for (Index first = 0, last = 0; first < n; first = last) {
       const Index limit = std::min(first + BandProduct::kChunk, n);
       while (last < limit && fixed.starts[last] == fixed.starts[first]) ++last;
       product.add(first, last, orders.row(task));
-      team.poll(thread);
+      team.poll();
     }
     out[task] = product.squared_norm();
   });

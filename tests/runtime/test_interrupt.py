@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
+from kernelcore._runtime.side_by_side import each_dense_problem
 from support import assert_close, normal, regression, run_python
 
 # An interruption can fall between `open` and its `with`, in any library. Python then closes the
@@ -138,6 +139,17 @@ def classes_side_by_side():
     return lambda: model.fit(X, np.argsort(np.argsort(y)) // 80)
 
 
+def helping_another_thread():
+    X, meeting = np.full((8000, 6000), 0.5), threading.Barrier(2)
+
+    def solve(_):
+        meeting.wait(timeout=60)
+        if threading.current_thread() is not threading.main_thread():
+            kc.gram(X, kernel="laplacian")
+
+    return lambda: each_dense_problem(solve, [0, 1], 400)
+
+
 def fitting(name, rows, **params):
     def prepare():
         model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
@@ -163,7 +175,7 @@ FITS = [
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
-CALLS += [many_draws, gram_of_bytes, classes_side_by_side]
+CALLS += [many_draws, gram_of_bytes, classes_side_by_side, helping_another_thread]
 
 
 @pytest.mark.parametrize("prepare", CALLS + FITS)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import kernelcore as kc
 from kernelcore._runtime.side_by_side import each_dense_problem
 from kernelcore._runtime.warn import warn
-from support import regression
+from support import normal, regression
 
 ROWS = 400
 
@@ -32,8 +32,40 @@ def test_results_and_warnings_come_in_order_and_point_at_the_caller():
     assert {own.filename for own in caught} == {__file__}
 
 
+def test_idle_threads_help_with_the_native_work_of_a_problem():
+    """The calling thread ends first and helps. It leaves at intervals, to listen for Ctrl-C."""
+    X, meeting = normal(120, 20_000), threading.Barrier(2)
+    with threadpool_limits(1):
+        expected = kc.gram(X, X[:100], kernel="linear")
+
+    def solve(number):
+        meeting.wait(timeout=60)
+        if threading.current_thread() is threading.main_thread():
+            return True
+        products = (kc.gram(X, X[:100], kernel="linear") for _ in range(40))
+        return all(np.array_equal(product, expected) for product in products)
+
+    with threadpool_limits(2):
+        assert each_dense_problem(solve, [0, 1], ROWS) == [True, True]
+
+
+@pytest.mark.parametrize("threads", [2, 4, 16])
+@pytest.mark.parametrize("probability", [False, True])
+def test_machines_with_helpers_are_the_same_bits_as_alone(probability, threads):
+    X, y = regression(3000, d=6)
+    labels = np.digitize(y, np.quantile(y, [0.1, 0.4]))
+
+    def scores(threads):
+        with threadpool_limits(threads):
+            model = kc.SVC(probability=probability, random_state=0).fit(X, labels)
+        return (model.predict_proba if probability else model.decision_function)(X[:200])
+
+    assert np.array_equal(scores(threads), scores(1))
+
+
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
-def test_one_failure_ends_the_others_and_reaches_the_caller(error):
+@pytest.mark.parametrize("threads", [3, 8])
+def test_one_failure_ends_the_others_and_reaches_the_caller(error, threads):
     X, meeting = regression(2000)[0], threading.Barrier(3)
 
     def solve(number):
@@ -42,7 +74,7 @@ def test_one_failure_ends_the_others_and_reaches_the_caller(error):
             kc.gram(X)
         raise error("the first")
 
-    with threadpool_limits(3), pytest.raises(error, match="the first"):
+    with threadpool_limits(threads), pytest.raises(error, match="the first"):
         each_dense_problem(solve, [0, 1, 2], ROWS)
 
 

@@ -1,7 +1,8 @@
-"""Independent problems that are each too small for all threads, solved with one thread each.
+"""Independent problems that are each too small for all threads, solved at the same time.
 
 They run as tasks of the core's team, so they obey its limits, stop on Ctrl-C, and give the results
-that they would give in turn. Their Python takes turns, and their native calls overlap.
+that they would give in turn. Their Python takes turns, and their native calls overlap and share the
+threads that are left over.
 """
 
 from collections.abc import Callable, Sequence
