@@ -79,7 +79,7 @@ class NeighbourIndex(SmallBlocks):
         priorities = 1.0 + rng.permutation(self.size) if shuffled else self.priorities()[0]
         limits = {"priorities": priorities[rows], "tree_priorities": priorities}
         tables = [
-            nearest(tree, space[rows], width, **limits)[0]
+            nearest(tree, space.take(rows, axis=0), width, **limits)[0]
             for tree, space in zip(trees, self.geometry().spaces, strict=True)
         ]
         found = side_by_side(tables)

@@ -172,7 +172,8 @@ class VecchiaInference(Inference):
         self._merged = merged = self._merge(process)
         values = merged.values
         if last.coef.any():
-            values = np.hstack([last.residuals(values.T).T, values[:, outputs:]])
+            values = values.copy()
+            values[:, :outputs] = last.residuals(merged.values.T).T
         whitened = self._index(process).whiten(
             merged.noise,
             self._pattern,

@@ -153,7 +153,8 @@ class Design(Stored):
                 self.globes += (tuple(cut),)
             else:
                 is_left_out[globe.longitude] = True
-        features = _features(self.kind, self._placed(samples))
+        # NumPy is slow to reduce over short rows, so each column is made contiguous.
+        features = np.asfortranarray(_features(self.kind, self._placed(samples)))
         errors, low, high = rounding_errors(features), features.min(axis=0), features.max(axis=0)
         is_left_out |= _are_tied(features, low, high)
         self.origin = low / 2 + high / 2

@@ -54,7 +54,7 @@ class Sampler:
         rows = self.distinct[: max(_SURVEYED_ROWS, _MOST_CLUMP_CANDIDATES // self.samples.shape[1])]
         index = neighbour_index(source.matrix(self.samples[rows], FLOAT64))
         assert index is not None
-        places = index.geometry().spaces[0]
+        places = np.asfortranarray(index.geometry().spaces[0])  # Short rows would be slow.
         nudges = 1 + _TIE_BREAKING * self._rng.random(len(rows))
         squares, clumps = np.einsum("ij,ij->i", places, places), []
         for centre in places[: count // _CLUMP]:
