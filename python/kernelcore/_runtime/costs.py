@@ -165,6 +165,7 @@ _NEIGHBOUR_STEPS_PER_DIGIT, _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT = 0.5, 0.3
 _SEARCH, _SEARCH_PER_NEIGHBOUR = 5e4, 2500
 _FEW_FEATURES, _SEARCHED_POINTS, _SEARCHED_POINT, _SEARCHED_FEATURE = 3, 16_384, 40, 3
 _LANE_CHOLESKY_SLOWDOWN = 2.5
+_NEIGHBOUR_VALUE = 110  # Gathering one neighbour's value from a vector, and adding back to it.
 
 # Planning a hierarchy: a fixed part on a grid of one, two or three axes and without a grid, a part
 # for each point, and one for each of a point's coordinates.
@@ -236,7 +237,7 @@ def neighbour_factor(n: int, count: int, features: int, entry: float) -> float:
 
 def neighbour_step(n: int, count: int, vectors: int) -> float:
     """Of applying that factor and its transpose."""
-    return 2 * n * count * (READ + SPARSE_VALUE * vectors)
+    return n * count * vectors * _NEIGHBOUR_VALUE
 
 
 def neighbour_steps(divergence: float, tol: float) -> float:
