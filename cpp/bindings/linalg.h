@@ -33,11 +33,11 @@ inline void bind_linalg(py::module_& module) {
       released([&] { subtract_squares(a, totals.data); });
     });
   });
-  module.def("copy_narrow", [](double scale, const py::array& source, const py::array& target) {
+  module.def("copy_single", [](double scale, const py::array& source, const py::array& target) {
     const Matrix<const double> from = input<double>(source);
     const Matrix<float> to = output<float>(target);
     require(from.rows == to.rows && from.cols == to.cols);
-    released([&] { copy_narrow(scale, from, to); });
+    released([&] { copy_single(scale, from, to); });
   });
   module.def("add_lower", [](const py::array& source, const py::array& target) {
     const Matrix<const float> from = input<float>(source);

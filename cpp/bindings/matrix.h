@@ -36,10 +36,10 @@ void bind_matrix(py::module_& module) {
     require(out.rows == std::ssize(picked) && out.cols == self.cols);
     released([&] { store(self, {0, out.rows, picked.data()}, out); });
   });
-  type.def("store_narrow", [](const Self& self, T scale, const py::array& array) {
+  type.def("store_single", [](const Self& self, T scale, const py::array& array) {
     const Matrix<float> out = output<float>(array);
     require(self.symmetric && out.rows == self.rows && out.cols == self.cols);
-    released([&] { store_narrow(self, scale, out); });
+    released([&] { store_single(self, scale, out); });
   });
   type.def("store_diagonal", [](const Self& self, const py::array& array) {
     const Matrix<T> out = output<T>(array);

@@ -17,7 +17,7 @@ void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror);
 
 // The lower triangle of scale K, rounded to float.
 template <class T>
-void store_narrow(const KernelMatrix<T>& matrix, T scale, Matrix<float> out);
+void store_single(const KernelMatrix<T>& matrix, T scale, Matrix<float> out);
 
 template <class T>
 void store_diagonal(const KernelMatrix<T>& matrix, T* out);

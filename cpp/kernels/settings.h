@@ -16,20 +16,20 @@ class Settings {
   explicit Settings(std::span<const double> numbers);
 
   double number() const { return number_.value(); }
-  bool has_table() const { return wide_ != nullptr; }
+  bool has_table() const { return double_ != nullptr; }
   template <class T>
   const Piecewise<T>& table() const {
     if constexpr (std::is_same_v<T, double>) {
-      return *wide_;
+      return *double_;
     } else {
-      return *narrow_;
+      return *single_;
     }
   }
 
  private:
   std::optional<double> number_;
-  std::shared_ptr<const Piecewise<float>> narrow_;
-  std::shared_ptr<const Piecewise<double>> wide_;
+  std::shared_ptr<const Piecewise<float>> single_;
+  std::shared_ptr<const Piecewise<double>> double_;
 };
 
 }  // namespace kernelcore

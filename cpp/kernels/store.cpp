@@ -74,7 +74,7 @@ void store_symmetric(const KernelMatrix<T>& matrix, Matrix<T> out, bool mirror) 
 }
 
 template <class T>
-void store_narrow(const KernelMatrix<T>& matrix, T scale, Matrix<float> out) {
+void store_single(const KernelMatrix<T>& matrix, T scale, Matrix<float> out) {
   const Index n = out.rows, bands = ceil_div(n, kBlock);
   TileLoop<T> loop(matrix, n, 0.5 * n * n, kCopyWork);
   loop.run(bands, [&](Index task, const auto& walk) {
@@ -115,8 +115,8 @@ template void store(const KernelMatrix<float>&, Rows, Matrix<float>);
 template void store(const KernelMatrix<double>&, Rows, Matrix<double>);
 template void store_symmetric(const KernelMatrix<float>&, Matrix<float>, bool);
 template void store_symmetric(const KernelMatrix<double>&, Matrix<double>, bool);
-template void store_narrow(const KernelMatrix<float>&, float, Matrix<float>);
-template void store_narrow(const KernelMatrix<double>&, double, Matrix<float>);
+template void store_single(const KernelMatrix<float>&, float, Matrix<float>);
+template void store_single(const KernelMatrix<double>&, double, Matrix<float>);
 template void store_diagonal(const KernelMatrix<float>&, float*);
 template void store_diagonal(const KernelMatrix<double>&, double*);
 

@@ -45,7 +45,7 @@ void scale_columns(Matrix<const double> from, const double* offsets, const doubl
   });
 }
 
-void copy_narrow(double scale, Matrix<const double> from, Matrix<float> to) {
+void copy_single(double scale, Matrix<const double> from, Matrix<float> to) {
   for_ranges(to.rows, kStrip, kCopyWork * to.rows * to.cols, [&](Index top, Index count) {
     for (Index i = top; i < top + count; ++i) {
       for (Index j = 0; j < to.cols; ++j) to(i, j) = float(scale * from(i, j));

@@ -20,7 +20,7 @@ void scale_columns(Matrix<const double> from, const double* offsets, const doubl
                    Matrix<double> to);
 
 // to = scale from, rounded to float.
-void copy_narrow(double scale, Matrix<const double> from, Matrix<float> to);
+void copy_single(double scale, Matrix<const double> from, Matrix<float> to);
 
 // to += from, in the lower triangle.
 void add_lower(Matrix<const float> from, Matrix<double> to);

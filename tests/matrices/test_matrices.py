@@ -10,7 +10,7 @@ from kernelcore._runtime.native import core
 from kernelcore.engines._protocol import all_entries, rows_of
 from kernelcore.engines.cpu._hierarchy import Hierarchy, StationaryTerm
 from kernelcore.engines.cpu._programmes import QuadraticProgramme
-from kernelcore.engines.cpu._tiled import row_sums_of, store_narrow
+from kernelcore.engines.cpu._tiled import row_sums_of, store_single
 from kernelcore.matrices._computed import ComputedMatrix, FactoredMatrix, kernel_matrix
 from kernelcore.matrices._hierarchical import ConstantPart, HierarchicalMatrix
 from kernelcore.matrices._keeping import kept_if_cheaper, room_to_keep
@@ -91,10 +91,10 @@ def check_contract(K, expected):
         vectors = normal(count, n, dtype=K.dtype)
         assert_close(K.multiply(vectors), vectors @ expected, tolerance)
         assert K.product_cost(count) > 0
-    wide, narrow = K.widened(), np.zeros((n, n), np.float32)
+    wide, single = K.widened(), np.zeros((n, n), np.float32)
     assert_close(all_entries(wide), expected, 1e-12)
-    store_narrow(wide, 0.5, narrow)
-    assert_close(np.tril(narrow), np.tril(expected) / 2, 1e-7)
+    store_single(wide, 0.5, single)
+    assert_close(np.tril(single), np.tril(expected) / 2, 1e-7)
 
 
 @pytest.mark.native

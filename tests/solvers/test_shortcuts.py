@@ -15,7 +15,7 @@ from kernelcore.matrices._computed import kernel_matrix
 from kernelcore.matrices._keeping import keep
 from kernelcore.matrices._stored import StoredMatrix
 from kernelcore.solvers._direct import by_cholesky
-from kernelcore.solvers._narrow import narrow
+from kernelcore.solvers._single import single_precision
 from kernelcore.solvers._system import RegularisedSystem
 from support import (
     EDGES,
@@ -85,8 +85,8 @@ def test_pivots_let_a_float32_factor_resolve_a_tiny_penalty():
     K, shift = kernel_matrix(kc.RBF(2.0), X.dtype, X), np.linspace(1e-8, 3e-8, len(X))
     A, v = all_entries(K) + np.diag(shift), normal(2, len(X))
     pivots = PivotedFactor(K, 200, np.random.default_rng(0)).complete().pivots
-    assert_close(narrow(K, K.diagonal(), shift, pivots)(v) @ A, v, 1e-2)
-    assert np.abs(narrow(K, K.diagonal(), shift, pivots[:0])(v) @ A - v).max() > 1
+    assert_close(single_precision(K, K.diagonal(), shift, pivots)(v) @ A, v, 1e-2)
+    assert np.abs(single_precision(K, K.diagonal(), shift, pivots[:0])(v) @ A - v).max() > 1
 
 
 @both_dtypes

@@ -36,8 +36,8 @@ class KernelOperator(Derives):
             kernel on one to three features, this makes a product take linear time. With any number
             of features, it skips groups of pairs that are too far apart to matter. The set-up for
             this is done when the operator is made, and once more for the first product with eight
-            or more columns. With the default, 0, or if approximation would
-            save nothing, every pair is computed.
+            or more columns. With the default, 0, or if approximation would save nothing, every
+            pair is computed.
         **params: The parameters of a named kernel, such as ``gamma``.
 
     Attributes:

@@ -40,7 +40,7 @@ def _solved(K: FactoredMatrix, shift: Array, stack: Array, tol: float) -> Array 
 
 
 def solve_by_factor(system: RegularisedSystem, tol: float) -> Solution | None:
-    """None unless the matrix has a narrow factor, and one step reaches `tol`."""
+    """None unless the matrix has a factor of few columns, and one step reaches `tol`."""
     if not (has_factor(system.K) and system.K.rank <= _MOST_FEATURES and system.alpha > 0):
         return None
     K, terms = system.K.widened(), system.terms

@@ -26,14 +26,15 @@ from ..matrices._computed import has_factor
 from ..matrices._hierarchical import HierarchicalMatrix
 from ..matrices._keeping import keep, keeping_cost, worth_keeping
 from ..matrices._stored import KeptMatrix, StoredMatrix
-from ._narrow import narrow, narrow_noise
 from ._neighbour_offer import best_offer
 from ._preconditioners import low_rank
 from ._products import cheapest_products
+from ._single import single_noise, single_precision
 from ._system import RegularisedSystem
 
 # The shares of the free memory that each factor may take.
-_DIRECT_ROOM, _NARROW_ROOM, _LOW_RANK_ROOM, _NEIGHBOURS_ROOM = 0.9, 0.8, 0.4, 0.4
+_DIRECT_ROOM, _SINGLE_ROOM, _LOW_RANK_ROOM, _NEIGHBOURS_ROOM = 0.9, 0.8, 0.4, 0.4
+_COPIES_OF_PIVOT_ROWS = 3  # In float64, while a float32 factor is being made.
 # Bounds on a low-rank factor's capacity. The second multiplies the root of the number of rows, and
 # holds the cost of the factor to that of some products.
 _LEAST_RANK, _RANK_PER_ROOT = 16, 20
@@ -105,17 +106,17 @@ class Planner:
             return
         if has_factor(self.K) and self._exact_cost(self.K.rank) < self.rival_cost:
             yield self._low_rank_plan(self.K.factor(), self.rival_cost)
-        narrow_cost, pivots = self._narrow_cost(0, self.diagonal.max()), np.empty(0, np.intp)
-        rival_cost = min(self.rival_cost, narrow_cost)
+        single_cost, pivots = self._single_cost(0, self.diagonal.max()), np.empty(0, np.intp)
+        rival_cost = min(self.rival_cost, single_cost)
         factor = self._empty_factor(self._scouted_matrix())
         patience = costs.PROBE_SHARE * rival_cost
         yield from self._neighbours_plans(factor, rival_cost, patience)
         low_rank_cost = self._grow(factor, rival_cost, patience)
         if factor.K.shape[0] == self.n > factor.rank and not factor.indefinite:
-            with_pivots = self._narrow_cost(factor.rank, factor.rest.mean())
-            if with_pivots < narrow_cost:
-                narrow_cost, pivots = with_pivots, factor.pivots
-                rival_cost = min(rival_cost, narrow_cost)
+            with_pivots = self._single_cost(factor.rank, factor.rest.mean())
+            if with_pivots < single_cost:
+                single_cost, pivots = with_pivots, factor.pivots
+                rival_cost = min(rival_cost, single_cost)
         is_best = low_rank_cost < rival_cost or rival_cost == math.inf
         if is_best and factor.K.shape[0] < self.n:
             # Rows that stand alone each need a pivot, so the sample's rank may be too low.
@@ -128,9 +129,9 @@ class Planner:
         if factor.indefinite and self.rival_cost < math.inf:
             return
         del factor
-        if narrow_cost < self.rival_cost:
+        if single_cost < self.rival_cost:
             self.report(0, "float32 factor")
-            yield self._narrow_plan(pivots)
+            yield self._single_plan(pivots)
 
     def _scouted_matrix(self) -> Matrix:
         """The whole matrix, or a sample of its rows and columns."""
@@ -231,22 +232,23 @@ class Planner:
             rival_cost,
         )
 
-    def _narrow_step_cost(self) -> float:
+    def _single_step_cost(self) -> float:
         # Two solves read a triangle each, of half the bytes of float64.
         return self.product_cost + self.n**2 * (costs.READ / 2 + self.vectors)
 
-    def _narrow_cost(self, pivots: int, rest: float) -> float:
+    def _single_cost(self, pivots: int, rest: float) -> float:
         """Of iterating with a float32 factor, if so many pivots leave that much of the diagonal."""
         n, others = self.n, self.n - pivots
-        if 4 * n * n + 24 * n * pivots > _NARROW_ROOM * self.room or not self.diagonal.max() > 0:
+        needed_bytes = 4 * n * n + _COPIES_OF_PIVOT_ROWS * 8 * n * pivots
+        if needed_bytes > _SINGLE_ROOM * self.room or not self.diagonal.max() > 0:
             return math.inf
         entries = others**2 / 2 * (self.entry_cost + costs.WRITE + costs.of_work(pivots))
         factor = costs.pivoted_factor(n, pivots, self.entry_cost) + costs.factorisation(others, 4)
-        iterating = self._steps(narrow_noise(n) * rest) * self._narrow_step_cost()
+        iterating = self._steps(single_noise(n) * rest) * self._single_step_cost()
         return self.setup_cost + entries + factor + iterating
 
-    def _narrow_plan(self, pivots: Array) -> Plan:
-        precondition = narrow(self._matrix(), self.diagonal, self.shift, pivots)
+    def _single_plan(self, pivots: Array) -> Plan:
+        precondition = single_precision(self._matrix(), self.diagonal, self.shift, pivots)
         return Plan(
-            self._matrix(), self.diagonal, precondition, self._narrow_step_cost(), self.rival_cost
+            self._matrix(), self.diagonal, precondition, self._single_step_cost(), self.rival_cost
         )

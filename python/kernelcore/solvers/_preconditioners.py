@@ -11,9 +11,9 @@ from ..matrices._dense import inner
 
 # Rows whose squares add up to at most this multiple of the shift are multiplied in float32. Its
 # rounding errors then come to about a hundredth of the shift.
-_MOST_NARROW_SQUARES = 1e5
+_MOST_SINGLE_SQUARES = 1e5
 # With fewer such rows, rounding them takes as long as it saves.
-_LEAST_NARROW_ROWS = 300
+_LEAST_SINGLE_ROWS = 300
 _COLUMNS_AT_ONCE = 3072
 
 
@@ -25,10 +25,10 @@ def _products_of_rows(rows: Array, unit: float) -> Array:
     rank, n = rows.shape
     out = np.zeros((rank, rank))
     head = rank  # The leading rows, which stay in float64.
-    if rank >= _LEAST_NARROW_ROWS:
+    if rank >= _LEAST_SINGLE_ROWS:
         trailing_squares = unit * np.cumsum(core.row_squares(rows)[::-1])
-        head -= int(np.count_nonzero(trailing_squares <= _MOST_NARROW_SQUARES))
-    if rank - head < _LEAST_NARROW_ROWS:
+        head -= int(np.count_nonzero(trailing_squares <= _MOST_SINGLE_SQUARES))
+    if rank - head < _LEAST_SINGLE_ROWS:
         core.multiply_add(unit, rows, rows, out, True)
         return out
     core.multiply_add(unit, rows, rows[:head], out[:, :head], False)
@@ -36,7 +36,7 @@ def _products_of_rows(rows: Array, unit: float) -> Array:
     for start in range(0, n, _COLUMNS_AT_ONCE):
         part = rows[head:, start : start + _COLUMNS_AT_ONCE]
         rounded, sums = space[:, : part.shape[1]], np.zeros((rank - head,) * 2, FLOAT32)
-        core.copy_narrow(unit**0.5, part, rounded)
+        core.copy_single(unit**0.5, part, rounded)
         core.multiply_add(1, rounded, rounded, sums, True)
         core.add_lower(sums, out[head:, head:])
     return out

@@ -114,14 +114,14 @@ def native_of(K: Matrix) -> "core.Matrix":
     return K._native
 
 
-def store_narrow(K: Matrix, scale: float, out: Array, less: Array | None = None) -> None:
+def store_single(K: Matrix, scale: float, out: Array, less: Array | None = None) -> None:
     """Write the lower triangle of ``scale (K - less lessᵀ)`` to a float32 array."""
     engine, native = core.float64, native_of(K)
     if less is not None:
         points, minus_one = Points(less, FLOAT64), engine.constant(-1, None, *K.shape, True)
         squares = lower(DOT_PRODUCT, points, points)
         native = engine.sum([native, engine.product([minus_one, squares])])
-    native.store_narrow(scale, out)
+    native.store_single(scale, out)
 
 
 def multiply_twice(K: Matrix, vectors: Array, weights: Array, images: Array) -> Array:

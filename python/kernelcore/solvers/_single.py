@@ -13,13 +13,13 @@ from .._runtime.limits import allocate
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, Array
 from ..engines._protocol import Matrix, rows_of
-from ..engines.cpu._tiled import store_narrow
+from ..engines.cpu._tiled import store_single
 from ..linalg._cg import Operator
 from ..linalg._cholesky import factor_in_place
 from ..matrices._dense import columns_as_rows, inner, lengths, row_dots
 
 
-def narrow_noise(rows: int) -> float:
+def single_noise(rows: int) -> float:
     """The share of the diagonal that a shift needs to outweigh the factor's rounding errors."""
     return float(np.finfo(FLOAT32).eps * (8 + rows**0.5))
 
@@ -29,8 +29,8 @@ def _rounded(K: Matrix, diagonal: Array, shift: Array, less: Array | None = None
     size = max(diagonal.max(), shift.min())
     lower = allocate(*K.shape, FLOAT32, "Cholesky factor", "Fit on fewer rows.")
     for margin in (1, 30):  # The shift changes the number of steps, and not the solution.
-        store_narrow(K, 1 / size, lower, less)
-        least = margin * narrow_noise(len(lower)) * (size if less is None else diagonal) / size
+        store_single(K, 1 / size, lower, less)
+        least = margin * single_noise(len(lower)) * (size if less is None else diagonal) / size
         with suppress(np.linalg.LinAlgError):
             factor = factor_in_place(lower, np.clip(shift / size, least, 1e30))
             break
@@ -44,7 +44,7 @@ def _rounded(K: Matrix, diagonal: Array, shift: Array, less: Array | None = None
     return solve
 
 
-def narrow(K: Matrix, diagonal: Array, shift: Array, pivots: Array) -> Operator:
+def single_precision(K: Matrix, diagonal: Array, shift: Array, pivots: Array) -> Operator:
     """The approximate inverse of ``K + diag(shift)``. There need not be any `pivots`."""
     if not len(pivots):
         return _rounded(K, diagonal, shift)
