@@ -1,8 +1,6 @@
 // Decomposition: solve on a working set of violators, update every gradient in one pass over the
-// rows that changed, and repeat. The set starts small, which is all that a problem with few support
-// vectors needs. It grows while most of it moves, or while choosing it costs more than its block.
-// A set is solved on one thread, since each step depends on the last. The pass over the rows has
-// all threads.
+// rows that changed, and repeat. A set is solved on one thread, since each step depends on the
+// last. The pass over the rows has all threads.
 //
 // Shrinking is the same step on a larger scale. The variables that are not pressed against a bound
 // become a problem of their own, so the rest are updated once for many working sets.
@@ -14,14 +12,13 @@
 #include "qp/extremes.h"
 #include "qp/interior.h"
 #include "qp/rows.h"
+#include "qp/set_policy.h"
 #include "qp/smo.h"
 #include "qp/working_set.h"
 
 namespace kernelcore::qp {
 namespace {
 
-// The working set starts with the first number of variables, and may double up to the second.
-constexpr Index kFirstSet = 64, kLargestSet = 1024;
 // What each set costs for each variable of the problem, however few of them it moves.
 constexpr double kWorkOfChoice = kRankingWork + 3 * kVariableWork;
 // A problem within this many times the size of the set is taken whole.
@@ -152,8 +149,10 @@ class Solver {
       const double gap = extremes.gap();
       if (outermost && options_.report) options_.report(gap);
       if (gap <= tolerance) return;
-      if (gap < milestone)
+      if (gap < milestone) {
+        if (milestone < kUnbounded) sets_.record_halved_gap();
         milestone = gap / 2, deadline = effort_.steps + patience_, since = effort_;
+      }
       if (effort_.steps > deadline) {
         ending_ = Ending::stalled;
         return;
@@ -166,7 +165,7 @@ class Solver {
         change_part(variables, kernel, wide,
                     [&](Variables& part) { solve_from_interior(part, kernel, goal(0)); });
         since = effort_;
-      } else if (n <= std::min(kLargestSet, kWholeWithin * set_size_)) {
+      } else if (n <= std::min(kLargestSet, kWholeWithin * sets_.size())) {
         if (!block_is_whole_) load_block(variables, kernel);
         block_is_whole_ = true;
         optimise(variables, tolerance);
@@ -174,14 +173,13 @@ class Solver {
         change_part(variables, kernel, active,
                     [&](Variables& part) { descend_within(part, kernel, goal(kShareOfGap)); });
       } else {
-        set = next_set(variables, extremes, set, set_size_, draws_++);
+        set = next_set(variables, extremes, set, sets_.size(), sets_.draw());
         const Index moved = change_part(variables, kernel, set, [&](Variables& part) {
           load_block(part, kernel);
-          optimise(part, goal(kShareOfGap * set_size_ / kLargestSet));
+          optimise(part, goal(kShareOfGap * sets_.size() / kLargestSet));
         });
         effort_.work += kCopyWork * moved * kernel.size();
-        const bool is_cheap = block_work_ < kWorkOfChoice * n;
-        if (2 * moved > set_size_ || is_cheap) set_size_ = std::min(2 * set_size_, kLargestSet);
+        sets_.record(std::ssize(set), moved, block_work_ < kWorkOfChoice * n);
       }
     }
   }
@@ -189,7 +187,8 @@ class Solver {
   // The variables that violate the conditions, if it pays to set the others aside. Else none.
   std::vector<Index> in_play(const Variables& variables, const Extremes& extremes,
                              const KernelRows& kernel) const {
-    if (!options_.shrinking || set_size_ < kLargestSet || kernel.cache_capacity() >= kLargestSet) {
+    if (!options_.shrinking || sets_.size() < kLargestSet ||
+        kernel.cache_capacity() >= kLargestSet) {
       return {};
     }
     std::vector<Index> active;
@@ -295,7 +294,8 @@ class Solver {
   const Options& options_;
   // Steps in which the gap must halve. A well-scaled problem needs a small fraction of them.
   const Index patience_;
-  Index most_steps_, set_size_ = kFirstSet, draws_ = 0;
+  Index most_steps_;
+  SetPolicy sets_;
   Effort effort_;
   bool interior_helps_ = true;
   Ending ending_ = Ending::converged;

@@ -1,9 +1,4 @@
 // The choice of the variables to solve for next.
-//
-// The very worst violators tend to lie together, where the function is furthest off. Moving a few
-// of them satisfies the rest, so a set of those alone achieves little, and tips the function over
-// somewhere else. A set is therefore drawn by lot, with odds that favour the worst. The lots follow
-// from the numbers of the variable and of the set, so every fit draws the same ones.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +18,8 @@ struct Violator {
   }
 };
 
-// A number in (0, 1] that shows no pattern in its arguments. The constants are SplitMix64's.
+// A number in (0, 1] that shows no pattern in its arguments, so that every fit draws the same lots.
+// The constants are SplitMix64's.
 inline double lot(Index draw, Index variable) {
   std::uint64_t bits = ((std::uint64_t(draw) << 32) + variable) * 0x9e3779b97f4a7c15;
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
@@ -73,8 +69,10 @@ class Violators {
  public:
   static constexpr Index kSides = 2 * kGroups;
 
-  // Seldom more than `expected` of a side are read.
-  Violators(const Variables& variables, const Extremes& extremes, Index draw, Index expected) {
+  // Without a `draw`, a priority is the violation itself. Seldom more than `expected` of a side are
+  // read.
+  Violators(const Variables& variables, const Extremes& extremes, std::optional<Index> draw,
+            Index expected) {
     const Index n = variables.size();
     const double gap = extremes.gap();
     Team team(kRankingWork * n);
@@ -86,7 +84,7 @@ class Violators {
         for (const bool rising : {false, true}) {
           const double violation = extremes.violation(variables[i], rising);
           if (violation <= 0) continue;
-          const double priority = priority_of(violation, gap, lot(draw, i));
+          const double priority = draw ? priority_of(violation, gap, lot(*draw, i)) : violation;
           found[2 * variables[i].group + rising].push_back({priority, i});
         }
       }
@@ -119,9 +117,10 @@ class Violators {
 };
 
 // At most `size` variables: violators on each side of each group, and the newest free variables of
-// the last set. Each `draw` has other lots.
+// the last set. The violators are the worst, or those that win the `draw`.
 inline std::vector<Index> next_set(const Variables& variables, const Extremes& extremes,
-                                   const std::vector<Index>& last, Index size, Index draw) {
+                                   const std::vector<Index>& last, Index size,
+                                   std::optional<Index> draw) {
   std::vector<Index> set;
   std::vector<bool> chosen(variables.size());
   const auto choose = [&](Index i) {
