@@ -5,7 +5,9 @@
 // Shrinking is the same step on a larger scale. The variables that are not pressed against a bound
 // become a problem of their own, so the rest are updated once for many working sets.
 //
-// Where all that crawls, the interior-point method takes every free variable at once.
+// Where all that crawls, the interior-point method takes every free variable at once. Before that,
+// factoring the block of the free variables gains nothing: so many of them meet a bound along
+// Newton's step that it takes as long as the steps of SMO which it saves.
 #include <numeric>
 
 #include "qp/active_set.h"
