@@ -36,6 +36,7 @@ void bind_runtime(py::module_& module) {
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   check_interrupt = raise_signals;
+  holds_gil = [] { return PyGILState_Check() != 0; };
   module.def("adopt_main_thread", [] { main_thread = PyThread_get_thread_ident(); });
   module.def("limit_default_threads", limit_default_threads);
   module.def("max_threads", max_threads);

@@ -6,8 +6,8 @@
 // But under a kernel of low rank those lie together, where the function is furthest off. Moving a
 // few of them satisfies the rest, and tips the function over somewhere else. Thousands of such
 // crowded sets can pass before the gap halves. So after a few of them the sets are drawn by lot,
-// which spreads them out. Separable classes and wide samples would lose by that, and never get
-// there.
+// which spreads them out, and they also grow while choosing one costs more than its block.
+// Separable classes and wide samples would lose by that, and never get there.
 #pragma once
 
 #include <optional>

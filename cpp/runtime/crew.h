@@ -60,10 +60,14 @@ class Crew {
   // It is called with the number of a seat, and must not throw.
   using Job = FunctionRef<int>;
 
-  Crew(int threads, Index tasks) : desks_(threads), unfinished_(tasks) {}
+  // A thread has so many desks, since it may post a job from within another.
+  static constexpr int kDepths = 2;
+
+  Crew(int threads, Index tasks)
+      : threads_(threads), desks_(kDepths * threads), unfinished_(tasks) {}
 
   // The threads that fall to each task which is running, with its own.
-  int share() const { return int(ceil_div(std::ssize(desks_), std::max<Index>(unfinished_, 1))); }
+  int share() const { return int(ceil_div(threads_, std::max<Index>(unfinished_, 1))); }
 
   void finish_task() {
     if (--unfinished_ <= 0) bell_.ring();
@@ -76,8 +80,8 @@ class Crew {
 
   // Thread `owner` does the job in seat 0, and others may take the rest of the seats. While it
   // waits for them to leave it calls `poll` at intervals, which must not throw.
-  void work_together(int owner, int seats, Job job, FunctionRef<> poll) {
-    Desk& desk = desks_[owner];
+  void work_together(int owner, int depth, int seats, Job job, FunctionRef<> poll) {
+    Desk& desk = desks_[depth * threads_ + owner];
     desk.job = &job;
     desk.free_seats = seats - 1;
     bell_.ring();
@@ -112,6 +116,7 @@ class Crew {
     if (--desk.visitors == 0) bell_.ring();
   }
 
+  const int threads_;
   std::vector<Desk> desks_;
   std::atomic<Index> unfinished_;
   Bell bell_;

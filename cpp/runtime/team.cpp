@@ -59,15 +59,9 @@ struct Place {
   const Team* team = nullptr;  // Whose task it runs.
   Crew* crew = nullptr;        // Where that task can find helpers, if anywhere.
   int thread = 0;              // Its number in the region.
-  // Whether it helps with another thread's short tasks. That thread may hold the GIL while it waits
-  // for its helpers. So the calling thread checks for Ctrl-C only after it has left them.
-  bool is_guest = false;
+  int depth = 0;               // The jobs of that crew within which the task lies.
 };
 thread_local Place place;
-
-thread_local std::chrono::steady_clock::time_point next_poll;
-
-bool is_poll_due() { return place.thread == 0 && std::chrono::steady_clock::now() > next_poll; }
 
 template <class Work>
 void run_at(Place there, const Work& work) {
@@ -116,9 +110,12 @@ void Team::poll() const {
   for (const Team* team = this; team; team = team->enclosing_) {
     if (team->cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
   }
-  if (place.is_guest || !is_poll_due()) return;
-  next_poll = std::chrono::steady_clock::now() + kPollInterval;
-  check_interrupt();
+  if (place.thread != 0) return;
+  thread_local std::chrono::steady_clock::time_point due;
+  if (const auto now = std::chrono::steady_clock::now(); now > due) {
+    due = now + kPollInterval;
+    check_interrupt();
+  }
 }
 
 void Team::run_tasks(Index count, Task task, bool are_long) {
@@ -145,11 +142,8 @@ void Team::share_out(Index count, Task task, bool are_long) {
   };
   const auto take_tasks = [&](int thread) {
     const FloatMode mode(subnormals);
-    const bool may_leave = place.is_guest && place.team == this;
     attempt([&] {
-      while (!(may_leave && is_poll_due())) {
-        const Index i = next.fetch_add(1, std::memory_order_relaxed);
-        if (i >= count) break;
+      for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
         poll();
         task(i, thread);
         if (crew) crew->finish_task();
@@ -158,15 +152,19 @@ void Team::share_out(Index count, Task task, bool are_long) {
   };
   const auto listen = [&] { attempt([&] { poll(); }); };
 
-  if (!is_parallel(count)) {
+  // A helper may need the GIL to check for Ctrl-C, so a thread that holds it must not wait for one.
+  if (!is_parallel(count) || (place.crew && holds_gil())) {
     take_tasks(0);
   } else if (place.crew) {
+    const Place owner = place;
+    const int depth = owner.depth + 1;
+    Crew* const helpers = are_long && depth < Crew::kDepths ? owner.crew : nullptr;
     const auto job = [&](int seat) {
-      const bool is_guest = seat > 0 && !are_long;
-      run_at({.team = this, .thread = place.thread, .is_guest = is_guest},
+      run_at({.team = this, .crew = helpers, .thread = place.thread, .depth = depth},
              [&] { take_tasks(seat); });
     };
-    place.crew->work_together(place.thread, int(std::min<Index>(size_, count)), job, listen);
+    const int seats = int(std::min<Index>(size_, count));
+    owner.crew->work_together(owner.thread, owner.depth, seats, job, listen);
   } else {
     const int threads = max_threads();
     if (are_long) crew.emplace(std::min(size_, threads), count);

@@ -20,6 +20,9 @@ namespace kernelcore {
 // Throws if the user has asked to stop. Set by the bindings.
 inline void (*check_interrupt)() = [] {};
 
+// Whether this thread holds Python's lock. Set by the bindings.
+inline bool (*holds_gil)() = [] { return false; };
+
 // Caps OpenMP's default thread count, which is `unasked`. Any other count has been set by the user,
 // and is obeyed as it is.
 void limit_default_threads(int unasked, int most);
@@ -45,7 +48,7 @@ class Team {
   void run(Index count, Task task) { run_tasks(count, task, false); }
   // The same for tasks that may each take seconds. A thread that has none left joins the teams that
   // the other tasks make. If it is the calling thread, which alone hears Ctrl-C, it also listens.
-  // The GIL must be released.
+  // Long tasks within long tasks have helpers too, but no deeper ones do.
   void run_long(Index count, Task task) { run_tasks(count, task, true); }
   // For use inside a long task: throws if the run, or one around it, has been interrupted or
   // has failed.

@@ -33,7 +33,7 @@ def test_results_and_warnings_come_in_order_and_point_at_the_caller():
 
 
 def test_idle_threads_help_with_the_native_work_of_a_problem():
-    """The calling thread ends first and helps. It leaves at intervals, to listen for Ctrl-C."""
+    """The calling thread ends first and helps, with tasks that have teams within them."""
     X, meeting = normal(120, 20_000), threading.Barrier(2)
     with threadpool_limits(1):
         expected = kc.gram(X, X[:100], kernel="linear")
