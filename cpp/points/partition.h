@@ -2,6 +2,9 @@
 //
 // Each node halves its points along the feature in which they spread most. So the depth is
 // logarithmic however the points cluster or repeat. Every leaf but the last is full.
+//
+// A stored process builds its tree again, and the order of the rows decides among tied neighbours
+// and which ones an approximate search misses. So another order would change its predictions.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""Large nodes of a tree are divided in parallel, by a sample that may mislead."""
+"""A large tree is balanced however its points repeat or are ordered."""
 
 import numpy as np
 import pytest
