@@ -68,14 +68,14 @@ void BoxTree::split(std::span<const BoxId> leaves, const std::function<Cut(BoxId
   const Index count = std::ssize(leaves), step = ceil_div(count + 1, kTasksOfLevel);
   double work = 0;
   for (const BoxId box : leaves) work += (kSplitWork + axes_) * boxes_[box].points.count;
-  // A few large boxes take turns, and each has all threads.
-  if (count < planned_threads() && work > kSplitWork * kPointsOfPiece * count * count) work = 0;
+  // These are long tasks, so that idle threads help with the pieces of a few large boxes.
+  const auto each_leaf = [&](const auto& visit) {
+    Team(work).run_long(ceil_div(count, step), [&](Index task, int) {
+      for (Index i = task * step; i < std::min(count, (task + 1) * step); ++i) visit(i, leaves[i]);
+    });
+  };
   std::vector<Index> lower_counts(count);
-  for_ranges(count, step, work, [&](Index first, Index size) {
-    for (Index i = first; i < first + size; ++i) {
-      lower_counts[i] = partition(leaves[i], cut_of(leaves[i]));
-    }
-  });
+  each_leaf([&](Index i, BoxId box) { lower_counts[i] = partition(box, cut_of(box)); });
 
   for (Index i = 0; i < count; ++i) {
     const Box parent = boxes_[leaves[i]];
@@ -90,14 +90,12 @@ void BoxTree::split(std::span<const BoxId> leaves, const std::function<Cut(BoxId
   }
 
   bounds_.resize(2 * axes_ * boxes_.size());
-  for_ranges(count, step, work, [&](Index first, Index size) {
-    for (const BoxId box : leaves.subspan(first, size)) {
-      const auto [lower, upper] = boxes_[box].children;
-      if (lower != kNoBox && upper != kNoBox) {
-        measure(lower), measure(upper);
-      } else {  // So the many levels between an outlier and the rest read no points.
-        std::copy_n(lows(box), 2 * axes_, &bounds_[2 * std::max(lower, upper) * axes_]);
-      }
+  each_leaf([&](Index, BoxId box) {
+    const auto [lower, upper] = boxes_[box].children;
+    if (lower != kNoBox && upper != kNoBox) {
+      measure(lower), measure(upper);
+    } else {  // So the many levels between an outlier and the rest read no points.
+      std::copy_n(lows(box), 2 * axes_, &bounds_[2 * std::max(lower, upper) * axes_]);
     }
   });
 }
