@@ -87,15 +87,15 @@ bool has_margin(const Machine& machine) { return machine.margin > kLeastMargin; 
 template <class Fit>
 void each_machine(const KernelMatrix<double>& matrix, Index count, double largest_rows,
                   double entries, const qp::Options& options, const Fit& fit) {
-  const Index threads = std::min<Index>(planned_threads(), count);
+  Team together(entries * (matrix.work() + kStepWork) + kProblemWork * count), alone(0);
+  const Index threads = std::min<Index>(together.size(), count);
   const double all_caches = sizeof(double) * largest_rows * largest_rows * threads;
   const double threads_each =
       std::sqrt(largest_rows * (matrix.work() + kStepWork) / kRowWorkOfThread);
   const bool side_by_side = !matrix.is_serial() && is_quicker_side_by_side(count, threads_each) &&
                             (options.cache_bytes == 0 || all_caches <= options.cache_bytes);
   const Index at_once = side_by_side ? threads : 1;
-  const double work = entries * (matrix.work() + kStepWork) + kProblemWork * count;
-  Team(side_by_side ? work : 0).run_long(count, [&](Index number, int thread) {
+  (side_by_side ? together : alone).run_long(count, [&](Index number, int thread) {
     qp::Options own = options;
     own.cache_bytes /= at_once;
     own.spare_bytes = [&] { return options.spare_bytes() / at_once; };
