@@ -7,7 +7,7 @@
 // few of them satisfies the rest, and tips the function over somewhere else. Thousands of such
 // crowded sets can pass before the gap halves. So after a few of them the sets are drawn by lot,
 // which spreads them out, and they also grow while choosing one costs more than its block.
-// Separable classes and wide samples would lose by that, and never get there.
+// Separable classes and wide samples would lose by that, and seldom get there.
 #pragma once
 
 #include <optional>
