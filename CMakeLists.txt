@@ -104,9 +104,9 @@ install(TARGETS _cpu DESTINATION kernelcore)
 # no path to Eigen, which keeps them so.
 file(GLOB sources RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS cpp/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^cpp/bindings/")
-set(scalar_sources runtime/tally runtime/team points/partition points/tree hierarchy/boxes
-  hierarchy/chebyshev hierarchy/coupling hierarchy/hierarchy hierarchy/plan hierarchy/term qp/interior
-  qp/solve models/likelihood models/pairs)
+set(scalar_sources runtime/tally runtime/team points/partition points/tree neighbours/graph
+  neighbours/posterior_mean hierarchy/boxes hierarchy/chebyshev hierarchy/coupling hierarchy/hierarchy
+  hierarchy/plan hierarchy/term qp/interior qp/solve models/likelihood models/pairs)
 list(TRANSFORM scalar_sources REPLACE ".+" "cpp/\\0.cpp")
 list(REMOVE_ITEM sources ${scalar_sources})
 

@@ -7,6 +7,7 @@
 #include "bindings/formula.h"
 #include "bindings/hierarchy.h"
 #include "bindings/input.h"
+#include "bindings/latent.h"
 #include "bindings/linalg.h"
 #include "bindings/math.h"
 #include "bindings/matrix.h"
@@ -14,6 +15,7 @@
 #include "bindings/neighbours.h"
 #include "bindings/points.h"
 #include "bindings/qp.h"
+#include "bindings/series.h"
 #include "bindings/stats.h"
 #include "runtime/tally.h"
 #include "simd/pieces.h"
@@ -112,6 +114,9 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   kernelcore::bind_engine<double>(module, "float64");
   kernelcore::bind_tree(module);
   kernelcore::bind_vecchia(module);
+  kernelcore::bind_links(module);
+  kernelcore::bind_latent(module);
+  kernelcore::bind_series(module);
   kernelcore::bind_hierarchy(module);
   kernelcore::bind_stats(module);
   kernelcore::bind_qp(module);

@@ -84,7 +84,7 @@ void bind_matrix(py::module_& module) {
     });
     type.def("gradient", [](const Self& self, const py::array& array, Index slots) {
       const Matrix<const T> weights = input<T>(array);
-      require(self.symmetric && weights.rows == self.rows && weights.cols == self.cols);
+      require(self.symmetric && weights.rows == self.rows && weights.cols <= self.cols);
       return array_of<double>(released([&] { return gradient(self, weights, slots); }));
     });
     type.def("multiply_derivatives",

@@ -20,6 +20,11 @@ Matrix<T> output_of(Index rows, Index cols, const py::array& array) {
   return out;
 }
 
+// Without data for None.
+inline Matrix<double> optional_like(Matrix<double> shape, const OptionalArray& array) {
+  return array ? output_of<double>(shape.rows, shape.cols, *array) : Matrix<double>();
+}
+
 // The core checks the range of each neighbour as it reads it.
 inline Pattern pattern_of(const py::array& rows, const py::array& neighbours) {
   const Pattern pattern{span_of<Row>(rows), input<Row>(neighbours)};
@@ -70,38 +75,86 @@ inline void bind_tree(py::module_& module) {
       py::arg("tree_priorities") = py::none(), py::arg("radii") = py::none());
 }
 
+inline Remainder remainder_of(const OwningMatrix<double>& matrix, const OptionalArray& basis) {
+  const Remainder kernel{matrix, basis ? input<double>(*basis) : Matrix<const double>()};
+  require(matrix.symmetric && (!basis || kernel.basis.rows == matrix.rows));
+  return kernel;
+}
+
+inline void bind_links(py::module_& module) {
+  using Given = const py::array&;
+  const auto table_of = [](Given neighbours, Given weights, Given of_rows, Given of_points) {
+    const Matrix<const Row> table = input<Row>(neighbours);
+    require(weights.shape(0) == table.rows && weights.shape(1) == table.cols);
+    require(of_rows.shape(0) == table.rows && of_rows.shape(1) == of_points.shape(1));
+    return table;
+  };
+  module.def("gather_links", [=](double factor, Given links, Given array, Given from, Given to) {
+    const Matrix<const Row> table = table_of(links, array, to, from);
+    const Matrix<const double> weights = input<double>(array), of_points = input<double>(from);
+    const Matrix<double> of_rows = output<double>(to);
+    released([&] { gather_links(factor, table, weights, of_points, of_rows); });
+  });
+  module.def("scatter_links", [=](double factor, Given links, Given array, Given from, Given to) {
+    const Matrix<const Row> table = table_of(links, array, from, to);
+    const Matrix<const double> weights = input<double>(array), of_rows = input<double>(from);
+    const Matrix<double> of_points = output<double>(to);
+    released([&] { scatter_links(factor, table, weights, of_rows, of_points); });
+  });
+  module.def("add_link_dots", [=](Given links, Given left, Given right, Given array) {
+    const Matrix<const Row> table = table_of(links, array, left, right);
+    const Matrix<const double> of_rows = input<double>(left), of_points = input<double>(right);
+    const Matrix<double> weights = output<double>(array);
+    released([&] { add_link_dots(table, of_rows, of_points, weights); });
+  });
+}
+
 inline void bind_vecchia(py::module_& module) {
   using Self = OwningMatrix<double>;
-  module.def("most_correlated",
-             [](const Self& matrix, const py::array& diagonal, const py::array& rows,
-                const py::array& neighbours, const py::array& out) {
-               const Pattern candidates = pattern_of(rows, neighbours);
-               const double* variances = vector_of<double>(matrix.rows, diagonal);
-               const Matrix<Row> chosen = output<Row>(out);
-               require(matrix.symmetric && chosen.rows == rows.size());
-               released([&] { most_correlated(matrix, variances, candidates, chosen); });
-             });
-  module.def("regress", [](const Self& matrix, const py::array& diagonal, const py::array& rows,
-                           const py::array& neighbours, const py::array& coefficients_out,
-                           const py::array& variances_out) {
+  using Given = const py::array&;
+  module.def("most_correlated", [](const Self& matrix, const OptionalArray& basis, Given diagonal,
+                                   Given rows, Given neighbours, Given out) {
+    const Remainder kernel = remainder_of(matrix, basis);
+    const Pattern candidates = pattern_of(rows, neighbours);
+    const double* variances = vector_of<double>(matrix.rows, diagonal);
+    const Matrix<Row> chosen = output<Row>(out);
+    require(chosen.rows == rows.size());
+    released([&] { most_correlated(kernel, variances, candidates, chosen); });
+  });
+  module.def("regress", [](const Self& matrix, const OptionalArray& basis, Given diagonal,
+                           Given rows, Given neighbours, Given coefficients_out,
+                           Given variances_out) {
+    const Remainder kernel = remainder_of(matrix, basis);
     const Pattern pattern = pattern_of(rows, neighbours);
     const double* noise = vector_of<double>(matrix.rows, diagonal);
     const auto coefficients = output_of<double>(rows.size(), neighbours.shape(1), coefficients_out);
     double* variances = output_of<double>(1, rows.size(), variances_out).data;
-    require(matrix.symmetric);
-    return released([&] { return regress(matrix, noise, pattern, coefficients, variances); });
+    return released([&] { return regress(kernel, noise, pattern, coefficients, variances); });
   });
-  module.def("likelihood", [](const Self& matrix, const py::array& diagonal, const py::array& rows,
-                              const py::array& neighbours, const py::array& array,
-                              const py::array& out, Index slots, Index columns) {
+  module.def("differentiate_regressions", [](const Self& matrix, const OptionalArray& basis,
+                                             Given diagonal, Given rows, Given neighbours,
+                                             Given links, Given of_variances, Index slots) {
+    const Remainder kernel = remainder_of(matrix, basis);
+    const Pattern pattern = pattern_of(rows, neighbours);
+    const double* noise = vector_of<double>(matrix.rows, diagonal);
+    const RegressionSlopes given{output_of<double>(rows.size(), neighbours.shape(1), links),
+                                 vector_of<double>(rows.size(), of_variances)};
+    return array_of<double>(
+        released([&] { return differentiate_regressions(kernel, noise, pattern, given, slots); }));
+  });
+  module.def("rows_of_run", &rows_of_run);
+  module.def("likelihood", [](const Self& matrix, const OptionalArray& basis, Given diagonal,
+                              Given rows, Given neighbours, Given array, Given out, Index slots,
+                              Index columns) {
+    const Remainder kernel = remainder_of(matrix, basis);
     const Pattern pattern = pattern_of(rows, neighbours);
     const double* noise = vector_of<double>(matrix.rows, diagonal);
     const Matrix<const double> values = input<double>(array);
     const Matrix<double> whitened = output_of<double>(rows.size(), values.cols, out);
-    require(matrix.symmetric && values.rows == matrix.rows && columns <= values.cols);
+    require(values.rows == matrix.rows && columns <= values.cols);
     const auto wanted = columns > 0 ? std::optional(Slopes{slots, columns}) : std::nullopt;
     const Likelihood result =
-        released([&] { return likelihood(matrix, noise, pattern, values, whitened, wanted); });
+        released([&] { return likelihood(kernel, noise, pattern, values, whitened, wanted); });
     return py::make_tuple(result.definite, result.log_determinant, array_of<double>(result.slopes));
   });
   module.def("substitute", [](const py::array& rows, const py::array& neighbours,

@@ -47,7 +47,7 @@ void permuted_pair_sums(const KernelMatrix<double>& fixed, const double* offsets
                         double* out);
 
 // The derivatives of the sum of W K over all entries, in the slots that K's nodes name. Both are
-// symmetric, and only the lower triangle of W is read.
+// symmetric, and only the lower triangle of W is read. It is zero beyond the given columns.
 std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
                              Index slots);
 

@@ -29,7 +29,7 @@ void fold_weights(Matrix<const double> weights, const Tile& tile, double* to) {
 std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const double> weights,
                              Index slots) {
   const Index n = matrix.rows;
-  TileLoop<double> loop(matrix, n, 0.5 * n * n, kCopyWork + 2 * slots);
+  TileLoop<double> loop(matrix, n, (n - 0.5 * weights.cols) * weights.cols, kCopyWork + 2 * slots);
   const Index height = std::clamp(round_up(n / kEnoughBands, kStrip), 2 * kStrip, kBlock);
   const Index bands = ceil_div(n, height);
   std::vector<std::vector<double>> partial(bands);
@@ -38,7 +38,8 @@ std::vector<double> gradient(const KernelMatrix<double>& matrix, Matrix<const do
     const Rows rows = Rows{0, n}.part(top, height);
     const Buffer<double> folded(Tile{rows.part(0, loop.height())}.size());
     partial[task].resize(slots);
-    each_tile(rows, 0, top + rows.count, [&](Index, const Tile& tile, double* values) {
+    const Index end = std::min(top + rows.count, weights.cols);
+    each_tile(rows, 0, end, [&](Index, const Tile& tile, double* values) {
       fold_weights(weights, tile, folded.data());
       matrix.root->differentiate(tile, folded.data(), values, partial[task].data());
     });

@@ -4,6 +4,7 @@
 
 #include "kernels/node.h"
 #include "kernels/tile_loop.h"
+#include "neighbours/lane_products.h"
 #include "neighbours/neighbours.h"
 
 namespace kernelcore {
@@ -16,12 +17,13 @@ class Batch {
   using V = Vec<double>;
 
  public:
-  Batch(const KernelMatrix<double>& matrix, const Pattern& pattern, BlockPart part)
-      : matrix_(matrix),
-        needs_(matrix.root->needs()),
+  Batch(const Remainder& kernel, const Pattern& pattern, BlockPart part)
+      : matrix_(kernel.matrix),
+        needs_(matrix_.root->needs()),
         pattern_(pattern),
         part_(part),
         most_(pattern.neighbours.cols + 1),
+        products_(kernel.basis, most_),
         points_(most_ * kLanes),
         columns_(most_ * kLanes),
         gathered_(most_ * Blocks::kFeaturesAtOnce * kLanes),
@@ -55,6 +57,7 @@ class Batch {
     }
     matrix_.root->evaluate(tile(), values());
     if (needs_.may_overflow()) require_finite<double>({values(), 1, blocks_.numbers(), 0});
+    products_.subtract(blocks_, values());
   }
 
   Index size() const { return blocks_.size; }
@@ -74,6 +77,30 @@ class Batch {
     double lanes[kLanes];
     for (Index lane = 0; lane < kLanes; ++lane) lanes[lane] = of_points[point(i, lane) * stride];
     return V::load(lanes);
+  }
+
+  // From a table that is shaped like the neighbours, to a vector for each place but the last. Empty
+  // places, and lanes without a row, get zeros.
+  void read_links(Matrix<const double> table, V* to) const {
+    for (Index i = 0; i < size() - 1; ++i) {
+      double lanes[kLanes] = {};
+      for (Index lane = 0; lane < lanes_; ++lane) {
+        if (i >= empty_[lane]) lanes[lane] = table(row(lane), column(i, lane));
+      }
+      to[i] = V::load(lanes);
+    }
+  }
+
+  // The other way. The table gets zeros where there is no neighbour.
+  void write_links(const V* from, Matrix<double> table) const {
+    for (Index lane = 0; lane < lanes_; ++lane) std::fill_n(table.row(row(lane)), table.cols, 0.);
+    for (Index i = 0; i < size() - 1; ++i) {
+      double lanes[kLanes];
+      from[i].store(lanes);
+      for (Index lane = 0; lane < lanes_; ++lane) {
+        if (i >= empty_[lane]) table(row(lane), column(i, lane)) = lanes[lane];
+      }
+    }
   }
 
   // Adds the noise to the diagonal, and makes each empty place independent of all others.
@@ -121,6 +148,7 @@ class Batch {
   const Pattern pattern_;
   const BlockPart part_;
   const Index most_;
+  const LaneProducts products_;
   std::vector<Index> points_, columns_;
   Buffer<double> gathered_, tiles_;
   std::vector<V> vectors_;
@@ -130,25 +158,26 @@ class Batch {
 
 class BatchLoop {
  public:
-  BatchLoop(const KernelMatrix<double>& matrix, const Pattern& pattern, BlockPart part)
-      : matrix_(matrix),
+  BatchLoop(const Remainder& kernel, const Pattern& pattern, BlockPart part)
+      : kernel_(kernel),
         pattern_(pattern),
         part_(part),
         rows_(std::ssize(pattern.rows)),
-        step_(round_up(ceil_div(rows_ + 1, kMostTasks), kLanes)) {}
+        step_(rows_of_run(rows_)) {}
 
   Index tasks() const { return ceil_div(rows_, step_); }
 
   // Calls consume(task, batch) for each batch. Those of one task come in order.
   template <class Consume>
   void run(const Consume& consume) const {
-    const double size = double(pattern_.neighbours.cols + 1), entry = matrix_.root->needs().work;
+    const double size = double(pattern_.neighbours.cols + 1);
+    const double entry = kernel_.matrix.root->needs().work + kernel_.basis.cols;
     Team team(rows_ * size *
               (part_ == BlockPart::last_row ? entry : size / 2 * (entry + size / 3)));
     std::vector<std::unique_ptr<Batch>> batches(team.size());
     team.run(tasks(), [&](Index task, int thread) {
       std::unique_ptr<Batch>& batch = batches[thread];
-      if (!batch) batch = std::make_unique<Batch>(matrix_, pattern_, part_);
+      if (!batch) batch = std::make_unique<Batch>(kernel_, pattern_, part_);
       for (Index i = task * step_; i < std::min(rows_, (task + 1) * step_); i += kLanes) {
         batch->load(i);
         consume(task, *batch);
@@ -158,9 +187,7 @@ class BatchLoop {
   }
 
  private:
-  static constexpr Index kMostTasks = 1024;
-
-  const KernelMatrix<double>& matrix_;
+  const Remainder& kernel_;
   const Pattern& pattern_;
   const BlockPart part_;
   const Index rows_, step_;

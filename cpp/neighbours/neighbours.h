@@ -38,15 +38,22 @@ struct Pattern {
   Matrix<const Row> neighbours;
 };
 
+// The kernel K of what follows: a matrix, less the products of the rows of a basis. That has a row
+// for each point, or no columns.
+struct Remainder {
+  const KernelMatrix<double>& matrix;
+  Matrix<const double> basis;
+};
+
 // For each row of `candidates`, the distinct neighbours that have the largest correlation with its
-// point. Ties go to the earlier. `variances` is the diagonal of the matrix.
-void most_correlated(const KernelMatrix<double>& matrix, const double* variances,
-                     const Pattern& candidates, Matrix<Row> chosen);
+// point. Ties go to the earlier. `variances` is the diagonal of K.
+void most_correlated(const Remainder& kernel, const double* variances, const Pattern& candidates,
+                     Matrix<Row> chosen);
 
 // Each point as a regression on its neighbours, under the covariance K + diag(noise): the
 // coefficients, shaped like the neighbours, and the variance that is left. A neighbour that tells
 // nothing beyond the others gets no weight. Returns whether every block was positive definite.
-bool regress(const KernelMatrix<double>& matrix, const double* noise, const Pattern& pattern,
+bool regress(const Remainder& kernel, const double* noise, const Pattern& pattern,
              Matrix<double> coefficients, double* variances);
 
 // Derivatives in so many slots, for so many of the first columns of the values.
@@ -65,9 +72,36 @@ struct Likelihood {
 
 // `values` has a row for each point and a column for each independent draw. Row i of `whitened`
 // gets the errors of the regression of row i of the pattern, over their standard deviation.
-Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
-                      const Pattern& pattern, Matrix<const double> values, Matrix<double> whitened,
+Likelihood likelihood(const Remainder& kernel, const double* noise, const Pattern& pattern,
+                      Matrix<const double> values, Matrix<double> whitened,
                       std::optional<Slopes> wanted);
+
+// Derivatives of some function in the coefficients and the variances that `regress` gives.
+struct RegressionSlopes {
+  Matrix<double> coefficients;
+  const double* variances;
+};
+
+// The derivatives of that function in so many slots of the matrix, and then in the logarithm of a
+// factor on all the noise, by runs as in `Likelihood`. The basis is held still. The derivatives in
+// each row's coefficients are multiplied by the inverse of its neighbours' covariance.
+std::vector<double> differentiate_regressions(const Remainder& kernel, const double* noise,
+                                              const Pattern& pattern, RegressionSlopes given,
+                                              Index slots);
+
+// The rows in each run of a pattern that has so many. The last run may have fewer.
+Index rows_of_run(Index rows);
+
+// A table of neighbours and its weights are a sparse matrix T, with a column for each point.
+// These add factor T of_points to of_rows, and factor T^T of_rows to of_points.
+void gather_links(double factor, Matrix<const Row> table, Matrix<const double> weights,
+                  Matrix<const double> of_points, Matrix<double> of_rows);
+void scatter_links(double factor, Matrix<const Row> table, Matrix<const double> weights,
+                   Matrix<const double> of_rows, Matrix<double> of_points);
+
+// Each weight gains its entry of of_rows of_points^T.
+void add_link_dots(Matrix<const Row> table, Matrix<const double> of_rows,
+                   Matrix<const double> of_points, Matrix<double> weights);
 
 // Regressions for the points from 0 to below some count, each once. A neighbour is either a lower
 // one of them, or a known point, whose number is that count or more.

@@ -60,11 +60,22 @@ void right_weights(const Batch& batch, const LaneCholesky& factor, const V* u,
   for (Index i = 0; i <= last; ++i) v[i] = fma(0.5 * excess, u[i], v[i]);
 }
 
+// Those of u^T C v, in the slots and then in the logarithm of the noise.
+void add_slopes(const Batch& batch, const double* noise, const V* u, const V* v, Index slots,
+                double* slopes) {
+  V of_noise = 0;
+  for (Index i = 0; i < batch.size(); ++i) {
+    of_noise = fma(u[i] * batch.gather(noise, i), v[i], of_noise);
+  }
+  slopes[slots] += sum(of_noise);
+  batch.differentiate(u, v, slopes);
+}
+
 }  // namespace
 
-void most_correlated(const KernelMatrix<double>& matrix, const double* variances,
-                     const Pattern& candidates, Matrix<Row> chosen) {
-  BatchLoop(matrix, candidates, BlockPart::last_row).run([&](Index, const Batch& batch) {
+void most_correlated(const Remainder& kernel, const double* variances, const Pattern& candidates,
+                     Matrix<Row> chosen) {
+  BatchLoop(kernel, candidates, BlockPart::last_row).run([&](Index, const Batch& batch) {
     std::vector<std::pair<double, Index>> ranked;
     for (Index lane = 0; lane < batch.lanes(); ++lane) {
       ranked.clear();
@@ -85,32 +96,25 @@ void most_correlated(const KernelMatrix<double>& matrix, const double* variances
   });
 }
 
-bool regress(const KernelMatrix<double>& matrix, const double* noise, const Pattern& pattern,
+bool regress(const Remainder& kernel, const double* noise, const Pattern& pattern,
              Matrix<double> coefficients, double* variances) {
   std::atomic<bool> definite = true;
-  BatchLoop(matrix, pattern, BlockPart::triangle).run([&](Index, Batch& batch) {
+  BatchLoop(kernel, pattern, BlockPart::triangle).run([&](Index, Batch& batch) {
     batch.make_covariance(noise);
     const LaneCholesky factor(batch.values(), batch.size());
     if (!factor.definite()) definite = false;
     V* solved = batch.vectors(0);
     factor.regress(solved);
-    const Lanes left = lanes_of(max(factor.last_variance(), 0));
-    for (Index lane = 0; lane < batch.lanes(); ++lane) {
-      variances[batch.row(lane)] = left[lane];
-      double* to = coefficients.row(batch.row(lane));
-      std::fill_n(to, coefficients.cols, 0.);
-      for (Index i = batch.first_place(lane); i < batch.size() - 1; ++i) {
-        to[batch.column(i, lane)] = lanes_of(solved[i])[lane];
-      }
-    }
+    batch.write_links(solved, coefficients);
+    max(factor.last_variance(), 0).store(variances + batch.row(0), batch.lanes());
   });
   return definite;
 }
 
-Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
-                      const Pattern& pattern, Matrix<const double> values, Matrix<double> whitened,
+Likelihood likelihood(const Remainder& kernel, const double* noise, const Pattern& pattern,
+                      Matrix<const double> values, Matrix<double> whitened,
                       std::optional<Slopes> wanted) {
-  const BatchLoop loop(matrix, pattern, BlockPart::triangle);
+  const BatchLoop loop(kernel, pattern, BlockPart::triangle);
   const Index width = wanted ? wanted->slots + 1 : 0;
   std::vector<double> log_determinants(loop.tasks()), slopes(loop.tasks() * width);
   std::atomic<bool> definite = true;
@@ -130,13 +134,40 @@ Likelihood likelihood(const KernelMatrix<double>& matrix, const double* noise,
 
     right_weights(batch, factor, u, values.block(0, 0, values.rows, wanted->columns),
                   whitened.view(), v);
-    V of_noise = 0;
-    for (Index i = 0; i <= last; ++i) of_noise = fma(u[i] * batch.gather(noise, i), v[i], of_noise);
-    slopes[task * width + wanted->slots] += sum(of_noise);
-    batch.differentiate(u, v, &slopes[task * width]);
+    add_slopes(batch, noise, u, v, wanted->slots, &slopes[task * width]);
   });
   return {definite, std::accumulate(log_determinants.begin(), log_determinants.end(), 0.),
           std::move(slopes)};
+}
+
+Index rows_of_run(Index rows) {
+  constexpr Index kMostRuns = 1024;
+  return round_up(ceil_div(rows + 1, kMostRuns), kLanes);
+}
+
+// With u = (-b, 1) for the coefficients b, the variance changes by u^T dC u, and b by the
+// neighbours' C^-1 dC u.
+std::vector<double> differentiate_regressions(const Remainder& kernel, const double* noise,
+                                              const Pattern& pattern, RegressionSlopes given,
+                                              Index slots) {
+  const BatchLoop loop(kernel, pattern, BlockPart::triangle);
+  std::vector<double> slopes(loop.tasks() * (slots + 1));
+  loop.run([&](Index task, Batch& batch) {
+    batch.make_covariance(noise);
+    const LaneCholesky factor(batch.values(), batch.size());
+    const Index last = batch.size() - 1;
+    V *u = batch.vectors(0), *v = batch.vectors(1);
+    factor.regress(u);
+    for (Index i = 0; i < last; ++i) u[i] = -u[i];
+    u[last] = 1, v[last] = 0;
+    batch.read_links(given.coefficients.view(), v);
+    factor.solve(v);
+    batch.write_links(v, given.coefficients);
+    const V of_variance = V::load(given.variances + batch.row(0), batch.lanes());
+    for (Index i = 0; i <= last; ++i) v[i] = fma(of_variance, u[i], v[i]);
+    add_slopes(batch, noise, u, v, slots, &slopes[task * (slots + 1)]);
+  });
+  return slopes;
 }
 
 }  // namespace kernelcore

@@ -136,4 +136,14 @@ KERNELCORE_INLINE void prefetch(const void* address) {
 #endif
 }
 
+// The same in L1.
+KERNELCORE_INLINE void prefetch_near(const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address, 0, 3);
+  asm volatile("");
+#elif defined(_M_X64)
+  _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
 }  // namespace kernelcore

@@ -95,6 +95,72 @@ class Engine:
 float32: Engine
 float64: Engine
 
+class Graph:
+    """``cpp/neighbours/latent.h`` has the rest. `coef` and `variances` are those of the prior."""
+
+    def __init__(self, starts: Array, neighbours: Array, cell_starts: Array, /) -> None: ...
+    def mark_ancestors(self, is_marked: Array, /) -> None: ...
+    def absorb(
+        self, coef: Array, variances: Array, precisions: Array, pulls: Array, informations: Array, /
+    ) -> float: ...
+    def spread(
+        self, coef: Array, variances: Array, pulls: Array, values: Array, is_wanted: Array, /
+    ) -> None: ...
+    def collect(
+        self, coef: Array, variances: Array, pulls: Array, values: Array, is_wanted: Array, /
+    ) -> None: ...
+    def posterior_mean(
+        self,
+        coef: Array,
+        variances: Array,
+        pulls: Array,
+        informations: Array,
+        precisions: Array,
+        observed: Array,
+        tolerance: float,
+        means: Array,
+        errors: Array,
+        /,
+    ) -> bool: ...
+    def differentiate(
+        self, coef: Array, variances: Array, pulls: Array, informations: Array, slopes: Array, /
+    ) -> None: ...
+    def variances_of_sums(
+        self,
+        coef: Array,
+        variances: Array,
+        pulls: Array,
+        own_variances: Array,
+        points: Array,
+        weights: Array,
+        /,
+    ) -> Array: ...
+
+class Series:
+    """``cpp/series/series.h`` has the rest."""
+
+    def __init__(
+        self,
+        terms: Sequence[tuple[int, float, float, list[float]]],
+        times: Array,
+        noise: Array,
+        values: Array,
+        /,
+    ) -> None: ...
+    def whiten(self, errors: Array, /) -> float | None: ...
+    def differentiate(
+        self, directions: Array, rows_of_run: int, slopes: Array, misfits: Array, /
+    ) -> float | None: ...
+
+class Smoother:
+    def __init__(self, series: Series, solved: Array, /) -> None: ...
+    def is_definite(self) -> bool: ...
+    def forecast(
+        self, times: Array, places: Array, moments: Array, slopes: Array | None, /
+    ) -> None: ...
+    def covariance(self, times: Array, places: Array, out: Array, /) -> None: ...
+    def deviations(self, times: Array, places: Array, normals: Array, /) -> None: ...
+
 class Tree:
     """Rows are int32, and all else is float64. ``cpp/neighbours/neighbours.h`` has the rest."""
 
@@ -112,10 +178,17 @@ class Tree:
     ) -> Array: ...
 
 def most_correlated(
-    matrix: Matrix, variances: Array, rows: Array, candidates: Array, chosen: Array, /
+    matrix: Matrix,
+    basis: Array | None,
+    variances: Array,
+    rows: Array,
+    candidates: Array,
+    chosen: Array,
+    /,
 ) -> None: ...
 def regress(
     matrix: Matrix,
+    basis: Array | None,
     noise: Array,
     rows: Array,
     neighbours: Array,
@@ -123,8 +196,28 @@ def regress(
     variances: Array,
     /,
 ) -> bool: ...
+def differentiate_regressions(
+    matrix: Matrix,
+    basis: Array | None,
+    noise: Array,
+    rows: Array,
+    neighbours: Array,
+    of_coefficients: Array,
+    of_variances: Array,
+    slots: int,
+    /,
+) -> Array: ...
+def rows_of_run(rows: int, /) -> int: ...
+def gather_links(
+    factor: float, table: Array, weights: Array, of_points: Array, of_rows: Array, /
+) -> None: ...
+def scatter_links(
+    factor: float, table: Array, weights: Array, of_rows: Array, of_points: Array, /
+) -> None: ...
+def add_link_dots(table: Array, of_rows: Array, of_points: Array, weights: Array, /) -> None: ...
 def likelihood(
     matrix: Matrix,
+    basis: Array | None,
     noise: Array,
     rows: Array,
     neighbours: Array,

@@ -285,3 +285,18 @@ def flat_steps(ratio: float, tol: float) -> float:
     if not ratio <= _MOST_FLAT_RATIO:
         return math.inf
     return _FIRST_STEPS + math.log10(1 / tol) * _FLAT_STEPS_PER_DIGIT * max(ratio, 1)
+
+
+# A process from neighbours also solves for its exact mean, on up to so many rows. Where its own
+# mean is measured to be off, it does so on up to the second number.
+_CHEAP_MEAN_ROWS, _NEEDED_MEAN_ROWS = 12_000, 100_000
+# That may cost this many factorisations of the whole matrix, between these two limits.
+_MEAN_FACTORISATIONS, _LEAST_MEAN_BUDGET, _MOST_MEAN_BUDGET = 6, 1e10, 1e13
+
+
+def exact_mean_budget(n: int, is_needed: bool) -> float:
+    """It is zero where that mean is not worth a try."""
+    if n > (_NEEDED_MEAN_ROWS if is_needed else _CHEAP_MEAN_ROWS):
+        return 0
+    budget = _MEAN_FACTORISATIONS * factorisation(n, itemsize=8)
+    return min(max(budget, _LEAST_MEAN_BUDGET), _MOST_MEAN_BUDGET)

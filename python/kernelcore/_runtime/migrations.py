@@ -14,7 +14,7 @@ import numpy as np
 
 from .counts import MOST_NEIGHBOURS
 
-FORMAT = 10
+FORMAT = 11
 PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]
@@ -24,7 +24,10 @@ PRIVATE_CLASSES = {
     "Design": "models.gp.prior._trend",
     "DensePosterior": "models.gp.posterior._dense",
     "FittedTrend": "models.gp.prior._trend",
+    "LatentPosterior": "models.gp.posterior._latent",
+    "LowRankPosterior": "models.gp.posterior._low_rank",
     "NeighbourPosterior": "models.gp.posterior._neighbours",
+    "SeriesPosterior": "models.gp.posterior._series",
     "Training": "models.gp._training",
     "_AdditiveChi2": "kernels._chi2",
     "_BinaryClassifier": "models.gp.sklearn._binary",
@@ -133,6 +136,12 @@ def _add_jobs(state: State) -> None:
     state.setdefault("n_jobs", None)
 
 
+def _add_neighbours_used(state: State) -> None:
+    if "_posterior" in state:
+        is_approximate = isinstance(state["_posterior"], stored_class("NeighbourPosterior"))
+        state.setdefault("neighbors_", state["_posterior"].count if is_approximate else None)
+
+
 class Migration(NamedTuple):
     last_format: int  # That needs it.
     class_name: str  # It serves subclasses too.
@@ -147,6 +156,7 @@ _MIGRATIONS = [
     Migration(4, "GaussianProcess", _add_training),
     Migration(8, "GaussianProcess", _gather_posterior),
     Migration(9, "GaussianProcessRegressor", _add_jobs),
+    Migration(10, "GaussianProcess", _add_neighbours_used),
 ]
 
 

@@ -26,6 +26,7 @@ class Traits(NamedTuple):
         smoothness: The ``nu`` of a Matérn kernel that is as smooth at zero.
         is_linear: Whether it is a constant plus the metric, times its first parameter if any.
         is_periodic: Whether its two parameters are a length scale on the unit circle and a period.
+        markov_order: On one feature, 1, 2 or 3 if it is the Matérn kernel of 1/2, 3/2 or 5/2.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Traits(NamedTuple):
     smoothness: float = 0
     is_linear: bool = False
     is_periodic: bool = False
+    markov_order: int = 0
 
     @property
     def is_stationary(self) -> bool:
@@ -43,13 +45,16 @@ class Traits(NamedTuple):
         return self.metric in (Metric.EUCLIDEAN, Metric.MANHATTAN)
 
 
-def correlation(name: str, metric: Metric = Metric.EUCLIDEAN, *, smoothness: float = 0) -> Traits:
+def correlation(
+    name: str, metric: Metric = Metric.EUCLIDEAN, *, smoothness: float = 0, markov_order: int = 0
+) -> Traits:
     """The traits of a profile that falls from 1 to 0 and never rises, as most do."""
-    return Traits(name, metric, is_decreasing=True, at_zero=1, at_infinity=0, smoothness=smoothness)
+    traits = Traits(name, metric, is_decreasing=True, at_zero=1, at_infinity=0)
+    return traits._replace(smoothness=smoothness, markov_order=markov_order)
 
 
 # These serve several modules. Any other profile is declared beside its kernel.
 GAUSSIAN = correlation("gaussian", smoothness=math.inf)
-EXPONENTIAL = correlation("matern12", smoothness=0.5)
+EXPONENTIAL = correlation("matern12", smoothness=0.5, markov_order=1)
 LINEAR = Traits("linear", Metric.DOT_PRODUCT, at_zero=0, is_linear=True)
 ADDITIVE_CHI2 = Traits("additive_chi2", Metric.CHI_SQUARED, is_decreasing=True, at_zero=0)

@@ -69,7 +69,7 @@ class Laplacian(Stationary):
             one for each feature.
     """
 
-    _profile = correlation("laplacian", Metric.MANHATTAN, smoothness=0.5)
+    _profile = correlation("laplacian", Metric.MANHATTAN, smoothness=0.5, markov_order=1)
 
 
 # Beyond these a rational quadratic kernel is constant or Gaussian to the last digit, and float32
@@ -78,8 +78,8 @@ _SMALLEST_ALPHA, _LARGEST_ALPHA = 1e-20, 1e20
 
 _MATERN_IN_CLOSED_FORM = {
     0.5: EXPONENTIAL,
-    1.5: correlation("matern32", smoothness=1.5),
-    2.5: correlation("matern52", smoothness=2.5),
+    1.5: correlation("matern32", smoothness=1.5, markov_order=2),
+    2.5: correlation("matern52", smoothness=2.5, markov_order=3),
     math.inf: GAUSSIAN,
 }
 

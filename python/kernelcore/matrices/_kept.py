@@ -22,7 +22,7 @@ class _Entry:
     points: Points
 
 
-def _fingerprint(samples: Samples) -> tuple[Any, ...]:
+def fingerprint(samples: Samples) -> tuple[Any, ...]:
     arrays = (samples.indptr, samples.indices, samples.data) if is_sparse(samples) else (samples,)
     return samples.shape, *(core.fingerprint(np.ascontiguousarray(array)) for array in arrays)
 
@@ -52,10 +52,10 @@ class KeptPoints:
             in_place = rows <= core.FEW_ROWS and entry.points.is_bare and not entry.points.is_narrow
             if in_place and entry.points.stored is samples:
                 return Points(samples, dtype)
-            if entry.fingerprint == _fingerprint(samples):
+            if entry.fingerprint == fingerprint(samples):
                 return entry.points
         points = fitted_points(samples, dtype)
-        self._entries[dtype] = _Entry(samples, _fingerprint(samples), points)
+        self._entries[dtype] = _Entry(samples, fingerprint(samples), points)
         return points
 
     def index(self, samples: Samples, formula: Formula, description: str) -> NeighbourIndex:

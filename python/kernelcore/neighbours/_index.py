@@ -12,7 +12,7 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.types import Array
 from ..engines.cpu._points import Points
-from ..engines.cpu._vecchia import Pattern, SmallBlocks, new_table
+from ..engines.cpu._vecchia import NO_ROW, Inducing, Pattern, SmallBlocks, new_table
 from ..formula._tree import Formula
 from ._spaces import Geometry
 
@@ -29,14 +29,31 @@ def side_by_side(tables: list[Array]) -> Array:
     return tables[0] if len(tables) == 1 else np.hstack(tables)
 
 
+def distinct(table: Array) -> Array:
+    """With each neighbour once in its row. It overwrites the table."""
+    table.sort(axis=1)
+    table[:, 1:][table[:, 1:] == table[:, :-1]] = NO_ROW
+    return table
+
+
 class NeighbourIndex(SmallBlocks):
     """Finds neighbours among float64 points under a native formula. It builds trees on demand."""
 
-    def __init__(self, formula: Formula, points: Points) -> None:
-        super().__init__(formula, points)
+    def __init__(self, formula: Formula, points: Points, inducing: Inducing | None = None) -> None:
+        super().__init__(formula, points, inducing)
         self._geometry: Geometry | None = None
         self._trees: list[core.Tree] | None = None
         self._ordering: tuple[Array, float] | None = None
+
+    def on(self, points: Points) -> "NeighbourIndex":
+        """The same kernel on other points."""
+        return NeighbourIndex(self.formula, points, self.inducing)
+
+    def less(self, inducing: Inducing) -> "NeighbourIndex":
+        """Of what these samples leave of the kernel. It takes over any trees."""
+        index = NeighbourIndex(self.formula, self.points, inducing)
+        index._geometry, index._trees, index._ordering = self._geometry, self._trees, self._ordering
+        return index
 
     def geometry(self) -> Geometry:
         if self._geometry is None:
@@ -72,11 +89,15 @@ class NeighbourIndex(SmallBlocks):
 
         With `every`, only one point in so many gets any. With the mask `among`, only those do.
         """
-        trees, width = self.trees(), max(1, min(self.candidates(count), self.size - 1))
-        rows, rng = trees[0].rows()[::every].copy(), np.random.default_rng(0)
+        rows, rng = self.trees()[0].rows()[::every].copy(), np.random.default_rng(0)
         if among is not None:
             rows = rows[among[rows]]
         priorities = 1.0 + rng.permutation(self.size) if shuffled else self.priorities()[0]
+        return self.earlier(rows, count, priorities)
+
+    def earlier(self, rows: Array, count: int, priorities: Array) -> Pattern:
+        """The neighbours of these points, among all whose positive priority is higher."""
+        trees, width = self.trees(), max(1, min(self.candidates(count), self.size - 1))
         limits = {"priorities": priorities[rows], "tree_priorities": priorities}
         tables = [
             nearest(tree, space.take(rows, axis=0), width, **limits)[0]

@@ -15,7 +15,7 @@ from .._runtime.native import core
 from .._runtime.types import FLOAT64, Array, Samples
 from ..engines.cpu._points import Points, as_points
 from ..engines.cpu._vecchia import NO_ROW, ROW, Pattern, new_table
-from ._index import NeighbourIndex, nearest, side_by_side
+from ._index import NeighbourIndex, distinct, nearest, side_by_side
 from ._spaces import Geometry
 
 # A new sample lies in a gap if the distance to its nearest known sample exceeds both of these. The
@@ -50,13 +50,6 @@ def _around_gaps(known: NeighbourIndex, points: Array, depths: Array, count: int
     if deep.size:
         limits = {"priorities": least[deep], "tree_priorities": priorities}
         table[deep] = nearest(known.trees()[0], points[deep], table.shape[1], **limits)[0]
-    return table
-
-
-def _distinct(table: Array) -> Array:
-    """With each neighbour once in its row. It overwrites the table."""
-    table.sort(axis=1)
-    table[:, 1:][table[:, 1:] == table[:, :-1]] = NO_ROW
     return table
 
 
@@ -116,7 +109,7 @@ def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) 
     used = np.flatnonzero(numbers[:-1] == 0)
     numbers[used], numbers[-1] = size + np.arange(len(used)), NO_ROW
     stacked = concatenate([points.samples[found.order], known.points.samples[used]])
-    index = NeighbourIndex(known.formula, as_points(stacked, FLOAT64))
+    index = known.on(as_points(stacked, FLOAT64))
 
     rows, among_known, among_new = (
         ranks[found.rows],
@@ -126,7 +119,7 @@ def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) 
     if not known.geometry().is_exact:
         among_known = index.most_correlated(rows, among_known, count)
         among_new = index.most_correlated(rows, among_new, count)
-    among_known = _distinct(np.hstack([among_known, numbers[found.around_gap]]))
+    among_known = distinct(np.hstack([among_known, numbers[found.around_gap]]))
 
     in_gaps = None
     if found.in_gap.any():

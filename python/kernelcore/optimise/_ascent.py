@@ -118,7 +118,7 @@ class Ascent:
     """It remembers the curvature from one call to the next, and counts its `steps`."""
 
     def __init__(self, objective: Objective) -> None:
-        self._objective, self._curvature, self.steps = objective, _Curvature(), 0
+        self._objective, self.curvature, self.steps = objective, _Curvature(), 0
 
     def _point(self, theta: Array) -> Point | None:
         with suppress(Infeasible):
@@ -150,7 +150,7 @@ class Ascent:
         """Return the last point, and whether the gain still expected there is below the least."""
         radius, last_gain = _FIRST_RADIUS, 0.0
         while True:
-            steps = _Steps(point, self._curvature.at(point), self._objective)
+            steps = _Steps(point, self.curvature.at(point), self._objective)
             first = steps.within(_FIRST_RADIUS)
             promise = float(point.slope @ first) / 2
             # The curvature may be too large, so a step that gained much is not the last.
@@ -162,13 +162,13 @@ class Ascent:
             if has_converged:
                 if not (revived := self._revived(point)):
                     return point, True
-                point, self._curvature, self.steps = revived, _Curvature(), self.steps + 1
+                point, self.curvature, self.steps = revived, _Curvature(), self.steps + 1
                 continue
             move = first if radius == _FIRST_RADIUS else steps.within(radius)
             if radius < _LEAST_RADIUS or (radius < 1 and point.slope @ move < least_gain / 10):
                 return point, False  # Rounding or a wall leaves no step that is worth taking.
             if trial := self._point(point.theta + move):
-                self._curvature.learn(point, trial)
+                self.curvature.learn(point, trial)
             length = np.abs(move / steps.strides).max()
             if trial and trial.value > point.value:
                 last_gain, point, self.steps = trial.value - point.value, trial, self.steps + 1

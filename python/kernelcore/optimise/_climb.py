@@ -51,6 +51,18 @@ class Climb:
         self._approximation: int | None = None  # Under which the end was evaluated.
         self.end: End | None = None
 
+    @property
+    def least_gain(self) -> float:
+        return self._objective.least_gain
+
+    def onto(self, objective: Objective) -> "Climb":
+        """Go on under the same kind of likelihood on more rows, with the curvature so far."""
+        start = self.end.point.theta if self.end else self._start
+        climb = Climb(objective, start, self._method.steps)
+        if isinstance(climb._method, Ascent) and isinstance(self._method, Ascent):
+            climb._method.curvature = self._method.curvature
+        return climb
+
     def _feasible(self, theta: Array) -> Point | None:
         """The point at `theta`, with as much more noise as the likelihood needs to exist."""
         objective = self._objective

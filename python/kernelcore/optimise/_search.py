@@ -1,7 +1,7 @@
 """The search: screen many starts, climb a few on a sample, and finish the best on all the rows.
 
-A model gives its likelihood at up to three levels, each on more rows than the one before. The first
-is explored, the second judges what was found there, and the last has only the winner to polish.
+A model gives its likelihood at several levels, each closer to the true one than the one before. The
+first is explored, the second judges what was found there, and any others polish the winner in turn.
 """
 
 import math
@@ -218,7 +218,11 @@ class Search:
         """Take a climb on the level that judges to the top of the last level."""
         whole, report = self.levels[-1], part_of(self.report, _JUDGED_SHARE, 1)
         if climb.end and whole is not self.judge:
-            climb = Climb(whole, climb.end.point.theta, climb.end.steps)
+            first, *others = self.levels[2:]
+            climb = Climb(first, climb.end.point.theta, climb.end.steps)
+            for level in others:
+                report(0, "polishing on a part of the rows")
+                climb = climb.advance(climb.least_gain, self.most_steps).onto(level)
 
         def show(point: Point, remaining: float) -> bool:
             share = share_of_digits(remaining / whole.size, whole.least_gain / whole.size)

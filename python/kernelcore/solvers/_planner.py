@@ -80,7 +80,12 @@ class Plan:
 
 class Planner:
     def __init__(
-        self, system: RegularisedSystem, tol: float, rival_cost: float, report: Report
+        self,
+        system: RegularisedSystem,
+        tol: float,
+        rival_cost: float,
+        report: Report,
+        most_bytes: float = math.inf,
     ) -> None:
         """It offers no plan that it expects to cost more than `rival_cost`."""
         self.tol, self.rival_cost, self.report = tol, rival_cost, report
@@ -90,9 +95,9 @@ class Planner:
         self.diagonal = exact.diagonal()
         self.K = cheapest_products(exact, self.diagonal, self.shift, tol, self.vectors)
         self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
-        self.entry_cost, self.room = self.K.entry_cost, room_for(8 * self.n**2)
+        self.entry_cost, self.room = self.K.entry_cost, min(room_for(8 * self.n**2), most_bytes)
         self._low_rank_error = math.inf  # In norm, of the pivoted factor so far.
-        self.will_keep = worth_keeping(self.K, costs.ITERATION)
+        self.will_keep = 16 * self.n**2 <= most_bytes and worth_keeping(self.K, costs.ITERATION)
         if self.will_keep:
             self.setup_cost = keeping_cost(self.K)
             self.product_cost = costs.stored_product(self.n, self.vectors)

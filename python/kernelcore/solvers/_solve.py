@@ -85,3 +85,12 @@ def solve(
     solution = solve_directly(system, _ADVICE)
     solution.residual = solution.rounded_residual = system.residual(solution.coef, solution.trend)
     return solution
+
+
+def solve_within(
+    system: RegularisedSystem, tol: float, most_cost: float, most_bytes: float, report: Report
+) -> Solution | None:
+    """By iteration, or None if that does not reach `tol` at about this cost and in this memory."""
+    planner = Planner(system, tol, most_cost, report, most_bytes)
+    solution = iterate(system, planner.plans(), tol, report)
+    return solution if solution and solution.converged else None

@@ -18,24 +18,30 @@ from ..._runtime.warn import warn
 from ...engines._protocol import all_entries
 from ...kernels._scaled import AMPLITUDE, with_amplitudes
 from ...matrices._sources import KernelSource, ScaledSource, Source
+from ...optimise._climb import COULD_NOT_MOVE
 from ...optimise._space import Space, is_fixed
 from ._observations import Observations
+from ._order import canonical_order
 from ._process import Process
-from .inference._choice import inference_for, is_exact
-from .inference._exact_mean import exact_mean
+from .inference._choice import Route, final_inference, inference_for, is_exact, suits_series
+from .inference._exact_mean import affordable_mean, exact_mean
 from .inference._inference import Fit, Inference
+from .inference._series import SeriesInference
 from .likelihoods._gaussian import NOISE
+from .posterior._local import LocalPosterior
 from .search._automatic import choose_kernel
 from .search._problem import Effort, Problem
 from .search._tuning import Tuned, tune
 
 # The jitters that are tried in turn on a singular matrix, as shares of its largest diagonal entry.
 _JITTER_SHARES = tuple(10.0**power for power in range(-13, -5))
+_TUNED_SHARE = 0.5  # Of the progress bar, if the conditioning may take long.
+EXACT = Route(None, None)
 
 
 @dataclass
 class Settings:
-    neighbours: int | None = None
+    route: Route = EXACT
     exact_mean: bool = False
     effort: Effort | None = None  # Of the search, or None to take the process as it is.
     bounds: Any = None
@@ -81,22 +87,52 @@ def _tune_on_matrix(
     return tuned
 
 
+def _tune_series(
+    observations: Observations, process: Process, space: Space, effort: Effort, count: int | None
+) -> Tuned | None:
+    """None if a state space does not suit the process, or the end of its search."""
+    if not suits_series(observations, process, count, space.free):
+        return None
+    tuned = tune(
+        Problem(SeriesInference(observations, process.source), process), process, space, effort
+    )
+    has_left = tuned.complaint == COULD_NOT_MOVE or not suits_series(
+        observations, tuned.process, count
+    )
+    return None if has_left else tuned
+
+
+def _searched(
+    observations: Observations, process: Process, space: Space, settings: Settings, effort: Effort
+) -> tuple[Tuned, Inference | None]:
+    """The outcome of the search, and its inference if that could go on to condition."""
+    count = settings.route.tuning
+    if settings.chooses_kernel:
+        return choose_kernel(observations, count, process, settings.bounds, effort), None
+    if not process.source.traits.is_native and process.parameters().keys() == {AMPLITUDE, NOISE}:
+        return _tune_on_matrix(observations, process, space, effort), None
+    if tuned := _tune_series(observations, process, space, effort, count):
+        return tuned, None
+    problem = Problem(inference_for(observations, process, count), process)
+    return tune(problem, process, space, effort), problem.inference
+
+
 @serial_blas()
 def _tuned(
     observations: Observations, process: Process, space: Space, settings: Settings, effort: Effort
 ) -> tuple[Tuned, Inference | None]:
-    """The outcome of the search, and its inference if that has these same samples."""
-    source, given = process.source, observations.samples
-    if source.is_native:  # No length scale is to follow from rounding errors.
+    """As `_searched`, with an inference only if that is dense and has these same samples."""
+    given, count = observations.samples, settings.route.tuning
+    if process.source.is_native:  # No length scale is to follow from rounding errors.
         observations = replace(observations, samples=merge_ties(given))
-    if settings.chooses_kernel:
-        count, bounds = settings.neighbours, settings.bounds
-        return choose_kernel(observations, count, process, bounds, effort), None
-    if not source.traits.is_native and process.parameters().keys() == {AMPLITUDE, NOISE}:
-        return _tune_on_matrix(observations, process, space, effort), None
-    problem = Problem(inference_for(observations, process, settings.neighbours), process)
-    tuned = tune(problem, process, space, effort)
-    return tuned, problem.inference if observations.samples is given else None
+    if is_exact(count, observations.rows) and not suits_series(observations, process, count):
+        tuned, inference = _searched(observations, process, space, settings, effort)
+        return tuned, inference if observations.samples is given else None
+    order = canonical_order(observations.samples)  # The search draws samples of the rows.
+    observations, process = observations.reordered(order), process.subset(order)
+    tuned = _searched(observations, process, space, settings, effort)[0]
+    tuned.process = tuned.process.subset(np.argsort(order))
+    return tuned, None
 
 
 def warn_of_untuned(observations: Observations, process: Process) -> None:
@@ -124,30 +160,45 @@ def _conditioned(inference: Inference, process: Process) -> Fit:
     )
 
 
+def _add_exact_mean(fit: Fit, observations: Observations, is_asked: bool, report: Report) -> None:
+    """To an approximate fit. Only one that was asked for shows its coefficients."""
+    posterior = fit.posterior
+    assert isinstance(posterior, LocalPosterior)
+    if is_asked:
+        solution = exact_mean(observations, fit.process, report)
+        fit.coef = solution.coef
+    elif found := affordable_mean(observations, fit.process, report, is_needed=fit.is_short):
+        solution = found
+        posterior.exact_coef = solution.coef * posterior.scales[:, None]
+    else:
+        return
+    if posterior.trend is not None:
+        posterior.trend.coef = observations.start + solution.trend
+
+
 def fit_process(
     observations: Observations, process: Process, settings: Settings, report: Report = silent
 ) -> tuple[Fit, Tuned | None]:
     """The fit, and the outcome of the search if there was one."""
-    if settings.neighbours is not None:
-        _check_neighbours(settings.neighbours, process.source, observations.rows)
+    route = settings.route
+    if route.tuning is not None:
+        _check_neighbours(route.tuning, process.source, observations.rows)
     space = Space(process.parameters(), settings.bounds)
-    tuned_share = 0.5 if settings.exact_mean and settings.neighbours else 1
+    tuned_share = 1 if is_exact(route.tuning, observations.rows) else _TUNED_SHARE
     tuned = inference = None
     # Rows that the trend fits exactly, whatever they are, say nothing of the parameters.
     if settings.effort and space.free and observations.rows > len(observations.terms):
         effort = replace(settings.effort, report=part_of(report, 0, tuned_share))
         tuned, inference = _tuned(observations, process, space, settings, effort)
         process, observations = tuned.process, observations.rescaled(tuned.factors)
-    inference = inference or inference_for(observations, process, settings.neighbours)
+    report(tuned_share if tuned else 0, f"conditioning on {observations.rows:,} rows")
+    inference = inference or final_inference(observations, process, route.conditioning)
     if tuned is None:
         warn_of_untuned(observations, process)
     fit = _conditioned(inference, process)
     del inference  # Its memory serves the exact mean.
     if tuned and tuned.complaint:
         warn(tuned.complaint, ConvergenceWarning)
-    if fit.coef is None and settings.exact_mean:
-        solution = exact_mean(observations, fit.process, part_of(report, tuned_share, 1))
-        fit.coef = solution.coef
-        if fit.posterior.trend is not None:
-            fit.posterior.trend.coef = observations.start + solution.trend
+    if fit.coef is None:
+        _add_exact_mean(fit, observations, settings.exact_mean, part_of(report, tuned_share, 1))
     return fit, tuned

@@ -28,8 +28,10 @@ from ...optimise._space import as_bounds
 from .._expansion import Expansion
 from ._fitting import Settings, fit_process, with_tuned_amplitudes
 from ._training import Training, centred
+from .inference._choice import Neighbours, Route
 from .inference._dense import extend
 from .likelihoods._gaussian import NOISE, Gaussian
+from .posterior._dense import DensePosterior
 from .posterior._posterior import KernelSum, Posterior
 from .prior._trend import check_trend, reads_features
 from .search._problem import Effort
@@ -125,7 +127,7 @@ class GaussianProcess(MultiRegressor, Expansion):
         optimize: bool = True,
         normalize_y: bool = False,
         *,
-        neighbors: int | None = None,
+        neighbors: int | str | None = "auto",
         exact_mean: bool = False,
         trend: Any = "auto",
         bounds: dict[str, Any] | None = None,
@@ -174,12 +176,20 @@ class GaussianProcess(MultiRegressor, Expansion):
             rng=as_generator(self.random_state),
         )
         return Settings(
-            neighbours=None if self.neighbors is None else as_count(self.neighbors, "neighbors"),
             exact_mean=self.exact_mean,
             effort=effort if self.optimize else None,
             bounds=bounds,
             chooses_kernel=self._is_automatic() and bounds.keys() <= {NOISE},
         )
+
+    def _neighbours(self) -> Neighbours:
+        if isinstance(self.neighbors, str):
+            if not _is_auto(self.neighbors):
+                raise ValueError(
+                    f'neighbors must be "auto", None or a count, not {self.neighbors!r}.'
+                )
+            return "auto"
+        return None if self.neighbors is None else as_count(self.neighbors, "neighbors")
 
     def _trend(self) -> Any:
         if _is_auto(self.trend):
@@ -205,18 +215,22 @@ class GaussianProcess(MultiRegressor, Expansion):
             The fitted estimator.
         """
         settings, trend, choice = self._settings(), self._trend(), self._choose()
+        neighbours = self._neighbours()
         source, samples = self._training_samples(choice, X, sample_weight)
         if reads_features(trend):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
         y, noise = as_targets(y, n).astype(float), Gaussian.validated(self.noise, n)
         weights = as_weights(sample_weight, n).copy()
-        neighbours = settings.neighbours
-        training = Training(y, weights, self.normalize_y, trend, neighbours, self.exact_mean)
+        settings.route = route = Route.of(neighbours, source, int(np.count_nonzero(weights)))
+        settings.exact_mean = exact_mean = self.exact_mean or route.owes_exact_mean
+        training = Training(y, weights, self.normalize_y, trend, route.conditioning, exact_mean)
         if self.optimize:
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, process = training.pose(source, samples, noise)
-        process = centred(process, observations, neighbours)
+        process = centred(
+            process, observations, route.tuning if self.optimize else route.conditioning
+        )
         with progress(self.verbose, "GaussianProcess") as report:
             fit, tuned = fit_process(observations, process, settings, report)
 
@@ -281,11 +295,14 @@ class GaussianProcess(MultiRegressor, Expansion):
         # The source keeps its origin, since the factor so far belongs to that.
         observations, process = training.pose(source, samples, noise)
         fit = None
-        if training.neighbours is None and weights.any():
+        is_dense = isinstance(self._posterior, DensePosterior)
+        if is_dense and training.neighbours is None and weights.any():
             with suppress(NotDefinite):  # A whole fit then finds the jitter, and warns.
                 fit = extend(self._posterior, observations, process)
         if fit is None:
-            settings = Settings(training.neighbours, training.exact_mean)
+            settings = Settings(
+                Route(training.neighbours, training.neighbours), training.exact_mean
+            )
             fit, _ = fit_process(observations, process, settings)
         attributes = training.attributes(fit, observations, noise)
         self._adopt_attributes(attributes | {"X_fit_": shown_like(samples, self.X_fit_)})

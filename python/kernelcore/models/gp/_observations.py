@@ -105,6 +105,10 @@ class Observations:
         values = np.ascontiguousarray(np.vstack([targets, columns[columns.any(axis=1)]]))
         return replace(self, samples=source.training_subset(self.samples, rows), values=values)
 
+    def reordered(self, order: Array) -> "Observations":
+        """Of a native source."""
+        return replace(self, samples=self.samples[order], values=self.values.take(order, axis=1))
+
     def rescaled(self, factors: Array) -> "Observations":
         """With each target's scale multiplied by its factor."""
         values = self.values.copy()

@@ -15,6 +15,8 @@ from ._process import Process
 from .inference._choice import is_exact
 from .inference._inference import Fit
 from .likelihoods._gaussian import Gaussian
+from .posterior._local import LocalPosterior
+from .posterior._series import SeriesPosterior
 
 
 @dataclass(eq=False)
@@ -73,6 +75,7 @@ class Training(Stored):
             "log_marginal_likelihood_": fit.evidence,
             "intercept_": observations.means[0] if is_vector else observations.means,
             "trend_coef_": trend_coef[:, 0] if is_vector else trend_coef,
+            "neighbors_": self.neighbours if isinstance(fit.posterior, LocalPosterior) else None,
             "_origin": source.origin,
             "_posterior": fit.posterior,
             "_training": self,
@@ -83,6 +86,8 @@ class Training(Stored):
             if isinstance(source, ScaledSource):  # The user's matrices lack the amplitude.
                 coef *= source.amplitude
             attributes["dual_coef_"] = coef.T.reshape(self.y.shape)
+            if isinstance(fit.posterior, SeriesPosterior):
+                fit.posterior.note_coefficients(coef)
         return attributes
 
 

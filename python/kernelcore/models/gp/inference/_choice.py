@@ -1,5 +1,10 @@
 """Which inference suits a process."""
 
+from collections.abc import Collection
+from typing import Literal, NamedTuple, TypeAlias
+
+from ...._runtime.limits import room_for
+from ....matrices._sources import Source
 from .._observations import Observations
 from .._process import Process
 from ..likelihoods._gaussian import Gaussian
@@ -7,9 +12,14 @@ from ._dense import DenseInference
 from ._dense_latent import DenseLatent
 from ._inference import Inference
 from ._laplace import Laplace
-from ._vecchia import VecchiaInference
+from ._series import SeriesInference, is_series
+from ._vecchia import USUAL_NEIGHBOURS, VecchiaInference
+
+Neighbours: TypeAlias = int | Literal["auto"] | None
 
 _MOST_NEWTON_STEPS = 100
+_FEW_ROWS = 2000  # On so few, a search on the dense matrix takes seconds at most.
+_COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not asked for.
 
 
 def is_exact(neighbours: int | None, rows: int) -> bool:
@@ -17,9 +27,44 @@ def is_exact(neighbours: int | None, rows: int) -> bool:
     return neighbours is None or neighbours >= rows - 1
 
 
+class Route(NamedTuple):
+    """The neighbours with which a process is tuned, and those with which it is conditioned."""
+
+    tuning: int | None
+    conditioning: int | None
+    # Whether the dense matrix would have just fitted, so that a user may expect its coefficients.
+    owes_exact_mean: bool = False
+
+    @classmethod
+    def of(cls, neighbours: Neighbours, source: Source, rows: int) -> "Route":
+        if neighbours != "auto":
+            return cls(neighbours, neighbours)
+        if rows <= _FEW_ROWS or not source.is_native:
+            return cls(None, None)
+        size = 8 * rows**2
+        room = room_for(size)
+        if size <= _COMFORTABLE_SHARE * room:
+            return cls(USUAL_NEIGHBOURS, None)
+        return cls(USUAL_NEIGHBOURS, USUAL_NEIGHBOURS, owes_exact_mean=size <= room)
+
+
+def suits_series(
+    observations: Observations,
+    process: Process,
+    neighbours: int | None,
+    names: Collection[str] = (),
+) -> bool:
+    """Whether a state space should take the process, with derivatives in these parameters."""
+    if observations.rows <= _FEW_ROWS and is_exact(neighbours, observations.rows):
+        return False
+    is_gaussian = isinstance(process.likelihood, Gaussian)
+    return is_gaussian and is_series(process.source, observations.samples, names)
+
+
 def inference_for(
     observations: Observations, process: Process, neighbours: int | None = None
 ) -> Inference:
+    """One that takes any kernel on the same columns."""
     if not isinstance(process.likelihood, Gaussian):
         if neighbours is not None or len(observations.values) > 1:
             raise ValueError("Laplace's approximation takes one target, no trend and no neighbors.")
@@ -27,3 +72,12 @@ def inference_for(
     if neighbours is None or is_exact(neighbours, observations.rows):
         return DenseInference(observations, neighbours=neighbours)
     return VecchiaInference(observations, neighbours, process.source)
+
+
+def final_inference(
+    observations: Observations, process: Process, neighbours: int | None
+) -> Inference:
+    """The one that conditions this very process."""
+    if suits_series(observations, process, neighbours):
+        return SeriesInference(observations, process.source)
+    return inference_for(observations, process, neighbours)

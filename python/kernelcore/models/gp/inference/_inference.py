@@ -6,7 +6,10 @@ The evidence is the log marginal likelihood of the observations, or an approxima
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...._runtime.types import Array
+from ....matrices._dense import finite
 from ....matrices._sources import Source
 from ....optimise._objective import Objective
 from ....optimise._space import Space
@@ -15,6 +18,17 @@ from .._process import Process
 from ..posterior._posterior import Posterior
 
 MOST_INFORMED_COORDINATES = 200  # With more, the information's eigenvectors take too long.
+
+
+def information_of_runs(runs: Array) -> Array:
+    """From the slopes of runs of rows. Those are nearly uncorrelated, so their scatter gives it."""
+    # Adjacent runs share the effect of the parameters' errors, which their differences cancel.
+    differences = np.diff(runs, axis=0)
+    scatter = finite(differences.T @ differences / 2)
+    shrinkage = min(1, runs.shape[1] / len(runs)) ** 2  # Few runs tell little beyond the diagonal.
+    information = (1 - shrinkage) * scatter
+    np.fill_diagonal(information, scatter.diagonal())
+    return information
 
 
 class Evidence(Objective):
@@ -49,6 +63,7 @@ class Fit:
     evidence: float
     posterior: Posterior
     coef: Array | None  # Of the mean, if that is a sum of kernels: a row for each scaled target.
+    is_short: bool = False  # Whether an approximate mean may be visibly off the exact one.
 
 
 class Inference(ABC):

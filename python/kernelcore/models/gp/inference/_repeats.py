@@ -50,12 +50,13 @@ class Repeats:
     """Which rows of some samples are equal.
 
     Attributes:
-        firsts: The first row of each distinct sample, in rising order.
+        firsts: The first row of each distinct sample, in rising order until it is reordered.
     """
 
     def __init__(self, samples: Samples, merges: bool = True) -> None:
         n = samples.shape[0]
         self.firsts, self._repeated = np.arange(n), np.empty(0, np.intp)
+        self._groups = self._repeated
         if not merges or (leaders := first_equal_rows(samples)) is None:
             return
         self.firsts, groups, counts = np.unique(leaders, return_inverse=True, return_counts=True)
@@ -65,10 +66,16 @@ class Repeats:
         self._groups = np.flatnonzero(counts > 1)
         self._counts = counts[self._groups]
 
+    def reorder(self, order: Array) -> None:
+        """Put the distinct samples in this order."""
+        self.firsts = self.firsts[order]
+        if self._groups.size:
+            self._groups = np.argsort(order)[self._groups]
+
     def merge(self, noise: Array, values: Array) -> Merged:
         """`values` has a row for each original row. It is a LinAlgError if a copy has no noise."""
         if not self._repeated.size:
-            return Merged(noise, values, values[:0], 0, 0)
+            return Merged(noise[self.firsts], values.take(self.firsts, axis=0), values[:0], 0, 0)
         own, copies = noise[self._repeated], values[self._repeated]
         if not own.min() > 1e-300:
             raise NotDefinite("Repeated samples without noise make the matrix singular.")

@@ -21,8 +21,6 @@ from ._posterior import PREDICT_ADVICE, KernelSum, Posterior, standard_normals
 
 _MOST_EXACT_DRAWS = 2000  # At more rows, draws come from the approximation if there is one.
 _ROWS_AT_ONCE = 1536
-# A variance below this share of the prior's is rounding error, and its root has no slope.
-_ROUNDING = 1e-15
 
 
 @dataclass(eq=False)
@@ -78,12 +76,11 @@ class DensePosterior(Posterior):
                 weights *= self.scaling
             if self.trend is not None:
                 variances += row_dots(loadings, loadings)
-                multipliers = BorderedFactor(self.trend.factor).backward(loadings)
+                multipliers = self.trend.multipliers(loadings)
                 core.multiply_add(1, multipliers, solved_terms.T, weights, False)
                 slopes[part] += self.trend.design.gradient(some, multipliers)
             slopes[part] -= expansion_gradient(formula, some, forecast.centres, weights)
-            has_slope = variances > _ROUNDING * priors[part]
-            slopes[part] *= np.where(has_slope, variances**-0.5, 0)[:, None]
+            slopes[part] *= self._over_std(variances, priors[part])
         return np.multiply.outer(finite(slopes), self.scales)
 
 

@@ -27,6 +27,8 @@ NO_GRADIENT = (
     "A forecast from neighbors jumps where they change, and has no gradient. Fit with "
     "neighbors=None, or with exact_mean=True for the gradient of the mean."
 )
+# A variance below this share of the prior's is rounding error, and its root has no slope.
+_ROUNDING = 1e-15
 
 
 @dataclass
@@ -107,13 +109,15 @@ class Posterior(KeepsPoints, ABC):
     def _centres(self, known: KernelSum) -> tuple[Samples, KeptPoints]:
         return (known.centres, known.kept) if self.centres is None else (self.centres, self._kept)
 
-    def mean(self, known: KernelSum, samples: Samples, forecast: Forecast | None = None) -> Array:
+    def _kernel_mean(self, known: KernelSum, samples: Samples, forecast: Any) -> Array:
+        """Without the trend. It may be given the forecast at these samples."""
         if known.coef is not None:
-            mean = known.at(samples)
-        else:
-            forecast = forecast or self.forecast(known, samples, is_joint=False)
-            assert forecast.means is not None
-            mean = forecast.means * self.scales + known.intercept
+            return known.at(samples)
+        forecast = forecast or self.forecast(known, samples, is_joint=False)
+        return forecast.means * self.scales + known.intercept
+
+    def mean(self, known: KernelSum, samples: Samples, forecast: Forecast | None = None) -> Array:
+        mean = self._kernel_mean(known, samples, forecast)
         if self.trend is not None:
             mean += self.trend.at(samples) * self.scales
         return mean
@@ -157,6 +161,14 @@ class Posterior(KeepsPoints, ABC):
         np.einsum("ii->i", covariance)[:] += noise
         return mean, np.multiply.outer(covariance, self.scales**2)
 
+    @staticmethod
+    def _with_trend(deviations: Array, loadings: Array, rng: Any) -> Array:
+        """Add draws of what the trend's estimate leaves uncertain."""
+        if terms := loadings.shape[1]:
+            normals = rng.standard_normal((deviations.shape[1], terms))
+            core.multiply_add(1, loadings, normals, deviations, False)
+        return deviations
+
     def draws(self, known: KernelSum, samples: Samples, count: int, rng: Any) -> Array:
         """With a last axis of this length."""
         mean, forecast, loadings = self._spread(known, samples, is_joint=True)
@@ -168,14 +180,22 @@ class Posterior(KeepsPoints, ABC):
             draws[rows] += mean[rows, :, None]
         return draws
 
+    def _kernel_gradient(self, known: KernelSum, samples: Samples) -> Array:
+        return known.gradient(samples)
+
     def mean_gradient(self, known: KernelSum, samples: Samples) -> Array:
         """By sample, feature and target."""
-        slopes = known.gradient(samples)
+        slopes = self._kernel_gradient(known, samples)
         if self.trend is not None:
             wide = cast(samples, FLOAT64)
             for target, coef in enumerate(self.trend.coef * self.scales[:, None]):
                 slopes[..., target] += self.trend.design.gradient(wide, coef[None])
         return slopes
+
+    @staticmethod
+    def _over_std(variances: Array, priors: Array) -> Array:
+        """A column that turns the slopes of half the variances into those of their roots."""
+        return np.where(variances > _ROUNDING * priors, variances**-0.5, 0)[:, None]
 
     def std_gradient(self, known: KernelSum, samples: Samples) -> Array:
         """As `mean_gradient`. It is 0 where the standard deviation is."""

@@ -256,3 +256,7 @@ class FittedTrend(Stored):
         unexplained = self.design.columns(cast(samples, FLOAT64))
         unexplained -= explained
         return BorderedFactor(self.factor).forward(unexplained)
+
+    def multipliers(self, loadings: Array) -> Array:
+        """The coefficients' covariance times what is unexplained, in the place of its loadings."""
+        return BorderedFactor(self.factor).backward(loadings)

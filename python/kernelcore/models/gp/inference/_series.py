@@ -1,0 +1,159 @@
+"""Exact inference on one column, in linear time, by the filter of ``cpp/series``."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from ...._input.samples import is_numeric
+from ...._runtime.errors import Infeasible, NotDefinite
+from ...._runtime.native import core
+from ...._runtime.types import Array, Samples
+from ....formula._series import SeriesForm
+from ....matrices._dense import finite, inner, row_dots
+from ....matrices._sources import KernelSource, Source
+from ....optimise._objective import Point, Residuals
+from ....optimise._space import Space
+from ....solvers._polynomial import Estimate
+from .._observations import Observations
+from .._process import Process
+from ..likelihoods._gaussian import NOISE
+from ..posterior._series import SeriesPosterior, Smoothed, times_of
+from ._dense import DenseInference, least_dense_gain
+from ._inference import Evidence, Fit, Inference, information_of_runs
+from ._vecchia import USUAL_NEIGHBOURS, VecchiaInference
+
+# A row's work grows as the square of the state. A process is taken on if its state has at most the
+# first of these sizes, and a search may stray as far as the second.
+_LARGEST_STATE, _LARGEST_STATE_IN_SEARCH = 160, 240
+_MOST_RUNS = 1024  # Of rows, whose slopes are added up.
+
+
+def is_series(source: Source, samples: Samples, names: Collection[str] = ()) -> bool:
+    """Whether a state space can take the kernel, and differentiate it in these parameters."""
+    if not (isinstance(source, KernelSource) and is_numeric(samples)):
+        return False
+    form = SeriesForm.of(source.formula, samples.shape[1])
+    return form is not None and form.size <= _LARGEST_STATE and {*names} <= {*form.names, NOISE}
+
+
+class SeriesInference(Inference):
+    """For kernels like that of the source.
+
+    Attributes:
+        order: The rows by their times, which its arrays follow.
+    """
+
+    is_dense = False
+
+    def __init__(self, observations: Observations, source: Source) -> None:
+        self.observations, self._source = observations, source
+        times, self._values = (
+            times_of(self._form(source), observations.samples),
+            observations.values,
+        )
+        self._is_sorted = bool(np.all(times[:-1] <= times[1:]))
+        self.order = np.arange(len(times)) if self._is_sorted else np.argsort(times, kind="stable")
+        self._times, self._values = self._sorted(times), self._sorted(observations.values)
+        self._outputs = len(observations.targets)
+
+    def _sorted(self, values: Array) -> Array:
+        return values if self._is_sorted else values.take(self.order, axis=-1)
+
+    def _form(self, source: Source) -> SeriesForm:
+        form = SeriesForm.of(source.formula, self.observations.samples.shape[1])
+        if form is None or form.size > _LARGEST_STATE_IN_SEARCH:
+            raise Infeasible("A periodic kernel has too many harmonics.")
+        return form
+
+    def evidences(self, process: Process, space: Space) -> list[Evidence]:
+        """With harmonics the filter is slow, so neighbours judge the starts."""
+        exact = SeriesEvidence(self, process, space)
+        if not self._form(self._source).is_periodic:
+            return [exact]
+        rough = VecchiaInference(self.observations, USUAL_NEIGHBOURS, self._source)
+        return [rough.evidences(process, space)[0], exact]
+
+    def on_rows(self, source: Source, rows: Array) -> Inference:
+        return DenseInference(self.observations.subset(source, rows))
+
+    def restated(self, observations: Observations) -> Inference:
+        return SeriesInference(observations, self._source)
+
+    def _noise(self, process: Process) -> Array:
+        return self._sorted(process.noise.variances(len(self._times)))
+
+    def _series(self, form: SeriesForm, noise: Array, values: Array) -> "core.Series":
+        return core.Series(
+            form.fields, self._times, noise + form.white if form.white else noise, values
+        )
+
+    def _value(self, log_determinant: float | None, misfits: Array) -> float:
+        if log_determinant is None:
+            raise NotDefinite("The covariance matrix is not positive definite.")
+        volume = log_determinant + len(self._times) * math.log(2 * math.pi)
+        return -0.5 * float(finite(misfits).sum() + self._outputs * volume)
+
+    def whitened(self, process: Process) -> tuple[float, Array, Estimate]:
+        """The evidence at the trend's estimate, the targets' standardised errors, and that."""
+        series = self._series(self._form(process.source), self._noise(process), self._values)
+        errors = np.empty(self._values.shape)
+        log_determinant = series.whiten(errors)
+        if log_determinant is None:
+            raise NotDefinite("The covariance matrix is not positive definite.")
+        estimate = Estimate.of(finite(inner(errors, errors[self._outputs :])))
+        errors = estimate.residuals(errors)
+        return self._value(log_determinant, row_dots(errors, errors)), errors, estimate
+
+    def differentiate(self, process: Process, names: Collection[str]) -> tuple[float, Array]:
+        """The evidence, and for each run of rows its derivative in each named parameter."""
+        form, residuals = self._form(process.source), self._values
+        if len(self.observations.terms):
+            residuals = self.whitened(process)[2].residuals(self._values)
+        directions = form.directions(names)
+        if NOISE in names:
+            # The filter's noise has the white part of the kernel in it, which stays as it is.
+            directions[list(names).index(NOISE), -2:] = np.array([1, -form.white])
+            directions[list(names).index(NOISE)] /= process.noise.variance
+        step = -(-len(self._times) // _MOST_RUNS)
+        runs, misfits = (
+            np.empty((-(-len(self._times) // step), len(names))),
+            np.empty(self._outputs),
+        )
+        series = self._series(form, self._noise(process), residuals)
+        return self._value(series.differentiate(directions, step, runs, misfits), misfits), runs
+
+    def condition(self, process: Process) -> Fit:
+        observations, noise = self.observations, self._noise(process)
+        evidence, _, estimate = self.whitened(process)
+        values = np.vstack([estimate.residuals(self._values), self._values[self._outputs :]])
+        smoothed, solved = Smoothed.of(self._form(process.source), self._times, noise, values)
+        trend, centres = observations.fitted_trend(estimate), observations.own_centres
+        posterior = SeriesPosterior(observations.scales, trend, centres, self.order, noise, values)
+        posterior.keep(process.source, observations.samples, smoothed)
+        coef = np.empty((self._outputs, observations.rows))
+        coef[:, self.order] = solved[: self._outputs]
+        return Fit(process, evidence, posterior, coef)
+
+
+class SeriesEvidence(Evidence):
+    is_informed = True
+
+    def __init__(self, inference: SeriesInference, process: Process, space: Space) -> None:
+        observations = inference.observations
+        super().__init__(process, space, observations.targets.size)
+        self._inference, self.least_gain = inference, least_dense_gain(observations.rows)
+
+    def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
+        value, errors, _ = self._inference.whitened(self.at(theta))
+        return value, row_dots(errors, errors)
+
+    def informed(self, theta: Array) -> Point:
+        value, runs = self._inference.differentiate(self.at(theta), self.space.free)
+        runs = finite(runs * self.space.chain(self.space.numbers(theta)))
+        return Point(theta, value, runs.sum(axis=0), information_of_runs(runs))
+
+    sloped = informed
+
+    def residuals(self, theta: Array) -> Residuals:
+        return Residuals(self._inference.order, self._inference.whitened(self.at(theta))[1])
