@@ -300,3 +300,12 @@ def exact_mean_budget(n: int, is_needed: bool) -> float:
         return 0
     budget = _MEAN_FACTORISATIONS * factorisation(n, itemsize=8)
     return min(max(budget, _LEAST_MEAN_BUDGET), _MOST_MEAN_BUDGET)
+
+
+# Exact steps that correct an approximate search may cost this much in all, and be at most so many.
+_EXACT_STEPS_BUDGET, _MOST_EXACT_STEPS = 1.5e13, 4
+
+
+def exact_steps(n: int) -> int:
+    """Each factors the matrix and inverts it, which is the work of three factorisations."""
+    return min(int(_EXACT_STEPS_BUDGET / (3 * factorisation(n, itemsize=8))), _MOST_EXACT_STEPS)

@@ -114,6 +114,12 @@ class _Steps:
         return self.strides * _rounded(move)
 
 
+def newton_step(objective: Objective, point: Point) -> Array:
+    """The coordinates after one cautious step from an informed point."""
+    move = _Steps(point, _guarded_information(point), objective).within(_FIRST_RADIUS)
+    return objective.space.clipped(point.theta + move)
+
+
 class Ascent:
     """It remembers the curvature from one call to the next, and counts its `steps`."""
 

@@ -23,13 +23,21 @@ from ...optimise._space import Space, is_fixed
 from ._observations import Observations
 from ._order import canonical_order
 from ._process import Process
-from .inference._choice import Route, final_inference, inference_for, is_exact, suits_series
+from .inference._choice import (
+    Route,
+    final_inference,
+    inference_for,
+    is_exact,
+    suits_series,
+    tuning_inference,
+)
 from .inference._exact_mean import affordable_mean, exact_mean
 from .inference._inference import Fit, Inference
 from .inference._series import SeriesInference
 from .likelihoods._gaussian import NOISE
 from .posterior._local import LocalPosterior
 from .search._automatic import choose_kernel
+from .search._correction import corrected
 from .search._problem import Effort, Problem
 from .search._tuning import Tuned, tune
 
@@ -108,12 +116,12 @@ def _searched(
     """The outcome of the search, and its inference if that could go on to condition."""
     count = settings.route.tuning
     if settings.chooses_kernel:
-        return choose_kernel(observations, count, process, settings.bounds, effort), None
+        return choose_kernel(observations, settings.route, process, settings.bounds, effort), None
     if not process.source.traits.is_native and process.parameters().keys() == {AMPLITUDE, NOISE}:
         return _tune_on_matrix(observations, process, space, effort), None
     if tuned := _tune_series(observations, process, space, effort, count):
         return tuned, None
-    problem = Problem(inference_for(observations, process, count), process)
+    problem = Problem(tuning_inference(observations, process, settings.route), process)
     return tune(problem, process, space, effort), problem.inference
 
 
@@ -196,6 +204,10 @@ def fit_process(
     if tuned is None:
         warn_of_untuned(observations, process)
     fit = _conditioned(inference, process)
+    was_approximate = tuned is not None and not is_exact(route.tuning, observations.rows)
+    if was_approximate and inference.is_dense:
+        found = corrected(inference, fit, settings.bounds, part_of(report, tuned_share, 1))
+        fit = found if isinstance(found, Fit) else _conditioned(inference, found)
     del inference  # Its memory serves the exact mean.
     if tuned and tuned.complaint:
         warn(tuned.complaint, ConvergenceWarning)

@@ -19,6 +19,7 @@ Neighbours: TypeAlias = int | Literal["auto"] | None
 
 _MOST_NEWTON_STEPS = 100
 _FEW_ROWS = 2000  # On so few, a search on the dense matrix takes seconds at most.
+_MOST_POLISHED_ROWS = 5000  # On so few, a dense step takes no longer than one with a basis may.
 _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not asked for.
 
 
@@ -34,6 +35,7 @@ class Route(NamedTuple):
     conditioning: int | None
     # Whether the dense matrix would have just fitted, so that a user may expect its coefficients.
     owes_exact_mean: bool = False
+    may_polish_exactly: bool = False  # Whether the last steps of a search may be dense ones.
 
     @classmethod
     def of(cls, neighbours: Neighbours, source: Source, rows: int) -> "Route":
@@ -44,7 +46,7 @@ class Route(NamedTuple):
         size = 8 * rows**2
         room = room_for(size)
         if size <= _COMFORTABLE_SHARE * room:
-            return cls(USUAL_NEIGHBOURS, None)
+            return cls(USUAL_NEIGHBOURS, None, may_polish_exactly=rows <= _MOST_POLISHED_ROWS)
         return cls(USUAL_NEIGHBOURS, USUAL_NEIGHBOURS, owes_exact_mean=size <= room)
 
 
@@ -62,7 +64,11 @@ def suits_series(
 
 
 def inference_for(
-    observations: Observations, process: Process, neighbours: int | None = None
+    observations: Observations,
+    process: Process,
+    neighbours: int | None = None,
+    *,
+    may_polish_exactly: bool = False,
 ) -> Inference:
     """One that takes any kernel on the same columns."""
     if not isinstance(process.likelihood, Gaussian):
@@ -71,7 +77,13 @@ def inference_for(
         return Laplace(observations, DenseLatent, _MOST_NEWTON_STEPS)
     if neighbours is None or is_exact(neighbours, observations.rows):
         return DenseInference(observations, neighbours=neighbours)
-    return VecchiaInference(observations, neighbours, process.source)
+    return VecchiaInference(observations, neighbours, process.source, may_polish_exactly)
+
+
+def tuning_inference(observations: Observations, process: Process, route: Route) -> Inference:
+    return inference_for(
+        observations, process, route.tuning, may_polish_exactly=route.may_polish_exactly
+    )
 
 
 def final_inference(

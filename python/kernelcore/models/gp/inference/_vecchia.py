@@ -31,7 +31,7 @@ from ._dense import DenseInference
 from ._inference import MOST_INFORMED_COORDINATES, Evidence, Fit, Inference, information_of_runs
 from ._repeats import Merged, Repeats, sites_of
 from .approximations._approximation import Approximation, Conditioned, Wanted, index_of
-from .approximations._choice import for_forecasts, for_search
+from .approximations._choice import for_forecasts, for_search, is_spatial
 from .approximations._plain import Plain, closest_pattern
 
 USUAL_NEIGHBOURS = 30
@@ -84,9 +84,16 @@ class VecchiaInference(Inference):
     _merged: Merged  # The observations of the distinct sites, under the last process.
     _scatter: Array  # The part of the misfits that lies within the sites.
 
-    def __init__(self, observations: Observations, neighbours: int, source: Source) -> None:
+    def __init__(
+        self,
+        observations: Observations,
+        neighbours: int,
+        source: Source,
+        may_polish_exactly: bool = False,
+    ) -> None:
         """It merges the rows that kernels like the source's cannot tell apart."""
         self.observations, self._count, self._source = observations, neighbours, source
+        self._may_polish_exactly = may_polish_exactly
         self._values = np.ascontiguousarray(observations.values.T)
         samples = observations.samples
         if source.traits.has_white:  # It tells a sample from its copies.
@@ -107,6 +114,8 @@ class VecchiaInference(Inference):
     def evidences(self, process: Process, space: Space) -> list[Evidence]:
         first = Grade.ROUGH if self._sites.shape[0] >= 2 * _ROUGH_ROWS else Grade.PLAIN
         rough, close = (VecchiaEvidence(self, process, space, own) for own in (first, Grade.CLOSE))
+        if self._may_polish_exactly and not is_spatial(process.source, self._index(process)):
+            return [rough, *self._dense.evidences(process, space)]
         if self._sites.shape[0] < _MANY_SITES:
             return [rough, close]
         rows = np.random.default_rng(_SEED).permutation(self.observations.rows)
@@ -114,11 +123,15 @@ class VecchiaInference(Inference):
         part = self.restated(self.observations.subset(process.source, rows))
         return [rough, VecchiaEvidence(part, process.subset(rows), space, Grade.CLOSE), close]
 
+    @cached_property
+    def _dense(self) -> DenseInference:
+        return DenseInference(self.observations)
+
     def on_rows(self, source: Source, rows: Array) -> Inference:
         return DenseInference(self.observations.subset(source, rows))
 
     def restated(self, observations: Observations) -> "VecchiaInference":
-        return VecchiaInference(observations, self._count, self._source)
+        return VecchiaInference(observations, self._count, self._source, self._may_polish_exactly)
 
     def condition(self, process: Process) -> Fit:
         # The result depends on the parameters, and not on the way to them.

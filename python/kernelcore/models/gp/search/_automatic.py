@@ -26,7 +26,7 @@ from ....optimise._space import Space
 from ..._copies import Copies
 from .._observations import Observations
 from .._process import Process
-from ..inference._choice import inference_for
+from ..inference._choice import Route, tuning_inference
 from ..likelihoods._gaussian import NOISE
 from ..likelihoods._likelihood import Likelihood
 from ._problem import Effort, Problem
@@ -190,7 +190,7 @@ def _without_copies(observations: Observations, process: Process) -> tuple[Obser
 
 def choose_kernel(
     observations: Observations,
-    neighbours: int | None,
+    route: Route,
     process: Process,
     bounds: Any,
     effort: Effort,
@@ -198,7 +198,7 @@ def choose_kernel(
     """Replace the kernel by the likeliest of the candidates, and tune the noise."""
     observations, like = _without_copies(observations, process)
     like = replace(like, source=KernelSource(_term(_FIRST_NU)))
-    problem = Problem(inference_for(observations, like, neighbours), like)
+    problem = Problem(tuning_inference(observations, like, route), like)
     units = _units(observations.samples, problem.sampler.surveyed)
     _restate(problem, units)
     if len(problem.factors) > 1:

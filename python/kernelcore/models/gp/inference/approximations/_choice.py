@@ -62,7 +62,7 @@ def for_search(
     if count >= index.size - 1:
         return None
     if not is_spatial(source, index):
-        return LowRank(source, index, noise, count, is_final=False)
+        return LowRank(source, index, noise, count)
     if _is_noise_below(_SMALL_IN_SEARCH, index, noise, count):
         return None
     return Latent(source, index, noise, count, is_final=False)
@@ -71,6 +71,6 @@ def for_search(
 def for_forecasts(source: Source, index: NeighbourIndex, noise: Array, count: int) -> Predicting:
     is_exact = count >= index.size - 1
     if not (is_exact or is_spatial(source, index)):
-        return LowRank(source, index, noise, count, is_final=True)
+        return LowRank(source, index, noise, count)
     is_noisy = not (is_exact or _is_noise_below(_SMALL_IN_FORECASTS, index, noise, count))
     return Latent(source, index, noise, count, is_final=True, is_noisy=is_noisy)

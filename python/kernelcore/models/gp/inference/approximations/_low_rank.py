@@ -7,6 +7,8 @@ of the kernel and the noise. The columns of B are whitened under R like targets,
 coefficients are then found by Woodbury's identity.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ....._input.samples import concatenate
@@ -38,10 +40,14 @@ _CANDIDATES = 8192  # The inducing samples are chosen among so many sites.
 _JITTER = 1e-9  # Of the typical variance of an observation.
 _NEGLIGIBLE = 0.1  # The basis is complete once all that it leaves adds up to this share of a noise.
 _PROBED_ROWS = 192
-# A new sample gets the first of these multiples of the neighbours under which its variance is
-# within a share of that under the last. It gets no more than a limit, unless more were asked for.
-_MULTIPLES, _EXCESS_VARIANCE, _MOST_NEIGHBOURS = (1, 2, 4, 8), 0.03, 240
-_SHORT_EXCESS = 0.01  # The mean is then off by about a tenth of its standard deviation.
+# These multiples of the neighbours are tried, up to a limit unless more were asked for.
+_MULTIPLES, _MOST_NEIGHBOURS = np.array([0.5, 1, 2, 4, 8]), 240
+# A site gets the fewest under which its variance is within this share of that under the most. It
+# gets no more than a multiple, and more than usual only up to so many pairs of neighbours in all.
+_EXCESS_OF_SITE, _MOST_MULTIPLE, _MOST_PAIRS = 0.03, 4, 1e8
+_EXCESS_OF_NEW = 0.03  # The same for a new sample, whose variance is without the noise.
+# If half the neighbours leave so much, a mean may be off by a tenth of its standard deviation.
+_SHORT_EXCESS = 0.01
 
 
 def _pivots(source: Source, sites: Samples, noise: float) -> tuple[Array, float]:
@@ -56,6 +62,37 @@ def _pivots(source: Source, sites: Samples, noise: float) -> tuple[Array, float]
     return pivots, _JITTER * (float(np.median(np.abs(factor.diagonal))) + noise)
 
 
+class _Counts(NamedTuple):
+    of_sites: int
+    of_new_samples: int
+    is_short: bool
+
+
+def _probed_counts(index: NeighbourIndex, noise: Array, count: int, jitter: float) -> _Counts:
+    """From what further neighbours would tell of some sites, beside the basis."""
+    assert index.inducing is not None
+    ladder = np.clip(count * _MULTIPLES, 1, max(count, _MOST_NEIGHBOURS)).astype(int)
+    probe = index.predecessors(int(ladder[-1]), max(1, index.size // _PROBED_ROWS), shuffled=True)
+    patterns = (Pattern(probe.rows, probe.neighbours[:, :width]) for width in ladder)
+    own_noise = noise[probe.rows]
+    rests = np.maximum([index.regress(noise, own).variances - own_noise for own in patterns], 0)
+
+    def excesses(added: Array) -> Array:
+        levels = np.log(rests + added + jitter).mean(axis=1)
+        return levels - levels[-1]
+
+    # At the least, the coefficients of the basis leave so much of the noise in a forecast.
+    of_new = excesses(own_noise * len(index.inducing.factor) / index.size)
+    of_sites, ladder = excesses(own_noise)[1:], ladder[1:]
+    most = min(_MOST_MULTIPLE * count, (_MOST_PAIRS / index.size) ** 0.5)
+    wanted = ladder[np.argmax(of_sites <= _EXCESS_OF_SITE)]
+    return _Counts(
+        of_sites=int(max(count, min(wanted, most))),
+        of_new_samples=int(ladder[np.argmax(of_new[1:] <= _EXCESS_OF_NEW)]),
+        is_short=bool(of_new[0] > _SHORT_EXCESS),
+    )
+
+
 def _whitened(regressions: Regressions, values: Array) -> Array:
     pattern = regressions.pattern
     errors = values.take(pattern.rows, axis=0)
@@ -67,39 +104,18 @@ def _whitened(regressions: Regressions, values: Array) -> Array:
 class LowRank(Predicting):
     """Its errors are those of the rows of its pattern, and then the basis's coefficients."""
 
-    def __init__(
-        self, source: Source, index: NeighbourIndex, noise: Array, count: int, *, is_final: bool
-    ) -> None:
+    def __init__(self, source: Source, index: NeighbourIndex, noise: Array, count: int) -> None:
         self._sites, self._kept, self._count = index.points.samples, KeptPoints(), count
         self._pivots, self._jitter = _pivots(source, self._sites, float(np.median(noise)))
         size = 8 * _COPIES_OF_BASIS * index.size * len(self._pivots)
         require_memory(size, f"A basis on {index.size:,} rows", FEWER_NEIGHBOURS)
         index = index.less(self._inducing(source))
-        self._pattern, self._nearest = closest_pattern(index, count, noise), count
-        if is_final:
-            self._probe(index, noise)
+        of_sites, self._nearest, self.is_short = _probed_counts(index, noise, count, self._jitter)
+        self._pattern = closest_pattern(index, of_sites, noise)
         self._last: tuple[Array, Array, Array, Array] | None = None
 
     def _inducing(self, source: Source) -> Inducing:
         return Inducing.of(source.formula, self._sites[self._pivots], self._jitter)
-
-    def _probe(self, index: NeighbourIndex, noise: Array) -> None:
-        """Measure what further neighbours would tell of some sites, beside the basis."""
-        most = max(self._count, _MOST_NEIGHBOURS)
-        ladder = [min(multiple * self._count, most) for multiple in _MULTIPLES]
-        probe = index.predecessors(ladder[-1], max(1, index.size // _PROBED_ROWS), shuffled=True)
-        # At the least, the coefficients of the basis leave so much of the noise.
-        floors = noise[probe.rows] * len(self._pivots) / index.size + self._jitter
-        levels = []
-        for count in (max(1, self._count // 2), *ladder):
-            variances = index.regress(
-                noise, Pattern(probe.rows, probe.neighbours[:, :count])
-            ).variances
-            levels.append(np.log(np.maximum(variances - noise[probe.rows], 0) + floors).mean())
-        excesses = np.array(levels) - levels[-1]
-        chosen = int(np.argmax(excesses[1:] <= _EXCESS_VARIANCE))
-        self._nearest = ladder[chosen]
-        self.is_short = bool(excesses[0] > _SHORT_EXCESS)
 
     def whiten(
         self, source: Source, noise: Array, values: Array, wanted: Wanted | None = None
@@ -130,7 +146,8 @@ class LowRank(Predicting):
         slopes = self._slopes(source, index, regressions, noise, *arrays, wanted.names)
         # Its parts cancel each other, so their scatter says nothing of the information. That of the
         # plain approximation stands in for it.
-        plain = whole.whiten(noise, self._pattern, residuals, wanted.names, wanted.targets).slopes
+        usual = Pattern(self._pattern.rows, self._pattern.neighbours[:, : self._count])
+        plain = whole.whiten(noise, usual, residuals, wanted.names, wanted.targets).slopes
         return Whitened(
             errors, log_determinant, plain.adding_up_to(slopes.times(-wanted.targets / 2))
         )
