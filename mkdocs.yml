@@ -9,6 +9,8 @@ nav:
       - classification.md
       - tuning.md
       - kriging.md
+      - series.md
+      - large-processes.md
       - optimisation.md
       - distributions.md
       - serving.md

@@ -21,6 +21,12 @@ def overlap(x, y):
     return np.minimum(x, y).sum()
 
 
+def without_exact_mean(process):
+    """As a process on very many rows is."""
+    process._posterior.exact_coef = None
+    return process
+
+
 def everything():
     """Each object by name, with the input that `use` gives it."""
     X, K = points(12, 5), kc.gram(points(12, 5))
@@ -29,6 +35,7 @@ def everything():
     models["Nystroem"].n_components = models["RandomFourierFeatures"].n_components = 6
     noisy = kernels.DotProduct() ** 2 * kernels.ExpSineSquared(9, 30) + kernels.WhiteKernel()
     on_globe = kc.RBF(99.0).on_sphere().on([0, 1])
+    on_map, seasonal = kc.Matern().on([0, 1]), (kc.Matern() * kc.Periodic(2.0, 0.7)).on(0)
     on_points = {
         **catalogue(5),
         **{f"fitted {name}": fit(model, X, y) for name, model in models.items()},
@@ -72,6 +79,11 @@ def everything():
             np.r_[X, X[:2]], np.r_[y, 1, 2]
         ),
         "all neighbours": kc.GaussianProcess(optimize=False, neighbors=30).fit(X, y),
+        "basis": without_exact_mean(
+            kc.GaussianProcess(kc.Matern(), 1, False, neighbors=3).fit(X, np.c_[y, y**2])
+        ),
+        "series": kc.GaussianProcess(seasonal, 0.1, False, neighbors=3, trend="linear").fit(X, y),
+        "latent": without_exact_mean(kc.GaussianProcess(on_map, 1, False, neighbors=3).fit(X, y)),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
     }
     on_matrix = {

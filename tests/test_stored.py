@@ -57,6 +57,12 @@ def test_an_older_process_gains_the_later_attributes(version):
     assert model.set_params(trend="constant").fit(X, X[:, 0]).trend_coef_.shape == (1,)
 
 
+def test_an_older_process_says_which_neighbours_it_used():
+    stored = pickle.loads((FIXTURES / "format-10.pickle").read_bytes())
+    names = "neighbours", "all neighbours", "trend"
+    assert [stored[name][0].neighbors_ for name in names] == [3, None, None]
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_every_stored_estimator_has_all_of_todays_parameters(version):
     stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())

@@ -81,15 +81,16 @@ inline void bind_latent(py::module_& module) {
     });
   });
   type.def("variances_of_sums", [](const Graph& self, Given coefficients, Given variances,
-                                   Given links, Given diagonal, Given table, Given factors) {
+                                   Given links, Given diagonal, Given table, Given factors,
+                                   Given rows) {
     const Prior prior = prior_of(self, coefficients, variances);
     const double *pulls = links_of(self, links), *own = vector_of<double>(self.size(), diagonal);
-    const Matrix<const Row> points = input<Row>(table);
-    const Matrix<const double> weights = input<double>(factors);
-    require(weights.rows == points.rows && weights.cols == points.cols);
-    py::array_t<double> totals(points.rows);
+    const Sums sums{input<Row>(table), input<double>(factors)};
+    require(sums.weights.rows == sums.points.rows && sums.weights.cols == sums.points.cols);
+    const std::span<const Index> wanted = indices_of(rows, sums.points.rows);
+    py::array_t<double> totals(rows.size());
     double* out = totals.mutable_data();
-    released([&] { variances_of_sums(prior, pulls, own, points, weights, out); });
+    released([&] { variances_of_sums(prior, pulls, own, sums, wanted, out); });
     return totals;
   });
 }

@@ -91,10 +91,16 @@ bool posterior_mean(const Prior& prior, const Absorbed& absorbed, Matrix<const d
 void differentiate_absorption(const Prior& prior, const double* informations, double* pulls,
                               double* of_variances, double* of_precisions);
 
-// The posterior variance of each sum of points that a row of `points` and of `weights` gives. Any
-// of the points may be kNoRow. `own_variances` are s d. A result does not depend on the other rows,
-// but the work is quickest if consecutive rows lie near each other.
+// Weighted sums, one in each row. Any of the points may be kNoRow. A point whose number is the
+// graph's size or more stands for an earlier sum, counted from there.
+struct Sums {
+  Matrix<const Row> points;
+  Matrix<const double> weights;
+};
+
+// The posterior variances of the wanted sums. `own_variances` are s d. A result does not depend on
+// which others are wanted, but the work is quickest if consecutive ones lie near each other.
 void variances_of_sums(const Prior& prior, const double* pulls, const double* own_variances,
-                       Matrix<const Row> points, Matrix<const double> weights, double* out);
+                       const Sums& sums, std::span<const Index> wanted, double* out);
 
 }  // namespace kernelcore

@@ -133,6 +133,7 @@ class Graph:
         own_variances: Array,
         points: Array,
         weights: Array,
+        wanted: Array,
         /,
     ) -> Array: ...
 

@@ -93,6 +93,16 @@ def wide_blocks():
     return lambda: kc.GaussianProcess(neighbors=300).fit(X, y)
 
 
+def noisy_map():
+    X = normal(400_000, 2)
+    return lambda: kc.GaussianProcess(kc.Matern(), 1.0, False).fit(X, X[:, 0])
+
+
+def seasonal_series():
+    X, kernel = normal(400_000, 1), kc.Matern() * kc.Periodic(0.5)
+    return lambda: kc.GaussianProcess(kernel, 1.0, False).fit(X, X[:, 0])
+
+
 def simulation():
     model, X = kc.GaussianProcess(neighbors=60).fit(*regression(200, 2)), normal(100_000, 2)
     return lambda: model.sample_y(X)

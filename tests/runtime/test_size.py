@@ -31,7 +31,11 @@ def test_a_result_beyond_memory_is_refused_with_its_size():
         kc.gram(X)
     with pytest.raises(MemoryError, match=message):
         kc.KernelRidge(solver="cholesky").fit(X, X)
-    for model in (kc.KernelRidgeCV(), kc.GaussianProcess(), kc.KernelPCA(kernel="rbf")):
+    for model in (
+        kc.KernelRidgeCV(),
+        kc.GaussianProcess(neighbors=None),
+        kc.KernelPCA(kernel="rbf"),
+    ):
         with pytest.raises(
             MemoryError, match=r"2,000,000 x 2,000,000.* GB.*(subset|n_components|neighbors)"
         ):

@@ -20,7 +20,7 @@ _SPIN_SECONDS = 0.15  # Idle OpenBLAS and OpenMP threads spin this long, and wou
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m kernelcore.bench", description=__doc__)
-    names = [module.name for module in iter_modules(suites.__path__)]
+    names = [module.name for module in iter_modules(suites.__path__) if module.name[0] != "_"]
     add = parser.add_argument
     add("--suite", nargs="+", choices=names, help="default: gram narrow solve, at half scale")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")

@@ -5,7 +5,9 @@ three sets of neighbours: its nearest known samples, known ones around the gap t
 and the earlier new samples that are nearer than the last of the first set.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -25,6 +27,9 @@ _GAP_IN_REACHES = 1 / 3  # As a share of the distance to the farthest of its nei
 # Neighbours around a gap are this many times closer together than it is deep.
 _THINNING = 3
 _BYTES_OF_NEIGHBOUR = 80  # In all three sets, with their coefficients and their copies.
+
+# From the coordinates of new samples and their squared depths, to tables of further neighbours.
+FurtherOff: TypeAlias = Callable[[Array, Array], Iterable[Array]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,13 @@ class _Found:
     among_new: Array
 
 
-def _search(known: NeighbourIndex, points: Points, count: int, everywhere: bool) -> _Found:
+def _search(
+    known: NeighbourIndex,
+    points: Points,
+    count: int,
+    everywhere: bool,
+    further_off: FurtherOff | None,
+) -> _Found:
     spaces, width = Geometry.of(known.formula, points, known.points).spaces, known.candidates(count)
     trees = [core.Tree(space) for space in spaces]
     rows = trees[0].rows()
@@ -83,24 +94,35 @@ def _search(known: NeighbourIndex, points: Points, count: int, everywhere: bool)
     clearances[rows] = first
     priorities = trees[0].maximin(clearances)
     around = _around_gaps(known, spaces[0], priorities[rows] * in_gap, count)
+    if further_off:
+        around = np.hstack([around, *further_off(spaces[0], first)])
 
     among_new, limits = [], {"priorities": priorities[rows], "tree_priorities": priorities}
     for tree, space, reach in zip(trees, spaces, reaches, strict=True):
-        radii = np.where(in_gap | everywhere, reach[:, 1], 0)
+        radii = None if further_off else np.where(in_gap | everywhere, reach[:, 1], 0)
         among_new.append(nearest(tree, space, min(width, len(rows)), radii=radii, **limits)[0])
     order = np.argsort(-priorities)
     return _Found(rows, order, in_gap, side_by_side(among_known), around, side_by_side(among_new))
 
 
-def join(known: NeighbourIndex, samples: Samples, count: int, everywhere: bool) -> Joint:
-    """Each set has at most `count` neighbours. The last pattern is made only on request."""
+def join(
+    known: NeighbourIndex,
+    samples: Samples,
+    count: int,
+    everywhere: bool,
+    further_off: FurtherOff | None = None,
+) -> Joint:
+    """Each set has at most `count` neighbours. The last pattern is made only on request.
+
+    If there are neighbours `further_off`, earlier new samples count however far off they are.
+    """
     if not (size := samples.shape[0]):
         nothing = Pattern(np.empty(0, ROW), new_table(0, 1))
         return Joint(known, nothing.rows, np.arange(known.size), nothing, None, nothing)
-    needed = _BYTES_OF_NEIGHBOUR * size * min(count, known.size + size)
+    needed = _BYTES_OF_NEIGHBOUR * (2 if further_off else 1) * size * min(count, known.size + size)
     require_memory(needed, f"Predicting {size:,} rows", "Predict fewer rows at once.")
     points = as_points(samples, FLOAT64)
-    found = _search(known, points, count, everywhere)
+    found = _search(known, points, count, everywhere, further_off)
 
     # These map to the joint numbers. NO_ROW reads their last entries.
     ranks, numbers = np.full(size + 1, NO_ROW, ROW), np.full(known.size + 1, NO_ROW, ROW)

@@ -108,11 +108,17 @@ class LatentFactor:
             by_band.append(self._index.differentiate(self._nugget, own, of_links, of_rows, names))
         return Slopes.joined(by_band), posterior_variances
 
-    def variances(self, sums: Sums) -> Array:
-        """Under the posterior. Consecutive sums should lie near each other."""
-        return self._graph.variances_of_sums(
-            *self._arrays, self._own_variances, sums.points, sums.weights
+    def variances(self, sums: Sums, order: Array | None = None) -> Array:
+        """Under the posterior. Sums that follow each other in `order` should lie together.
+
+        Here, a point beyond the factor's own stands for an earlier sum, counted from there.
+        """
+        order = np.arange(len(sums.points)) if order is None else order.astype(np.intp)
+        variances = np.empty(len(order))
+        variances[order] = self._graph.variances_of_sums(
+            *self._arrays, self._own_variances, sums.points, sums.weights, order
         )
+        return variances
 
     def _ancestors(self, sums: Sums) -> Array:
         is_ancestor = np.zeros(self._index.size, bool)

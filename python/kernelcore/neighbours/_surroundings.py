@@ -16,6 +16,7 @@ from .._runtime.types import FLOAT64, Array, Samples
 from ..engines.cpu._points import as_points
 from ..engines.cpu._vecchia import NO_ROW, ROW, Pattern
 from ._index import NeighbourIndex, distinct, nearest, side_by_side
+from ._joint import Joint, join
 from ._latent import Sums
 from ._spaces import Geometry
 
@@ -35,14 +36,20 @@ _PROBED_SAMPLES = 256
 
 
 @dataclass(frozen=True)
-class Regressed:
+class Reliance:
+    """What some new samples take from the known ones, and from the basis of any inducing ones."""
+
+    sums: Sums
+    basis: Array | None  # What their regressions leave of their own rows of it.
+
+
+@dataclass(frozen=True)
+class Regressed(Reliance):
     """Some new samples, as regressions on known ones."""
 
     rows: Array  # Which of the new samples they are.
-    sums: Sums
     variances: Array  # Those that are left.
     in_gap: Array  # Whether each lies in a gap among the known samples.
-    basis: Array | None  # Under an index with inducing samples: what is left of their rows of it.
 
 
 class Surroundings:
@@ -71,6 +78,10 @@ class Surroundings:
                 rows = rows[reaches < _REACH_AROUND_GAP**2 * depths]
                 if not rows.size:
                     return
+
+    def joined(self, samples: Samples, count: int) -> Joint:
+        """With about these neighbours, and so many among the earlier new samples too."""
+        return join(self.known, samples, count, True, self._further_off)
 
     def _regressed(
         self, samples: Samples, rows: Array, spaces: list[Array], noise: Array
@@ -102,7 +113,7 @@ class Surroundings:
             basis = basis[:size] - Sums(table, fit.coefficients).of(basis)
         points = np.r_[np.full(size, NO_ROW), used, NO_ROW].astype(ROW)[table]
         in_gap = depths > np.maximum(reaches / _REACH_IN_GAP**2, self._least_depth)
-        return Regressed(rows, Sums(points, fit.coefficients), fit.variances, in_gap, basis)
+        return Regressed(Sums(points, fit.coefficients), basis, rows, fit.variances, in_gap)
 
     def regressions(self, samples: Samples, noise: Array, step: int) -> Iterator[Regressed]:
         """Of so many new samples at a time, which lie together. The known ones have this noise."""

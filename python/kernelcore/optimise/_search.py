@@ -215,7 +215,11 @@ class Search:
         return max((climb for climb in climbs if climb.end), key=_height, default=None)
 
     def polished(self, climb: Climb) -> End | None:
-        """Take a climb on the level that judges to the top of the last level."""
+        """Take a climb on the level that judges to the top of the last level.
+
+        If the likelihood does not exist there, the climb ends where it was judged.
+        """
+        judged = climb.end
         whole, report = self.levels[-1], part_of(self.report, _JUDGED_SHARE, 1)
         if climb.end and whole is not self.judge:
             first, *others = self.levels[2:]
@@ -229,7 +233,7 @@ class Search:
             report(share, f"log likelihood {point.value:.6g}")
             return True
 
-        return climb.advance(whole.least_gain, self.most_steps, show).end
+        return climb.advance(whole.least_gain, self.most_steps, show).end or judged
 
     def run(self) -> End | None:
         """The best end, or None if the likelihood exists at none of the starts."""

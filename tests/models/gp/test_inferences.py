@@ -107,13 +107,13 @@ def test_the_posterior_of_each_row_alone(name, trend):
 
 @every_inference
 def test_the_joint_posterior_with_rows_in_a_gap(name, trend):
-    """As neighbours, new rows count as noisy by 1% of their variance."""
+    """Under neighbours, the correlations among new rows are approximate."""
     new = np.r_[NEW, 9 + 2 * normal(6, 2), X[:2]]
     posterior, known = posterior_of(name, trend)
     _, mean, covariance = kriging(trend, new)
     found, spread = posterior.mean_and_covariance(known, new)
     tolerance = 1e-2 if name == "neighbours" else 1e-9
-    assert_close(found[:, 0], mean, tolerance)
+    assert_close(found[:, 0], mean, 1e-9)
     assert_close(spread[..., 0], covariance, tolerance)
     stds = posterior.mean_and_std(known, new)[1]
     assert_close(stds[:, 0] ** 2, spread[..., 0].diagonal(), 1e-12)

@@ -8,12 +8,15 @@ from scipy.stats import norm
 
 import kernelcore as kc
 from catalogue import catalogue, points
+from kernelcore._runtime import costs
 from kernelcore._runtime.native import core
 from kernelcore._runtime.types import FLOAT64
 from kernelcore.matrices._computed import kernel_matrix, neighbour_index
 from kernelcore.models.gp._observations import Observations
-from kernelcore.models.gp.inference._vecchia import VecchiaInference
+from kernelcore.models.gp._order import canonical_order
+from kernelcore.models.gp.inference._vecchia import Grade, VecchiaEvidence, VecchiaInference
 from kernelcore.neighbours._joint import join
+from kernelcore.optimise._space import Space
 from processes import dense, evidence_of, regression_process
 from support import assert_close, differences, normal, regression
 
@@ -24,6 +27,17 @@ NATIVE = [name for name in catalogue(5) if "custom" not in name.lower()]
 
 def vecchia(X, y, count, process, trend=None):
     return VecchiaInference(Observations.of(X, y, trend=trend), count, process.source)
+
+
+def plain_evidence(X, y, count, process, trend=None):
+    inference = vecchia(X, y, count, process, trend)
+    evidence = VecchiaEvidence(inference, process, Space(process.parameters()), Grade.PLAIN)
+    evidence.adapt(evidence.space.start)
+    return evidence
+
+
+def in_canonical_order(X):
+    return X[canonical_order(X)]
 
 
 def assert_equal_to_dense(process, X, trend=None):
@@ -63,7 +77,8 @@ def test_repeated_samples_weights_and_a_trend(form, variance):
 @pytest.mark.parametrize("count", [1, 6, 30])
 def test_few_neighbours_give_the_product_of_their_conditionals(count):
     (X, y), kernel = regression(150, 2), 2.0 * kc.Matern([1, 0.5])
-    model = kc.GaussianProcess(kernel, 0.1, False, neighbors=count).fit(X, y)
+    X = in_canonical_order(X)
+    evidence = plain_evidence(X, y, count, regression_process(kernel, 0.1))
     pattern = neighbour_index(kernel_matrix(kernel, FLOAT64, X)).predecessors(count)
     C, expected = kernel(X) + 0.1 * np.eye(150), 0
     for row, near in zip(pattern.rows, pattern.neighbours, strict=True):
@@ -72,23 +87,23 @@ def test_few_neighbours_give_the_product_of_their_conditionals(count):
         expected += norm.logpdf(
             y[row], weights @ y[near], (C[row, row] - weights @ C[near, row]) ** 0.5
         )
-    assert_close(model.log_marginal_likelihood_, expected, 1e-12)
+    assert_close(evidence.value(evidence.space.start), expected, 1e-12)
 
 
 @pytest.mark.parametrize(("d", "shuffled"), [(6, True), (20, False)])
 def test_in_many_dimensions_the_order_is_the_one_nearer_the_process(d, shuffled):
-    X, kernel = normal(3000, d), kc.Matern(d / 3)
+    X, kernel = in_canonical_order(normal(3000, d)), kc.Matern(d / 3)
     index = neighbour_index(kernel_matrix(kernel, FLOAT64, X))
     fits = [index.regress(np.full(3000, 0.01), index.predecessors(30, 1, s)) for s in (False, True)]
     at_zero = [norm.logpdf(0, scale=fit.variances**0.5).sum() for fit in fits]
     assert np.argmax(at_zero) == shuffled
-    model = kc.GaussianProcess(kernel, 0.01, False, neighbors=30).fit(X, np.zeros(3000))
-    assert_close(model.log_marginal_likelihood_, max(at_zero), 1e-12)
+    evidence = plain_evidence(X, np.zeros(3000), 30, regression_process(kernel, 0.01))
+    assert_close(evidence.value(evidence.space.start), max(at_zero), 1e-12)
 
 
 def test_the_gradient_with_few_neighbours_is_the_slope_of_their_likelihood():
     process = regression_process(2.0 * kc.Matern([1.0, 0.5]).rotated(0.3), 0.1)
-    evidence = evidence_of(vecchia(*regression(400, 2), 7, process, "linear"), process)
+    evidence = plain_evidence(*regression(400, 2), 7, process, "linear")
     theta = evidence.space.start
     evidence.value(theta)  # The slopes are those at the last estimate of the trend.
     slope = evidence.sloped(theta).slope
@@ -123,7 +138,7 @@ def bowl():
 def test_the_slope_is_that_of_the_value_after_a_step_that_moves_the_trend():
     X, y, kernel = bowl()
     process = regression_process(kernel, 0.1)
-    evidence = evidence_of(vecchia(X, y, 12, process, lambda X: np.ones(len(X))), process)
+    evidence = plain_evidence(X, y, 12, process, lambda X: np.ones(len(X)))
     theta = evidence.space.start
     slope = evidence.informed(theta).slope
     steps = 1e-4 * np.eye(3)
@@ -131,7 +146,8 @@ def test_the_slope_is_that_of_the_value_after_a_step_that_moves_the_trend():
     assert_close(slope, np.divide(rises, 2e-4), 1e-5)
 
 
-def test_a_constant_trend_keeps_remote_forecasts_among_the_targets():
+def test_a_constant_trend_keeps_approximate_forecasts_among_the_targets(monkeypatch):
+    monkeypatch.setattr(costs, "exact_mean_budget", lambda *_: 0)
     X, y, kernel = bowl()
     fixed, remote = {"k1__value": "fixed", "k2__length_scale": "fixed"}, np.full((1, 5), 1e4)
     model = kc.GaussianProcess(kernel, neighbors=12, bounds=fixed, trend=lambda X: np.ones(len(X)))

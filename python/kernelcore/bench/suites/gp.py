@@ -1,6 +1,6 @@
-"""Gaussian processes from neighbours: kriging, tuning, and ridge under the tuned kernel."""
+"""Gaussian processes on many rows: series, maps and tables, and ridge under the tuned kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,9 +11,11 @@ from .._harness import Array, Bench, Result, Rows, growth_note
 from .._measure import Timing
 from ..workloads import Split
 from ..workloads.published import TABLES, forecast, kriging, scored, table, temperatures
-from ..workloads.synthetic import rough_field
+from ..workloads.synthetic import noisy_field, rough_field
+from ._gp_against_exact import against_exact, on_table
+from ._gp_series import long_series
 
-_MOST_BYTES = 1.5e9  # At a million rows.
+_MOST_BYTES = 2.5e9  # At a million rows.
 
 
 def _gpboost(data: Split, neighbors: int, threads: int) -> tuple[Array, Array]:
@@ -89,31 +91,31 @@ def _satellite(bench: Bench, data: Split) -> Rows:
 
 def _regression(bench: Bench, data: Split) -> Rows:
     n, d = data.X.shape
-    kernel = 1.0 * kc.Matern(np.ones(d), nu=1.5)
-    model = kc.GaussianProcess(kernel, neighbors=30, exact_mean=True)
-    fit = bench.once(model.fit, data.X, data.y)
-    note = scored(forecast(model, data), data, goal=data.label)
-    yield Result(f"{data.label} {n}, tuned with the exact mean", fit.seconds, note=note)
-    if data.label == "pol":
-        fit = bench.once(kc.GaussianProcess(kernel, neighbors=30).fit, data.X, data.y)
-        dense = kc.GaussianProcessRegressor(kernel, alpha=1.0, optimizer=None).fit(data.X, data.y)
-        step = bench.once(dense.log_marginal_likelihood, np.zeros(1 + d), eval_gradient=True)
-        yield Result("pol, the tuning alone", fit.seconds, "a dense step", step.seconds, target=1)
+    kernel, few = 1.0 * kc.Matern(np.ones(d), nu=1.5), bench.rows(4000)
+    yield on_table(
+        bench, Split(data.label, data.X[:few], data.y[:few], data.test_X, data.test_y), kernel
+    )
+    fit = bench.once(kc.GaussianProcess().fit, data.X, data.y)
+    note = scored(forecast(fit.value, data), data, goal=data.label)
+    yield Result(f"{data.label} {n}, the plain call", fit.seconds, note=note)
     if data.label == "protein":
-        yield _ridge(bench, model, data)
+        yield _ridge(bench, fit.value, data)
 
 
-def _growth(bench: Bench) -> Rows:
-    small, large = (rough_field(bench.rows(n), bench.rows(100_000)) for n in (10**5, 10**6))
-    first = bench.once(lambda: forecast(kriging(small, neighbors=30), small))
-    yield Result(f"kriging {len(small.y)} places", first.seconds, note=scored(first.value, small))
-    second = bench.once(lambda: forecast(kriging(large, neighbors=30), large))
+def _growth(bench: Bench, field: Callable[[int, int], Split], kernel: kc.Kernel | None) -> Rows:
+    small, large = (field(bench.rows(n), bench.rows(100_000)) for n in (10**5, 10**6))
+    first = bench.once(lambda: forecast(kriging(small, 30, kernel), small))
+    yield Result(f"kriging {small}", first.seconds, note=scored(first.value, small))
+    second = bench.once(lambda: forecast(kriging(large, 30, kernel), large))
     note = f"{growth_note(first.seconds, second, _MOST_BYTES)}; {scored(second.value, large)}"
-    yield Result(f"kriging {len(large.y)} places", second.seconds, note=note)
+    yield Result(f"kriging {large}", second.seconds, note=note)
 
 
 def run(bench: Bench) -> Rows:
-    yield from _growth(bench)
+    yield from long_series(bench)
+    yield from against_exact(bench)
+    yield from _growth(bench, rough_field, kernel=None)
+    yield from _growth(bench, noisy_field, 1.0 * kc.Matern())
     if bench.data:
         yield from _simulated(bench, temperatures(bench.data, "sim", bench.scale))
         yield from _satellite(bench, temperatures(bench.data, "sat", bench.scale))

@@ -26,9 +26,9 @@ _GOALS: dict[str, dict[str, tuple[float, float]]] = {
     "Heaton sat": {"RMSE": (0, 1.75), "interval": (0, 7.44)},
     "default": {"RMSE": (0, 1.7), "coverage": (0.92, 0.97)},
     "record": {"MAE": (0, 1.10), "RMSE": (0, 1.53)},
-    "pol": {"RMSE": (0, 0.080)},
-    "kin40k": {"RMSE": (0, 0.085)},
-    "protein": {"RMSE": (0, 0.525)},
+    "pol": {"RMSE": (0, 0.080), "coverage": (0.92, 0.98)},
+    "kin40k": {"RMSE": (0, 0.080), "coverage": (0.92, 0.98)},
+    "protein": {"RMSE": (0, 0.511), "coverage": (0.92, 0.98)},
 }
 
 

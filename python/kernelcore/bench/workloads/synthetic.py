@@ -68,3 +68,36 @@ def rough_field(rows: int, test_rows: int) -> Split:
         along = X[:, 0] * math.cos(direction) + X[:, 1] * math.sin(direction)
         y += np.cos(wavenumber * along + phase) / math.sqrt(wavenumber)
     return Split.at(rows, "in a square", X, y)
+
+
+def noisy_field(rows: int, test_rows: int) -> Split:
+    """A surface like a draw under Matérn 3/2, with noise of a sixth of its variance."""
+    rng, waves = np.random.default_rng(0), 500
+    frequencies = 10 * rng.normal(size=(2, waves)) / np.sqrt(rng.chisquare(3, waves) / 3)
+    phases, weights = rng.uniform(0, 2 * math.pi, waves), rng.normal(0, 1.7 / waves**0.5, waves)
+    X = rng.random((rows + test_rows, 2))
+    parts = np.array_split(X, 1 + len(X) // 5000)
+    surface = np.concatenate([np.cos(part @ frequencies + phases) @ weights for part in parts])
+    return Split.at(rows, "noisy places", X, surface + 0.5 * rng.normal(size=len(X)))
+
+
+def series(rows: int, test_rows: int) -> Split:
+    """Hourly readings of a slow wave with a drift, under heavy noise. Times are in days."""
+    rng = np.random.default_rng(0)
+    days = np.r_[np.arange(rows), rng.uniform(0, rows, test_rows)] / 24
+    y = 0.01 * days + 5 * np.sin(days / 58) + 3 * rng.normal(size=len(days))
+    return Split.at(rows, "readings", days[:, None], y)
+
+
+def places(layout: str, rows: int, features: int) -> Array:
+    """About so many in the unit cube. They are clustered, or lie around two gaps."""
+    rng = np.random.default_rng(features)
+    if layout == "clustered":
+        centres, sizes = rng.random((25, features)), np.geomspace(0.01, 0.1, 25)[:, None]
+        clusters = rng.integers(25, size=rows)
+        return rng.normal(centres[clusters], sizes[clusters])
+    side = round((1.12 * rows) ** (1 / features))
+    X = (np.indices((side,) * features).reshape(features, -1).T + 0.5) / side
+    X = X if layout == "grid" else rng.random(X.shape)
+    gaps = np.linalg.norm(X - 0.35, axis=1), 2 * np.linalg.norm(X - 0.8, axis=1)
+    return X[np.minimum(*gaps) > 0.09 * features]

@@ -20,6 +20,7 @@ from ...kernels._scaled import AMPLITUDE, with_amplitudes
 from ...matrices._sources import KernelSource, ScaledSource, Source
 from ...optimise._climb import COULD_NOT_MOVE
 from ...optimise._space import Space, is_fixed
+from ._noiseless import is_noiseless, least_noise
 from ._observations import Observations
 from ._order import canonical_order
 from ._process import Process
@@ -44,6 +45,7 @@ from .search._tuning import Tuned, tune
 # The jitters that are tried in turn on a singular matrix, as shares of its largest diagonal entry.
 _JITTER_SHARES = tuple(10.0**power for power in range(-13, -5))
 _TUNED_SHARE = 0.5  # Of the progress bar, if the conditioning may take long.
+_MOST_RETUNED_ROWS = 6000  # An exact search on more would take many minutes.
 EXACT = Route(None, None)
 
 
@@ -136,11 +138,29 @@ def _tuned(
     if is_exact(count, observations.rows) and not suits_series(observations, process, count):
         tuned, inference = _searched(observations, process, space, settings, effort)
         return tuned, inference if observations.samples is given else None
-    order = canonical_order(observations.samples)  # The search draws samples of the rows.
+    # The search draws samples of the rows.
+    order = canonical_order(observations.samples, observations.targets[0])
     observations, process = observations.reordered(order), process.subset(order)
     tuned = _searched(observations, process, space, settings, effort)[0]
     tuned.process = tuned.process.subset(np.argsort(order))
     return tuned, None
+
+
+def _tuned_for_conditioning(
+    observations: Observations, process: Process, space: Space, settings: Settings, effort: Effort
+) -> tuple[Tuned, Inference | None]:
+    """As `_tuned`, but neighbours do not hand a dense fit a noise that it cannot resolve."""
+    tuned, inference = _tuned(observations, process, space, settings, effort)
+    route = settings.route
+    if route.tuning == route.conditioning or suits_series(observations, tuned.process, None):
+        return tuned, inference
+    if not is_noiseless(observations, tuned.process):
+        return tuned, inference
+    if observations.rows <= _MOST_RETUNED_ROWS:
+        return _tuned(observations, process, space, replace(settings, route=EXACT), effort)
+    if NOISE in space.free:
+        tuned.process = tuned.process.with_jitter(least_noise(observations, tuned.process))
+    return tuned, inference
 
 
 def warn_of_untuned(observations: Observations, process: Process) -> None:
@@ -197,14 +217,14 @@ def fit_process(
     # Rows that the trend fits exactly, whatever they are, say nothing of the parameters.
     if settings.effort and space.free and observations.rows > len(observations.terms):
         effort = replace(settings.effort, report=part_of(report, 0, tuned_share))
-        tuned, inference = _tuned(observations, process, space, settings, effort)
+        tuned, inference = _tuned_for_conditioning(observations, process, space, settings, effort)
         process, observations = tuned.process, observations.rescaled(tuned.factors)
     report(tuned_share if tuned else 0, f"conditioning on {observations.rows:,} rows")
     inference = inference or final_inference(observations, process, route.conditioning)
     if tuned is None:
         warn_of_untuned(observations, process)
     fit = _conditioned(inference, process)
-    was_approximate = tuned is not None and not is_exact(route.tuning, observations.rows)
+    was_approximate = tuned is not None and route.tuning != route.conditioning
     if was_approximate and inference.is_dense:
         found = corrected(inference, fit, settings.bounds, part_of(report, tuned_share, 1))
         fit = found if isinstance(found, Fit) else _conditioned(inference, found)

@@ -49,7 +49,8 @@ class GaussianProcess(MultiRegressor, Expansion):
     and the noise variance by maximising the marginal likelihood. `X` and `y` may be in any units.
 
     All arithmetic is in float64. The exact process stores the whole n x n covariance matrix, which
-    takes 8 n² bytes for n samples. With `neighbors`, time and memory grow linearly with n.
+    takes 8 n² bytes for n samples. Where that does not fit, it is approximated in linear time and
+    memory. On one feature, Matérn and periodic kernels are exact at any length.
 
     Args:
         kernel: The covariance of f. The default, None or ``"auto"``, chooses one that suits the
@@ -67,18 +68,20 @@ class GaussianProcess(MultiRegressor, Expansion):
             before fitting. The kernel, the likelihood and a single noise are then in those units,
             but predictions are still in the units of `y`. Under a noise for each sample, several
             targets are all divided by the largest of their standard deviations.
-        neighbors: The number of nearby samples on which each sample depends in Vecchia's
-            approximation. 30 is a good start. The default, None, gives the exact process, and so
-            does any number of at least n - 1. Any other number may be at most 1,000.
-        exact_mean: Whether a model with `neighbors` should also solve for the exact predictive mean
-            under the fitted parameters, as `KernelRidge` does. Variances and draws still come from
-            the approximation.
+        neighbors: The least number of nearby samples on which each sample depends in Vecchia's
+            approximation, up to 1,000. None gives the exact process, and so does any number of at
+            least n - 1. The default, ``"auto"``, is exact on up to 2,000 samples. It tunes more
+            from 30 neighbours, and then conditions exactly if the matrix takes at most half of the
+            free memory.
+        exact_mean: Whether an approximate model should have `dual_coef_` and `function_`. It then
+            solves for the exact mean whatever that costs, as `KernelRidge` does. Variances and
+            draws still come from the approximation.
         trend: A mean function with unknown coefficients, which counts as part of f. It may be
             ``"constant"``, ``"linear"``, ``"quadratic"``, or a function that maps samples to a
             design matrix. The coefficients are estimated by generalised least squares, and the
             predicted variances include their uncertainty. None means a mean of zero. The default,
-            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. With
-            `neighbors`, a constant trend is kept within the range of `y`.
+            ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. Under an
+            approximate mean, a constant trend is kept within the range of `y`.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
             ``"noise"`` or a key of the fitted kernel's `get_params`, as in
             ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
@@ -106,13 +109,15 @@ class GaussianProcess(MultiRegressor, Expansion):
             `trend_coef_`, summed over the targets. If the kernel has linear terms and the trend has
             a constant, it is that of the centred columns with `neighbors` or far from zero.
         dual_coef_: The coefficient of each training sample in the predictive mean, with the shape
-            of `y`. A model that is approximated with `neighbors` has this attribute and `function_`
-            only if `exact_mean` is set. Neither includes the trend.
+            of `y`. An approximate model has this attribute and `function_` only if
+            `exact_mean` is set. Neither includes the trend.
         trend_coef_: The coefficients of the trend, in the units of `X` and `y`, with a row for each
             term. The terms of a named trend are ordered as in scikit-learn's `PolynomialFeatures`:
             1, the features, and then their products. A term that is a combination of the others
             gets a coefficient of 0.
         intercept_: The mean of each target if `normalize_y` is set, and otherwise 0.
+        neighbors_: The number of neighbours if the fitted model is approximate, and None if it is
+            exact.
         X_fit_: The training samples.
         n_iter_: The number of steps that the best climb took, plus one for its start.
     """
@@ -263,9 +268,9 @@ class GaussianProcess(MultiRegressor, Expansion):
         """Add observations to a fitted model, without tuning the kernel or the noise again.
 
         The result is the same as a fit to all the samples with `kernel_`, `noise_` and the scales
-        of several targets held fixed. The exact process takes O(n²) time for each new sample. With
-        `neighbors`, the model is conditioned on all the samples again. A model with a precomputed
-        kernel, or with a noise for each sample, cannot be updated.
+        of several targets held fixed. The exact process takes O(n²) time for each new sample. An
+        approximate model, or that of a long series, is conditioned on all the samples again. A
+        model with a precomputed kernel, or with a noise for each sample, cannot be updated.
 
         Args:
             X: The new samples, one in each row.
@@ -346,10 +351,6 @@ class GaussianProcess(MultiRegressor, Expansion):
     ) -> Any:
         """Predict the mean of f at new samples and, if asked, its uncertainty.
 
-        With `neighbors`, rows of `X` that lie in a gap among the training samples inform each
-        other. Their results therefore depend a little on which other rows are in the same call. A
-        mean from ``exact_mean=True`` does not.
-
         Args:
             X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
                 values against the training samples instead.
@@ -381,8 +382,8 @@ class GaussianProcess(MultiRegressor, Expansion):
     def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
         """Return the gradient of the predictive mean with respect to the new samples.
 
-        Kernels and trends that are written in Python have no gradient. With `neighbors`, only the
-        mean has one, and only if `exact_mean` is set.
+        Kernels and trends that are written in Python have no gradient. In an approximate model,
+        only the mean has one, and only if `exact_mean` is set.
 
         Args:
             X: The new samples, one in each row.

@@ -9,8 +9,11 @@ from ..._runtime.types import Array, Samples
 _SEED = 4_127_509
 
 
-def canonical_order(samples: Samples) -> Array:
-    """By a fixed mixture of the float64 columns, each in units of its range. Objects stay put."""
+def canonical_order(samples: Samples, ties: Array | None = None) -> Array:
+    """By a fixed mixture of the float64 columns, each in units of its range. Objects stay put.
+
+    Equal samples follow their numbers in `ties`.
+    """
     if not is_numeric(samples):
         return np.arange(samples.shape[0])
     if is_sparse(samples):  # There may be far too many columns to keep a number for each.
@@ -26,4 +29,6 @@ def canonical_order(samples: Samples) -> Array:
     mixture[varies] = np.random.default_rng(_SEED).uniform(0.5, 1, varies.sum()) / halves[varies]
     keys = samples @ mixture if is_sparse(samples) else np.einsum("ij,j->i", samples, mixture)
     order = np.argsort(keys)
-    return order if np.diff(keys[order]).all() else np.argsort(keys, kind="stable")
+    if np.diff(keys[order]).all():
+        return order
+    return np.lexsort((keys,) if ties is None else (ties, keys))

@@ -35,7 +35,7 @@ _Found = TypeVar("_Found")
 
 _FIT_ADVICE = (
     "Pass neighbors=30 to GaussianProcess to approximate the process in linear time and memory, "
-    "and exact_mean=True as well for the exact mean, which KernelRidge also gives."
+    "or use KernelRidge for the exact mean alone."
 )
 _UPDATE_ADVICE = "Add fewer rows at once."
 _INFORMING_TARGETS = 4  # The information is estimated from at most this many targets.

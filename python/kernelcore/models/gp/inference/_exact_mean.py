@@ -9,6 +9,7 @@ from ....matrices._dense import lengths
 from ....matrices._sources import KernelSource
 from ....solvers._solve import TOLERANCE, solve, solve_within
 from ....solvers._system import RegularisedSystem, Solution
+from .._noiseless import is_noiseless
 from .._observations import Observations
 from .._order import canonical_order
 from .._process import Process
@@ -17,6 +18,7 @@ _BYTES_OF_ROW = 16_384  # Unless it was asked for, the solve keeps to linear mem
 # The length of the residual over the noise's standard deviation bounds the error of each mean, over
 # its own standard deviation. The usual error is far smaller.
 _MOST_ERROR = 0.05
+_LOOSEST_TOLERANCE = 1e-6
 
 
 def _system(observations: Observations, process: Process) -> RegularisedSystem:
@@ -42,13 +44,16 @@ def affordable_mean(
 ) -> Solution | None:
     """The exact mean if it is cheap, or if it `is_needed` and within reach."""
     budget = costs.exact_mean_budget(observations.rows, is_needed)
-    if not budget:
+    if not budget or is_noiseless(observations, process):  # Small blocks then keep more digits.
         return None
-    order = canonical_order(observations.samples)
+    order = canonical_order(observations.samples, observations.targets[0])
     system = _system(observations.reordered(order), process.subset(order))
-    tol = _MOST_ERROR * system.alpha**0.5 / lengths(system.targets).max()
+    tol = TOLERANCE
+    if observations.rows > costs.DIRECT_SOLVE_ROWS:  # On fewer, further digits take no time.
+        enough = _MOST_ERROR * system.alpha**0.5 / lengths(system.targets).max()
+        tol = min(max(enough, TOLERANCE), _LOOSEST_TOLERANCE)
     most_bytes = _BYTES_OF_ROW * observations.rows
-    solution = solve_within(system, min(max(tol, TOLERANCE), 1e-6), budget, most_bytes, report)
+    solution = solve_within(system, tol, budget, most_bytes, report)
     if solution is not None:
         solution.coef = solution.coef.take(np.argsort(order), axis=1)
     return solution

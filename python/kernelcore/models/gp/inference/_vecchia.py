@@ -145,7 +145,8 @@ class VecchiaInference(Inference):
         conditioned = Conditioned(
             self._estimate, self._repeats.firsts, observations.samples, fields
         )
-        return Fit(process, evidence, final.posterior(source, conditioned), None, final.is_short)
+        posterior = final.posterior(source, conditioned)
+        return Fit(process, evidence, posterior, None, final.is_short)
 
     def share(self, grade: Grade) -> float:
         """The share of the rows that an evidence covers."""

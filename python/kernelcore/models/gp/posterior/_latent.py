@@ -11,7 +11,8 @@ from ....matrices._sources import Source
 from ....neighbours._bands import BandedPattern
 from ....neighbours._index import NeighbourIndex
 from ....neighbours._latent import LatentFactor
-from ....neighbours._surroundings import Regressed, Surroundings
+from ....neighbours._surroundings import Reliance, Surroundings
+from ._chains import Chain
 from ._gaps import GapCorrection
 from ._local import LocalPosterior, Shared
 
@@ -54,14 +55,22 @@ class LatentValues(Shared):
             self._factor = factor
         return self._factor
 
-    def variances(self, regressed: Regressed) -> Array:
+    def variances(self, reliance: Reliance) -> Array:
         factor = self._factored()
-        return factor.variances(regressed.sums) if factor else np.zeros(len(regressed.rows))
+        return factor.variances(reliance.sums) if factor else np.zeros(len(reliance.sums.points))
 
-    def covariance(self, regressed: Regressed) -> Array:
-        factor, count = self._factored(), len(regressed.rows)
-        return factor.covariance(regressed.sums) if factor else np.zeros((count, count))
+    def chained_variances(self, chain: Chain, reliance: Reliance) -> Array:
+        factor, count = self._factored(), len(chain.rows)
+        if factor is None:
+            return np.zeros(count)
+        return factor.variances(
+            chain.sums(self.surroundings.known.size + np.arange(count)), chain.rows
+        )
 
-    def add_deviations(self, regressed: Regressed, draws: Array, rng: Any) -> None:
+    def covariance(self, reliance: Reliance) -> Array:
+        factor, count = self._factored(), len(reliance.sums.points)
+        return factor.covariance(reliance.sums) if factor else np.zeros((count, count))
+
+    def add_deviations(self, reliance: Reliance, draws: Array, rng: Any) -> None:
         if factor := self._factored():
-            factor.add_deviations(regressed.sums, draws, rng)
+            factor.add_deviations(reliance.sums, draws, rng)

@@ -2,8 +2,10 @@
 
 What a regression leaves is the new sample's own part. What it regresses on is uncertain too, and
 that part is shared with other new samples: it comes from the latent values of the known samples, or
-from the coefficients of a basis. So a mean and a variance depend on no other new sample. Only the
-correlations of the own parts do, which come from letting new samples depend on each other.
+from the coefficients of a basis. So a mean and a variance depend on no other new sample.
+
+Near samples may have different neighbours, so such regressions would make draws rough. The
+correlations therefore come from a chain in which new samples depend on each other too.
 """
 
 from abc import ABC, abstractmethod
@@ -12,20 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from ...._input.blocks import row_slices
-from ...._runtime.limits import require_memory
-from ...._runtime.native import core
 from ...._runtime.types import Array, Samples
 from ....matrices._dense import finite
-from ....neighbours._joint import join
-from ....neighbours._surroundings import Regressed, Surroundings
-from ._chains import Chains
+from ....neighbours._surroundings import Regressed, Reliance, Surroundings
+from ._chains import Chain, Chains
 from ._gaps import GapCorrection
-from ._posterior import KernelSum, standard_normals
+from ._posterior import KernelSum
 from ._remade import RemadePosterior
 
 _LINKS_AT_ONCE = 1 << 19  # In new samples times their nearest neighbours.
-_BYTES_OF_LINK = 200  # Likewise, with the neighbours further off and all copies.
 
 
 class Shared(ABC):
@@ -34,18 +31,22 @@ class Shared(ABC):
     surroundings: Surroundings
     gaps: GapCorrection | None = None
 
-    def means(self, regressed: Regressed) -> Array | float:
+    def means(self, reliance: Reliance) -> Array | float:
         """What it adds to the regressions on the posterior's values."""
         return 0.0
 
     @abstractmethod
-    def variances(self, regressed: Regressed) -> Array: ...
+    def variances(self, reliance: Reliance) -> Array: ...
 
     @abstractmethod
-    def covariance(self, regressed: Regressed) -> Array: ...
+    def chained_variances(self, chain: Chain, reliance: Reliance) -> Array:
+        """Once the chain has handed on its own reliance."""
 
     @abstractmethod
-    def add_deviations(self, regressed: Regressed, draws: Array, rng: Any) -> None: ...
+    def covariance(self, reliance: Reliance) -> Array: ...
+
+    @abstractmethod
+    def add_deviations(self, reliance: Reliance, draws: Array, rng: Any) -> None: ...
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class LocalPosterior(RemadePosterior[Shared]):
     def forecast(self, known: KernelSum, samples: Samples, *, is_joint: bool) -> "LocalForecast":
         shared, is_exact = self._made(known), known.coef is not None or self.exact_coef is not None
         means = _Means(self, shared, samples, None if is_exact else shared.gaps)
-        return LocalForecast(self, shared, samples, means, is_joint=is_joint)
+        return LocalForecast(self, shared, samples, means)
 
     def step(self) -> int:
         """How many new samples are predicted at a time."""
@@ -121,61 +122,41 @@ class _Means:
 
 
 class LocalForecast:
+    width = 0
+
     def __init__(
-        self,
-        posterior: LocalPosterior,
-        shared: Shared,
-        samples: Samples,
-        means: _Means,
-        *,
-        is_joint: bool,
+        self, posterior: LocalPosterior, shared: Shared, samples: Samples, means: _Means
     ) -> None:
         self._posterior, self._shared, self._samples = posterior, shared, samples
-        count, step = samples.shape[0], posterior.step()
-        self.width = count  # The shared part's covariance is a third copy.
-        if is_joint:
-            size, step = _BYTES_OF_LINK * count * posterior.nearest, max(count, 1)
-            require_memory(size, f"Predicting {count:,} rows", "Predict fewer rows at once.")
-        self._own, self._of_shared = np.empty((2, count))
-        self._last: Regressed | None = None  # If it is joint, that has all the new samples.
-        for regressed in shared.surroundings.regressions(samples, posterior.noise, step):
-            means.add(regressed)
-            self._own[regressed.rows] = regressed.variances
-            self._of_shared[regressed.rows] = finite(shared.variances(regressed))
-            self._last = regressed
+        self._variances = np.empty(samples.shape[0])
+        for part in shared.surroundings.regressions(samples, posterior.noise, posterior.step()):
+            means.add(part)
+            self._variances[part.rows] = finite(part.variances + shared.variances(part))
         self.means, self._terms = means.of_targets_and_terms()
 
     def terms(self) -> Array:
         return self._terms
 
     def variances(self) -> Array:
-        return self._own + self._of_shared
+        return self._variances
 
     def _chains(self) -> Chains:
-        known, posterior = self._shared.surroundings.known, self._posterior
-        return Chains(join(known, self._samples, posterior.count, True), posterior.noise)
+        joint = self._shared.surroundings.joined(self._samples, self._posterior.count)
+        return Chains(joint, self._posterior.noise)
 
     def covariance(self) -> Array:
-        covariance = self._chains().covariance(self._own)
-        if self._last is None:
-            return covariance
-        shared, ranks = self._shared.covariance(self._last), np.argsort(self._last.rows)
-        mirrored = np.empty_like(shared)
-        core.copy(shared.T, mirrored, False)
-        # The variances leave out faint ancestors, so they may differ from this diagonal by 1e-4.
-        factors = np.sqrt(self._of_shared / np.maximum(2 * shared.diagonal()[ranks], 1e-300))
-        for rows in row_slices(covariance):
-            own = (shared[ranks[rows]] + mirrored[ranks[rows]])[:, ranks]
-            covariance[rows] += own * (factors[rows, None] * factors)
-        np.fill_diagonal(covariance, self.variances())
-        return covariance
+        if not self._variances.size:
+            return np.empty((0, 0))
+        chains = self._chains()
+        chain = chains.correlated()[0]
+        return chains.covariance(chain, self._variances, self._shared.covariance(chain.reliance()))
 
     def deviations(self, columns: int, rng: Any) -> Array:
-        count = len(self._own)
-        draws = self._chains().deviations(standard_normals(rng, count, columns), self._own)
-        if self._last is not None:
-            shared = np.zeros((count, columns))
-            self._shared.add_deviations(self._last, shared, rng)
-            for rows in row_slices(shared):
-                draws[self._last.rows[rows]] += shared[rows]
-        return draws
+        if not self._variances.size:
+            return np.empty((0, columns))
+        chains = self._chains()
+        chain, variances = chains.correlated()
+        parts, reliance = chain.own_deviations(columns, rng), chain.reliance()
+        self._shared.add_deviations(reliance, parts, rng)
+        variances += self._shared.chained_variances(chain, reliance)
+        return chains.deviations(chain, parts, variances, self._variances)

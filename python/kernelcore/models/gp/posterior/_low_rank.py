@@ -11,7 +11,8 @@ from ....linalg._bordered import BorderedFactor
 from ....matrices._dense import inner, row_dots
 from ....matrices._sources import Source
 from ....neighbours._index import NeighbourIndex
-from ....neighbours._surroundings import Regressed, Surroundings
+from ....neighbours._surroundings import Reliance, Surroundings
+from ._chains import Chain
 from ._local import LocalPosterior, Shared
 from ._posterior import standard_normals
 
@@ -36,23 +37,27 @@ class _Coefficients(Shared):
         self.surroundings = Surroundings(index, posterior.nearest, thins=False)
         self._coef, self._factor = posterior.basis_coef, BorderedFactor(posterior.basis_factor)
 
-    def _loadings(self, regressed: Regressed) -> Array:
-        assert regressed.basis is not None
-        return self._factor.forward(regressed.basis.copy())
+    def _loadings(self, reliance: Reliance) -> Array:
+        assert reliance.basis is not None
+        return self._factor.forward(reliance.basis.copy())
 
-    def means(self, regressed: Regressed) -> Array:
-        assert regressed.basis is not None
-        return inner(regressed.basis, self._coef)
+    def means(self, reliance: Reliance) -> Array:
+        assert reliance.basis is not None
+        return inner(reliance.basis, self._coef)
 
-    def variances(self, regressed: Regressed) -> Array:
-        loadings = self._loadings(regressed)
+    def variances(self, reliance: Reliance) -> Array:
+        loadings = self._loadings(reliance)
         return row_dots(loadings, loadings)
 
-    def covariance(self, regressed: Regressed) -> Array:
-        loadings = self._loadings(regressed)
+    def chained_variances(self, chain: Chain, reliance: Reliance) -> Array:
+        loadings = chain.substitute(self._loadings(reliance))
+        return row_dots(loadings, loadings)
+
+    def covariance(self, reliance: Reliance) -> Array:
+        loadings = self._loadings(reliance)
         return inner(loadings, loadings)
 
-    def add_deviations(self, regressed: Regressed, draws: Array, rng: Any) -> None:
-        loadings = self._loadings(regressed)
+    def add_deviations(self, reliance: Reliance, draws: Array, rng: Any) -> None:
+        loadings = self._loadings(reliance)
         normals = standard_normals(rng, draws.shape[1], loadings.shape[1])
         core.multiply_add(1, loadings, normals, draws, False)

@@ -14,7 +14,7 @@ from ...._runtime.types import Array, Samples
 from ....matrices._dense import finite
 from ....neighbours._joint import Joint, join
 from ._chains import Chains
-from ._posterior import KernelSum, Posterior, standard_normals
+from ._posterior import KernelSum, Posterior
 
 _NOISE_IN_GAPS = 1e-2  # Of a new sample as a neighbour, as `_chains.py` explains.
 
@@ -32,8 +32,7 @@ class NeighbourPosterior(Posterior):
         return NeighbourForecast(self, join(index, samples, self.count, is_joint))
 
     def _deviations(self, forecast: Any, loadings: Array, columns: int, rng: Any) -> Array:
-        draws = forecast.deviations(standard_normals(rng, len(loadings), columns))
-        return self._with_trend(draws, loadings, rng)
+        return self._with_trend(forecast.deviations(columns, rng), loadings, rng)
 
 
 class NeighbourForecast:
@@ -61,7 +60,9 @@ class NeighbourForecast:
         return np.minimum(self._chain.variances(), self._chains.alone.own)[self._ranks]
 
     def covariance(self) -> Array:
-        return self._chains.covariance(self.variances())
+        return self._chains.covariance(self._chains.correlated()[0], self.variances())
 
-    def deviations(self, normals: Array) -> Array:
-        return self._chains.deviations(normals, self.variances())
+    def deviations(self, columns: int, rng: Any) -> Array:
+        chain, variances = self._chains.correlated()
+        parts = chain.own_deviations(columns, rng)
+        return self._chains.deviations(chain, parts, variances, self.variances())

@@ -28,11 +28,15 @@ class RemadePosterior(Posterior, Generic[_Made]):
 
     def keep(self, source: Source, centres: Samples, made: _Made) -> None:
         """Take over what a fit has made already."""
+        if source.kernel._runs_python():
+            return
         slot, key = self._slot(source, centres)
         slot["entry"] = key, made
 
     def _made(self, known: KernelSum) -> _Made:
         centres = fitted_points(self._centres(known)[0], FLOAT64).samples
+        if known.source.kernel._runs_python():  # No checksum shows that a function has changed.
+            return self._make(known.source, centres)
         slot, key = self._slot(known.source, centres)
         entry: tuple[Any, _Made] | None = slot.get("entry")
         if entry is None or entry[0] != key:

@@ -18,6 +18,7 @@ from ...._runtime.threads import serial_blas
 from ....optimise._ascent import newton_step
 from ....optimise._space import Space
 from ..._copies import Copies
+from .._noiseless import is_noiseless
 from .._observations import Observations
 from .._process import Process
 from ..inference._inference import Fit, Inference
@@ -27,6 +28,8 @@ from ._problem import Problem
 # than so many times what chance would explain.
 _MOST_MISFIT, _STANDARD_ERRORS = 0.08, 3
 _LEAST_GAIN = 1.0
+# Within this factor of the least noise, errors are small because the noise could fall no further.
+_NEAR_ROUNDING = 1000
 
 
 def _misfit_if_misled(fit: Fit, observations: Observations) -> float | None:
@@ -36,6 +39,8 @@ def _misfit_if_misled(fit: Fit, observations: Observations) -> float | None:
     misfit = float(np.einsum("ij,ij->", fit.coef, targets)) / targets.size
     most = max(_MOST_MISFIT, _STANDARD_ERRORS * math.sqrt(2 / targets.size))
     if not (misfit > 0 and abs(math.log(misfit)) > most):
+        return None
+    if is_noiseless(observations, fit.process, _NEAR_ROUNDING):
         return None
     # A search may have left out mere copies of rows, which have no errors.
     has_copies = len(Copies.among(observations.samples, targets.T).firsts) < observations.rows

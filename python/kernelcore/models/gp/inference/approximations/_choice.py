@@ -15,6 +15,7 @@ from .....neighbours._index import NeighbourIndex
 from ._approximation import Predicting, columns_read
 from ._latent import Latent
 from ._low_rank import LowRank
+from ._white import Split
 
 _MOST_DIMENSIONS = 4  # In more, near neighbours do not screen off the others.
 _PROBED_ROWS = 256
@@ -46,12 +47,16 @@ def is_spatial(source: Source, index: NeighbourIndex) -> bool:
     dimensions = min(
         index.geometry().spaces[0].shape[1], columns_read(source, index.points.samples)
     )
-    return len(read) <= 1 and dimensions <= _MOST_DIMENSIONS
+    return len(read) == 1 and dimensions <= _MOST_DIMENSIONS
 
 
-def _is_noise_below(multiple: float, index: NeighbourIndex, noise: Array, count: int) -> bool:
+def _is_noise_below(
+    multiple: float, source: Source, index: NeighbourIndex, noise: Array, count: int
+) -> bool:
     probe = index.predecessors(count, every=max(1, index.size // _PROBED_ROWS))
-    variances = index.regress(_NUGGET_OF_PROBE * noise, probe).variances
+    white = Split.of(source, index.points.samples).white
+    noise = noise + white
+    variances = index.regress(_NUGGET_OF_PROBE * noise - white, probe).variances
     return bool(np.mean(noise[probe.rows] <= multiple * variances) >= _QUIET_SHARE)
 
 
@@ -63,7 +68,7 @@ def for_search(
         return None
     if not is_spatial(source, index):
         return LowRank(source, index, noise, count)
-    if _is_noise_below(_SMALL_IN_SEARCH, index, noise, count):
+    if _is_noise_below(_SMALL_IN_SEARCH, source, index, noise, count):
         return None
     return Latent(source, index, noise, count, is_final=False)
 
@@ -72,5 +77,5 @@ def for_forecasts(source: Source, index: NeighbourIndex, noise: Array, count: in
     is_exact = count >= index.size - 1
     if not (is_exact or is_spatial(source, index)):
         return LowRank(source, index, noise, count)
-    is_noisy = not (is_exact or _is_noise_below(_SMALL_IN_FORECASTS, index, noise, count))
+    is_noisy = not (is_exact or _is_noise_below(_SMALL_IN_FORECASTS, source, index, noise, count))
     return Latent(source, index, noise, count, is_final=True, is_noisy=is_noisy)

@@ -1,8 +1,8 @@
 """Vecchia's approximation of the kernel alone, to which the noise is added afterwards.
 
-A small share of each site's noise stays in the factor as a nugget, which keeps the regressions of a
-smooth kernel tame. Coarse sites get less of it, since their errors reach further. If the incomplete
-factor breaks down all the same, the share grows. With all of the noise there, it cannot.
+A small share of the noise stays in the factor as a nugget, which keeps the regressions of a smooth
+kernel tame. Coarse sites get less of it, since their errors reach further. If the incomplete factor
+breaks down all the same, the share grows. With all of the noise there, it cannot.
 """
 
 from typing import NamedTuple
@@ -20,10 +20,14 @@ from .....neighbours._latent import Breakdown, LatentFactor
 from ...posterior._gaps import corrects_gaps
 from ...posterior._latent import LatentPosterior, LatentValues
 from ._approximation import Conditioned, Predicting, Wanted, columns_read, index_of
+from ._white import Split
 from ._widths import refined_widths
 
-_FIRST_SHARE = 1e-2  # Of the noise at the finest site. It falls in proportion to the site's rank.
-_GROWTH_OF_SHARE, _MOST_SHARE = 10, 0.9
+# The nugget at the finest site, as a share of the noise. It falls in proportion to a site's rank.
+# Each further share is tried if the one before breaks down.
+_SHARES = 1e-2, 1e-1, 1.0, 10.0
+_PRECISE_QUANTILE = 0.1  # That noise is a precise site's, which the others' nuggets must not blur.
+_MOST_OF_OWN_NOISE = 0.9
 _LEAST_NUGGET = 1e-11  # Of the prior's variance, so that rounding does not hide it.
 _LEAST_NOISE = 1e-14  # Likewise, beyond the nugget.
 _PLANE = 2  # In more dimensions, the sums that correct the means in gaps would take too long.
@@ -55,38 +59,45 @@ class Latent(Predicting):
         """One that `is_final` may take more neighbours. Unless it `is_noisy`, all is nugget."""
         self._order, self._count, self._kept = banded_order(index), count, KeptPoints()
         self._sites: Samples = index.points.samples[self._order]
-        index, noise = index_of(source, self._sites, self._kept), noise[self._order]
+        split = Split.of(source, self._sites)
+        index = index_of(split.smooth, self._sites, self._kept)
         self._first = source, index  # With the trees that the search for neighbours builds.
-        variances = index.variances()
-        self._least_noise = _LEAST_NOISE * variances + np.finfo(float).tiny
-        self._shares: Array | None = None
-        if is_noisy:
-            by_rank = _FIRST_SHARE * np.arange(1, index.size + 1) / index.size
-            least = _LEAST_NUGGET * variances / np.maximum(noise, self._least_noise)
-            self._shares = np.minimum(np.maximum(by_rank, least), _MOST_SHARE)
+        self._noise, self._variances = noise[self._order] + split.white, index.variances()
+        place = int(_PRECISE_QUANTILE * index.size)
+        self._precise_site = np.argpartition(self._noise, place)[place]
+        self._shares = list(_SHARES) if is_noisy else []
         self._counts = [count] * len(bands_of(index.size))
         if is_final:
-            nugget = self._nugget(noise)
-            typical = float(np.median(noise - nugget))
-            self._counts, self.is_short = refined_widths(index, count, nugget, typical)
+            nugget = self._nugget(self._noise)
+            rest = float((self._noise - nugget)[self._precise_site])
+            self._counts, self.is_short = refined_widths(index, count, nugget, rest)
         self._pattern = BandedPattern(index, self._counts)
         self._last: _Solved | None = None
 
+    def _level(self, noise: Array) -> float:
+        """What the nugget is in proportion to, as the noise changes."""
+        least = _LEAST_NUGGET * self._variances[self._precise_site] + np.finfo(float).tiny
+        return float(noise[self._precise_site] + least)
+
     def _nugget(self, noise: Array) -> Array:
-        return noise if self._shares is None else self._shares * noise
+        if not self._shares:
+            return noise
+        level, size = self._level(self._noise), len(noise)
+        by_rank = self._shares[0] * level * np.arange(1, size + 1) / size
+        at_first = np.maximum(by_rank, _LEAST_NUGGET * self._variances)
+        return np.minimum(at_first, _MOST_OF_OWN_NOISE * self._noise) * (self._level(noise) / level)
 
     def whiten(
         self, source: Source, noise: Array, values: Array, wanted: Wanted | None = None
     ) -> Whitened:
-        index, self._last = index_of(source, self._sites, self._kept), None
+        split, self._last = Split.of(source, self._sites), None
         noise, values = noise[self._order], values.take(self._order, axis=0)
-        while self._shares is not None:
+        while self._shares:
             try:
-                return self._through_factor(index, noise, values, wanted)
+                return self._through_factor(split, noise, values, wanted)
             except Breakdown:
-                grown = np.minimum(_GROWTH_OF_SHARE * self._shares, _MOST_SHARE)
-                self._shares = grown if self._shares[-1] < _MOST_SHARE else None
-        return self._as_nugget(index, noise, values, wanted)
+                del self._shares[0]
+        return self._as_nugget(index_of(source, self._sites, self._kept), noise, values, wanted)
 
     def _as_nugget(
         self, index: NeighbourIndex, noise: Array, values: Array, wanted: Wanted | None
@@ -110,10 +121,11 @@ class Latent(Predicting):
         return Whitened(errors, log_determinant, Slopes.joined(slopes))
 
     def _through_factor(
-        self, index: NeighbourIndex, noise: Array, values: Array, wanted: Wanted | None
+        self, split: Split, noise: Array, values: Array, wanted: Wanted | None
     ) -> Whitened:
-        nugget = self._nugget(noise)
-        precisions = 1 / np.maximum(noise - nugget, self._least_noise)
+        index, total = index_of(split.smooth, self._sites, self._kept), noise + split.white
+        nugget, least = self._nugget(total), _LEAST_NOISE * self._variances + np.finfo(float).tiny
+        precisions = 1 / np.maximum(total - nugget, least)
         factor = LatentFactor(index, self._pattern, nugget)
         factor.absorb(precisions)
         means, prior_errors = factor.means(values)
@@ -121,29 +133,43 @@ class Latent(Predicting):
         log_determinant = factor.log_determinant - float(np.log(precisions).sum())
         if wanted is None:
             coef = precisions[:, None] * (values - means)
-            self._last = _Solved(nugget, means, coef, precisions, factor)
+            # A posterior has the whole kernel, whose white part its nugget takes back.
+            self._last = _Solved(nugget - split.white, means, coef, precisions, factor)
             return Whitened(errors, log_determinant)
 
         trend = wanted.trend(errors)
         means, rests = (np.ascontiguousarray(trend.residuals(own.T).T) for own in (means, errors))
         prior_errors, misses = np.split(rests, 2)
-        slopes, variances = factor.differentiate(means, prior_errors, wanted.names)
-        of_rest = (
-            1 - precisions * variances - np.einsum("ij,ij->i", misses, misses) / wanted.targets
+        slopes, variances = factor.differentiate(
+            means, prior_errors, split.smooth_names(wanted.names)
         )
-        by_runs = [
-            np.add.reduceat(part, np.arange(0, len(part), core.rows_of_run(len(part))))
-            for part in self._pattern.parts(of_rest)
-        ]
-        slopes.of_noise[:, 0] += np.concatenate(by_runs)
-        return Whitened(errors, log_determinant, slopes.times(-wanted.targets / 2))
+        squares = np.einsum("ij,ij->i", misses, misses) / wanted.targets
+        of_rest = precisions * (1 - precisions * variances - squares)
+        # A change of the level moves noise between the nugget and the rest.
+        of_level = (slopes.of_noise - self._by_runs(of_rest * nugget)) / self._level(total)
+        of_noise = of_level * noise[self._precise_site] + self._by_runs(of_rest * noise)
+        of_kernel, of_white = slopes.of_kernel, of_level + self._by_runs(of_rest)
+        for name, slope in split.white_slopes(wanted.names).items():
+            of_kernel[name] = of_kernel.get(name, 0) + of_white * slope
+        return Whitened(
+            errors, log_determinant, Slopes(of_kernel, of_noise).times(-wanted.targets / 2)
+        )
+
+    def _by_runs(self, of_sites: Array) -> Array:
+        """A column of sums over the runs in which the core adds up slopes."""
+        parts = self._pattern.parts(of_sites)
+        starts = (np.arange(0, len(part), core.rows_of_run(len(part))) for part in parts)
+        return np.concatenate([*map(np.add.reduceat, parts, starts)])[:, None]
 
     def posterior(self, source: Source, conditioned: Conditioned) -> LatentPosterior:
         assert self._last is not None
         nugget, means, coef, precisions, factor = self._last
         gap_coef = None
-        if columns_read(source, self._sites) <= _PLANE and corrects_gaps(source, self._sites):
-            gap_coef = np.ascontiguousarray(conditioned.estimate.residuals(coef.T))
+        if columns_read(source, self._sites) <= _PLANE:
+            if corrects_gaps(source, self._sites):
+                gap_coef = np.ascontiguousarray(conditioned.estimate.residuals(coef.T))
+            else:  # Gaps then need the exact mean, which is quick in the plane.
+                self.is_short = True
         posterior = LatentPosterior(
             *conditioned.shared_fields,
             count=self._count,
@@ -155,7 +181,7 @@ class Latent(Predicting):
             precisions=precisions,
             gap_coef=gap_coef,
         )
-        if source is self._first[0]:
+        if source is self._first[0] and not source.traits.has_white:
             made = LatentValues(posterior, source, self._first[1], factor)
             posterior.keep(source, conditioned.samples, made)
         return posterior

@@ -32,6 +32,7 @@ from .....neighbours._index import NeighbourIndex
 from ...posterior._low_rank import LowRankPosterior
 from ._approximation import Conditioned, Predicting, Wanted, index_of
 from ._plain import closest_pattern
+from ._white import Split
 
 _MOST_RANK = 256
 _MOST_ENTRIES, _LEAST_RANK = 1 << 26, 32  # Of the basis, which bounds the rank on very many rows.
@@ -68,13 +69,15 @@ class _Counts(NamedTuple):
     is_short: bool
 
 
-def _probed_counts(index: NeighbourIndex, noise: Array, count: int, jitter: float) -> _Counts:
+def _probed_counts(
+    index: NeighbourIndex, noise: Array, count: int, white: float, jitter: float
+) -> _Counts:
     """From what further neighbours would tell of some sites, beside the basis."""
     assert index.inducing is not None
     ladder = np.clip(count * _MULTIPLES, 1, max(count, _MOST_NEIGHBOURS)).astype(int)
     probe = index.predecessors(int(ladder[-1]), max(1, index.size // _PROBED_ROWS), shuffled=True)
     patterns = (Pattern(probe.rows, probe.neighbours[:, :width]) for width in ladder)
-    own_noise = noise[probe.rows]
+    own_noise = noise[probe.rows] + white
     rests = np.maximum([index.regress(noise, own).variances - own_noise for own in patterns], 0)
 
     def excesses(added: Array) -> Array:
@@ -110,7 +113,10 @@ class LowRank(Predicting):
         size = 8 * _COPIES_OF_BASIS * index.size * len(self._pivots)
         require_memory(size, f"A basis on {index.size:,} rows", FEWER_NEIGHBOURS)
         index = index.less(self._inducing(source))
-        of_sites, self._nearest, self.is_short = _probed_counts(index, noise, count, self._jitter)
+        counts = _probed_counts(
+            index, noise, count, Split.of(source, self._sites).white, self._jitter
+        )
+        of_sites, self._nearest, self.is_short = counts
         self._pattern = closest_pattern(index, of_sites, noise)
         self._last: tuple[Array, Array, Array, Array] | None = None
 

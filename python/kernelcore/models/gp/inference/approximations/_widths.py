@@ -21,6 +21,8 @@ _PROBED_ROWS = 48  # Of each band.
 # aim is this much for each row, and the second figure for each degree of freedom. The mean is then
 # off by about the root of that, in standard deviations.
 _LOSS_OF_ROW, _LOSS_OF_FREEDOM = 7e-4, 3e-3
+# The likelihood of given data is also off by about the root of the loss, which matters on few rows.
+_ROOT_LOSS_OF_ROW = 4e-4
 _SHORT_LOSS_OF_FREEDOM = 1e-2
 # The work may double, and may also grow by that of so many rows with the most neighbours.
 _SPARE_ROWS = 16_384
@@ -68,6 +70,7 @@ def refined_widths(index: NeighbourIndex, count: int, nugget: Array, noise: floa
     chosen = np.full(len(sizes), np.searchsorted(ladder, count))
     spare = work[each, chosen].sum() + _SPARE_ROWS * _work(ladder)[-1]
     aim = min(_LOSS_OF_ROW * index.size, _LOSS_OF_FREEDOM * freedom)
+    aim = min(aim, (_ROOT_LOSS_OF_ROW * index.size) ** 2)
     while losses[each, chosen].sum() > aim:
         gains = losses[each, chosen][:, None] - losses
         extras = work - work[each, chosen][:, None]
