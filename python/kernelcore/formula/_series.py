@@ -131,6 +131,8 @@ class _Reader(Gathering[None]):
     def _add_profile(self, profile: Profile) -> None:
         maps, scales, term = list(self._maps), profile.scales, self.term
         circle = maps.pop() if maps and isinstance(maps[-1], Circle) else None
+        if not maps and self._features > 1:  # They may be far too many to list.
+            raise _Unsuited
         columns = np.arange(self._features)
         for map in maps:
             if not isinstance(map, Columns):

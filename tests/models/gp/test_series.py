@@ -11,9 +11,8 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from kernelcore.kernels._translated import for_process
-from kernelcore.matrices._sources import KernelSource
 from kernelcore.models.gp._observations import Observations
-from kernelcore.models.gp.inference._series import SeriesInference, is_series
+from kernelcore.models.gp.inference._series import SeriesInference
 from kernelcore.models.gp.posterior._series import SeriesPosterior
 from processes import dense, evidence_of, regression_process
 from support import assert_close, normal, peak_bytes
@@ -136,13 +135,20 @@ def test_the_times_may_be_one_column_of_several(form):
     ids=repr,
 )
 def test_other_kernels_are_left_to_other_inferences(kernel):
-    assert not is_series(KernelSource(kernel), X)
+    assert kc.GaussianProcess(kernel, 0.1, False, neighbors=3).fit(X, Y).neighbors_ == 3
 
 
 def test_several_columns_and_a_free_smoothness_are_left_too():
-    assert not is_series(KernelSource(kc.Matern()), np.c_[X, X])
-    assert not is_series(KernelSource(kc.Matern().on(0) + kc.Matern().on(1)), np.c_[X, X])
-    assert not is_series(KernelSource(kc.Matern()), X, ["nu"])
+    for kernel in (kc.Matern(), kc.Matern().on(0) + kc.Matern().on(1)):
+        assert kc.GaussianProcess(kernel, 1, False, neighbors=3).fit(np.c_[X, X], Y).neighbors_ == 3
+    model = kc.GaussianProcess(kc.Matern(), bounds={"nu": (2, 4)}, neighbors=10).fit(X, Y[:, 0])
+    assert 2 <= model.kernel_.nu <= 4
+
+
+def test_a_short_series_is_tuned_to_the_dense_optimum():
+    ours = kc.GaussianProcess(kc.Matern()).fit(X, Y[:, 0])
+    exact = kc.GaussianProcess(kc.Matern()).fit(np.c_[X, 0 * X], Y[:, 0])
+    assert abs(ours.log_marginal_likelihood_ - exact.log_marginal_likelihood_) < 0.01
 
 
 def test_repeated_times_without_noise_get_a_jitter():

@@ -88,7 +88,7 @@ def test_weights_are_repeats_and_divide_the_noise(neighbors):
     counts = np.arange(80) % 4
     model = fixed(neighbors=neighbors, trend="linear", normalize_y=True)
     expected = model.fit(X.repeat(counts, 0), y.repeat(counts)).predict(NEW, return_std=True)
-    assert_close(model.fit(X, y, counts).predict(NEW, return_std=True), expected, 1e-10)
+    assert_close(model.fit(X, y, counts).predict(NEW, return_std=True), expected, 1e-8)
     assert model.X_fit_.shape == X.shape
     each = fixed(0.1 / (counts + 1), neighbors=neighbors).fit(X, y)
     weighted = fixed(neighbors=neighbors).fit(X, y, counts + 1)

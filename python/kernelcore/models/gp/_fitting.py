@@ -30,11 +30,12 @@ from .inference._choice import (
     inference_for,
     is_exact,
     suits_series,
+    tunes_as_series,
     tuning_inference,
 )
 from .inference._exact_mean import affordable_mean, exact_mean
 from .inference._inference import Fit, Inference
-from .inference._series import SeriesInference
+from .inference._series import SeriesInference, series_form
 from .likelihoods._gaussian import NOISE
 from .posterior._local import LocalPosterior
 from .search._automatic import choose_kernel
@@ -101,14 +102,12 @@ def _tune_series(
     observations: Observations, process: Process, space: Space, effort: Effort, count: int | None
 ) -> Tuned | None:
     """None if a state space does not suit the process, or the end of its search."""
-    if not suits_series(observations, process, count, space.free):
+    if not tunes_as_series(observations, process, count, space.free):
         return None
     tuned = tune(
         Problem(SeriesInference(observations, process.source), process), process, space, effort
     )
-    has_left = tuned.complaint == COULD_NOT_MOVE or not suits_series(
-        observations, tuned.process, count
-    )
+    has_left = tuned.complaint == COULD_NOT_MOVE or not series_form(observations, tuned.process)
     return None if has_left else tuned
 
 
@@ -135,7 +134,9 @@ def _tuned(
     given, count = observations.samples, settings.route.tuning
     if process.source.is_native:  # No length scale is to follow from rounding errors.
         observations = replace(observations, samples=merge_ties(given))
-    if is_exact(count, observations.rows) and not suits_series(observations, process, count):
+    if is_exact(count, observations.rows) and not tunes_as_series(
+        observations, process, count, space.free
+    ):
         tuned, inference = _searched(observations, process, space, settings, effort)
         return tuned, inference if observations.samples is given else None
     # The search draws samples of the rows.

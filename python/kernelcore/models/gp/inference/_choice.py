@@ -7,18 +7,19 @@ from ...._runtime.limits import room_for
 from ....matrices._sources import Source
 from .._observations import Observations
 from .._process import Process
-from ..likelihoods._gaussian import Gaussian
+from ..likelihoods._gaussian import NOISE, Gaussian
 from ._dense import DenseInference
 from ._dense_latent import DenseLatent
 from ._inference import Inference
 from ._laplace import Laplace
-from ._series import SeriesInference, is_series
+from ._series import SeriesInference, series_form
 from ._vecchia import USUAL_NEIGHBOURS, VecchiaInference
 
 Neighbours: TypeAlias = int | Literal["auto"] | None
 
 _MOST_NEWTON_STEPS = 100
 _FEW_ROWS = 2000  # On so few, a search on the dense matrix takes seconds at most.
+_FEW_ROWS_OF_SERIES = 300  # On so few, it takes no longer than one on a state space.
 _MOST_POLISHED_ROWS = 5000  # On so few, a dense step takes no longer than one with a basis may.
 _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not asked for.
 
@@ -50,17 +51,23 @@ class Route(NamedTuple):
         return cls(USUAL_NEIGHBOURS, USUAL_NEIGHBOURS, owes_exact_mean=size <= room)
 
 
-def suits_series(
-    observations: Observations,
-    process: Process,
-    neighbours: int | None,
-    names: Collection[str] = (),
-) -> bool:
-    """Whether a state space should take the process, with derivatives in these parameters."""
+def suits_series(observations: Observations, process: Process, neighbours: int | None) -> bool:
+    """Whether a state space should condition the process."""
     if observations.rows <= _FEW_ROWS and is_exact(neighbours, observations.rows):
         return False
-    is_gaussian = isinstance(process.likelihood, Gaussian)
-    return is_gaussian and is_series(process.source, observations.samples, names)
+    return series_form(observations, process) is not None
+
+
+def tunes_as_series(
+    observations: Observations, process: Process, neighbours: int | None, names: Collection[str]
+) -> bool:
+    """Whether it should tune these parameters. Without harmonics, that pays on fewer rows."""
+    if observations.rows <= _FEW_ROWS_OF_SERIES and is_exact(neighbours, observations.rows):
+        return False
+    form = series_form(observations, process)
+    if form is None or not {*names} <= {*form.names, NOISE}:
+        return False
+    return not form.is_periodic or suits_series(observations, process, neighbours)
 
 
 def inference_for(

@@ -8,7 +8,7 @@ import numpy as np
 from ...._input.samples import is_numeric
 from ...._runtime.errors import Infeasible, NotDefinite
 from ...._runtime.native import core
-from ...._runtime.types import Array, Samples
+from ...._runtime.types import Array
 from ....formula._series import SeriesForm
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._sources import KernelSource, Source
@@ -17,7 +17,7 @@ from ....optimise._space import Space
 from ....solvers._polynomial import Estimate
 from .._observations import Observations
 from .._process import Process
-from ..likelihoods._gaussian import NOISE
+from ..likelihoods._gaussian import NOISE, Gaussian
 from ..posterior._series import SeriesPosterior, Smoothed, times_of
 from ._dense import DenseInference, least_dense_gain
 from ._inference import Evidence, Fit, Inference, information_of_runs
@@ -29,12 +29,13 @@ _LARGEST_STATE, _LARGEST_STATE_IN_SEARCH = 160, 240
 _MOST_RUNS = 1024  # Of rows, whose slopes are added up.
 
 
-def is_series(source: Source, samples: Samples, names: Collection[str] = ()) -> bool:
-    """Whether a state space can take the kernel, and differentiate it in these parameters."""
-    if not (isinstance(source, KernelSource) and is_numeric(samples)):
-        return False
-    form = SeriesForm.of(source.formula, samples.shape[1])
-    return form is not None and form.size <= _LARGEST_STATE and {*names} <= {*form.names, NOISE}
+def series_form(observations: Observations, process: Process) -> SeriesForm | None:
+    """That of the kernel, if a state space can take the process."""
+    source, samples = process.source, observations.samples
+    if not (isinstance(source, KernelSource) and isinstance(process.likelihood, Gaussian)):
+        return None
+    form = SeriesForm.of(source.formula, samples.shape[1]) if is_numeric(samples) else None
+    return form if form and form.size <= _LARGEST_STATE else None
 
 
 class SeriesInference(Inference):
