@@ -190,6 +190,13 @@ def test_a_period_is_tuned_to_the_dense_optimum():
     assert series.log_marginal_likelihood_ > exact.log_marginal_likelihood_ - 0.05
 
 
+def test_a_given_period_is_not_lost_to_the_slow_variation():
+    days, signal, y = noisy_series(20_000)
+    daily = 3 * np.sin(2 * np.pi * days[:, 0]) ** 3
+    model = kc.GaussianProcess(kc.Matern() + kc.Matern(50.0) * kc.Periodic(1.0, 1.0))
+    assert np.std(model.fit(days, y + daily).predict(days) - signal - daily) < 0.2
+
+
 def test_a_period_with_too_many_harmonics_is_tuned_in_another_way():
     y = np.exp(-(np.sin(np.pi * TIMES / 2.1) ** 2) / 0.002) + 0.01 * normal(600)
     kernel, bounds = kc.Periodic(1.0, 2.1), {"period": "fixed"}

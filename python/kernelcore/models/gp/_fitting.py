@@ -41,7 +41,7 @@ from .posterior._local import LocalPosterior
 from .search._automatic import choose_kernel
 from .search._correction import corrected
 from .search._problem import Effort, Problem
-from .search._tuning import Tuned, tune
+from .search._tuning import Tuned, at_given_periods, tune
 
 # The jitters that are tried in turn on a singular matrix, as shares of its largest diagonal entry.
 _JITTER_SHARES = tuple(10.0**power for power in range(-13, -5))
@@ -99,14 +99,14 @@ def _tune_on_matrix(
 
 
 def _tune_series(
-    observations: Observations, process: Process, space: Space, effort: Effort, count: int | None
+    observations: Observations, process: Process, space: Space, settings: Settings, effort: Effort
 ) -> Tuned | None:
     """None if a state space does not suit the process, or the end of its search."""
-    if not tunes_as_series(observations, process, count, space.free):
+    if not tunes_as_series(observations, process, settings.route.tuning, space.free):
         return None
-    tuned = tune(
-        Problem(SeriesInference(observations, process.source), process), process, space, effort
-    )
+    problem = Problem(SeriesInference(observations, process.source), process)
+    start = at_given_periods(problem, process, settings.bounds, effort)
+    tuned = tune(problem, start, Space(start.parameters(), settings.bounds), effort)
     has_left = tuned.complaint == COULD_NOT_MOVE or not series_form(observations, tuned.process)
     return None if has_left else tuned
 
@@ -115,12 +115,11 @@ def _searched(
     observations: Observations, process: Process, space: Space, settings: Settings, effort: Effort
 ) -> tuple[Tuned, Inference | None]:
     """The outcome of the search, and its inference if that could go on to condition."""
-    count = settings.route.tuning
     if settings.chooses_kernel:
         return choose_kernel(observations, settings.route, process, settings.bounds, effort), None
     if not process.source.traits.is_native and process.parameters().keys() == {AMPLITUDE, NOISE}:
         return _tune_on_matrix(observations, process, space, effort), None
-    if tuned := _tune_series(observations, process, space, effort, count):
+    if tuned := _tune_series(observations, process, space, settings, effort):
         return tuned, None
     problem = Problem(tuning_inference(observations, process, settings.route), process)
     return tune(problem, process, space, effort), problem.inference

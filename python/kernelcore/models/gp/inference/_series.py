@@ -21,11 +21,11 @@ from ..likelihoods._gaussian import NOISE, Gaussian
 from ..posterior._series import SeriesPosterior, Smoothed, times_of
 from ._dense import DenseInference, least_dense_gain
 from ._inference import Evidence, Fit, Inference, information_of_runs
-from ._vecchia import USUAL_NEIGHBOURS, VecchiaInference
 
 # A row's work grows as the square of the state. A process is taken on if its state has at most the
 # first of these sizes, and a search may stray as far as the second.
 _LARGEST_STATE, _LARGEST_STATE_IN_SEARCH = 160, 240
+_JUDGING_ROWS, _STRETCHES = 3000, 3
 _MOST_RUNS = 1024  # Of rows, whose slopes are added up.
 
 
@@ -68,12 +68,22 @@ class SeriesInference(Inference):
         return form
 
     def evidences(self, process: Process, space: Space) -> list[Evidence]:
-        """With harmonics the filter is slow, so neighbours judge the starts."""
-        exact = SeriesEvidence(self, process, space)
-        if not self._form(self._source).is_periodic:
-            return [exact]
-        rough = VecchiaInference(self.observations, USUAL_NEIGHBOURS, self._source)
-        return [rough.evidences(process, space)[0], exact]
+        """With harmonics the filter is slow, so a part of the rows judges the starts."""
+        whole = SeriesEvidence(self, process, space)
+        if not self._form(self._source).is_periodic or len(self.order) < 2 * _JUDGING_ROWS:
+            return [whole]
+        rows = self._judging_rows()
+        part = SeriesInference(self.observations.subset(process.source, rows), self._source)
+        return [SeriesEvidence(part, process.subset(rows), space, rows), whole]
+
+    def _judging_rows(self) -> Array:
+        """Scattered ones show long periods, and unbroken stretches show short ones."""
+        count, length = len(self.order), _JUDGING_ROWS * 2 // 3 // _STRETCHES
+        starts = np.linspace(0, count - length, _STRETCHES + 2).astype(int)[1:-1]
+        scattered = np.random.default_rng(0).permutation(count)[: _JUDGING_ROWS // 3]
+        return np.unique(
+            self.order[np.r_[scattered, (starts[:, None] + np.arange(length)).ravel()]]
+        )
 
     def on_rows(self, source: Source, rows: Array) -> Inference:
         return DenseInference(self.observations.subset(source, rows))
@@ -140,8 +150,12 @@ class SeriesInference(Inference):
 class SeriesEvidence(Evidence):
     is_informed = True
 
-    def __init__(self, inference: SeriesInference, process: Process, space: Space) -> None:
+    def __init__(
+        self, inference: SeriesInference, process: Process, space: Space, rows: Array | None = None
+    ) -> None:
+        """The inference may have only these `rows` of those that a search knows."""
         observations = inference.observations
+        self._rows = inference.order if rows is None else rows[inference.order]
         super().__init__(process, space, observations.targets.size)
         self._inference, self.least_gain = inference, least_dense_gain(observations.rows)
 
@@ -157,4 +171,4 @@ class SeriesEvidence(Evidence):
     sloped = informed
 
     def residuals(self, theta: Array) -> Residuals:
-        return Residuals(self._inference.order, self._inference.whitened(self.at(theta))[1])
+        return Residuals(self._rows, self._inference.whitened(self.at(theta))[1])

@@ -1,14 +1,17 @@
 """Tunes a given kernel, and says what is wrong with the end of a search."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ...._runtime.progress import silent
 from ...._runtime.types import Array
+from ....kernels._parameters import Role
 from ....optimise._climb import COULD_NOT_MOVE, Climb, End
 from ....optimise._search import COMPARING_GAIN, SIGNAL_GAIN
-from ....optimise._space import Space
+from ....optimise._space import Space, as_bounds
 from .._process import Process
 from ..likelihoods._gaussian import NOISE
 from ._problem import Effort, Problem
@@ -99,6 +102,25 @@ def concluded(
         complaint = "The fit is no likelier than noise: the kernel finds no pattern in the data."
     tuned = process.with_values(space.values(end.point.theta))
     return Tuned(tuned, end.steps, problem.factors, complaint)
+
+
+def at_given_periods(problem: Problem, process: Process, bounds: Any, effort: Effort) -> Process:
+    """A start whose other parameters suit the periods that the user gave.
+
+    In a long series, the slow variation draws any free period to itself before the rest of the
+    kernel can take that over. A given period would then never get a fair try.
+    """
+    free = Space(process.parameters(), bounds).free
+    held = {name: "fixed" for name, own in free.items() if own.parameter.role is Role.PERIOD}
+    if not 0 < len(held) < len(free):
+        return process
+    starts = problem.balanced_starts(
+        process, Space(process.parameters(), {**as_bounds(bounds), **held})
+    )
+    climb = problem.search(process, starts, replace(effort, restarts=0, report=silent)).best_climb()
+    if climb is None or climb.end is None:
+        return process
+    return process.with_values(starts.space.values(climb.end.point.theta))
 
 
 def tune(problem: Problem, process: Process, space: Space, effort: Effort) -> Tuned:
