@@ -6,6 +6,8 @@
 
 namespace kernelcore {
 
+using series::NewTimes, series::Series, series::SeriesTerm, series::Smoother;
+
 // Each term is its order, rate, period and variances.
 using TermFields = std::tuple<Index, double, double, std::vector<double>>;
 

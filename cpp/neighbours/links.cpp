@@ -1,23 +1,20 @@
 // Products between a table of neighbours, with a weight for each, and the rows of its points.
 #include "neighbours/neighbours.h"
 #include "runtime/team.h"
-#include "simd/vec.h"
+#include "tile/thin.h"
 
 namespace kernelcore {
 namespace {
 
-using V = Vec<double>;
+constexpr Index kTableRowsOfTask = 256, kScatteredColumns = 32;
 
-constexpr Index kRowsOfTask = 256, kColumnsOfTask = 32;
-
-double work_of(Matrix<const Row> table, Index columns) {
+double work_of_links(Matrix<const Row> table, Index columns) {
   return table.rows * table.cols * (kCopyWork + 4. * columns);
 }
 
 // Calls visit(column of the table, point) for each neighbour in one of its rows.
 template <class Visit>
-KERNELCORE_INLINE void each_link(Matrix<const Row> table, Index i, Index points,
-                                 const Visit& visit) {
+void each_link(Matrix<const Row> table, Index i, Index points, const Visit& visit) {
   for (Index j = 0; j < table.cols; ++j) {
     const Row point = table(i, j);
     if (point == kNoRow) continue;
@@ -26,64 +23,47 @@ KERNELCORE_INLINE void each_link(Matrix<const Row> table, Index i, Index points,
   }
 }
 
-KERNELCORE_INLINE void add_multiple(double factor, const double* from, Index count, double* to) {
-  Index k = 0;
-  for (; k + V::size <= count; k += V::size) {
-    fma(V::load(from + k), factor, V::load(to + k)).store(to + k);
-  }
-  for (; k < count; ++k) to[k] += factor * from[k];
-}
-
-KERNELCORE_INLINE double dot(const double* a, const double* b, Index count) {
-  double total = 0;
-  Index k = 0;
-  if (count >= V::size) {
-    V sums = 0;
-    for (; k + V::size <= count; k += V::size) sums = fma(V::load(a + k), V::load(b + k), sums);
-    total = sum(sums);
-  }
-  for (; k < count; ++k) total += a[k] * b[k];
-  return total;
-}
-
 }  // namespace
 
 void gather_links(double factor, Matrix<const Row> table, Matrix<const double> weights,
                   Matrix<const double> of_points, Matrix<double> of_rows) {
-  for_ranges(table.rows, kRowsOfTask, work_of(table, of_rows.cols), [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) {
-      each_link(table, i, of_points.rows, [&](Index j, Row point) {
-        add_multiple(factor * weights(i, j), of_points.row(point), of_rows.cols, of_rows.row(i));
-      });
-    }
-  });
+  for_ranges(table.rows, kTableRowsOfTask, work_of_links(table, of_rows.cols),
+             [&](Index first, Index count) {
+               for (Index i = first; i < first + count; ++i) {
+                 each_link(table, i, of_points.rows, [&](Index j, Row point) {
+                   add_multiple(factor * weights(i, j), of_points.row(point), of_rows.cols,
+                                of_rows.row(i));
+                 });
+               }
+             });
 }
 
 void scatter_links(double factor, Matrix<const Row> table, Matrix<const double> weights,
                    Matrix<const double> of_rows, Matrix<double> of_points) {
-  Team team(work_of(table, of_rows.cols));
+  Team team(work_of_links(table, of_rows.cols));
   const Index step =
-      even_step(of_rows.cols, kColumnsOfTask, round_up(of_rows.cols, kColumnsOfTask));
+      even_step(of_rows.cols, kScatteredColumns, round_up(of_rows.cols, kScatteredColumns));
   team.run_long(ceil_div(of_rows.cols, step), [&](Index task, int) {
     const Index first = task * step, count = std::min(step, of_rows.cols - first);
     for (Index i = 0; i < table.rows; ++i) {
       each_link(table, i, of_points.rows, [&](Index j, Row point) {
         add_multiple(factor * weights(i, j), &of_rows(i, first), count, &of_points(point, first));
       });
-      if (i % kRowsOfTask == 0) team.poll();
+      if (i % kTableRowsOfTask == 0) team.poll();
     }
   });
 }
 
 void add_link_dots(Matrix<const Row> table, Matrix<const double> of_rows,
                    Matrix<const double> of_points, Matrix<double> weights) {
-  for_ranges(table.rows, kRowsOfTask, work_of(table, of_rows.cols), [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) {
-      each_link(table, i, of_points.rows, [&](Index j, Row point) {
-        weights(i, j) += dot(of_rows.row(i), of_points.row(point), of_rows.cols);
-      });
-    }
-  });
+  for_ranges(table.rows, kTableRowsOfTask, work_of_links(table, of_rows.cols),
+             [&](Index first, Index count) {
+               for (Index i = first; i < first + count; ++i) {
+                 each_link(table, i, of_points.rows, [&](Index j, Row point) {
+                   weights(i, j) += dot(of_rows.row(i), of_points.row(point), of_rows.cols);
+                 });
+               }
+             });
 }
 
 }  // namespace kernelcore

@@ -10,15 +10,15 @@
 namespace kernelcore {
 namespace {
 
-constexpr Index kRowsOfTask = 4096;
-constexpr int kMostSteps = 60;
+constexpr Index kPointsOfSweep = 4096;
+constexpr int kMostMeanSteps = 60;
 
-using Numbers = std::vector<double>;  // One for each column.
+using ByColumn = std::vector<double>;  // One for each column.
 
-class Iteration {
+class MeanIteration {
  public:
-  Iteration(const Prior& prior, const Absorbed& absorbed, Matrix<const double> observed,
-            Matrix<double> means, Matrix<double> errors)
+  MeanIteration(const Prior& prior, const Absorbed& absorbed, Matrix<const double> observed,
+                Matrix<double> means, Matrix<double> errors)
       : prior_(prior),
         absorbed_(absorbed),
         rows_(observed.rows),
@@ -30,14 +30,14 @@ class Iteration {
         space_(kArrays * rows_ * cols_) {}
 
   bool run(double tolerance) {
-    Numbers energies = start(), growths(cols_), lengths(cols_);
+    ByColumn energies = start(), growths(cols_), lengths(cols_);
     std::vector<bool> is_done(cols_);
-    for (int step = 0; step < kMostSteps; ++step) {
-      const Numbers curvatures = multiply(growths);
+    for (int step = 0; step < kMostMeanSteps; ++step) {
+      const ByColumn curvatures = multiply(growths);
       for (Index k = 0; k < cols_; ++k) {
         lengths[k] = is_done[k] || energies[k] == 0 ? 0 : energies[k] / curvatures[k];
       }
-      const Numbers sums = advance(lengths);
+      const ByColumn sums = advance(lengths);
       for (Index k = 0; k < cols_; ++k) {
         const double energy = sums[k], misfit = sums[cols_ + k];
         if (!std::isfinite(energy + misfit)) return false;
@@ -63,22 +63,22 @@ class Iteration {
 
   // Calls visit(row, column, sums) for each entry, and returns two sums for each column.
   template <class Visit>
-  Numbers each_entry(const Visit& visit) const {
+  ByColumn each_entry(const Visit& visit) const {
     const Index width = 2 * cols_;
-    Numbers partial(ceil_div(rows_, kRowsOfTask) * width), totals(width);
-    for_ranges(rows_, kRowsOfTask, 4 * kCopyWork * rows_ * cols_, [&](Index first, Index count) {
-      Numbers sums(width);
+    ByColumn partial(ceil_div(rows_, kPointsOfSweep) * width), totals(width);
+    for_ranges(rows_, kPointsOfSweep, 4 * kCopyWork * rows_ * cols_, [&](Index first, Index count) {
+      ByColumn sums(width);
       for (Index i = first; i < first + count; ++i) {
         for (Index k = 0; k < cols_; ++k) visit(i, k, sums.data());
       }
-      std::ranges::copy(sums, &partial[first / kRowsOfTask * width]);
+      std::ranges::copy(sums, &partial[first / kPointsOfSweep * width]);
     });
     for (Index at = 0; at < std::ssize(partial); ++at) totals[at % width] += partial[at];
     return totals;
   }
 
   // At a mean of zero. Returns the squared residuals.
-  Numbers start() {
+  ByColumn start() {
     const Matrix<double> residual = array(kResidual), direction = array(kDirection);
     each_entry([&](Index i, Index k, double*) {
       if (k == 0) {
@@ -96,7 +96,7 @@ class Iteration {
   }
 
   // Turns the direction, and returns the curvatures along it. `advance` completes its image.
-  Numbers multiply(const Numbers& growths) {
+  ByColumn multiply(const ByColumn& growths) {
     const Matrix<double> residual = array(kResidual), direction = array(kDirection);
     const Matrix<double> values = array(kValues), errors = array(kErrors);
     const Matrix<double> pushed = array(kPushed), image = array(kImage);
@@ -105,7 +105,7 @@ class Iteration {
       values(i, k) = deviation(i) * direction(i, k);
     });
     spread(prior_, absorbed_.pulls, values, errors, nullptr);
-    const Numbers curvatures = each_entry([&](Index i, Index k, double* sums) {
+    const ByColumn curvatures = each_entry([&](Index i, Index k, double* sums) {
       errors(i, k) = root_of_shrinkage(i) * direction(i, k) - root_of_variance(i) * errors(i, k);
       pushed(i, k) = root_of_variance(i) * errors(i, k);
       image(i, k) = absorbed_.precisions[i] * values(i, k);
@@ -116,7 +116,7 @@ class Iteration {
   }
 
   // Returns the squared residuals, and then the misfits.
-  Numbers advance(const Numbers& lengths) {
+  ByColumn advance(const ByColumn& lengths) {
     const Matrix<double> residual = array(kResidual), values = array(kValues);
     const Matrix<double> errors = array(kErrors), image = array(kImage);
     return each_entry([&](Index i, Index k, double* sums) {
@@ -142,7 +142,7 @@ class Iteration {
 
 bool posterior_mean(const Prior& prior, const Absorbed& absorbed, Matrix<const double> observed,
                     double tolerance, Matrix<double> means, Matrix<double> errors) {
-  return Iteration(prior, absorbed, observed, means, errors).run(tolerance);
+  return MeanIteration(prior, absorbed, observed, means, errors).run(tolerance);
 }
 
 }  // namespace kernelcore

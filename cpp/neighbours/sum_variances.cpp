@@ -11,7 +11,7 @@ using V = Vec<double>;
 
 // An ancestor whose weight in a sum is below this adds only its own part. Each sum decides that for
 // itself, so the others of its group only ever add zeros to it.
-constexpr double kFaintWeight = 1e-4;
+constexpr double kLeastReplacedWeight = 1e-4;
 // About so many ancestors of a group are replaced.
 constexpr double kUsualAncestors = 2000;
 
@@ -35,7 +35,7 @@ Ancestry::Weights total_variances(const Prior& prior, const double* pulls, const
     V heaviest = 0;
     for (std::size_t k = 0; k < weights.size(); ++k) {
       totals[k] = fma(weights[k] * variance, weights[k], totals[k]);
-      weights[k] = unless_less(abs(weights[k]), kFaintWeight, weights[k]);
+      weights[k] = unless_less(abs(weights[k]), kLeastReplacedWeight, weights[k]);
       heaviest = max(heaviest, abs(weights[k]));
     }
     if (largest(heaviest) == 0) continue;

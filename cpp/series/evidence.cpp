@@ -7,7 +7,7 @@
 #include "series/filter.h"
 #include "simd/math.h"
 
-namespace kernelcore {
+namespace kernelcore::series {
 namespace {
 
 using V = Vec<double>;
@@ -254,4 +254,4 @@ std::optional<double> differentiate(const Series& series, Matrix<const double> d
   return log_determinant;
 }
 
-}  // namespace kernelcore
+}  // namespace kernelcore::series

@@ -8,7 +8,7 @@
 
 #include "series/state.h"
 
-namespace kernelcore {
+namespace kernelcore::series {
 
 // A forecast's variance below this share of the prior's may be rounding error.
 inline constexpr double kLeastPivot = 16 * std::numeric_limits<double>::epsilon();
@@ -85,4 +85,4 @@ inline double prior_variance(std::span<const SeriesTerm> terms) {
   return total;
 }
 
-}  // namespace kernelcore
+}  // namespace kernelcore::series

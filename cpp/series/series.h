@@ -13,7 +13,7 @@
 
 #include "runtime/matrix.h"
 
-namespace kernelcore {
+namespace kernelcore::series {
 
 // The kernel m(rate |t|) times the sum over j of variances[j] cos(2 pi j t / period), where m(s) is
 // exp(-s), (1 + s) exp(-s) or (1 + s + s^2 / 3) exp(-s) for the orders 1, 2 and 3.
@@ -67,4 +67,4 @@ class Smoother {
   virtual void deviations(NewTimes at, Matrix<double> normals) const = 0;
 };
 
-}  // namespace kernelcore
+}  // namespace kernelcore::series

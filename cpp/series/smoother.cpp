@@ -10,8 +10,9 @@
 #include "linalg/linalg.h"
 #include "runtime/team.h"
 #include "series/filter.h"
+#include "series/model.h"
 
-namespace kernelcore {
+namespace kernelcore::series {
 namespace {
 
 constexpr Index kShortestStretch = 64;
@@ -20,17 +21,14 @@ constexpr Index kNumbersOfTime = 8;
 // Draws have independent noise of this share of the prior's variance, which outweighs rounding.
 constexpr double kJitter = 1e-12;
 
-double dot(const double* a, const double* b, Index count) {
-  double total = 0;
-  for (Index j = 0; j < count; ++j) total += a[j] * b[j];
-  return total;
-}
-
 template <class Layout>
-class SmootherIn : public Smoother {
-  using Vector = typename Layout::template Vector<double>;
-  using Square = typename Layout::template Square<double>;
-  using Steps = typename Layout::template Steps<double>;
+class SmootherIn : public Smoother, Model<Layout> {
+  using Base = Model<Layout>;
+  using Base::add_multiple, Base::product, Base::size, Base::times, Base::layout_, Base::series_;
+  using Base::observe_at, Base::slope_of, Base::value_at;
+  using Base::set_steps, Base::steps_from, Base::steps_over, Base::steps_to;
+  using typename Base::Functional, typename Base::Square, typename Base::Steps,
+      typename Base::Vector;
 
   // Forwards, the explained covariance and the state's means. Backwards, the information and its
   // products with the errors.
@@ -46,15 +44,9 @@ class SmootherIn : public Smoother {
     double precision;
   };
 
-  // A new value, or its derivative in time, as the state sees it.
-  struct Functional {
-    Vector h, g;
-  };
-
  public:
   SmootherIn(const Layout& layout, const Series& series)
-      : layout_(layout),
-        series_(series),
+      : Base(layout, series),
         prior_(prior_variance(series.terms)),
         length_(std::max(kShortestStretch, 2 * size() * size() / kNumbersOfTime)) {}
 
@@ -125,81 +117,11 @@ class SmootherIn : public Smoother {
   }
 
  private:
-  Index size() const { return layout_.size(); }
-  Index times() const { return series_.values.cols; }
   Index columns() const { return series_.values.rows; }
   Index first_of(Index stretch) const { return stretch * length_; }
   Index end_of(Index stretch) const { return std::min(times(), (stretch + 1) * length_); }
   // A new time belongs to the stretch of the next time, or to the last.
   Index stretch_at(Index place) const { return std::min(place, times() - 1) / length_; }
-
-  void add_multiple(double factor, const double* from, double* to) const {
-    for (Index j = 0; j < size(); ++j) to[j] += factor * from[j];
-  }
-
-  // A symmetric square times a vector.
-  Vector product(const Square& square, const Vector& x) const {
-    Vector result = layout_.template vector<double>();
-    for (Index i = 0; i < size(); ++i) add_multiple(x[i], &square[i * size()], result.data());
-    return result;
-  }
-
-  void set_steps(double gap, Steps& steps) const {
-    for (Index term = 0; term < layout_.terms(); ++term) {
-      const double scaled = scaled_gap(series_.terms[term].rate, gap);
-      steps[term] = step_of(scaled, std::exp(-scaled));
-    }
-  }
-
-  Steps steps_over(double gap) const {
-    Steps steps = layout_.template steps<double>();
-    set_steps(gap, steps);
-    return steps;
-  }
-
-  // From the time before a place, and to the time after it. Where there is none, any step will do.
-  Steps steps_from(Index place, double time) const {
-    return steps_over(place > 0 ? time - series_.times[place - 1] : 0);
-  }
-  Steps steps_to(Index place, double time) const {
-    return steps_over(place < times() ? series_.times[place] - time : 0);
-  }
-
-  void observe_at(double time, Vector& h, Vector& g) const {
-    for (Index term = 0; term < layout_.terms(); ++term) {
-      const SeriesTerm& own = series_.terms[term];
-      const bool turns = layout_.place(term).waves > 1;
-      const double angle = turns ? angle_at(own, time) : 0;
-      observe(layout_.place(term), own.variances.data(), turns ? std::cos(angle) : 1.,
-              turns ? std::sin(angle) : 0., h.data(), g.data());
-    }
-  }
-
-  Functional value_at(double time) const {
-    Functional value{layout_.template vector<double>(), layout_.template vector<double>()};
-    observe_at(time, value.h, value.g);
-    return value;
-  }
-
-  // The waves turn, the earlier observations recede, and the later ones come nearer.
-  Functional slope_of(const Functional& value) const {
-    Functional slope = value;
-    for (Index term = 0; term < layout_.terms(); ++term) {
-      const auto [first, order, waves] = layout_.place(term);
-      const double rate = series_.terms[term].rate;
-      for (Index entry = 0; entry < order * waves; ++entry) {
-        const Index i = first + entry, wave = entry % waves, k = entry / waves;
-        slope.h[i] = rate * ((k > 0 ? value.h[i - waves] : 0) - value.h[i]);
-        slope.g[i] = rate * (value.g[i] - (k + 1 < order ? value.g[i + waves] : 0));
-        if (wave == 0) continue;
-        const Index harmonic = (wave + 1) / 2, partner = wave % 2 ? i + 1 : i - 1;
-        const double speed = 2 * std::numbers::pi * harmonic / series_.terms[term].period;
-        slope.h[i] += (wave % 2 ? -speed : speed) * value.h[partner];
-        slope.g[i] += (wave % 2 ? -speed : speed) * value.g[partner];
-      }
-    }
-    return slope;
-  }
 
   // One thread's run through a stretch.
   struct Pass {
@@ -439,8 +361,6 @@ class SmootherIn : public Smoother {
     }
   }
 
-  const Layout layout_;
-  const Series& series_;
   const double prior_;
   const Index length_;  // Of a stretch.
   // For each stretch: as of the time before it, and from the times after it as of its last.
@@ -456,4 +376,4 @@ std::unique_ptr<Smoother> Smoother::of(const Series& series, Matrix<double> solv
   });
 }
 
-}  // namespace kernelcore
+}  // namespace kernelcore::series

@@ -15,7 +15,7 @@
 #include "series/series.h"
 #include "simd/vec.h"
 
-namespace kernelcore {
+namespace kernelcore::series {
 
 inline constexpr Index kHighestOrder = 3;
 // The covariance of each number of a wave with its first.
@@ -185,4 +185,4 @@ KERNELCORE_INLINE void observe(TermPlace place, const Number* variances, Number 
   }
 }
 
-}  // namespace kernelcore
+}  // namespace kernelcore::series

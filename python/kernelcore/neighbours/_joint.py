@@ -69,6 +69,15 @@ class _Found:
     around_gap: Array
     among_new: Array
 
+    def widened(self, is_wide: Array, tables: Iterable[Array]) -> "_Found":
+        """Some rows get these further neighbours. They then come last, since blocks go in lanes."""
+        further = np.hstack([self.around_gap[is_wide, :0], *tables])
+        added = np.full((len(self.rows), further.shape[1]), NO_ROW, ROW)
+        added[is_wide] = further
+        places, around = np.argsort(is_wide, kind="stable"), np.hstack([self.around_gap, added])
+        others = self.in_gap, self.among_known, around, self.among_new
+        return _Found(self.rows[places], self.order, *(own[places] for own in others))
+
 
 def _search(
     known: NeighbourIndex,
@@ -94,15 +103,19 @@ def _search(
     clearances[rows] = first
     priorities = trees[0].maximin(clearances)
     around = _around_gaps(known, spaces[0], priorities[rows] * in_gap, count)
-    if further_off:
-        around = np.hstack([around, *further_off(spaces[0], first)])
 
     among_new, limits = [], {"priorities": priorities[rows], "tree_priorities": priorities}
+    is_sparse = np.zeros(len(rows), bool)  # Whether the new neighbours reach beyond the known.
     for tree, space, reach in zip(trees, spaces, reaches, strict=True):
         radii = None if further_off else np.where(in_gap | everywhere, reach[:, 1], 0)
-        among_new.append(nearest(tree, space, min(width, len(rows)), radii=radii, **limits)[0])
-    order = np.argsort(-priorities)
-    return _Found(rows, order, in_gap, side_by_side(among_known), around, side_by_side(among_new))
+        table, new_reach = nearest(tree, space, min(width, len(rows)), radii=radii, **limits)
+        among_new.append(table)
+        is_sparse |= new_reach[:, 1] > reach[:, 1]
+    tables = side_by_side(among_known), around, side_by_side(among_new)
+    found = _Found(rows, np.argsort(-priorities), in_gap, *tables)
+    if further_off and is_sparse.any():
+        return found.widened(is_sparse, further_off(spaces[0][is_sparse], first[is_sparse]))
+    return found
 
 
 def join(
@@ -114,7 +127,8 @@ def join(
 ) -> Joint:
     """Each set has at most `count` neighbours. The last pattern is made only on request.
 
-    If there are neighbours `further_off`, earlier new samples count however far off they are.
+    Given known neighbours `further_off`, a new sample with few earlier ones nearby gets those too.
+    Earlier new samples then count however far off they are.
     """
     if not (size := samples.shape[0]):
         nothing = Pattern(np.empty(0, ROW), new_table(0, 1))

@@ -7,9 +7,10 @@ from scipy.stats import bernoulli, norm
 
 import kernelcore as kc
 from kernelcore.matrices._sources import KernelSource
-from kernelcore.models.gp._fitting import Settings, fit_process
+from kernelcore.models.gp._fitting import fit_process
 from kernelcore.models.gp._observations import Observations
 from kernelcore.models.gp._process import Process
+from kernelcore.models.gp._settings import Settings
 from kernelcore.models.gp.inference._dense_latent import DenseLatent
 from kernelcore.models.gp.inference._laplace import Laplace, LaplaceEvidence
 from kernelcore.models.gp.likelihoods._gaussian import Gaussian

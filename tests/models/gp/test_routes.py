@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore.models.gp import _fitting
+from kernelcore.models.gp import _tuning
 from kernelcore.models.gp.inference import _choice
 from support import assert_close, regression
 
@@ -65,7 +65,7 @@ def test_a_search_that_the_approximation_has_misled_is_corrected(monkeypatch):
 
 @pytest.mark.parametrize("retuned_rows", [0, 6000])
 def test_data_without_noise_get_error_bars_that_cover(retuned_rows, monkeypatch):
-    monkeypatch.setattr(_fitting, "_MOST_RETUNED_ROWS", retuned_rows)
+    monkeypatch.setattr(_tuning, "_MOST_RETUNED_ROWS", retuned_rows)
     X, new = np.split(np.random.default_rng(0).random((2600, 2)), [2100])
     mean, std = kc.GaussianProcess(kc.RBF()).fit(X, np.exp(X.sum(axis=1))).predict(new, True)
     assert np.mean(np.abs(mean - np.exp(new.sum(axis=1))) < 2 * std) > 0.9

@@ -26,7 +26,8 @@ from ...kernels.tables._reading import require_numbers
 from ...matrices._sources import Source
 from ...optimise._space import as_bounds
 from .._expansion import Expansion
-from ._fitting import Settings, fit_process, with_tuned_amplitudes
+from ._fitting import fit_process, with_tuned_amplitudes
+from ._settings import Settings
 from ._training import Training, centred
 from .inference._choice import Neighbours, Route
 from .inference._dense import extend

@@ -1,0 +1,18 @@
+"""What a fit is asked to do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .inference._choice import Route
+from .search._problem import Effort
+
+EXACT = Route(None, None)
+
+
+@dataclass
+class Settings:
+    route: Route = EXACT
+    exact_mean: bool = False
+    effort: Effort | None = None  # Of the search, or None to take the process as it is.
+    bounds: Any = None
+    chooses_kernel: bool = False  # Whether the search replaces the kernel by one that suits.
