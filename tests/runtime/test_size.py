@@ -115,7 +115,7 @@ def test_every_dense_call_is_refused_under_a_real_cap():
             lambda: kc.KernelRidge(solver="cholesky").fit(X, y),
             lambda: kc.KernelRidgeCV().fit(X, y),
             lambda: kc.KernelPCA(kernel="rbf").fit(X),
-            lambda: kc.GaussianProcess().fit(X, y),
+            lambda: kc.GaussianProcess(neighbors=None).fit(X, y),
             lambda: process.predict(X, return_cov=True),
             lambda: process.sample_y(X),
             lambda: kc.Nystroem(n_components=40_000).fit(X),
