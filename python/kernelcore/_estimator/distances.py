@@ -79,12 +79,17 @@ def first_equal_rows(samples: Samples) -> Array | None:
     return leaders
 
 
+def without_unused_columns(samples: Samples) -> Samples:
+    """Of sparse samples, which may have far too many columns to keep a number for each."""
+    used, columns = np.unique(samples.indices, return_inverse=True)
+    shape = samples.shape[0], max(1, len(used))
+    return type(samples)((samples.data, columns, samples.indptr), shape=shape)
+
+
 def varying_columns(samples: Samples) -> Samples:
     """The samples without their constant columns."""
-    if is_sparse(samples):  # There may be far too many columns to keep a number for each.
-        used, columns = np.unique(samples.indices, return_inverse=True)
-        shape = samples.shape[0], max(1, len(used))
-        samples = type(samples)((samples.data, columns, samples.indptr), shape=shape)
+    if is_sparse(samples):
+        samples = without_unused_columns(samples)
     changes = abs(shifted(samples, samples[:1])).sum(axis=0)
     return samples[:, np.flatnonzero(changes)]
 

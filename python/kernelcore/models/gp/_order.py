@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._estimator.distances import without_unused_columns
 from ..._input.forms import as_dense, is_sparse
 from ..._input.samples import is_numeric
 from ..._runtime.types import Array, Samples
@@ -16,10 +17,8 @@ def canonical_order(samples: Samples, ties: Array | None = None) -> Array:
     """
     if not is_numeric(samples):
         return np.arange(samples.shape[0])
-    if is_sparse(samples):  # There may be far too many columns to keep a number for each.
-        used, columns = np.unique(samples.indices, return_inverse=True)
-        shape = samples.shape[0], max(1, len(used))
-        samples = type(samples)((samples.data, columns, samples.indptr), shape=shape)
+    if is_sparse(samples):
+        samples = without_unused_columns(samples)
         lows, highs = (as_dense(own).ravel() for own in (samples.min(axis=0), samples.max(axis=0)))
     else:
         lows, highs = samples.min(axis=0), samples.max(axis=0)

@@ -49,10 +49,7 @@ class SeriesInference(Inference):
 
     def __init__(self, observations: Observations, source: Source) -> None:
         self.observations, self._source = observations, source
-        times, self._values = (
-            times_of(self._form(source), observations.samples),
-            observations.values,
-        )
+        times = times_of(self._form(source), observations.samples)
         self._is_sorted = bool(np.all(times[:-1] <= times[1:]))
         self.order = np.arange(len(times)) if self._is_sorted else np.argsort(times, kind="stable")
         self._times, self._values = self._sorted(times), self._sorted(observations.values)
@@ -127,10 +124,8 @@ class SeriesInference(Inference):
             directions[list(names).index(NOISE), -2:] = np.array([1, -form.white])
             directions[list(names).index(NOISE)] /= process.noise.variance
         step = -(-len(self._times) // _MOST_RUNS)
-        runs, misfits = (
-            np.empty((-(-len(self._times) // step), len(names))),
-            np.empty(self._outputs),
-        )
+        runs = np.empty((-(-len(self._times) // step), len(names)))
+        misfits = np.empty(self._outputs)
         series = self._series(form, self._noise(process), residuals)
         return self._value(series.differentiate(directions, step, runs, misfits), misfits), runs
 

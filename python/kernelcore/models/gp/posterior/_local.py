@@ -80,9 +80,6 @@ class LocalPosterior(RemadePosterior[Shared]):
             means.add(regressed)
         return means.of_targets_and_terms()[0] * self.scales + known.intercept
 
-    def _deviations(self, forecast: Any, loadings: Array, columns: int, rng: Any) -> Array:
-        return self._with_trend(forecast.deviations(columns, rng), loadings, rng)
-
 
 class _Means:
     """Gathers the means of some new samples, part by part."""
@@ -94,12 +91,8 @@ class _Means:
         samples: Samples,
         gaps: GapCorrection | None,
     ) -> None:
-        self._values, self._shared, self._samples, self._gaps = (
-            posterior.values,
-            shared,
-            samples,
-            gaps,
-        )
+        self._values, self._shared = posterior.values, shared
+        self._samples, self._gaps = samples, gaps
         self._means = np.empty((samples.shape[0], self._values.shape[1]))
         self._of_targets, self._of_terms = np.hsplit(self._means, [len(posterior.scales)])
         self._in_gaps = [np.empty(0, np.intp)]

@@ -31,19 +31,13 @@ class NeighbourPosterior(Posterior):
         index = known.source.fitted_index(*self._centres(known))
         return NeighbourForecast(self, join(index, samples, self.count, is_joint))
 
-    def _deviations(self, forecast: Any, loadings: Array, columns: int, rng: Any) -> Array:
-        return self._with_trend(forecast.deviations(columns, rng), loadings, rng)
-
 
 class NeighbourForecast:
     width = 0
 
     def __init__(self, posterior: NeighbourPosterior, joint: Joint) -> None:
-        self._ranks, self._chains, values = (
-            joint.ranks,
-            Chains(joint, posterior.noise),
-            posterior.values,
-        )
+        self._ranks, values = joint.ranks, posterior.values
+        self._chains = Chains(joint, posterior.noise)
         self._chain = self._chains.alone
         if joint.in_gaps:
             self._chain = self._chains.linked(joint.in_gaps, _NOISE_IN_GAPS)

@@ -102,9 +102,12 @@ class Posterior(KeepsPoints, ABC):
     def forecast(self, known: KernelSum, samples: Samples, *, is_joint: bool) -> Forecast:
         """Only one that `is_joint` needs to have a covariance."""
 
-    @abstractmethod
     def _deviations(self, forecast: Any, loadings: Array, columns: int, rng: Any) -> Array:
-        """So many draws of unit scale less their mean, from its own kind of forecast."""
+        """So many draws of unit scale less their mean: the forecast's own, and the trend's."""
+        deviations: Array = forecast.deviations(columns, rng)
+        if terms := loadings.shape[1]:
+            core.multiply_add(1, loadings, rng.standard_normal((columns, terms)), deviations, False)
+        return deviations
 
     def _centres(self, known: KernelSum) -> tuple[Samples, KeptPoints]:
         return (known.centres, known.kept) if self.centres is None else (self.centres, self._kept)
@@ -160,14 +163,6 @@ class Posterior(KeepsPoints, ABC):
         covariance = self._covariance(forecast, loadings)
         np.einsum("ii->i", covariance)[:] += noise
         return mean, np.multiply.outer(covariance, self.scales**2)
-
-    @staticmethod
-    def _with_trend(deviations: Array, loadings: Array, rng: Any) -> Array:
-        """Add draws of what the trend's estimate leaves uncertain."""
-        if terms := loadings.shape[1]:
-            normals = rng.standard_normal((deviations.shape[1], terms))
-            core.multiply_add(1, loadings, normals, deviations, False)
-        return deviations
 
     def draws(self, known: KernelSum, samples: Samples, count: int, rng: Any) -> Array:
         """With a last axis of this length."""

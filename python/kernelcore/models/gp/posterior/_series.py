@@ -73,9 +73,6 @@ class SeriesPosterior(RemadePosterior[Smoothed]):
             known = replace(known, coef=None)
         return super()._kernel_mean(known, samples, forecast)
 
-    def _deviations(self, forecast: Any, loadings: Array, columns: int, rng: Any) -> Array:
-        return self._with_trend(forecast.deviations(columns, rng), loadings, rng)
-
     def _kernel_gradient(self, known: KernelSum, samples: Samples) -> Array:
         if not self._has_own_coefficients(known):
             return known.gradient(samples)
