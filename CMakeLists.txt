@@ -105,7 +105,8 @@ install(TARGETS _cpu DESTINATION kernelcore)
 file(GLOB sources RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS cpp/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^cpp/bindings/")
 set(scalar_sources runtime/tally runtime/team points/partition points/tree neighbours/graph
-  neighbours/posterior_mean hierarchy/boxes hierarchy/chebyshev hierarchy/coupling hierarchy/hierarchy
+  neighbours/posterior_mean neighbours/posterior_step
+  hierarchy/boxes hierarchy/chebyshev hierarchy/coupling hierarchy/hierarchy
   hierarchy/plan hierarchy/term qp/interior qp/solve models/likelihood models/pairs)
 list(TRANSFORM scalar_sources REPLACE ".+" "cpp/\\0.cpp")
 list(REMOVE_ITEM sources ${scalar_sources})

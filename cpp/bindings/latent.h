@@ -70,6 +70,16 @@ inline void bind_latent(py::module_& module) {
     return released(
         [&] { return posterior_mean(prior, absorbed, observed, tolerance, means, errors); });
   });
+  type.def("posterior_step", [](const Graph& self, Given coefficients, Given variances, Given links,
+                                Given diagonal, Given start, Given values_out, Given errors_out) {
+    const Prior prior = prior_of(self, coefficients, variances);
+    const double* pulls = links_of(self, links);
+    const double* informations = vector_of<double>(self.size(), diagonal);
+    const double* start_errors = vector_of<double>(self.size(), start);
+    double* values = output_of<double>(1, self.size(), values_out).data;
+    double* errors = output_of<double>(1, self.size(), errors_out).data;
+    released([&] { posterior_step(prior, pulls, informations, start_errors, values, errors); });
+  });
   type.def("differentiate", [](const Graph& self, Given coefficients, Given variances, Given links,
                                Given diagonal, Given out) {
     const Prior prior = prior_of(self, coefficients, variances);

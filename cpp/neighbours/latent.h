@@ -86,6 +86,12 @@ struct Absorbed {
 bool posterior_mean(const Prior& prior, const Absorbed& absorbed, Matrix<const double> observed,
                     double tolerance, Matrix<double> means, Matrix<double> errors);
 
+// About (K^-1 + W)^-1 (forces - K^-1 u), where u has these standardised errors under the prior.
+// That is a Newton step from u. It replaces the forces in `values`, and `errors` gets its own
+// errors.
+void posterior_step(const Prior& prior, const double* pulls, const double* informations,
+                    const double* start_errors, double* values, double* errors);
+
 // Runs `absorb` backwards, for the derivatives of its log determinant. Those in the coefficients
 // replace the pulls. Those in the precisions are the posterior variances.
 void differentiate_absorption(const Prior& prior, const double* informations, double* pulls,

@@ -122,6 +122,17 @@ class Graph:
         errors: Array,
         /,
     ) -> bool: ...
+    def posterior_step(
+        self,
+        coef: Array,
+        variances: Array,
+        pulls: Array,
+        informations: Array,
+        start_errors: Array,
+        values: Array,
+        errors: Array,
+        /,
+    ) -> None: ...
     def differentiate(
         self, coef: Array, variances: Array, pulls: Array, informations: Array, slopes: Array, /
     ) -> None: ...
