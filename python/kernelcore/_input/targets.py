@@ -25,6 +25,13 @@ def as_weights(sample_weight: Any, n: int, may_all_be_zero: bool = False) -> Arr
     return weights
 
 
+def as_offsets(offset: Any, n: int) -> Array:
+    offsets = as_real(0 if offset is None else offset, "offset")
+    if offsets.shape not in ((), (n,), (n, 1)):
+        raise ValueError(f"offset must have shape ({n},), and its shape is {offsets.shape}.")
+    return as_finite(np.full(n, offsets.ravel(), dtype=float), "offset")
+
+
 def as_targets(y: Any, n: int) -> Array:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")

@@ -14,7 +14,7 @@ import numpy as np
 
 from .counts import MOST_NEIGHBOURS
 
-FORMAT = 11
+FORMAT = 12
 PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]
@@ -26,11 +26,13 @@ PRIVATE_CLASSES = {
     "FittedTrend": "models.gp.prior._trend",
     "LatentPosterior": "models.gp.posterior._latent",
     "LowRankPosterior": "models.gp.posterior._low_rank",
+    "NamedLikelihood": "models.gp.likelihoods._names",
     "NeighbourPosterior": "models.gp.posterior._neighbours",
     "SeriesPosterior": "models.gp.posterior._series",
     "Training": "models.gp._training",
     "_AdditiveChi2": "kernels._chi2",
     "_BinaryClassifier": "models.gp.sklearn._binary",
+    "_LatentClassifier": "models.gp.sklearn._latent",
     "_On": "kernels._columns",
     "_OnSphere": "kernels._places",
     "_Pairwise": "kernels._custom",
@@ -142,6 +144,24 @@ def _add_neighbours_used(state: State) -> None:
         state.setdefault("neighbors_", state["_posterior"].count if is_approximate else None)
 
 
+def _add_likelihood(state: State) -> None:
+    if "likelihood" not in state:
+        state.update(likelihood="gaussian", likelihood_params=None, variational="auto")
+    if "noise_" in state and "likelihood_" not in state:
+        state.update(likelihood_="gaussian", likelihood_params_={"noise": state["noise_"]})
+
+
+def _add_likelihood_of_training(state: State) -> None:
+    gaussian = stored_class("NamedLikelihood")("gaussian", {})
+    state.update(likelihood=gaussian, offsets=None, variational=False)
+
+
+def _add_neighbours_of_classifier(state: State) -> None:
+    state.setdefault("neighbors", None)
+    if "base_estimator_" in state:
+        state.setdefault("neighbors_", None)
+
+
 class Migration(NamedTuple):
     last_format: int  # That needs it.
     class_name: str  # It serves subclasses too.
@@ -157,6 +177,9 @@ _MIGRATIONS = [
     Migration(8, "GaussianProcess", _gather_posterior),
     Migration(9, "GaussianProcessRegressor", _add_jobs),
     Migration(10, "GaussianProcess", _add_neighbours_used),
+    Migration(11, "GaussianProcess", _add_likelihood),
+    Migration(11, "Training", _add_likelihood_of_training),
+    Migration(11, "GaussianProcessClassifier", _add_neighbours_of_classifier),
 ]
 
 

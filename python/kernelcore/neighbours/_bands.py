@@ -28,8 +28,10 @@ def bands_of(points: int) -> list[range]:
     return [range(start, end) for start, end in pairwise([0, *reversed(ends)])]
 
 
-def banded_order(index: NeighbourIndex) -> Array:
-    by_rank = np.argsort(-index.priorities()[0])
+def banded_order(index: NeighbourIndex, by_rank: Array | None = None) -> Array:
+    """Another order may take the place of the maximin one."""
+    if by_rank is None:
+        by_rank = np.argsort(-index.priorities()[0])
     ranks = np.empty_like(by_rank)
     ranks[by_rank] = np.arange(index.size)
     ranks = ranks[index.trees()[0].rows()]  # Near points now come together.

@@ -5,6 +5,7 @@ row for each.
 """
 
 from collections.abc import Collection, Iterator
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,15 @@ class Sums:
         return sums
 
 
+@dataclass(frozen=True)
+class Backward:
+    """The derivatives of a factor's log determinant."""
+
+    of_coefficients: Array
+    of_variances: Array
+    posterior_variances: Array  # These are those in W.
+
+
 class LatentFactor:
     """For the covariance ``K + diag(nugget)``.
 
@@ -66,6 +76,14 @@ class LatentFactor:
         self._variances = np.concatenate(variances)
         self._arrays = coefficients, self._variances, self._pulls
 
+    def twin(self) -> "LatentFactor":
+        """One with the same prior, for other precisions."""
+        require_memory(16 * self._pattern.links, "A further factor", FEWER_NEIGHBOURS)
+        twin = copy(self)
+        twin._pulls = np.empty(self._pattern.links)
+        twin._arrays = *self._arrays[:2], twin._pulls
+        return twin
+
     def absorb(self, precisions: Array) -> None:
         """Take these as W. They may be zero."""
         self._precisions, self._informations = precisions, np.empty(len(precisions))
@@ -77,36 +95,50 @@ class LatentFactor:
             raise Breakdown("The incomplete factor of the posterior has broken down.")
         self._own_variances = variances / (1 + gains)
 
-    def means(self, observed: Array) -> tuple[Array, Array]:
+    def means(self, observed: Array, tolerance: float = _MISFIT_TOLERANCE) -> tuple[Array, Array]:
         """The posterior means of some columns, and their standardised errors under the prior."""
         what = f"Solving for {observed.shape[1]:,} columns"
         require_memory(_ARRAYS_OF_SOLVE * observed.nbytes, what, "Fit fewer targets at once.")
         means, errors = np.empty((2, *observed.shape))
         absorbed = *self._arrays, self._informations, self._precisions
-        if not self._graph.posterior_mean(*absorbed, observed, _MISFIT_TOLERANCE, means, errors):
+        if not self._graph.posterior_mean(*absorbed, observed, tolerance, means, errors):
             raise Breakdown("The incomplete factor of the posterior is a poor preconditioner.")
         return means, errors
 
-    def differentiate(
-        self, means: Array, errors: Array, names: Collection[str]
-    ) -> tuple[Slopes, Array]:
-        """Of the log determinant plus the mean over some columns of the least misfit.
+    def step(self, forces: Array, errors: Array) -> tuple[Array, Array]:
+        """As `posterior_step`, with the step's own errors. It overwrites the forces."""
+        own_errors = np.empty(len(forces))
+        self._graph.posterior_step(*self._arrays, self._informations, errors, forces, own_errors)
+        return forces, own_errors
 
-        It also gives the posterior variances, which are the log determinant's derivatives in W.
-        The factor has to absorb its precisions again before any further use.
+    def backward(self, *, keeps_factor: bool) -> Backward:
+        """Unless it `keeps_factor`, that has to absorb its precisions again before further use."""
+        pulls = self._pulls.copy() if keeps_factor else self._pulls
+        slopes = np.empty((2, self._index.size))
+        self._graph.differentiate(*self._arrays[:2], pulls, self._informations, slopes)
+        return Backward(pulls, *slopes)
+
+    def slopes(
+        self,
+        backward: Backward,
+        means: Array,
+        errors: Array,
+        weights: Array,
+        names: Collection[str],
+    ) -> Slopes:
+        """Of the log determinant plus a weighted sum of some columns' squared errors.
+
+        It overwrites the derivatives in the prior that `backward` holds.
         """
-        pattern, columns = self._pattern, means.shape[1]
-        of_variances, posterior_variances = slopes = np.empty((2, len(means)))
-        self._graph.differentiate(*self._arrays, self._informations, slopes)
-        solved = errors / np.sqrt(self._variances)[:, None]
-        of_variances -= np.einsum("ij,ij->i", solved, solved) / columns
-        solved *= -2 / columns
-        by_band = []
-        parts = pattern.tables(self._pulls), pattern.parts(of_variances), pattern.parts(solved)
+        pattern, solved = self._pattern, errors / np.sqrt(self._variances)[:, None]
+        of_variances = backward.of_variances - np.einsum("ij,ij,j->i", solved, solved, weights)
+        solved *= -2 * weights
+        by_band, tables = [], pattern.tables(backward.of_coefficients)
+        parts = tables, pattern.parts(of_variances), pattern.parts(solved)
         for own, of_links, of_rows, factors in zip(pattern.patterns, *parts, strict=True):
             core.add_link_dots(own.neighbours, factors, means, of_links)
             by_band.append(self._index.differentiate(self._nugget, own, of_links, of_rows, names))
-        return Slopes.joined(by_band), posterior_variances
+        return Slopes.joined(by_band)
 
     def variances(self, sums: Sums, order: Array | None = None) -> Array:
         """Under the posterior. Sums that follow each other in `order` should lie together.

@@ -14,9 +14,9 @@ from kernelcore._runtime.errors import Infeasible
 from kernelcore.matrices._kept import KeptPoints
 from kernelcore.models.gp._observations import Observations
 from kernelcore.models.gp.inference._dense import DenseInference
-from kernelcore.models.gp.inference._dense_latent import DenseLatent
-from kernelcore.models.gp.inference._laplace import Laplace
 from kernelcore.models.gp.inference._vecchia import VecchiaInference
+from kernelcore.models.gp.inference.laplace._dense import DensePrior
+from kernelcore.models.gp.inference.laplace._inference import Laplace
 from kernelcore.models.gp.posterior._posterior import KernelSum
 from processes import evidence_of, regression_process
 from support import assert_close, differences, normal, regression
@@ -30,9 +30,9 @@ FIXED_NOISE = {"noise": "fixed"}
 INFERENCES = {
     "dense": DenseInference,
     "neighbours": lambda observations: VecchiaInference(observations, 99, PROCESS.source),
-    "Laplace": lambda observations: Laplace(observations, DenseLatent, most_steps=100),
+    "Laplace": lambda observations: Laplace(observations, PROCESS.likelihood, DensePrior),
 }
-CASES = [*((name, None) for name in INFERENCES), ("dense", "linear"), ("neighbours", "linear")]
+CASES = [(name, trend) for name in INFERENCES for trend in (None, "linear")]
 every_inference = pytest.mark.parametrize(("name", "trend"), CASES)
 
 

@@ -95,7 +95,7 @@ def test_the_factor_is_the_incomplete_cholesky_factor_of_the_posterior_precision
 
 def test_with_all_neighbours_the_derivatives_in_the_precisions_are_the_variances():
     factor, U, precisions = factored(45, 44)
-    variances = factor.differentiate(*factor.means(normal(45, 1)), names=[])[1]
+    variances = factor.backward(keeps_factor=False).posterior_variances
     assert_close(variances, np.linalg.inv(U @ U.T + np.diag(precisions)).diagonal(), 1e-9)
 
 

@@ -41,7 +41,9 @@ def test_arguments_and_defaults(name):
     expected = dict(theirs.parameters)
     jobs = inspect.Parameter("n_jobs", inspect.Parameter.KEYWORD_ONLY, default=None)
     expected.setdefault("n_jobs", jobs)  # The regressor has it from scikit-learn 1.10 on.
-    found = [p.replace(annotation=p.empty) for p in ours.parameters.values()]
+    found = [
+        p.replace(annotation=p.empty) for p in ours.parameters.values() if p.name != "neighbors"
+    ]
     assert found == list(expected.values())
 
 

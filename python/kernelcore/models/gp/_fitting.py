@@ -26,6 +26,8 @@ from .inference._choice import (
 )
 from .inference._exact_mean import affordable_mean, exact_mean
 from .inference._inference import Fit, Inference
+from .inference.laplace._inference import first_curvatures
+from .likelihoods._likelihood import NOISE
 from .posterior._local import LocalPosterior
 from .search._correction import corrected
 from .search._tuning import Tuned
@@ -62,8 +64,7 @@ def _check_neighbours(count: int, source: Source, rows: int) -> None:
 
 def warn_of_untuned(observations: Observations, process: Process) -> None:
     """Warn of a kernel that is far too narrow or too wide for the samples and the noise."""
-    samples, y = observations.samples, observations.targets[0]
-    precisions = process.likelihood.derivatives(y, np.zeros(len(y))).curvature
+    samples, precisions = observations.samples, first_curvatures(observations, process.likelihood)
     K = process.source.matrix(samples, FLOAT64)
     warn_of_width(process.source, K, samples, penalty=float(np.median(1 / precisions)))
 
@@ -71,7 +72,8 @@ def warn_of_untuned(observations: Observations, process: Process) -> None:
 def _conditioned(inference: Inference, process: Process) -> Fit:
     """With any jitter that rounding makes necessary."""
     size = process.source.matrix(inference.observations.samples, FLOAT64).diagonal().max()
-    for jitter in (0.0, *(float(size) * share for share in _JITTER_SHARES)):
+    shares = _JITTER_SHARES if process.is_gaussian else ()
+    for jitter in (0.0, *(float(size) * share for share in shares)):
         try:
             fit = inference.condition(process.with_jitter(jitter))
         except NotDefinite:
@@ -80,8 +82,9 @@ def _conditioned(inference: Inference, process: Process) -> Fit:
             message = f"The covariance matrix is singular, so {jitter:.1e} was added to the noise."
             warn(message, LinAlgWarning)
         return fit
+    advice = "Raise noise, or see" if NOISE in process.parameters() else "See"
     raise np.linalg.LinAlgError(
-        "The covariance matrix is not positive definite. Raise noise, or see check_psd."
+        f"The covariance matrix is not positive definite. {advice} check_psd."
     )
 
 
@@ -89,15 +92,16 @@ def _add_exact_mean(fit: Fit, observations: Observations, is_asked: bool, report
     """To an approximate fit. Only one that was asked for shows its coefficients."""
     posterior = fit.posterior
     assert isinstance(posterior, LocalPosterior)
+    observations, process = fit.as_regression or (observations, fit.process)
     if is_asked:
-        solution = exact_mean(observations, fit.process, report)
+        solution = exact_mean(observations, process, report)
         fit.coef = solution.coef
-    elif found := affordable_mean(observations, fit.process, report, is_needed=fit.is_short):
+    elif found := affordable_mean(observations, process, report, is_needed=fit.is_short):
         solution = found
         posterior.exact_coef = solution.coef * posterior.scales[:, None]
     else:
         return
-    if posterior.trend is not None:
+    if posterior.trend is not None and len(observations.terms):
         posterior.trend.coef = observations.start + solution.trend
 
 
@@ -117,17 +121,18 @@ def fit_process(
         tuned, inference = tune_process(observations, process, space, settings, effort)
         process, observations = tuned.process, observations.rescaled(tuned.factors)
     report(tuned_share if tuned else 0, f"conditioning on {observations.rows:,} rows")
-    inference = inference or final_inference(observations, process, route.conditioning)
+    if inference is None:
+        inference = final_inference(observations, process, route.conditioning, settings.laplace)
     if tuned is None:
         warn_of_untuned(observations, process)
     fit = _conditioned(inference, process)
     was_approximate = tuned is not None and route.tuning != route.conditioning
-    if was_approximate and inference.is_dense:
+    if was_approximate and inference.is_dense and process.is_gaussian:
         found = corrected(inference, fit, settings.bounds, part_of(report, tuned_share, 1))
         fit = found if isinstance(found, Fit) else _conditioned(inference, found)
     del inference  # Its memory serves the exact mean.
     if tuned and tuned.complaint:
         warn(tuned.complaint, ConvergenceWarning)
-    if fit.coef is None:
+    if fit.coef is None and not fit.of_other_functions:
         _add_exact_mean(fit, observations, settings.exact_mean, part_of(report, tuned_share, 1))
     return fit, tuned

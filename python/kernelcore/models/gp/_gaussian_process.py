@@ -7,33 +7,29 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._estimator.base import Choice
-from ..._estimator.targets import MultiRegressor, records_targets
-from ..._input.blocks import blockwise
-from ..._input.forms import is_dask
+from ..._estimator.targets import records_targets
 from ..._input.samples import concatenate, shown_like
-from ..._input.targets import as_targets, as_weights
+from ..._input.targets import as_offsets, as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
-from ..._runtime.migrations import migrate, recovered_training
+from ..._runtime.migrations import recovered_training
 from ..._runtime.progress import progress
-from ..._runtime.types import FLOAT64, Array, Samples
+from ..._runtime.types import FLOAT64
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
 from ...kernels._translated import for_process
-from ...kernels.tables._reading import require_numbers
-from ...matrices._sources import Source
 from ...optimise._space import as_bounds
-from .._expansion import Expansion
 from ._fitting import fit_process, with_tuned_amplitudes
+from ._forecasts import Forecasts
 from ._settings import Settings
 from ._training import Training, centred
-from .inference._choice import Neighbours, Route
+from .inference._choice import Route, as_neighbours
 from .inference._dense import extend
-from .likelihoods._gaussian import NOISE, Gaussian
+from .inference.laplace._inference import Options
+from .likelihoods._names import NamedLikelihood
 from .posterior._dense import DensePosterior
-from .posterior._posterior import KernelSum, Posterior
 from .prior._trend import check_trend, reads_features
 from .search._problem import Effort
 
@@ -42,12 +38,14 @@ def _is_auto(argument: Any) -> bool:
     return isinstance(argument, str) and argument == "auto"
 
 
-class GaussianProcess(MultiRegressor, Expansion):
+class GaussianProcess(Forecasts):
     """Gaussian process regression, which predicts a target together with its uncertainty.
 
     The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and
     e is independent Gaussian noise. By default, `fit` chooses a kernel, and tunes its parameters
     and the noise variance by maximising the marginal likelihood. `X` and `y` may be in any units.
+
+    For counts, shares, skewed amounts and readings with outliers, pass a `likelihood`.
 
     All arithmetic is in float64. The exact process stores the whole n x n covariance matrix, which
     takes 8 n² bytes for n samples. Where that does not fit, it is approximated in linear time and
@@ -56,24 +54,35 @@ class GaussianProcess(MultiRegressor, Expansion):
     Args:
         kernel: The covariance of f. The default, None or ``"auto"``, chooses one that suits the
             data. It means ``1.0 * RBF(1.0)`` if `optimize` is off, or if `bounds` names a parameter
-            other than the noise. It may also be a kernel object, one of scikit-learn's kernels, a
+            of the kernel. It may also be a kernel object, one of scikit-learn's kernels, a
             name that `gram` accepts, a function of two samples, or ``"precomputed"``. The search
             tries the kernel's own values beside starts from the data, and gives an amplitude to
             each term that has none.
         noise: The variance of the noise, as one of the search's starts. If it is zero, it stays
             fixed. So does an array with a measured variance for each sample, which is always in the
-            units of `y`.
+            units of `y`. Other likelihoods give it a meaning of their own, or ignore it.
         optimize: Whether to tune the kernel's parameters and the noise. If False, they are used as
             they are given.
         normalize_y: Whether to subtract each target's mean and divide by its standard deviation
             before fitting. The kernel, the likelihood and a single noise are then in those units,
             but predictions are still in the units of `y`. Under a noise for each sample, several
             targets are all divided by the largest of their standard deviations.
+        likelihood: How an observation depends on f. Under ``"lognormal"``, its logarithm is f plus
+            Gaussian noise. Under ``"student_t"``, it is f plus heavy-tailed noise whose squared
+            scale is `noise`. Under ``"poisson"``, ``"negative_binomial"`` and ``"gamma"``, its mean
+            is ``exp(f)``, and the shape of the last two is ``1 / noise``. Under ``"binomial"``, f
+            is the log-odds of a success. All but the first use Laplace's approximation.
+        likelihood_params: Values for the likelihood's parameters, as `likelihood_params_` shows
+            them. They take the place of `noise`, and are starts if `optimize` is set. The default,
+            None, gives ``"student_t"`` 4 degrees of freedom.
+        variational: Whether to move from Laplace's Gaussian at the mode to the Gaussian that is
+            closest to the posterior, which forecasts sparse counts and classes far better. The
+            default, ``"auto"``, does so if `optimize` is set. ``"student_t"`` ignores it.
         neighbors: The least number of nearby samples on which each sample depends in Vecchia's
             approximation, up to 1,000. None gives the exact process, and so does any number of at
             least n - 1. The default, ``"auto"``, is exact on up to 2,000 samples. It tunes more
             from 30 neighbours, and then conditions exactly if the matrix takes at most half of the
-            free memory.
+            free memory. Under Laplace's approximation it does so up to 5,000 samples.
         exact_mean: Whether an approximate model should have `dual_coef_` and `function_`. It then
             solves for the exact mean whatever that costs, as `KernelRidge` does. Variances and
             draws still come from the approximation.
@@ -84,7 +93,7 @@ class GaussianProcess(MultiRegressor, Expansion):
             ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. Under an
             approximate mean, a constant trend is kept within the range of `y`.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
-            ``"noise"`` or a key of the fitted kernel's `get_params`, as in
+            a key of `likelihood_params_` or of the fitted kernel's `get_params`, as in
             ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
             that follow from the data, or their own if the kernel is scikit-learn's. With
             ``{"amplitude": "fixed"}``, the kernel is given no amplitude.
@@ -105,7 +114,10 @@ class GaussianProcess(MultiRegressor, Expansion):
     Attributes:
         kernel_: The kernel with its fitted parameters. A term that was given an amplitude has it as
             `amplitude`, beside the attributes that it had.
-        noise_: The fitted variance of the noise.
+        noise_: The fitted variance of the noise, or what `noise` means under the likelihood. It is
+            0 under ``"poisson"`` and ``"binomial"``.
+        likelihood_: The name of the likelihood.
+        likelihood_params_: Its fitted parameters: ``"noise"``, ``"shape"`` or ``"df"``.
         log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
             `trend_coef_`, summed over the targets. If the kernel has linear terms and the trend has
             a constant, it is that of the centred columns with `neighbors` or far from zero.
@@ -123,9 +135,6 @@ class GaussianProcess(MultiRegressor, Expansion):
         n_iter_: The number of steps that the best climb took, plus one for its start.
     """
 
-    _posterior: Posterior
-    _training: Training
-
     def __init__(
         self,
         kernel: Any = None,
@@ -133,6 +142,9 @@ class GaussianProcess(MultiRegressor, Expansion):
         optimize: bool = True,
         normalize_y: bool = False,
         *,
+        likelihood: str = "gaussian",
+        likelihood_params: dict[str, float] | None = None,
+        variational: bool | str = "auto",
         neighbors: int | str | None = "auto",
         exact_mean: bool = False,
         trend: Any = "auto",
@@ -150,6 +162,9 @@ class GaussianProcess(MultiRegressor, Expansion):
         self.noise = noise
         self.optimize = optimize
         self.normalize_y = normalize_y
+        self.likelihood = likelihood
+        self.likelihood_params = likelihood_params
+        self.variational = variational
         self.neighbors = neighbors
         self.exact_mean = exact_mean
         self.trend = trend
@@ -172,30 +187,27 @@ class GaussianProcess(MultiRegressor, Expansion):
     def _own_copy(self, kernel: Any) -> Kernel:
         return for_process(clone(kernel))
 
-    def _settings(self) -> Settings:
+    def _settings(self, likelihood: NamedLikelihood) -> Settings:
         for name in ("optimize", "normalize_y", "exact_mean"):
             check_choice(getattr(self, name), name, False, True)
-        bounds = dict(as_bounds(self.bounds))
+        bounds = likelihood.own_bounds(dict(as_bounds(self.bounds)))
         effort = Effort(
             most_steps=as_count(self.max_iter, "max_iter"),
             restarts=as_count(self.n_restarts, "n_restarts", low=0, high=MOST_RESTARTS),
             rng=as_generator(self.random_state),
         )
+        of_likelihood = likelihood.for_fit(1.0).parameters()
         return Settings(
             exact_mean=self.exact_mean,
             effort=effort if self.optimize else None,
             bounds=bounds,
-            chooses_kernel=self._is_automatic() and bounds.keys() <= {NOISE},
+            chooses_kernel=self._is_automatic() and bounds.keys() <= of_likelihood.keys(),
+            laplace=Options(corrects=self._is_variational()),
         )
 
-    def _neighbours(self) -> Neighbours:
-        if isinstance(self.neighbors, str):
-            if not _is_auto(self.neighbors):
-                raise ValueError(
-                    f'neighbors must be "auto", None or a count, not {self.neighbors!r}.'
-                )
-            return "auto"
-        return None if self.neighbors is None else as_count(self.neighbors, "neighbors")
+    def _is_variational(self) -> bool:
+        check_choice(self.variational, "variational", "auto", False, True)
+        return bool(self.optimize if _is_auto(self.variational) else self.variational)
 
     def _trend(self) -> Any:
         if _is_auto(self.trend):
@@ -205,32 +217,43 @@ class GaussianProcess(MultiRegressor, Expansion):
 
     @quiet
     @records_targets
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GaussianProcess":
-        """Tune the kernel and the noise if `optimize` is set, and condition on the data.
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> "GaussianProcess":
+        """Tune the kernel and the likelihood if `optimize` is set, and condition on the data.
 
         Args:
             X: The training samples, one in each row. With ``kernel="precomputed"``, pass their
                 square Gram matrix instead.
             y: The targets, of shape (n_samples,) or (n_samples, n_targets). Several targets share
-                one kernel and one noise, up to a tuned scale for each.
+                one kernel and one noise, up to a tuned scale for each, and need a Gaussian or a
+                lognormal likelihood. A binomial target is the share of its trials that succeeded.
             sample_weight: A non-negative weight for each sample, whose noise variance is then
-                ``noise / sample_weight``. Samples of weight zero are left out. The default, None,
-                gives every sample a weight of 1.
+                ``noise / sample_weight``. A binomial target's weight is its number of trials, and
+                a count of weight 2 is the same as two such rows. Samples of weight zero are left
+                out. The default, None, gives every sample a weight of 1.
+            offset: A known amount that is added to f at each sample. For counts, pass the logarithm
+                of the exposure, such as a population or an area. The default, None, adds nothing.
 
         Returns:
             The fitted estimator.
         """
-        settings, trend, choice = self._settings(), self._trend(), self._choose()
-        neighbours = self._neighbours()
+        trend, choice, neighbours = self._trend(), self._choose(), as_neighbours(self.neighbors)
         source, samples = self._training_samples(choice, X, sample_weight)
         if reads_features(trend):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
-        y, noise = as_targets(y, n).astype(float), Gaussian.validated(self.noise, n)
-        weights = as_weights(sample_weight, n).copy()
-        settings.route = route = Route.of(neighbours, source, int(np.count_nonzero(weights)))
+        y, weights = as_targets(y, n).astype(float), as_weights(sample_weight, n).copy()
+        likelihood, noise = NamedLikelihood.validated(
+            self.likelihood, self.noise, self.likelihood_params, n
+        )
+        settings, rows = self._settings(likelihood), int(np.count_nonzero(weights))
+        settings.route = route = Route.of(neighbours, source, rows, int(likelihood.needs_laplace))
         settings.exact_mean = exact_mean = self.exact_mean or route.owes_exact_mean
         training = Training(y, weights, self.normalize_y, trend, route.conditioning, exact_mean)
+        training.likelihood, training.variational = likelihood, settings.laplace.corrects
+        training.offsets = None if offset is None else as_offsets(offset, n)
+        training.check()
         if self.optimize:
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, process = training.pose(source, samples, noise)
@@ -254,29 +277,23 @@ class GaussianProcess(MultiRegressor, Expansion):
         self.__dict__.update(attributes)
         self._reset_derived()
 
-    def _test_samples(self, X: Any, *, will_join: bool = False) -> tuple[Source, Samples]:
-        source, samples = super()._test_samples(X, will_join=will_join)
-        if "_posterior" not in vars(self):  # A subclass has restored older attributes by itself.
-            attributes = dict(vars(self))
-            migrate(type(self), attributes)
-            self.__dict__.update(attributes)
-        if samples is not X and reads_features(self._training.trend):
-            require_numbers(source.kernel, X, samples, self.X_fit_)
-        return source if self._origin is None else source.about(self._origin), samples
-
     @quiet
-    def update(self, X: Any, y: Any, *, sample_weight: Any = None) -> "GaussianProcess":
+    def update(
+        self, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
+    ) -> "GaussianProcess":
         """Add observations to a fitted model, without tuning the kernel or the noise again.
 
         The result is the same as a fit to all the samples with `kernel_`, `noise_` and the scales
         of several targets held fixed. The exact process takes O(n²) time for each new sample. An
-        approximate model, or that of a long series, is conditioned on all the samples again. A
-        model with a precomputed kernel, or with a noise for each sample, cannot be updated.
+        approximate model, that of a long series, or one under Laplace's approximation is
+        conditioned on all the samples again. A model with a precomputed kernel, or with a
+        noise for each sample, cannot be updated.
 
         Args:
             X: The new samples, one in each row.
             y: Their targets, with the same columns as in `fit`.
             sample_weight: Their weights, as in `fit`. The default, None, gives each a weight of 1.
+            offset: Their offsets, as in `fit`. The default, None, adds nothing.
 
         Returns:
             The same estimator, updated in place.
@@ -296,125 +313,22 @@ class GaussianProcess(MultiRegressor, Expansion):
         training = self._training
         if training.y is None:
             training = recovered_training(self, old, source.matrix(old, FLOAT64).diagonal())
-        training = training.extended(targets, weights)
-        samples, noise = concatenate([old, added]), Gaussian(self.noise_)
+        training = training.extended(
+            targets, weights, None if offset is None else as_offsets(offset, m)
+        )
+        samples, noise = concatenate([old, added]), self.noise_
         # The source keeps its origin, since the factor so far belongs to that.
         observations, process = training.pose(source, samples, noise)
         fit = None
-        is_dense = isinstance(self._posterior, DensePosterior)
+        is_dense = isinstance(self._posterior, DensePosterior) and process.is_gaussian
         if is_dense and training.neighbours is None and weights.any():
             with suppress(NotDefinite):  # A whole fit then finds the jitter, and warns.
                 fit = extend(self._posterior, observations, process)
         if fit is None:
-            settings = Settings(
-                Route(training.neighbours, training.neighbours), training.exact_mean
-            )
+            route = Route(training.neighbours, training.neighbours)
+            laplace = Options(corrects=training.variational)
+            settings = Settings(route, training.exact_mean, laplace=laplace)
             fit, _ = fit_process(observations, process, settings)
         attributes = training.attributes(fit, observations, noise)
         self._adopt_attributes(attributes | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self
-
-    def _dual_terms(self) -> tuple[Samples, Array]:
-        if not hasattr(self, "dual_coef_"):
-            raise AttributeError("With neighbors, function_ and dual_coef_ need exact_mean=True.")
-        return super()._dual_terms()
-
-    def _query(self, X: Any) -> tuple[KernelSum, Samples]:
-        source, samples = self._test_samples(X)
-        coef = self._dual_terms()[1] if hasattr(self, "dual_coef_") else None
-        return KernelSum(source, self.X_fit_, self._kept, coef, self.intercept_), samples
-
-    def _shaped(self, by_target: Array) -> Array:
-        """Drop the last axis, which counts the targets, if `y` was a vector."""
-        return by_target if np.ndim(self.intercept_) else by_target[..., 0]
-
-    @blockwise
-    def _mean(self, X: Any) -> Array:
-        query = self._query(X)
-        return self._shaped(self._posterior.mean(*query))
-
-    def _noise_of_new_rows(self) -> float:
-        if np.ndim(self.noise_):
-            raise ValueError(
-                "include_noise needs one noise for all rows, and this model has one for each. Add "
-                "the noise of the new rows to the variances, or fit with sample_weight."
-            )
-        return self.noise_
-
-    @quiet
-    def predict(
-        self,
-        X: Any,
-        return_std: bool = False,
-        return_cov: bool = False,
-        *,
-        include_noise: bool = False,
-    ) -> Any:
-        """Predict the mean of f at new samples and, if asked, its uncertainty.
-
-        Args:
-            X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
-                values against the training samples instead.
-            return_std: Whether to return the standard deviations too.
-            return_cov: Whether to return the covariance matrix too. It cannot be combined with
-                `return_std`, and a precomputed kernel gives neither.
-            include_noise: Whether to add the noise variance, so that the uncertainty is that of a
-                new observation of weight 1. By default it is the uncertainty of f alone.
-
-        Returns:
-            The means, or the pair (means, standard deviations), or the pair (means, covariance
-                matrix). If `y` had columns, each array has a last axis for the targets. If `X` is a
-                Dask array, the means are a lazy Dask array.
-        """
-        check_choice(include_noise, "include_noise", False, True)
-        if return_std and return_cov:
-            raise ValueError("Ask for return_std or return_cov, not both.")
-        if not (return_std or return_cov):
-            return self._mean(X)
-        query = self._query(X)
-        noise = self._noise_of_new_rows() if include_noise else 0
-        if return_std:
-            mean, spread = self._posterior.mean_and_std(*query, noise)
-        else:
-            mean, spread = self._posterior.mean_and_covariance(*query, noise)
-        return self._mean(X) if is_dask(X) else self._shaped(mean), self._shaped(spread)
-
-    @quiet
-    def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
-        """Return the gradient of the predictive mean with respect to the new samples.
-
-        Kernels and trends that are written in Python have no gradient. In an approximate model,
-        only the mean has one, and only if `exact_mean` is set.
-
-        Args:
-            X: The new samples, one in each row.
-            return_std: Whether to return the gradient of the standard deviation too. That gradient
-                is 0 wherever the standard deviation is 0.
-
-        Returns:
-            The gradient of the mean, or a pair of the two gradients. Each has the shape (n_samples,
-                n_features), with a last axis for the targets if `y` had columns.
-        """
-        query = self._query(X)
-        of_mean = self._shaped(self._posterior.mean_gradient(*query))
-        if not return_std:
-            return of_mean
-        return of_mean, self._shaped(self._posterior.std_gradient(*query))
-
-    @quiet
-    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
-        """Draw random functions from the posterior, and return their values without noise.
-
-        Args:
-            X: The samples at which to evaluate the functions, one in each row.
-            n_samples: The number of functions to draw.
-            random_state: A seed, a NumPy generator, or None for fresh random numbers. The default
-                is the seed 0, so repeated calls give the same draws.
-
-        Returns:
-            An array with the shape of the predicted means, and a last axis for the draws.
-        """
-        count, rng = as_count(n_samples, "n_samples"), as_generator(random_state)
-        query = self._query(X)
-        draws = self._posterior.draws(*query, count, rng)
-        return draws if np.ndim(self.intercept_) else draws[:, 0]

@@ -10,6 +10,7 @@ from ..._runtime.types import FLOAT64, Array, Samples
 from ...matrices._dense import inner, lengths, norms
 from ...matrices._sources import Source
 from ...solvers._polynomial import Estimate
+from .likelihoods._likelihood import of_rows
 from .prior._trend import Design, FittedTrend
 
 _ROUNDING = 1e-14  # A residual of the trend below this share of the target is rounding error.
@@ -30,6 +31,9 @@ class Observations:
     design: Design
     start: Array  # The trend by ordinary least squares, which is taken out beforehand.
     has_all_rows: bool = True  # Whether the samples are all those that the model keeps.
+    # Where a link lies between f and y, nothing can be taken out of the targets. What is known of
+    # f is then here, with `start` in it.
+    offsets: Array | float = 0.0
 
     @classmethod
     def of(
@@ -42,6 +46,7 @@ class Observations:
         trend: Any = None,
         kernel: Any = None,
         shares_scale: bool = False,
+        detrends: bool = True,
     ) -> "Observations":
         """If it `shares_scale`, all targets are divided by the largest of their spreads."""
         samples = cast(samples, FLOAT64)
@@ -58,7 +63,10 @@ class Observations:
             targets = (targets - means[:, None]) / scales[:, None]
         design = Design.fitted(trend, samples, kernel)
         columns, start = design.columns(samples), np.empty((len(targets), 0))
-        if columns.size:
+        if columns.size and not detrends:
+            start = np.zeros((len(targets), columns.shape[1]))
+            targets = np.vstack([targets, columns.T])
+        elif columns.size:
             start = inner(targets, columns.T)
             rest = targets - inner(start, columns)
             rest[norms(rest) < _ROUNDING * norms(targets)] = 0  # The trend fits those exactly.
@@ -103,11 +111,13 @@ class Observations:
             squares, vectors = np.linalg.eigh(columns @ columns.T)
             columns = vectors[:, squares > _LEAST_KEPT_SHARE * squares[-1]].T @ columns
         values = np.ascontiguousarray(np.vstack([targets, columns[columns.any(axis=1)]]))
-        return replace(self, samples=source.training_subset(self.samples, rows), values=values)
+        samples, offsets = source.training_subset(self.samples, rows), of_rows(self.offsets, rows)
+        return replace(self, samples=samples, values=values, offsets=offsets)
 
     def reordered(self, order: Array) -> "Observations":
         """Of a native source."""
-        return replace(self, samples=self.samples[order], values=self.values.take(order, axis=1))
+        values, offsets = self.values.take(order, axis=1), of_rows(self.offsets, order)
+        return replace(self, samples=self.samples[order], values=values, offsets=offsets)
 
     def rescaled(self, factors: Array) -> "Observations":
         """With each target's scale multiplied by its factor."""

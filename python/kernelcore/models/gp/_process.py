@@ -26,6 +26,10 @@ class Process:
         assert isinstance(self.likelihood, Gaussian)
         return self.likelihood
 
+    @property
+    def is_gaussian(self) -> bool:
+        return isinstance(self.likelihood, Gaussian)
+
     def parameters(self) -> dict[str, Declared]:
         return {**self.source.parameters(), **self.likelihood.parameters()}
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .inference._choice import Route
+from .inference.laplace._inference import USUAL_OPTIONS, Options
 from .search._problem import Effort
 
 EXACT = Route(None, None)
@@ -16,3 +17,4 @@ class Settings:
     effort: Effort | None = None  # Of the search, or None to take the process as it is.
     bounds: Any = None
     chooses_kernel: bool = False  # Whether the search replaces the kernel by one that suits.
+    laplace: Options = USUAL_OPTIONS  # For the final fit.

@@ -1,6 +1,6 @@
 """From what `GaussianProcess` is given to observations, and from their fit to its attributes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,11 @@ from ._observations import Observations
 from ._process import Process
 from .inference._choice import is_exact
 from .inference._inference import Fit
-from .likelihoods._gaussian import Gaussian
+from .inference.laplace._fixed_effects import with_fixed_effects
+from .likelihoods._family import Family
+from .likelihoods._links import IDENTITY
+from .likelihoods._lognormal import LogNormal
+from .likelihoods._names import NamedLikelihood
 from .posterior._local import LocalPosterior
 from .posterior._series import SeriesPosterior
 
@@ -30,55 +34,104 @@ class Training(Stored):
     neighbours: int | None
     exact_mean: bool
     factors: Array | None = None  # By which a search has divided the targets.
+    likelihood: NamedLikelihood = field(default_factory=lambda: NamedLikelihood("gaussian", {}))
+    offsets: Array | None = None
+    variational: bool = False
 
-    def extended(self, y: Array, weights: Array) -> "Training":
+    def check(self) -> None:
+        likelihood = self.likelihood
+        if likelihood.needs_laplace and self.y.ndim == 2 and self.y.shape[1] > 1:
+            raise ValueError(
+                f"likelihood={likelihood.name!r} takes one target, and y has {self.y.shape[1]}. "
+                "Fit a model to each."
+            )
+        if self.normalize and likelihood.needs_laplace and likelihood.kind.link is not IDENTITY:
+            raise ValueError(
+                f"normalize_y would take y out of the range of likelihood={likelihood.name!r}. "
+                "Leave it off: the trend gives f its level."
+            )
+        likelihood.check(self.y, self.weights)
+
+    def extended(self, y: Array, weights: Array, offsets: Array | None) -> "Training":
         if y.shape[1:] != self.y.shape[1:]:
             expected = (len(y), *self.y.shape[1:])
             raise ValueError(f"y must have shape {expected}, as in fit, and has {y.shape}.")
+        self.likelihood.check(y, weights)
+        if offsets is not None or self.offsets is not None:
+            old = np.zeros(len(self.y)) if self.offsets is None else self.offsets
+            offsets = np.concatenate([old, np.zeros(len(y)) if offsets is None else offsets])
         weights = np.concatenate([self.weights, weights])
-        return replace(self, y=np.concatenate([self.y, y]), weights=weights)
+        return replace(self, y=np.concatenate([self.y, y]), weights=weights, offsets=offsets)
+
+    def _modelled(self, rows: Array) -> tuple[Array, Array | float]:
+        """The targets as inference sees them, and any offsets that could not be taken out."""
+        y = np.log(self.y[rows]) if self.likelihood.kind is LogNormal else self.y[rows]
+        if self.offsets is None:
+            return y, 0.0
+        if self.likelihood.needs_laplace and self.likelihood.kind.link is not IDENTITY:
+            return y, self.offsets[rows]
+        return (y.T - self.offsets[rows]).T, 0.0
 
     def pose(
-        self, source: Source, samples: Samples, noise: Gaussian
+        self, source: Source, samples: Samples, noise: float | Array
     ) -> tuple[Observations, Process]:
         """For the rows of positive weight alone."""
-        rows = np.flatnonzero(self.weights)
-        noise = Gaussian(noise.variance, self.weights).subset(rows)
-        is_measured = isinstance(noise.variance, np.ndarray)
+        rows, is_measured = np.flatnonzero(self.weights), isinstance(noise, np.ndarray)
+        likelihood = self.likelihood.for_fit(noise, self.weights).subset(rows)
+        y, offsets = self._modelled(rows)
         observations = Observations.of(
             source.training_subset(samples, rows),
-            self.y[rows],
+            y,
             weights=self.weights[rows],
             normalize=self.normalize,
             trend=self.trend,
             kernel=source.kernel,
             shares_scale=is_measured,
+            detrends=not self.likelihood.needs_laplace,
         )
-        observations.has_all_rows = len(rows) == len(self.y)
-        if is_measured:  # It is in the units of y.
-            noise = replace(noise, variance=noise.variance / observations.scales[0] ** 2)
+        observations.has_all_rows, observations.offsets = len(rows) == len(self.y), offsets
+        if isinstance(likelihood, Family):
+            observations = with_fixed_effects(observations, likelihood)
+        elif is_measured:  # It is in the units of y.
+            variance = likelihood.variance / observations.scales[0] ** 2
+            likelihood = replace(likelihood, variance=variance)
         if self.factors is not None:
             observations = observations.rescaled(self.factors)
-        return observations, Process(source, noise)
+        return observations, Process(source, likelihood)
 
-    def attributes(self, fit: Fit, observations: Observations, noise: Gaussian) -> dict[str, Any]:
+    def _fitted_noise(
+        self, process: Process, observations: Observations, given: float | Array
+    ) -> float | Array:
+        if isinstance(process.likelihood, Family):
+            return process.likelihood.noise
+        if not isinstance(given, np.ndarray):
+            return process.noise.variance
+        variances = given.copy()
+        variances[self.weights > 0] = process.noise.variance * observations.scales[0] ** 2
+        return variances
+
+    def attributes(
+        self, fit: Fit, observations: Observations, noise: float | Array
+    ) -> dict[str, Any]:
         """Those of the fitted model. `noise` is as it was given, for rows of weight zero too."""
-        source, variance = fit.process.source, fit.process.noise.variance
+        source, noise = fit.process.source, self._fitted_noise(fit.process, observations, noise)
         rows, scales = np.flatnonzero(self.weights), fit.posterior.scales
-        if isinstance(noise.variance, np.ndarray):
-            variance = noise.variance.copy()
-            variance[rows] = fit.process.noise.variance * observations.scales[0] ** 2
+        likelihood, evidence = self.likelihood.like(fit.process.likelihood), fit.evidence
+        if likelihood.kind is LogNormal:  # The density of y is that of its logarithm, over y.
+            evidence -= float(np.log(self.y[rows]).sum())
         trend_coef = _trend_in_own_terms(fit, observations).T * scales
         is_vector = self.y.ndim == 1
         attributes = {
-            "noise_": variance,
-            "log_marginal_likelihood_": fit.evidence,
+            "noise_": noise,
+            "likelihood_": likelihood.name,
+            "likelihood_params_": likelihood.shown(noise),
+            "log_marginal_likelihood_": evidence,
             "intercept_": observations.means[0] if is_vector else observations.means,
             "trend_coef_": trend_coef[:, 0] if is_vector else trend_coef,
             "neighbors_": self.neighbours if isinstance(fit.posterior, LocalPosterior) else None,
             "_origin": source.origin,
             "_posterior": fit.posterior,
-            "_training": self,
+            "_training": replace(self, likelihood=likelihood),
         }
         if fit.coef is not None:
             coef = np.zeros((len(scales), len(self.y)))

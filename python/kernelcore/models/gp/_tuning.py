@@ -20,13 +20,14 @@ from ._settings import EXACT, Settings
 from .inference._choice import (
     inference_for,
     is_exact,
+    series_inference,
     suits_series,
     tunes_as_series,
     tuning_inference,
 )
 from .inference._inference import Inference
-from .inference._series import SeriesInference, series_form
-from .likelihoods._gaussian import NOISE
+from .inference._series import series_form
+from .likelihoods._likelihood import NOISE
 from .search._automatic import choose_kernel
 from .search._problem import Effort, Problem
 from .search._tuning import Tuned, at_given_periods, tune
@@ -54,7 +55,7 @@ def _tune_series(
     """None if a state space does not suit the process, or the end of its search."""
     if not tunes_as_series(observations, process, settings.route.tuning, space.free):
         return None
-    problem = Problem(SeriesInference(observations, process.source), process)
+    problem = Problem(series_inference(observations, process), process)
     start = at_given_periods(problem, process, settings.bounds, effort)
     tuned = tune(problem, start, Space(start.parameters(), settings.bounds), effort)
     has_left = tuned.complaint == COULD_NOT_MOVE or not series_form(observations, tuned.process)
@@ -67,7 +68,8 @@ def _searched(
     """The outcome of the search, and its inference if that could go on to condition."""
     if settings.chooses_kernel:
         return choose_kernel(observations, settings.route, process, settings.bounds, effort), None
-    if not process.source.traits.is_native and process.parameters().keys() == {AMPLITUDE, NOISE}:
+    source = process.source
+    if not source.traits.is_native and source.parameters().keys() == {AMPLITUDE}:
         return _tune_on_matrix(observations, process, space, effort), None
     if tuned := _tune_series(observations, process, space, settings, effort):
         return tuned, None
@@ -79,7 +81,7 @@ def _searched(
 def _tuned(
     observations: Observations, process: Process, space: Space, settings: Settings, effort: Effort
 ) -> tuple[Tuned, Inference | None]:
-    """As `_searched`, with an inference only if that is dense and has these same samples."""
+    """As `_searched`, with an inference only if that is dense, Gaussian and of these samples."""
     given, count = observations.samples, settings.route.tuning
     if process.source.is_native:  # No length scale is to follow from rounding errors.
         observations = replace(observations, samples=merge_ties(given))
@@ -87,7 +89,7 @@ def _tuned(
         observations, process, count, space.free
     ):
         tuned, inference = _searched(observations, process, space, settings, effort)
-        return tuned, inference if observations.samples is given else None
+        return tuned, inference if observations.samples is given and process.is_gaussian else None
     # The search draws samples of the rows.
     order = canonical_order(observations.samples, observations.targets[0])
     observations, process = observations.reordered(order), process.subset(order)
@@ -107,7 +109,7 @@ def tune_process(
     route = settings.route
     if route.tuning == route.conditioning or suits_series(observations, tuned.process, None):
         return tuned, inference
-    if not is_noiseless(observations, tuned.process):
+    if not (process.is_gaussian and is_noiseless(observations, tuned.process)):
         return tuned, inference
     if observations.rows <= _MOST_RETUNED_ROWS:
         return _tuned(observations, process, space, replace(settings, route=EXACT), effort)

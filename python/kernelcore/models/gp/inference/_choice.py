@@ -1,27 +1,31 @@
 """Which inference suits a process."""
 
 from collections.abc import Collection
-from typing import Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ...._input.validation import as_count
 from ...._runtime.limits import room_for
 from ....matrices._sources import Source
 from .._observations import Observations
 from .._process import Process
-from ..likelihoods._gaussian import NOISE, Gaussian
 from ._dense import DenseInference
-from ._dense_latent import DenseLatent
 from ._inference import Inference
-from ._laplace import Laplace
 from ._series import SeriesInference, series_form
 from ._vecchia import USUAL_NEIGHBOURS, VecchiaInference
+from .laplace._dense import DensePrior
+from .laplace._inference import USUAL_OPTIONS, Laplace, MakePrior, Options
+from .laplace._neighbours import NeighbourPrior
+from .laplace._series import SeriesPrior
 
 Neighbours: TypeAlias = int | Literal["auto"] | None
 
-_MOST_NEWTON_STEPS = 100
 _FEW_ROWS = 2000  # On so few, a search on the dense matrix takes seconds at most.
 _FEW_ROWS_OF_SERIES = 300  # On so few, it takes no longer than one on a state space.
 _MOST_POLISHED_ROWS = 5000  # On so few, a dense step takes no longer than one with a basis may.
 _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not asked for.
+# Laplace's approximation factors its matrices a dozen times. Unasked, it does so up to this size.
+_MOST_LAPLACE_ROWS = 5000
 
 
 def is_exact(neighbours: int | None, rows: int) -> bool:
@@ -39,11 +43,17 @@ class Route(NamedTuple):
     may_polish_exactly: bool = False  # Whether the last steps of a search may be dense ones.
 
     @classmethod
-    def of(cls, neighbours: Neighbours, source: Source, rows: int) -> "Route":
+    def of(cls, neighbours: Neighbours, source: Source, rows: int, functions: int = 0) -> "Route":
+        """Laplace's approximation is needed for so many latent `functions`."""
         if neighbours != "auto":
             return cls(neighbours, neighbours)
         if rows <= _FEW_ROWS or not source.is_native:
             return cls(None, None)
+        if functions:
+            size = 8 * (1 + functions) * rows**2
+            is_quick = functions * rows**3 <= _MOST_LAPLACE_ROWS**3
+            is_dense = is_quick and size <= _COMFORTABLE_SHARE * room_for(size)
+            return cls(USUAL_NEIGHBOURS, None if is_dense else USUAL_NEIGHBOURS)
         size = 8 * rows**2
         room = room_for(size)
         if size <= _COMFORTABLE_SHARE * room:
@@ -65,9 +75,15 @@ def tunes_as_series(
     if observations.rows <= _FEW_ROWS_OF_SERIES and is_exact(neighbours, observations.rows):
         return False
     form = series_form(observations, process)
-    if form is None or not {*names} <= {*form.names, NOISE}:
+    if form is None or not {*names} <= {*form.names, *process.likelihood.parameters()}:
         return False
     return not form.is_periodic or suits_series(observations, process, neighbours)
+
+
+def _make_prior(observations: Observations, process: Process, neighbours: int | None) -> MakePrior:
+    if neighbours is None or is_exact(neighbours, observations.rows):
+        return partial(DensePrior, functions=process.likelihood.functions)
+    return partial(NeighbourPrior, source=process.source, count=neighbours)
 
 
 def inference_for(
@@ -76,15 +92,24 @@ def inference_for(
     neighbours: int | None = None,
     *,
     may_polish_exactly: bool = False,
+    laplace: Options = USUAL_OPTIONS,
 ) -> Inference:
     """One that takes any kernel on the same columns."""
-    if not isinstance(process.likelihood, Gaussian):
-        if neighbours is not None or len(observations.values) > 1:
-            raise ValueError("Laplace's approximation takes one target, no trend and no neighbors.")
-        return Laplace(observations, DenseLatent, _MOST_NEWTON_STEPS)
+    if not process.is_gaussian:
+        make_prior = _make_prior(observations, process, neighbours)
+        return Laplace(observations, process.likelihood, make_prior, laplace)
     if neighbours is None or is_exact(neighbours, observations.rows):
         return DenseInference(observations, neighbours=neighbours)
     return VecchiaInference(observations, neighbours, process.source, may_polish_exactly)
+
+
+def series_inference(
+    observations: Observations, process: Process, laplace: Options = USUAL_OPTIONS
+) -> Inference:
+    if process.is_gaussian:
+        return SeriesInference(observations, process.source)
+    make_prior = partial(SeriesPrior, source=process.source)
+    return Laplace(observations, process.likelihood, make_prior, laplace)
 
 
 def tuning_inference(observations: Observations, process: Process, route: Route) -> Inference:
@@ -94,9 +119,20 @@ def tuning_inference(observations: Observations, process: Process, route: Route)
 
 
 def final_inference(
-    observations: Observations, process: Process, neighbours: int | None
+    observations: Observations,
+    process: Process,
+    neighbours: int | None,
+    laplace: Options = USUAL_OPTIONS,
 ) -> Inference:
     """The one that conditions this very process."""
     if suits_series(observations, process, neighbours):
-        return SeriesInference(observations, process.source)
-    return inference_for(observations, process, neighbours)
+        return series_inference(observations, process, laplace)
+    return inference_for(observations, process, neighbours, laplace=laplace)
+
+
+def as_neighbours(argument: Any) -> Neighbours:
+    if isinstance(argument, str):
+        if argument != "auto":
+            raise ValueError(f'neighbors must be "auto", None or a count, not {argument!r}.')
+        return "auto"
+    return None if argument is None else as_count(argument, "neighbors")

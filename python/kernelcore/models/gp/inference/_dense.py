@@ -25,7 +25,8 @@ from ....optimise._space import Space
 from ....solvers._polynomial import eliminate
 from .._observations import Observations
 from .._process import Process
-from ..likelihoods._gaussian import NOISE, Gaussian
+from ..likelihoods._gaussian import Gaussian
+from ..likelihoods._likelihood import NOISE
 from ..posterior._dense import DensePosterior
 from ..posterior._neighbours import NeighbourPosterior
 from ..posterior._posterior import Posterior

@@ -4,7 +4,7 @@ The evidence is the log marginal likelihood of the observations, or an approxima
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ....optimise._objective import Objective
 from ....optimise._space import Space
 from .._observations import Observations
 from .._process import Process
+from ..likelihoods._likelihood import Likelihood, Signal
 from ..posterior._posterior import Posterior
 
 MOST_INFORMED_COORDINATES = 200  # With more, the information's eigenvectors take too long.
@@ -64,6 +65,10 @@ class Fit:
     posterior: Posterior
     coef: Array | None  # Of the mean, if that is a sum of kernels: a row for each scaled target.
     is_short: bool = False  # Whether an approximate mean may be visibly off the exact one.
+    # The posteriors of any further latent functions. `coef` then has a row for each function.
+    of_other_functions: list[Posterior] = field(default_factory=list)
+    # Under another likelihood, a Gaussian problem whose exact mean would improve on this one.
+    as_regression: tuple[Observations, Process] | None = None
 
 
 class Inference(ABC):
@@ -85,7 +90,17 @@ class Inference(ABC):
 
     @abstractmethod
     def on_rows(self, source: Source, rows: Array) -> "Inference":
-        """A dense one for a small sample of the rows, on which a search can try many starts."""
+        """A dense one for a small sample of the rows, on which a search can try many starts.
+
+        For a part of one of the `part_sizes`, it is one of its own kind.
+        """
+
+    def part_sizes(self) -> list[int]:
+        """Those of the parts of the rows that a search should climb on before it takes all."""
+        return []
+
+    def signal(self, likelihood: Likelihood) -> Signal:
+        return likelihood.signal(self.observations.targets)
 
     def restated(self, observations: Observations) -> "Inference":
         """For the same rows in other units. It takes the place of this one."""

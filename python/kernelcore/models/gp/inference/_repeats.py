@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from ...._estimator.distances import first_equal_rows
+from ...._estimator.ties import merge_ties
 from ...._input.samples import is_numeric, only_columns
 from ...._runtime.errors import NotDefinite
 from ...._runtime.types import Array, Samples
 from ....kernels._base import Kernel
 from ....kernels._columns import _On
 from ....kernels.tables._reading import Uses
+from ....matrices._sources import Source
+from .._order import canonical_order
 from ..prior._globe import Globe, has_part
 
 # Beyond these, a longitude that has been turned by 360 may differ.
@@ -51,26 +54,38 @@ class Repeats:
 
     Attributes:
         firsts: The first row of each distinct sample, in rising order until it is reordered.
+        sites: For each row, the place of its sample among those.
     """
 
     def __init__(self, samples: Samples, merges: bool = True) -> None:
         n = samples.shape[0]
         self.firsts, self._repeated = np.arange(n), np.empty(0, np.intp)
-        self._groups = self._repeated
+        self._groups, self.sites = self._repeated, self.firsts
         if not merges or (leaders := first_equal_rows(samples)) is None:
             return
         self.firsts, groups, counts = np.unique(leaders, return_inverse=True, return_counts=True)
+        self.sites = groups
         # The rows of the samples that have several, sample by sample.
         repeated = np.flatnonzero(counts[groups] > 1)
         self._repeated = repeated[np.argsort(groups[repeated], kind="stable")]
         self._groups = np.flatnonzero(counts > 1)
         self._counts = counts[self._groups]
 
-    def reorder(self, order: Array) -> None:
-        """Put the distinct samples in this order."""
-        self.firsts = self.firsts[order]
-        if self._groups.size:
-            self._groups = np.argsort(order)[self._groups]
+    @classmethod
+    def of_sites(cls, source: Source, samples: Samples) -> "Repeats":
+        """Of the rows that the source cannot tell apart, in an order that follows their values."""
+        if source.traits.has_white:  # It tells a sample from its copies.
+            repeats = cls(samples, merges=False)
+        else:
+            repeats = cls(merge_ties(sites_of(source.kernel, samples), clusters=False))
+        repeats._reorder(canonical_order(source.training_subset(samples, repeats.firsts)))
+        return repeats
+
+    def _reorder(self, order: Array) -> None:
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        self.firsts, self.sites = self.firsts[order], places[self.sites]
+        self._groups = places[self._groups]
 
     def merge(self, noise: Array, values: Array) -> Merged:
         """`values` has a row for each original row. It is a LinAlgError if a copy has no noise."""

@@ -8,7 +8,7 @@ import numpy as np
 from ...._input.samples import is_numeric
 from ...._runtime.errors import Infeasible, NotDefinite
 from ...._runtime.native import core
-from ...._runtime.types import Array
+from ...._runtime.types import Array, Samples
 from ....formula._series import SeriesForm
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._sources import KernelSource, Source
@@ -17,7 +17,7 @@ from ....optimise._space import Space
 from ....solvers._polynomial import Estimate
 from .._observations import Observations
 from .._process import Process
-from ..likelihoods._gaussian import NOISE, Gaussian
+from ..likelihoods._likelihood import NOISE
 from ..posterior._series import SeriesPosterior, Smoothed, times_of
 from ._dense import DenseInference, least_dense_gain
 from ._inference import Evidence, Fit, Inference, information_of_runs
@@ -32,10 +32,30 @@ _MOST_RUNS = 1024  # Of rows, whose slopes are added up.
 def series_form(observations: Observations, process: Process) -> SeriesForm | None:
     """That of the kernel, if a state space can take the process."""
     source, samples = process.source, observations.samples
-    if not (isinstance(source, KernelSource) and isinstance(process.likelihood, Gaussian)):
+    if not isinstance(source, KernelSource):
         return None
     form = SeriesForm.of(source.formula, samples.shape[1]) if is_numeric(samples) else None
     return form if form and form.size <= _LARGEST_STATE else None
+
+
+def form_in_search(source: Source, samples: Samples) -> SeriesForm:
+    form = SeriesForm.of(source.formula, samples.shape[1])
+    if form is None or form.size > _LARGEST_STATE_IN_SEARCH:
+        raise Infeasible("A periodic kernel has too many harmonics.")
+    return form
+
+
+def slopes_by_runs(
+    series: "core.Series", directions: Array, shape: tuple[int, ...]
+) -> tuple[float, Array, Array]:
+    """For values of this shape: the log determinant, the misfits, and the slopes of each run."""
+    outputs, times = shape
+    step = -(-times // _MOST_RUNS)
+    runs, misfits = np.empty((-(-times // step), len(directions))), np.empty(outputs)
+    log_determinant = series.differentiate(directions, step, runs, misfits)
+    if log_determinant is None:
+        raise NotDefinite("The covariance matrix is not positive definite.")
+    return log_determinant, misfits, runs
 
 
 class SeriesInference(Inference):
@@ -59,10 +79,7 @@ class SeriesInference(Inference):
         return values if self._is_sorted else values.take(self.order, axis=-1)
 
     def _form(self, source: Source) -> SeriesForm:
-        form = SeriesForm.of(source.formula, self.observations.samples.shape[1])
-        if form is None or form.size > _LARGEST_STATE_IN_SEARCH:
-            raise Infeasible("A periodic kernel has too many harmonics.")
-        return form
+        return form_in_search(source, self.observations.samples)
 
     def evidences(self, process: Process, space: Space) -> list[Evidence]:
         """With harmonics the filter is slow, so a part of the rows judges the starts."""
@@ -96,9 +113,7 @@ class SeriesInference(Inference):
             form.fields, self._times, noise + form.white if form.white else noise, values
         )
 
-    def _value(self, log_determinant: float | None, misfits: Array) -> float:
-        if log_determinant is None:
-            raise NotDefinite("The covariance matrix is not positive definite.")
+    def _value(self, log_determinant: float, misfits: Array) -> float:
         volume = log_determinant + len(self._times) * math.log(2 * math.pi)
         return -0.5 * float(finite(misfits).sum() + self._outputs * volume)
 
@@ -123,11 +138,9 @@ class SeriesInference(Inference):
             # The filter's noise has the white part of the kernel in it, which stays as it is.
             directions[list(names).index(NOISE), -2:] = np.array([1, -form.white])
             directions[list(names).index(NOISE)] /= process.noise.variance
-        step = -(-len(self._times) // _MOST_RUNS)
-        runs = np.empty((-(-len(self._times) // step), len(names)))
-        misfits = np.empty(self._outputs)
         series = self._series(form, self._noise(process), residuals)
-        return self._value(series.differentiate(directions, step, runs, misfits), misfits), runs
+        log_determinant, misfits, runs = slopes_by_runs(series, directions, residuals.shape)
+        return self._value(log_determinant, misfits), runs
 
     def condition(self, process: Process) -> Fit:
         observations, noise = self.observations, self._noise(process)

@@ -12,7 +12,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ...._estimator.ties import merge_ties
 from ...._runtime.errors import Infeasible
 from ...._runtime.types import Array
 from ....engines.cpu._vecchia import Whitened
@@ -24,12 +23,11 @@ from ....optimise._objective import Point, Residuals
 from ....optimise._space import Space
 from ....solvers._polynomial import Estimate
 from .._observations import Observations
-from .._order import canonical_order
 from .._process import Process
-from ..likelihoods._gaussian import NOISE
+from ..likelihoods._likelihood import NOISE
 from ._dense import DenseInference
 from ._inference import MOST_INFORMED_COORDINATES, Evidence, Fit, Inference, information_of_runs
-from ._repeats import Merged, Repeats, sites_of
+from ._repeats import Merged, Repeats
 from .approximations._approximation import Approximation, Conditioned, Wanted, index_of
 from .approximations._choice import for_forecasts, for_search, is_spatial
 from .approximations._plain import Plain, closest_pattern
@@ -48,7 +46,11 @@ _LEAST_ROUGH_GAIN = 0.2
 _LEAST_GAIN_OF_VALUE = 1e-5  # Nor is a step worth a hundredth of the approximation's own error.
 # The trend may lose this share of what a step changes the evidence by, or so many least gains.
 _LAG_OF_STEP, _LAG_OF_LEAST_GAIN = 0.3, 4
-_STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
+STALE = 0.1  # Neighbours are chosen again once distances are distorted by this logarithm.
+
+
+def least_gain_from_neighbours(values: float) -> float:
+    return max(_LEAST_GAIN * math.sqrt(values / _AT_VALUES), _LEAST_GAIN_OF_VALUE * values)
 
 
 class Grade(Enum):
@@ -95,15 +97,8 @@ class VecchiaInference(Inference):
         self.observations, self._count, self._source = observations, neighbours, source
         self._may_polish_exactly = may_polish_exactly
         self._values = np.ascontiguousarray(observations.values.T)
-        samples = observations.samples
-        if source.traits.has_white:  # It tells a sample from its copies.
-            self._repeats = Repeats(samples, merges=False)
-        else:
-            self._repeats = Repeats(merge_ties(sites_of(source.kernel, samples), clusters=False))
-        self._repeats.reorder(
-            canonical_order(source.training_subset(samples, self._repeats.firsts))
-        )
-        self._sites = samples[self._repeats.firsts]
+        self._repeats = Repeats.of_sites(source, observations.samples)
+        self._sites = observations.samples[self._repeats.firsts]
         self._outputs, terms = len(observations.targets), len(observations.terms)
         self._estimate = Estimate(np.zeros((self._outputs, terms)), np.eye(terms))
         self._trend_limits, self._trend_gain = _trend_limits(observations), 0.0
@@ -279,12 +274,12 @@ class VecchiaEvidence(Evidence):
         super().__init__(process, space, size)
         self._inference, self._grade, self._last_value = inference, grade, math.nan
         self.is_informed = len(space.start) <= MOST_INFORMED_COORDINATES
-        self.least_gain = max(_LEAST_GAIN * (size / _AT_VALUES) ** 0.5, _LEAST_GAIN_OF_VALUE * size)
+        self.least_gain = least_gain_from_neighbours(size)
         if grade is Grade.ROUGH:
             self.least_gain = _LEAST_ROUGH_GAIN
 
     def adapt(self, theta: Array, *, if_stale: bool = True) -> int:
-        self._inference.adapt(self.at(theta), _STALE if if_stale else math.inf, self._grade)
+        self._inference.adapt(self.at(theta), STALE if if_stale else math.inf, self._grade)
         return self._inference.patterns
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:

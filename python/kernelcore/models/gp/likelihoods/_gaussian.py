@@ -5,27 +5,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from ...._input.validation import as_columns, as_number
 from ...._runtime.types import Array
 from ....kernels._parameters import Declared, Parameter, Role
-from ._likelihood import Derivatives, Likelihood, Signal
+from ._distribution import Distribution
+from ._likelihood import NOISE, Derivatives, Likelihood, Signal, of_rows
+from ._links import IDENTITY
 
-NOISE = "noise"  # The name of the variance among the parameters.
 _LARGEST_VARIANCE = 1e300  # A row whose variance would overflow tells nothing, and so does this.
 _SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200  # Bounds around any other size could overflow.
 
 
-def _of_rows(numbers: float | Array, rows: Array) -> float | Array:
-    return numbers[rows] if isinstance(numbers, np.ndarray) else numbers
-
-
 @dataclass(frozen=True)
-class Gaussian(Likelihood):
+class Gaussian(Likelihood, Distribution):
     """With one variance for all rows or a fixed one for each, divided by the row's weight."""
 
     variance: float | Array
     weights: float | Array = 1.0
+
+    name = "gaussian"
+    link = IDENTITY
 
     @classmethod
     def validated(cls, noise: Any, n: int, name: str = NOISE) -> "Gaussian":
@@ -40,19 +41,30 @@ class Gaussian(Likelihood):
         """Of each of its n rows."""
         return np.minimum(self.variance / self.weights, _LARGEST_VARIANCE, out=np.empty(n))
 
-    def log_density(self, y: Array, latent: Array) -> Array:
+    def varying_log_density(self, y: Array, latent: Array) -> Array:
         variances = self.variances(len(y))
         return -((y - latent) ** 2 / variances + np.log(2 * math.pi * variances)) / 2
 
     def derivatives(self, y: Array, latent: Array) -> Derivatives:
         precisions = 1 / self.variances(len(y))
-        return Derivatives((y - latent) * precisions, precisions, np.zeros(len(y)))
+        return Derivatives((y - latent) * precisions, np.broadcast_to(precisions, latent.shape))
 
-    def predict(self, means: Array, variances: Array) -> Array:
-        return means
+    def scatter(self, means: Array, variances: Array) -> Array:
+        return self.variances(len(means))
 
-    def signal(self, targets: Array) -> Signal:
-        """A size that is zero or extreme is replaced by 1."""
+    def log_predictive(self, y: Array, means: Array, variances: Array) -> Array:
+        totals = np.maximum(variances + self.variances(len(y)), np.finfo(float).tiny)
+        return Gaussian(totals).log_density(y, means)
+
+    def quantiles(self, level: float, means: Array, variances: Array) -> Array:
+        return means + ndtri(level) * np.sqrt(variances + self.variances(len(means)))
+
+    def draws(self, latent: Array, rng: Any) -> Array:
+        deviations = np.sqrt(self.variances(latent.shape[-1]))
+        return latent + deviations * rng.standard_normal(latent.shape)
+
+    def signal(self, targets: Array, trend: Array | float = 0.0) -> Signal:
+        """Its targets come without their trend. A size that is zero or extreme is replaced by 1."""
         mean_square = float(np.mean(targets**2))
         variance, flat = 0.0, -math.inf
         if np.ptp(targets, axis=1).any():  # The variance of a constant may be a rounding error.
@@ -76,7 +88,7 @@ class Gaussian(Likelihood):
         return Gaussian(values.get(NOISE, self.variance), self.weights)
 
     def subset(self, rows: Array) -> "Gaussian":
-        return Gaussian(_of_rows(self.variance, rows), _of_rows(self.weights, rows))
+        return Gaussian(of_rows(self.variance, rows), of_rows(self.weights, rows))
 
     def with_jitter(self, jitter: float) -> "Gaussian":
         return Gaussian(self.variance + jitter, self.weights)

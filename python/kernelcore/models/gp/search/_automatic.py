@@ -27,8 +27,7 @@ from ..._copies import Copies
 from .._observations import Observations
 from .._process import Process
 from ..inference._choice import Route, tuning_inference
-from ..likelihoods._gaussian import NOISE
-from ..likelihoods._likelihood import Likelihood
+from ..likelihoods._likelihood import NOISE, Likelihood
 from ._problem import Effort, Problem
 from ._starts import Starts
 from ._tuning import Tuned, concluded
@@ -182,6 +181,8 @@ def _without_copies(observations: Observations, process: Process) -> tuple[Obser
     samples = observations.samples
     if is_sparse(samples) and samples.shape[1] <= _MOST_SCALES:
         observations = replace(observations, samples=samples.toarray())
+    if process.likelihood.is_discrete:
+        return observations, process
     rows = Copies.among(observations.samples, observations.targets.T).firsts
     if not len(observations.terms) < len(rows) < observations.rows:
         return observations, process
@@ -195,7 +196,7 @@ def choose_kernel(
     bounds: Any,
     effort: Effort,
 ) -> Tuned:
-    """Replace the kernel by the likeliest of the candidates, and tune the noise."""
+    """Replace the kernel by the likeliest of the candidates, and tune the likelihood."""
     observations, like = _without_copies(observations, process)
     like = replace(like, source=KernelSource(_term(_FIRST_NU)))
     problem = Problem(tuning_inference(observations, like, route), like)
@@ -236,8 +237,7 @@ def choose_kernel(
     if end is None:
         return Tuned(process, 0, problem.factors, COULD_NOT_MOVE)
     tuned = concluded(problem, best.process, best.starts, end, effort)
-    likelihood = process.likelihood  # That of all the rows, and without any jitter of the search.
-    if NOISE in best.starts.space.free:
-        likelihood = likelihood.with_values({NOISE: tuned.process.noise.variance})
+    # The likelihood is that of all the rows, and without any jitter of the search.
+    likelihood = process.likelihood.with_values(best.starts.space.values(end.point.theta))
     tuned.process = Process(KernelSource(_in_units(tuned.process.source.kernel, units)), likelihood)
     return tuned

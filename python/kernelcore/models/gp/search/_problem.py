@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,8 @@ class Problem:
     def _adopt(self, inference: Inference) -> None:
         self.inference, self.observations = inference, inference.observations
         self.sampler.samples = self.observations.samples
-        self.signal = self._likelihood.signal(self.observations.targets)
-        self._sample: tuple[Array, Inference] | None = None
+        self.signal = inference.signal(self._likelihood)
+        self._parts: list[tuple[Array, Inference]] = []
 
     def restate(self, observations: Observations) -> None:
         """Go on with the same rows in other units."""
@@ -90,11 +91,15 @@ class Problem:
         size = sample_size(self.observations.rows, self.inference.is_dense)
         if size is None:
             return whole
-        if self._sample is None:
-            rows = self.sampler.sample(starts.typical_source(process), size)
-            self._sample = rows, self.inference.on_rows(process.source, rows)
-        rows, on_sample = self._sample
-        return [*on_sample.evidences(process.subset(rows), starts.space), *whole]
+        if not self._parts:
+            typical, rare = starts.typical_source(process), self.signal.rare
+            for own_size in (size, *self.inference.part_sizes()):
+                rows = self.sampler.sample(typical, own_size, rare.rows if rare else None)
+                self._parts.append((rows, self.inference.on_rows(process.source, rows)))
+        of_parts = (
+            part.evidences(process.subset(rows), starts.space) for rows, part in self._parts
+        )
+        return [*chain.from_iterable(of_parts), *whole]
 
     def search(self, process: Process, starts: Starts, effort: Effort) -> Search:
         restarts = [effort.rng.uniform(*starts.space.near_start()) for _ in range(effort.restarts)]

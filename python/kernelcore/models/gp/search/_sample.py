@@ -9,13 +9,15 @@ from ...._runtime.types import FLOAT64, Array, Samples
 from ....matrices._computed import neighbour_index
 from ....matrices._sources import KernelSource, Source
 from ..inference._repeats import Repeats, sites_of
+from ..likelihoods._likelihood import RARE_SHARE
 
 _SURVEYED_ROWS = 1024
 # A sample has about so many rows that its evidence takes a tenth of the time of the whole one.
 _SHARE_OF_DENSE, _ROWS_BY_ROOT = 0.28, 3
 _SMALLEST_SAMPLE, _LARGEST_OF_DENSE, _LARGEST_BY_ROOT = 128, 600, 400
 _LEAST_SAVING = 1.6  # A sample is taken only from this many times its rows.
-_CLUMP = 16  # Half of a sample lies in clumps of this many neighbours.
+_CLUMP = 16  # Half of a sample lies in clumps of this many neighbours, up to so many rows.
+_MOST_CLUMPED_ROWS = 1024
 _MOST_CLUMP_CANDIDATES = 1 << 24  # In rows times their coordinates.
 _TIE_BREAKING = 1e-6  # Rounding must not choose among the equal distances of a grid.
 
@@ -64,8 +66,8 @@ class Sampler:
             clumps.append(np.argpartition(distances, _CLUMP)[:_CLUMP])
         return rows[np.concatenate(clumps)]
 
-    def sample(self, source: Source, size: int) -> Array:
-        """So many rows, in rising order.
+    def sample(self, source: Source, size: int, is_rare: Array | None = None) -> Array:
+        """So many rows, in rising order. Those that are rare get a fair share of them.
 
         Scattered rows show the broad shape of a function, and clumps show detail that is finer than
         the gaps between those.
@@ -73,9 +75,15 @@ class Sampler:
         if len(self.distinct) <= size:
             order = [self.distinct, self._rng.permutation(self.samples.shape[0])]
         elif source.is_native and is_numeric(self.samples):
-            order = [self._clumps(source, size // 2), self.distinct[: 2 * size]]
+            order = [
+                self._clumps(source, min(size // 2, _MOST_CLUMPED_ROWS)),
+                self.distinct[: 2 * size],
+            ]
         else:
             order = [self.distinct[:size]]
         rows = np.concatenate(order)
+        if is_rare is not None:
+            rare = self._rng.permutation(np.flatnonzero(is_rare))[: int(RARE_SHARE * size)]
+            rows = np.concatenate([rare, rows[~is_rare[rows]]])
         firsts = np.sort(np.unique(rows, return_index=True)[1])
         return np.sort(rows[firsts[:size]])

@@ -21,8 +21,7 @@ from ....optimise._objective import Residuals
 from ....optimise._space import Space
 from ....optimise._spectrum import HARMONICS, likely_periods
 from .._process import Process
-from ..likelihoods._gaussian import NOISE
-from ..likelihoods._likelihood import Signal
+from ..likelihoods._likelihood import NOISE, Signal
 from ._sample import Sampler
 
 # Default bounds, as the logarithms of multiples of a parameter's size.

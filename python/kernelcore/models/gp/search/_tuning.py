@@ -13,7 +13,7 @@ from ....optimise._climb import COULD_NOT_MOVE, Climb, End
 from ....optimise._search import COMPARING_GAIN, SIGNAL_GAIN
 from ....optimise._space import Space, as_bounds
 from .._process import Process
-from ..likelihoods._gaussian import NOISE
+from ..likelihoods._likelihood import NOISE, Signal
 from ._problem import Effort, Problem
 from ._starts import Starts
 
@@ -39,7 +39,7 @@ class Tuned:
     complaint: str = ""
 
 
-def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
+def _complaint(end: End, process: Process, space: Space, most_steps: int, size: int) -> str:
     """The warning that the end of a search deserves, or an empty string if it ended well."""
     slope = end.point.slope
     held = space.holds(end.point.theta, slope)
@@ -47,27 +47,29 @@ def _complaint(end: End, space: Space, most_steps: int, size: int) -> str:
         return f"The likelihood was still rising after {most_steps} steps. Raise max_iter."
     # A bound that follows from the data is where a parameter has ceased to matter.
     pressing = np.abs(slope) > max(_LEAST_PRESSURE, _LEAST_PRESSURE_OF_VALUE * size)
-    stuck = sorted(set(space.names[held & pressing & ~space.is_sized].tolist()) - space.asked)
+    names = set(space.names[held & pressing & ~space.is_sized].tolist())
+    stuck = sorted(names - space.asked - process.likelihood.parameters().keys())
     if stuck:
         return f"{', '.join(stuck)} ended at a default bound. Pass wider bounds."
     if end.has_converged or not end.is_steep(space, size):
         return ""
     if not end.steps:
         return COULD_NOT_MOVE
-    if NOISE not in space.free:
+    if NOISE not in space.free and process.is_gaussian:
         return "The search stopped where rounding hides the likelihood's slope. Raise the noise."
     return ""
 
 
-def _is_noise(end: End, starts: Starts, targets: Array) -> bool:
+def _is_noise(end: End, starts: Starts, signal: Signal, size: int) -> bool:
     """Whether a fit is no likelier than noise about a constant."""
+    targets = signal.values
     variance = targets.var(axis=1).mean()
     if not variance or targets.shape[1] < _LEAST_ROWS_FOR_SIGNAL:
         return False
     # A process of mean zero has to learn that constant, which costs it this much.
     surprise = targets.shape[1] * np.mean(targets.mean(axis=1) ** 2) / variance
     price = len(targets) / 2 * math.log(max(surprise, 1))
-    return end.point.value < starts.flat * targets.size + SIGNAL_GAIN - price
+    return end.point.value < starts.flat * size + SIGNAL_GAIN - price
 
 
 def _rebalanced(problem: Problem, process: Process, space: Space, end: End, most_steps: int) -> End:
@@ -95,10 +97,10 @@ def concluded(
     if problem.has_own_scales(starts):
         end = _rebalanced(problem, process, starts.space, end, effort.most_steps)
     space, targets = starts.space, problem.observations.targets
-    complaint = _complaint(end, space, effort.most_steps, targets.size)
+    complaint = _complaint(end, process, space, effort.most_steps, targets.size)
     # A trend beyond a constant may well be all that there is to find.
     has_tuned_kernel = space.free.keys() != {NOISE} and len(problem.observations.terms) <= 1
-    if not complaint and has_tuned_kernel and _is_noise(end, starts, targets):
+    if not complaint and has_tuned_kernel and _is_noise(end, starts, problem.signal, targets.size):
         complaint = "The fit is no likelier than noise: the kernel finds no pattern in the data."
     tuned = process.with_values(space.values(end.point.theta))
     return Tuned(tuned, end.steps, problem.factors, complaint)

@@ -57,12 +57,12 @@ class Adapter(KernelEstimator):
     def _choice(self) -> Choice:  # type: ignore[override]
         return as_choice(self.kernel_)
 
-    def _start(self, X: Any, default_bounds: Any) -> tuple[Source, Samples]:
+    def _start(self, kernel: Any, X: Any, default_bounds: Any) -> tuple[Source, Samples]:
         """Validate `X`, and return the source of a copy of the kernel along with the samples.
 
-        If the model has no kernel, the default one is made with `default_bounds`.
+        If there is no kernel, the default one is made with `default_bounds`.
         """
-        check_kernel(kernel := self.kernel)
+        check_kernel(kernel)
         if kernel is None:
             kernel = kernels.ConstantKernel(1.0, default_bounds) * kernels.RBF(1.0, default_bounds)
         source, samples = self._training_samples(as_choice(clone(kernel)), X)

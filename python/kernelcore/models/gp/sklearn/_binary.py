@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import erf
 
 from ...._input.samples import cast
 from ...._runtime.errors import NotDefinite
@@ -14,17 +15,33 @@ from ....optimise._space import Space
 from .._fitting import warn_of_untuned
 from .._observations import Observations
 from .._process import Process
-from ..inference._dense_latent import DenseLatent
-from ..inference._laplace import Laplace, LaplaceEvidence
-from ..likelihoods._logistic import Logistic
+from ..inference.laplace._dense import DensePrior
+from ..inference.laplace._evidence import LaplaceEvidence
+from ..inference.laplace._inference import Laplace
+from ..inference.laplace._inference import Options as LaplaceOptions
+from ..likelihoods._binomial import Binomial
 from ..posterior._dense import DensePosterior
 from ..posterior._posterior import KernelSum
 from ._adapter import Adapter, as_given
 from ._theta_search import Options, tuned_process
 
+MODE_ADVICE = "Raise max_iter_predict."
+# The logistic function is about the sum of these shares of (1 + erf(slope x)) / 2, whose means
+# under a Gaussian are known. The method is Williams and Barber's, and the figures scikit-learn's.
+_SLOPES = np.array([0.41, 0.4, 0.37, 0.44, 0.39])
+_SHARES = np.array([-1854.8214151, 3516.89893646, 221.29346712, 128.12323805, -2010.49422654])
+
+
+def _probabilities(means: Array, variances: Array) -> Array:
+    waves = erf(_SLOPES * means[:, None] / np.sqrt(1 + 2 * _SLOPES**2 * variances[:, None]))
+    # The shares add up to 1 less 1e-8, which would break a tie against the sign of the mean.
+    return np.clip(0.5 + 0.5 * (_SHARES * waves).sum(axis=1), 0, 1)
+
 
 class _BinaryClassifier(Adapter):
     """What `GaussianProcessClassifier` holds for each of its problems."""
+
+    neighbors_ = None
 
     def __init__(self, kernel: Any, max_iter_predict: int) -> None:
         self.kernel = kernel
@@ -33,8 +50,9 @@ class _BinaryClassifier(Adapter):
     def _posed(
         self, source: Source, samples: Samples, labels: Array
     ) -> tuple[Laplace, Process, Space]:
-        inference = Laplace(Observations.of(samples, labels), DenseLatent, self.max_iter_predict)
-        process = Process(source, Logistic())
+        options = LaplaceOptions(self.max_iter_predict, advice=MODE_ADVICE)
+        inference = Laplace(Observations.of(samples, labels), Binomial(), DensePrior, options)
+        process = Process(source, Binomial())
         return inference, process, Space(process.parameters())
 
     def _fit(
@@ -92,5 +110,5 @@ class _BinaryClassifier(Adapter):
 
     @quiet
     def predict_proba(self, X: Any) -> Array:
-        second = Logistic().predict(*self.latent_mean_and_variance(X))
+        second = _probabilities(*self.latent_mean_and_variance(X))
         return np.column_stack([1 - second, second])

@@ -1,9 +1,10 @@
 """scikit-learn's `GaussianProcessClassifier`."""
 
 from copy import deepcopy
+from dataclasses import replace
 from itertools import combinations
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -19,10 +20,15 @@ from ...._runtime.side_by_side import each_dense_problem
 from ...._runtime.types import Array, Samples
 from ...._runtime.warn import quiet
 from ....kernels._base import Kernel
+from ....kernels._stationary import RBF
 from ....optimise._space import Space
+from ..inference._choice import Route, as_neighbours, is_exact
 from ._adapter import Adapter
 from ._binary import _BinaryClassifier
+from ._latent import Task, _LatentClassifier
 from ._theta_search import Options
+
+_Problem: TypeAlias = _BinaryClassifier | _LatentClassifier
 
 
 class GaussianProcessClassifier(ClassifierMixin, Adapter):
@@ -30,16 +36,18 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
 
     For two classes, the probability of the second is ``1 / (1 + exp(-f(x)))``, where f is a
     Gaussian process. The posterior of f is found by Laplace's approximation. More classes are split
-    into several such binary problems.
+    into several such binary problems, or share one softmax.
 
-    All arithmetic is in float64. A fit needs two whole n x n matrices to work in, and the fitted
-    model stores one for each binary problem.
+    All arithmetic is in float64. An exact fit needs two whole n x n matrices to work in, and the
+    fitted model stores one for each binary problem.
 
     Args:
         kernel: One of scikit-learn's kernels, or one of kernelcore's. It is tuned within the same
             bounds as in `GaussianProcessRegressor`, except that an amplitude's bounds do not depend
             on `y`. The default, None, means ``1.0 * RBF(1.0)`` with both parameters fixed, so pass
-            a kernel if you want it tuned.
+            a kernel if you want it tuned. ``"auto"`` chooses one that suits raw data, learns how
+            common each class is, and moves on from Laplace's approximation to a variational one,
+            whose probabilities are better. Under ``"multinomial"``, None means ``"auto"``.
         optimizer: How to tune the kernel. The default is the search of `GaussianProcessRegressor`,
             and None keeps the kernel as it is. You can also pass a function, as in that class.
         n_restarts_optimizer: The number of further searches from random points, of which the best
@@ -53,7 +61,10 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
             global random state.
         multi_class: How to split more than two classes. The default, ``"one_vs_rest"``, fits each
             class against all the others. ``"one_vs_one"`` fits each pair of classes, and gives no
-            probabilities.
+            probabilities. ``"multinomial"`` fits one softmax of a function for each class, under a
+            shared kernel. It gives the best probabilities.
+        neighbors: As in `GaussianProcess`: a count of neighbours approximates the process in linear
+            time and memory, and ``"auto"`` does so on many samples. The default, None, is exact.
         n_jobs: Has no effect. The binary problems are fitted in turn, each on all threads.
 
     Attributes:
@@ -63,7 +74,9 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
             binary problems.
         base_estimator_: The binary model, which has scikit-learn's attributes `X_train_`,
             `y_train_`, `pi_`, `W_sr_` and `L_`. With more than two classes, it is an object whose
-            `estimators_` attribute lists such models.
+            `estimators_` attribute lists such models. With neighbours, a softmax or
+            ``kernel="auto"``, a model lacks the last three.
+        neighbors_: The number of neighbours if the fitted model is approximate, and otherwise None.
     """
 
     def __init__(
@@ -78,6 +91,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         random_state: Any = None,
         multi_class: str = "one_vs_rest",
         n_jobs: int | None = None,
+        neighbors: int | str | None = None,
     ) -> None:
         self.kernel = kernel
         self.optimizer = optimizer
@@ -88,6 +102,12 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         self.random_state = random_state
         self.multi_class = multi_class
         self.n_jobs = n_jobs
+        self.neighbors = neighbors
+
+    def _chooses_kernel(self) -> bool:
+        if self.kernel is None:
+            return self.multi_class == "multinomial" and self.optimizer is not None
+        return isinstance(self.kernel, str) and self.kernel == "auto"
 
     @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcessClassifier":
@@ -102,26 +122,34 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         """
         for name in ("warm_start", "copy_X_train"):
             check_choice(getattr(self, name), name, False, True)
-        check_choice(self.multi_class, "multi_class", "one_vs_rest", "one_vs_one")
+        check_choice(self.multi_class, "multi_class", "one_vs_rest", "one_vs_one", "multinomial")
         most_steps = as_count(self.max_iter_predict, "max_iter_predict")
         # scikit-learn restarts its classifier from the exponentials of the thetas that it draws.
         options = Options.of(self, start_of_draw=np.exp)
-        source, samples = self._start(X, default_bounds="fixed")
+        task = Task(as_neighbours(self.neighbors), self._chooses_kernel(), options)
+        kernel = 1.0 * RBF() if task.chooses_kernel else self.kernel
+        source, samples = self._start(kernel, X, default_bounds="fixed")
         classes, labels, _ = as_classes(y, np.ones(samples.shape[0]), None)
         n, count, retained = len(labels), len(classes), self._retained(samples, X)
 
-        def fitted(problem: tuple[int, ...]) -> _BinaryClassifier:
+        def is_like_sklearn(rows: int) -> bool:
+            route = Route.of(task.neighbours, source, rows, functions=1)
+            return is_exact(route.tuning, rows) and not task.chooses_kernel
+
+        def fitted(problem: tuple[int, ...]) -> _Problem:
             """The last of these classes against the first, or a single one against the rest."""
             own, among = retained, labels
             if len(problem) > 1:
                 rows = np.flatnonzero(np.isin(labels, problem))
                 own, among = retained[rows], labels[rows]
-            model = _BinaryClassifier(self.kernel, most_steps)
-            own_options = deepcopy(options) if count > 2 else options
-            return model._fit(source, own, among == problem[-1], own_options)
+            is_last, own_options = among == problem[-1], deepcopy(options) if count > 2 else options
+            if is_like_sklearn(len(among)):
+                return _BinaryClassifier(kernel, most_steps)._fit(source, own, is_last, own_options)
+            own_task = replace(task, options=own_options)
+            return _LatentClassifier(kernel, most_steps)._fit(source, own, is_last, own_task)
 
         def all_fitted(problems: list[tuple[int, ...]], rows: int) -> SimpleNamespace:
-            if source.is_native and options.is_self_contained:
+            if source.is_native and options.is_self_contained and is_like_sklearn(rows):
                 return SimpleNamespace(estimators_=each_dense_problem(fitted, problems, rows))
             return SimpleNamespace(estimators_=list(map(fitted, problems)))
 
@@ -130,12 +158,17 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         if count == 2:
             base = fitted((1,))
             base.classes_ = classes
+        elif self.multi_class == "multinomial":
+            base = _LatentClassifier(kernel, most_steps)._fit(source, retained, labels, task)
+            base.classes_ = classes
         elif in_pairs:
             most_rows = int(np.sort(np.bincount(labels))[-2:].sum())
             base = all_fitted(list(combinations(range(count), 2)), most_rows)
         else:
-            what = f"A classifier of {count} classes on {n:,} rows"
-            require_memory(8 * n * n * (count + 1), what, 'Pass multi_class="one_vs_one".')
+            if is_exact(Route.of(task.neighbours, source, n, functions=1).conditioning, n):
+                what = f"A classifier of {count} classes on {n:,} rows"
+                advice = 'Pass neighbors=30, or multi_class="one_vs_one".'
+                require_memory(8 * n * n * (count + 1), what, advice)
             base = all_fitted([(label,) for label in range(count)], n)
 
         self._record_columns(X, samples)
@@ -143,13 +176,14 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         self._in_pairs = in_pairs
         values = [model.log_marginal_likelihood_value_ for model in self._models()]
         self.log_marginal_likelihood_value_ = np.mean(values)
+        self.neighbors_ = max((model.neighbors_ or 0) for model in self._models()) or None
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "base_estimator_")
 
-    def _models(self) -> list[_BinaryClassifier]:
-        return [self.base_estimator_] if self.n_classes_ == 2 else self.base_estimator_.estimators_
+    def _models(self) -> list[_Problem]:
+        return getattr(self.base_estimator_, "estimators_", [self.base_estimator_])
 
     def _fitted_samples(self) -> Samples:
         parts = [model.X_train_ for model in self._models()]
@@ -165,7 +199,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
     def kernel_(self) -> Any:
         """The kernel with its fitted parameters.
 
-        With more than two classes there is one for each binary problem. scikit-learn's kernels then
+        With several binary problems there is one for each. scikit-learn's kernels then
         come as a `CompoundKernel`, and kernelcore's as a list.
         """
         fitted = [model.kernel_ for model in self._models()]
@@ -184,7 +218,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
                 With more than two classes, pass one vector for all the problems, or the vectors of
                 all of them joined end to end. The default, None, means those of `kernel_`.
             eval_gradient: Whether to return the gradient with respect to `theta` too. This needs a
-                `theta` other than None, and exactly two classes.
+                `theta` other than None, and two classes or a softmax.
             clone_kernel: Whether to leave `kernel_` as it is. If False, it takes on `theta`.
 
         Returns:
@@ -230,7 +264,7 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         With ``multi_class="one_vs_one"``, it is the class that wins the most pairs.
         """
         self._require_fit()
-        if self.n_classes_ == 2:
+        if len(self._models()) == 1:
             return self.base_estimator_.predict(self._test_samples(X)[1])
         chances = self._second_classes(X)
         return self.classes_[(self._votes(chances) if self._in_pairs else chances).argmax(axis=1)]
@@ -248,9 +282,9 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
                 "one_vs_one multi-class mode does not support predicting probability estimates. "
                 'Fit with multi_class="one_vs_rest".'
             )
+        if len(self._models()) == 1:
+            return self.base_estimator_.predict_proba(self._test_samples(X)[1])
         chances = self._second_classes(X)
-        if self.n_classes_ == 2:
-            return np.hstack([1 - chances, chances])
         chances[~chances.any(axis=1)] = 1
         return chances / chances.sum(axis=1, keepdims=True)
 

@@ -29,7 +29,8 @@ from ....optimise._space import Space
 from .._observations import Observations
 from .._process import Process
 from ..inference._dense import DenseEvidence, DenseInference
-from ..likelihoods._gaussian import NOISE, Gaussian
+from ..likelihoods._gaussian import Gaussian
+from ..likelihoods._likelihood import NOISE
 from ..posterior._dense import DensePosterior
 from ..posterior._posterior import PREDICT_ADVICE, KernelSum
 from ._adapter import Adapter, as_choice, as_given, check_kernel, check_vectors
@@ -174,7 +175,7 @@ class GaussianProcessRegressor(MultiRegressor, Adapter):
         for name in ("normalize_y", "copy_X_train"):
             check_choice(getattr(self, name), name, False, True)
         options = Options.of(self)
-        source, samples = self._start(X, DEFAULT_BOUNDS)
+        source, samples = self._start(self.kernel, X, DEFAULT_BOUNDS)
         y = as_targets(y, samples.shape[0])
         observations = Observations.of(samples, y, normalize=self.normalize_y)
         if self._count_targets() not in (None, len(observations.targets)):

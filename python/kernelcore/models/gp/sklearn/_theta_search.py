@@ -187,6 +187,7 @@ def tuned_process(
         else:
             levels = problem.levels(process, starts)
         evidence = levels[-1]
+        evidence.adapt(space.start)
         end: End | None
         restarts = options.drawn_starts(space, is_ours)
         if callable(options.optimizer):  # A user's function is called from one thread only.

@@ -33,6 +33,19 @@ _LEAST_NOISE = 1e-14  # Likewise, beyond the nugget.
 _PLANE = 2  # In more dimensions, the sums that correct the means in gaps would take too long.
 
 
+class Gaps(NamedTuple):
+    """How the means in gaps are found. In the plane, the exact mean is quick."""
+
+    are_corrected: bool
+    need_exact_mean: bool
+
+
+def gaps_of(source: Source, sites: Samples) -> Gaps:
+    is_plane = columns_read(source, sites) <= _PLANE
+    are_corrected = is_plane and corrects_gaps(source, sites)
+    return Gaps(are_corrected, need_exact_mean=is_plane and not are_corrected)
+
+
 class _Solved(NamedTuple):
     """What a posterior needs of the last values."""
 
@@ -140,11 +153,14 @@ class Latent(Predicting):
         trend = wanted.trend(errors)
         means, rests = (np.ascontiguousarray(trend.residuals(own.T).T) for own in (means, errors))
         prior_errors, misses = np.split(rests, 2)
-        slopes, variances = factor.differentiate(
-            means, prior_errors, split.smooth_names(wanted.names)
+        backward = factor.backward(keeps_factor=False)
+        weights, names = (
+            np.full(wanted.targets, 1 / wanted.targets),
+            split.smooth_names(wanted.names),
         )
+        slopes = factor.slopes(backward, means, prior_errors, weights, names)
         squares = np.einsum("ij,ij->i", misses, misses) / wanted.targets
-        of_rest = precisions * (1 - precisions * variances - squares)
+        of_rest = precisions * (1 - precisions * backward.posterior_variances - squares)
         # A change of the level moves noise between the nugget and the rest.
         of_level = (slopes.of_noise - self._by_runs(of_rest * nugget)) / self._level(total)
         of_noise = of_level * noise[self._precise_site] + self._by_runs(of_rest * noise)
@@ -164,12 +180,10 @@ class Latent(Predicting):
     def posterior(self, source: Source, conditioned: Conditioned) -> LatentPosterior:
         assert self._last is not None
         nugget, means, coef, precisions, factor = self._last
-        gap_coef = None
-        if columns_read(source, self._sites) <= _PLANE:
-            if corrects_gaps(source, self._sites):
-                gap_coef = np.ascontiguousarray(conditioned.estimate.residuals(coef.T))
-            else:  # Gaps then need the exact mean, which is quick in the plane.
-                self.is_short = True
+        gaps, gap_coef = gaps_of(source, self._sites), None
+        if gaps.are_corrected:
+            gap_coef = np.ascontiguousarray(conditioned.estimate.residuals(coef.T))
+        self.is_short |= gaps.need_exact_mean
         posterior = LatentPosterior(
             *conditioned.shared_fields,
             count=self._count,

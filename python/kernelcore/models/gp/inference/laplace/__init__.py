@@ -1,0 +1,1 @@
+"""Laplace's approximation, as a layer over dense, neighbour and state-space inference."""
