@@ -13,6 +13,7 @@ from ..workloads import Split
 from ..workloads.published import TABLES, forecast, kriging, scored, table, temperatures
 from ..workloads.synthetic import noisy_field, rough_field
 from ._gp_against_exact import against_exact, on_table
+from ._gp_likelihoods import other_likelihoods
 from ._gp_series import long_series
 
 _MOST_BYTES = 2.5e9  # At a million rows.
@@ -114,6 +115,7 @@ def _growth(bench: Bench, field: Callable[[int, int], Split], kernel: kc.Kernel 
 def run(bench: Bench) -> Rows:
     yield from long_series(bench)
     yield from against_exact(bench)
+    yield from other_likelihoods(bench)
     yield from _growth(bench, rough_field, kernel=None)
     yield from _growth(bench, noisy_field, 1.0 * kc.Matern())
     if bench.data:

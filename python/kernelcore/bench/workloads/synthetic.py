@@ -81,6 +81,17 @@ def noisy_field(rows: int, test_rows: int) -> Split:
     return Split.at(rows, "noisy places", X, surface + 0.5 * rng.normal(size=len(X)))
 
 
+def latent_field(rows: int) -> tuple[Array, Array]:
+    """Places in the unit square, and nearly a draw from ``1.44 * Matern(0.1, nu=1.5)`` at them."""
+    rng, waves = np.random.default_rng(0), 2000
+    frequencies = rng.normal(size=(2, waves)) / np.sqrt(rng.chisquare(3, waves) / 3) / 0.1
+    phases = 2 * math.pi * rng.random(waves)
+    weights = 1.2 * math.sqrt(2 / waves) * rng.normal(size=waves)
+    X = rng.random((rows, 2))
+    parts = np.array_split(X, 1 + rows // 5000)
+    return X, np.concatenate([np.cos(part @ frequencies + phases) @ weights for part in parts])
+
+
 def series(rows: int, test_rows: int) -> Split:
     """Hourly readings of a slow wave with a drift, under heavy noise. Times are in days."""
     rng = np.random.default_rng(0)

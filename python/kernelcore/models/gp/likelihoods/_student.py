@@ -3,9 +3,9 @@
 Its log density is not concave: an outlier's second derivative has the wrong sign, and Laplace's own
 determinant is infinite wherever a mode is about to vanish. The curvature here is the expected
 precision of the row, which is positive and fades for an outlier. It is scaled by
-``(df + 1) / (df + 2.5)``. Its mean is then within an eighth of the Fisher information, and it is just
-above the value that makes the evidence of an interpolated row exact. Below that, a search would
-gain by taking all the noise for signal.
+``(df + 1) / (df + 2.5)``. Its mean is then within an eighth of the Fisher information, and it is
+just above the value that makes the evidence of an interpolated row exact. Below that, a search
+would gain by taking all the noise for signal.
 """
 
 import math

@@ -18,6 +18,7 @@ from ._system import Position, System, largest
 _NEAR = 1e-3
 _MOST_HALVINGS = 60
 _REACH_OF_FACTOR = 0.5  # A factor serves for as long as the latent values stay this near its own.
+_REACH_OF_DIRECTIONS = 2.0  # The same for the trend's directions, where those need iterations.
 _REACH_OF_HESSIAN = 1.0  # One that may be indefinite is trusted only after so short a step.
 # The share of its squared error that a step leaves is the last length squared, within these limits.
 _LEAST_SHARE, _MOST_SHARE = 1e-6, 1e-3
@@ -70,13 +71,15 @@ class Newton:
             share /= 2
         return start
 
-    def hessian(self, latent: Array, derivatives: Derivatives, *, is_fresh: bool) -> Hessian | None:
-        """As `System.solve` takes it. If it `is_fresh`, the factors are of these derivatives."""
-        return self.likelihood.hessian(self.y, latent, derivatives) or self._diagonal(
-            derivatives, is_fresh=is_fresh
-        )
+    def hessian(
+        self, latent: Array, derivatives: Derivatives, *, is_fresh: bool, is_trusted: bool = True
+    ) -> Hessian | None:
+        """As `System.solve` takes it. If it `is_fresh`, the factors are of these derivatives.
 
-    def _diagonal(self, derivatives: Derivatives, *, is_fresh: bool) -> Hessian | None:
+        Unless the true one `is_trusted`, the curvatures stand in for it.
+        """
+        if is_trusted and (hessian := self.likelihood.hessian(self.y, latent, derivatives)):
+            return hessian
         if is_fresh and self.system.prior.is_exact:
             return None
         return lambda change: derivatives.curvature * change
@@ -99,17 +102,15 @@ class Newton:
             drift = math.inf if factored is None else self._length(centre - factored)
             is_fresh = drift > _REACH_OF_FACTOR or not system.prior.reuses_factors
             if is_fresh:
-                system.absorb(derivatives.curvature)
+                keeps_directions = drift < _REACH_OF_DIRECTIONS and not system.prior.is_exact
+                system.absorb(derivatives.curvature, keeps_directions=keeps_directions)
                 factored = centre
+            is_trusted = self.likelihood.is_concave or last_length < _REACH_OF_HESSIAN
+            hessian = self.hessian(centre, derivatives, is_fresh=is_fresh, is_trusted=is_trusted)
             forces, share = derivatives.slope, min(max(last_length**2, _LEAST_SHARE), _MOST_SHARE)
             if centre is not state.latent:
-                forces = forces + derivatives.curvature * (centre - state.latent)
-                share = _SHARE_AFTER_GUESS
-            is_concave = self.likelihood.is_concave or last_length < _REACH_OF_HESSIAN
-            if centre is state.latent and is_concave:
-                hessian = self.hessian(centre, derivatives, is_fresh=is_fresh)
-            else:
-                hessian = self._diagonal(derivatives, is_fresh=is_fresh)
+                way, share = centre - state.latent, _SHARE_AFTER_GUESS
+                forces = forces + (hessian(way) if hessian else derivatives.curvature * way)
             step = system.solve(forces, state.position, hessian, share, negligible)
             state = self._ascended(state, step)
             length = self._length(state.latent - centre)

@@ -52,7 +52,7 @@ class Position(NamedTuple):
 
 
 class System:
-    """For the K that the prior has loaded. Only a single function can have a trend."""
+    """For the K that the prior has loaded. Several functions are a softmax, and have no trend."""
 
     def __init__(self, prior: Prior, functions: int, terms: Array, penalty: Array) -> None:
         """`penalty` is the prior precision of the trend's coefficients."""
@@ -112,6 +112,9 @@ class System:
         each = zip(self.factors, forces, start.duals, strict=True)
         steps = [factor.step(own, duals) for factor, own, duals in each]
         values, duals = (np.array(part) for part in zip(*steps, strict=True))
+        if len(values) > 1:  # Labels tell nothing of the sum of the functions, which stays zero.
+            values -= values.mean(axis=0)
+            duals -= duals.mean(axis=0)
         if not self._has_trend:
             return Position(values, duals, start.coef)
         pulls = np.einsum("ij,j->i", self._rests, forces[0]) - self._penalty @ start.coef
