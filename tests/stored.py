@@ -84,6 +84,22 @@ def everything():
         ),
         "series": kc.GaussianProcess(seasonal, 0.1, False, neighbors=3, trend="linear").fit(X, y),
         "latent": without_exact_mean(kc.GaussianProcess(on_map, 1, False, neighbors=3).fit(X, y)),
+        "counts": kc.GaussianProcess(
+            optimize=False, likelihood="negative_binomial", variational=True, trend="constant"
+        ).fit(X, labels**3, offset=y),
+        "counts on a map": without_exact_mean(
+            kc.GaussianProcess(on_map, 1, False, likelihood="poisson", neighbors=3).fit(X, labels)
+        ),
+        "shares in time": kc.GaussianProcess(
+            seasonal, 1, False, likelihood="binomial", neighbors=3, trend="constant"
+        ).fit(X, labels / 2, 2),
+        "amounts": kc.GaussianProcess(optimize=False, likelihood="lognormal").fit(X, 1 + y),
+        "softmax": kc.GaussianProcessClassifier(
+            kc.RBF(), optimizer=None, multi_class="multinomial"
+        ).fit(X, labels),
+        "classes from neighbours": kc.GaussianProcessClassifier(
+            on_map, optimizer=None, neighbors=3
+        ).fit(X, labels),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
     }
     on_matrix = {
@@ -107,6 +123,8 @@ def everything():
 def use(thing, X):
     if isinstance(thing, kc.GaussianProcess | kc.GaussianProcessRegressor):
         return np.array(thing.predict(X, return_std=True))
+    if getattr(thing, "multi_class", None) == "multinomial":
+        return thing.predict_proba(X)
     if isinstance(thing, kc.GaussianProcessClassifier):  # Its probabilities have fewer digits.
         models = getattr(thing.base_estimator_, "estimators_", [thing])
         return np.array([model.latent_mean_and_variance(X) for model in models])

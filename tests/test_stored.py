@@ -57,6 +57,15 @@ def test_an_older_process_gains_the_later_attributes(version):
     assert model.set_params(trend="constant").fit(X, X[:, 0]).trend_coef_.shape == (1,)
 
 
+@pytest.mark.parametrize("version", [1, 6, 11])
+def test_an_older_process_has_the_gaussian_likelihood(version):
+    stored = pickle.loads((FIXTURES / f"format-{version}.pickle").read_bytes())
+    model, X, (mean, _) = stored["fitted GaussianProcess"]
+    assert (model.likelihood_, model.likelihood_params_) == ("gaussian", {"noise": model.noise_})
+    assert_close(model.predict_interval(X).mean(axis=1), mean, 1e-11)
+    assert model.update(X[:1], [0.0]).X_fit_.shape == (13, 5)
+
+
 def test_an_older_process_says_which_neighbours_it_used():
     stored = pickle.loads((FIXTURES / "format-10.pickle").read_bytes())
     names = "neighbours", "all neighbours", "trend"
