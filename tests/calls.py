@@ -35,6 +35,9 @@ MODELS = {
         kernels.RBF(2.0) + kernels.WhiteKernel(0.1), alpha=0.05, optimizer=None, normalize_y=True
     ),
     "GaussianProcessClassifier": kc.GaussianProcessClassifier(KERNEL, optimizer=None),
+    "GaussianProcess student_t": kc.GaussianProcess(
+        KERNEL, 0.1, False, likelihood="student_t", trend="constant"
+    ),
     "KernelPCA": kc.KernelPCA(3, kernel=KERNEL),
     "Nystroem": kc.Nystroem(KERNEL, n_components=20, centers="pivoted", random_state=0),
     "RandomFourierFeatures": kc.RandomFourierFeatures(KERNEL, random_state=0),

@@ -98,6 +98,19 @@ def noisy_map():
     return lambda: kc.GaussianProcess(kc.Matern(), 1.0, False).fit(X, X[:, 0])
 
 
+def counts():
+    X = normal(400_000, 2)
+    return lambda: kc.GaussianProcess(kc.Matern(), 1.0, False, likelihood="poisson").fit(
+        X, X[:, 0] > 0
+    )
+
+
+def intervals_of_counts():
+    X = normal(50, 2)
+    model = kc.GaussianProcess(optimize=False, likelihood="poisson").fit(X, np.full(50, 1000))
+    return lambda: model.predict_interval(normal(400_000, 2))
+
+
 def seasonal_series():
     X, kernel = normal(400_000, 1), kc.Matern() * kc.Periodic(0.5)
     return lambda: kc.GaussianProcess(kernel, 1.0, False).fit(X, X[:, 0])
@@ -183,6 +196,7 @@ FITS = [
 
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
+CALLS += [counts, intervals_of_counts]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
 CALLS += [many_draws, gram_of_bytes, classes_side_by_side, helping_another_thread]

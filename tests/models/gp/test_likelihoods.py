@@ -35,6 +35,7 @@ def likelihood_of(name, weights=WEIGHTS):
     return NamedLikelihood(name, values).for_forecasts(noise, weights)
 
 
+@np.errstate(divide="ignore")  # Some SciPy releases also work out a skewness.
 def averaged(function, mean, variance):
     """Over a Gaussian, by the trapezoid rule on a grid that resolves any of these integrands."""
     nodes = np.linspace(-12, 12, 48_001)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from ..._estimator.targets import MultiRegressor
 from ..._input.blocks import blockwise
@@ -20,9 +21,16 @@ from .._expansion import Expansion
 from ._training import Training
 from .likelihoods._binomial import Binomial
 from .likelihoods._distribution import Distribution
-from .likelihoods._links import IDENTITY
+from .likelihoods._links import IDENTITY, LOGARITHM
+from .likelihoods._lognormal import LogNormal
+from .likelihoods._tails import MOST_TRUSTED_VARIANCE, tamed
 from .posterior._posterior import KernelSum, Posterior
 from .prior._trend import reads_features
+
+_NO_VARIANCE = (
+    "This forecast needs the variance of f, and a precomputed X lacks k(x, x). Use predict_latent, "
+    "or fit with a kernel."
+)
 
 
 def _offsets(offset: Any, samples: Samples) -> Array | float:
@@ -68,7 +76,7 @@ class Forecasts(MultiRegressor, Expansion):
         self._require_fit()
         return self._training.likelihood.kind.link is not IDENTITY
 
-    def _distributions(self, weights: Array | float = 1.0) -> list[Distribution]:
+    def _distributions(self, weights: Array | float | None = None) -> list[Distribution]:
         """That of each target's new observations, in the units of y."""
         if np.ndim(self.noise_):
             raise ValueError(
@@ -76,10 +84,12 @@ class Forecasts(MultiRegressor, Expansion):
                 "Add the noise of the new rows to the variances of f, or fit with sample_weight."
             )
         likelihood, scales = self._training.likelihood, self._posterior.scales
+        if weights is None:  # A lognormal mean depends on it, and weights may be in any unit.
+            weights = self._training.typical_weight if likelihood.kind is LogNormal else 1.0
         return [likelihood.for_forecasts(self.noise_ * scale**2, weights) for scale in scales]
 
     def _by_target(
-        self, compute: Callable[..., Any], *arrays: Array, weights: Array | float = 1.0
+        self, compute: Callable[..., Any], *arrays: Array, weights: Array | None = None
     ) -> Array:
         """``compute(distribution, *arrays)``, for each target's part of the arrays."""
         found = [
@@ -88,10 +98,10 @@ class Forecasts(MultiRegressor, Expansion):
         ]
         return np.stack(found, axis=-1)
 
-    def _new_weights(self, sample_weight: Any, rows: int, *, are_whole: bool) -> Array | float:
+    def _new_weights(self, sample_weight: Any, rows: int, *, are_whole: bool) -> Array | None:
         """If they `are_whole`, a binomial's trials have to be."""
         if sample_weight is None:
-            return 1.0
+            return None
         weights = as_weights(sample_weight, rows, may_all_be_zero=True)
         are_whole = are_whole and self._training.likelihood.kind is Binomial
         is_bad = (weights == 0) | (are_whole & (weights != np.rint(weights)))
@@ -105,9 +115,17 @@ class Forecasts(MultiRegressor, Expansion):
 
     def _latent_moments(self, X: Any, offset: Any) -> tuple[Array, Array]:
         known, samples = self._query(X)
+        known.source.require_kernel(_NO_VARIANCE)
         offsets = _offsets(offset, samples)
         means, deviations = self._posterior.mean_and_std(known, samples)
         return means + offsets, deviations**2
+
+    def _tamed(self, means: Array, variances: Array) -> tuple[Array, Array]:
+        """The moments of f, without its offset, from which those of a mean should follow."""
+        is_logarithmic = self._training.likelihood.kind.link is LOGARITHM
+        if is_logarithmic and variances.max(initial=0) > MOST_TRUSTED_VARIANCE:
+            return tamed(means, variances, self._training.log_rates().max(axis=0))
+        return means, variances
 
     def _eager_latent_mean(self, X: Any, offset: Any) -> Array:
         known, samples = self._query(X)
@@ -117,7 +135,10 @@ class Forecasts(MultiRegressor, Expansion):
     def _eager_mean(self, X: Any, offset: Any) -> Array:
         if not self._has_link:
             return self._eager_latent_mean(X, offset)
-        return finite(self._by_target(Distribution.mean, *self._latent_moments(X, offset)))
+        means, variances = self._tamed(*self._latent_moments(X, None))
+        return finite(
+            self._by_target(Distribution.mean, means + _offsets(offset, means), variances)
+        )
 
     @blockwise
     def _latent_mean(self, X: Any) -> Array:
@@ -143,10 +164,16 @@ class Forecasts(MultiRegressor, Expansion):
             return latent + offsets, spread
 
         latent, spread = forecast(*query)
+        untamed = np.einsum("iit->it", spread).copy() if is_joint else spread**2
+        latent, variances = self._tamed(latent, untamed)
         latent = latent + offsets
-        variances = np.einsum("iit->it", spread).copy() if is_joint else spread**2
         added = self._by_target(_scatter, latent, variances) if include_noise else 0
         if is_joint:
+            ratios = np.sqrt(
+                np.divide(variances, untamed, np.ones_like(untamed), where=untamed > 0)
+            )
+            spread *= ratios
+            spread *= ratios[:, None]
             spread = self._by_target(Distribution.covariance_of_means, latent, spread)
             np.einsum("iit->it", spread)[:] += added
         else:
@@ -167,7 +194,9 @@ class Forecasts(MultiRegressor, Expansion):
         """Predict the mean of an observation at new samples and, if asked, its uncertainty.
 
         Under Gaussian or Student's t noise that mean is f. Under the other likelihoods it is the
-        rate, probability or amount that f stands for, averaged over the uncertainty of f.
+        rate, probability or amount that f stands for, averaged over the uncertainty of f. Where
+        the variance of f is above 9, the moments of exp(f) leave out its far tail. A lognormal
+        observation is taken to have the median weight of the training samples, here and elsewhere.
 
         Args:
             X: The new samples, one in each row. With ``kernel="precomputed"``, pass their kernel
@@ -195,6 +224,20 @@ class Forecasts(MultiRegressor, Expansion):
         )
         is_lazy = is_dask(X) and offset is None
         return self._mean(X) if is_lazy else self._shaped(mean), self._shaped(spread)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return the coefficient of determination, R², as a mean over the targets.
+
+        Args:
+            X: The samples, one in each row.
+            y: Their true targets. The columns of a frame are matched by name with those of the fit.
+            sample_weight: A weight for each sample. The default, None, gives each a weight of 1.
+            offset: What is added to f at each sample. The default, None, adds nothing.
+        """
+        if offset is None:
+            return super().score(X, y, sample_weight)
+        predicted = self.predict(X, offset=offset)
+        return float(r2_score(self._in_fitted_order(y), predicted, sample_weight=sample_weight))
 
     @quiet
     def predict_latent(self, X: Any, return_std: bool = False, *, offset: Any = None) -> Any:

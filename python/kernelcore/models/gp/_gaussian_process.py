@@ -178,6 +178,11 @@ class GaussianProcess(Forecasts):
         self.random_state = random_state
         self.verbose = verbose
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.likelihood in ("gaussian", "lognormal")
+        return tags
+
     def _is_automatic(self) -> bool:
         return self.kernel is None or _is_auto(self.kernel)
 

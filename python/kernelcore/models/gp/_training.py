@@ -16,11 +16,14 @@ from .inference._choice import is_exact
 from .inference._inference import Fit
 from .inference.laplace._fixed_effects import with_fixed_effects
 from .likelihoods._family import Family
-from .likelihoods._links import IDENTITY
+from .likelihoods._links import IDENTITY, LOGARITHM
 from .likelihoods._lognormal import LogNormal
 from .likelihoods._names import NamedLikelihood
 from .posterior._local import LocalPosterior
 from .posterior._series import SeriesPosterior
+
+_NO_RATE = -1e100  # It stands for the logarithm of zero.
+_WIDEST_LOG_SPAN = 60  # Of rates and of their offsets. Exposures themselves span more.
 
 
 @dataclass(eq=False)
@@ -51,6 +54,28 @@ class Training(Stored):
                 "Leave it off: the trend gives f its level."
             )
         likelihood.check(self.y, self.weights)
+        if self.offsets is not None and likelihood.kind.link is LOGARITHM:
+            log_rates = self.log_rates()
+            positive = log_rates[log_rates > _NO_RATE]
+            spans = np.ptp(positive) if positive.size else 0, np.ptp(self.offsets)
+            if min(spans) > _WIDEST_LOG_SPAN:
+                raise ValueError(
+                    f"offset spans {spans[1]:.3g}, so the rates differ by a factor of "
+                    f"exp({spans[0]:.3g}). Pass the logarithm of the exposure."
+                )
+
+    def log_rates(self) -> Array:
+        """What each row of positive weight suggests for f under a logarithmic link, by target."""
+        rows = np.flatnonzero(self.weights)
+        logs = np.log(self.y[rows].reshape(len(rows), -1))
+        return np.maximum(
+            logs if self.offsets is None else logs - self.offsets[rows, None], _NO_RATE
+        )
+
+    @property
+    def typical_weight(self) -> float:
+        weights = self.weights
+        return float(np.median(weights[weights > 0]) if np.ptp(weights) else weights[0])
 
     def extended(self, y: Array, weights: Array, offsets: Array | None) -> "Training":
         if y.shape[1:] != self.y.shape[1:]:

@@ -64,6 +64,10 @@ class Binomial(Family):
     def guess(self, y: Array) -> Array:
         return _log_odds(y, self.weights)
 
+    def level(self, y: Array, offsets: Array | float) -> float:
+        share = np.mean(self.weights * y) / np.mean(self.weights)
+        return float(_log_odds(np.array(share), len(y)) - np.median(offsets))
+
     def latent_variance(self, y: Array, trend: Array | float) -> float:
         share, trials = float(y.mean()), float(np.mean(self.weights))
         hidden = max(1, _VARIANCE_OF_LOG_ODDS * min(1, min(share, 1 - share) / _COMMON_SHARE))

@@ -13,6 +13,7 @@ from scipy.special import (
     gammaincc,
     gammainccinv,
     gammaln,
+    logsumexp,
     xlogy,
 )
 
@@ -21,7 +22,7 @@ from ....kernels._parameters import Parameter, Role
 from ._binomial import chances, softplus
 from ._family import Family, rare_among
 from ._likelihood import NOISE, Derivatives, Rare, Sensitivities
-from ._links import LOGARITHM, capped_exp
+from ._links import LOGARITHM
 
 _HALF_COUNT = 0.5  # It gives a count of zero a logarithm.
 _LARGEST_DRAWN_RATE = 1e18  # NumPy draws none beyond. The scatter there is 1e-9 of the rate.
@@ -45,9 +46,21 @@ class _Counts(Family):
     def guess(self, y: Array) -> Array:
         return np.log(y + _HALF_COUNT)
 
+    def level(self, y: Array, offsets: Array | float) -> float:
+        shares = self.weights / np.mean(self.weights)
+        exposure = logsumexp(offsets + np.zeros(len(y)), b=shares)
+        return math.log(np.sum(shares * y) + _HALF_COUNT) - float(exposure)
+
+    def _bounded_guess(self, y: Array, trend: Array | float) -> Array:
+        """A zero says nothing against a rate that is far lower still."""
+        return np.where(y > 0, self.guess(y), np.minimum(math.log(_HALF_COUNT), trend))
+
+    def start(self, y: Array, trend: Array | float) -> Array | None:
+        return None if super().start(y, trend) is None else self._bounded_guess(y, trend)
+
     def latent_variance(self, y: Array, trend: Array | float) -> float:
         """Small counts hide much of it."""
-        return max(super().latent_variance(y, trend), 1 / (1 + float(y.mean())))
+        return max(float(np.var(self._bounded_guess(y, trend) - trend)), 1 / (1 + float(y.mean())))
 
     def rare(self, y: Array) -> Rare | None:
         return rare_among(y > 0, direction=1)
@@ -56,7 +69,7 @@ class _Counts(Family):
         return replace(self, weights=1.0)
 
     def scatter(self, means: Array, variances: Array) -> Array:
-        return capped_exp(means + variances / 2) + self.noise * capped_exp(2 * (means + variances))
+        return np.exp(means + variances / 2) + self.noise * np.exp(2 * (means + variances))
 
     def width(self, y: Array) -> Array:
         return np.sqrt(1 / (y + _HALF_COUNT) + self.noise)

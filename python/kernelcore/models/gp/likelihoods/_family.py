@@ -15,7 +15,6 @@ from . import _quadrature
 from ._distribution import Distribution
 from ._likelihood import NOISE, RARE_SHARE, Likelihood, Rare, Signal, of_rows
 
-_HALF_OBSERVATION = 0.5  # It keeps the level finite where all outcomes are the same.
 _ROWS_FOR_NOISE = 4096  # On about so many rows, the noise of a model without signal is sought.
 _LOG_REACH_OF_NOISE = math.log(1e6)
 _SMALLEST_VARIANCE = 1e-24  # Of f. One that is less is rounding error.
@@ -55,14 +54,11 @@ class Family(Likelihood, Distribution):
 
     # What a fit starts from.
 
+    @abstractmethod
     def level(self, y: Array, offsets: Array | float) -> float:
         """A finite constant that suits all the observations, when it is added to the offsets."""
-        mean = np.mean(self.weights * y) / np.mean(self.weights)
-        margin = _HALF_OBSERVATION / (len(y) + 1) if self.is_discrete else 0
-        inside = self.link.inside(float(mean), margin)
-        return float(self.link.latent(np.array(inside)) - np.mean(offsets))
 
-    def start(self, y: Array) -> Array | None:
+    def start(self, y: Array, trend: Array | float) -> Array | None:
         is_vague = self.is_discrete and np.mean(self.width(y)) > self.unit
         return None if is_vague else self.guess(y)
 

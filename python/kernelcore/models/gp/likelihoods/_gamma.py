@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import digamma, gammainc, gammaincinv, gammaln
+from scipy.special import digamma, gammainc, gammaincinv, gammaln, logsumexp
 
 from ...._runtime.types import Array
 from ....kernels._parameters import Parameter, Role
 from ._family import Family
 from ._likelihood import NOISE, Derivatives, Sensitivities
-from ._links import LOGARITHM, capped_exp
+from ._links import LOGARITHM
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,12 @@ class Gamma(Family):
     def guess(self, y: Array) -> Array:
         return np.log(y)
 
+    def level(self, y: Array, offsets: Array | float) -> float:
+        shares = self.weights / np.mean(self.weights) / len(y)
+        return float(logsumexp(np.log(y) - offsets, b=shares))
+
     def scatter(self, means: Array, variances: Array) -> Array:
-        return capped_exp(2 * (means + variances)) / self._shape
+        return np.exp(2 * (means + variances)) / self._shape
 
     def cdf(self, y: Array, latent: Array) -> Array:
         return gammainc(self._shape, self._shape * np.exp(np.log(y) - latent))

@@ -126,7 +126,7 @@ class Likelihood(ABC):
         """The latent value that each observation suggests by itself, if that can be trusted."""
         return None
 
-    def start(self, y: Array) -> Array | None:
+    def start(self, y: Array, trend: Array | float) -> Array | None:
         """Latent values at which to take the first derivatives, unless the trend serves best."""
         return self.guess(y)
 

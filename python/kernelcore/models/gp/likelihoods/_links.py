@@ -14,21 +14,11 @@ from ...._runtime.types import Array
 # figure in those, and the third in the latent value. It then errs by less than 1e-6 of its result.
 _REACH, _STEP_IN_DEVIATIONS, _STEP_IN_LATENT = 9.0, 0.6, 1.2
 _MOST_DOUBLINGS = 8  # Of the nodes. Beyond that, the logistic function is a step.
-_LARGEST_EXPONENT = 690
 _ENTRIES_AT_ONCE = 1 << 18
 _HERMITE_TERMS, _FINENESS_FOR_HERMITE = 40, 2
 
 
-def capped_exp(x: Array) -> Array:
-    """A moment that float64 cannot hold, as far from all data it may be, stays finite."""
-    return np.exp(np.minimum(x, _LARGEST_EXPONENT))
-
-
 class Link(ABC):
-    def inside(self, mean: float, margin: float) -> float:
-        """The mean, moved about so far from the ends of its range."""
-        return mean + margin
-
     @abstractmethod
     def latent(self, means: Array) -> Array: ...
 
@@ -66,9 +56,8 @@ class Logarithm(Link):
         return np.exp(latent)
 
     def moments(self, means: Array, variances: Array) -> tuple[Array, Array]:
-        return capped_exp(means + variances / 2), -capped_exp(2 * (means + variances)) * np.expm1(
-            -variances
-        )
+        expected = np.exp(means + variances / 2)
+        return expected, expected**2 * np.expm1(variances)
 
     def covariance(self, means: Array, covariance: Array) -> Array:
         expected = np.exp(means + covariance.diagonal() / 2)
@@ -96,9 +85,6 @@ def _chances_at_nodes(
 
 class Logit(Link):
     """It works on the less likely outcome, whose chance keeps its digits."""
-
-    def inside(self, mean: float, margin: float) -> float:
-        return mean + margin * (1 - 2 * mean)
 
     def latent(self, means: Array) -> Array:
         return logit(means)

@@ -8,7 +8,7 @@ import numpy as np
 from ...._runtime.types import Array
 from ._distribution import Distribution
 from ._gaussian import Gaussian
-from ._links import LOGARITHM, capped_exp
+from ._links import LOGARITHM
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LogNormal(Distribution):
         return y <= 0
 
     def scatter(self, means: Array, variances: Array) -> Array:
-        return capped_exp(2 * (means + self.lift + variances)) * np.expm1(2 * self.lift)
+        return np.exp(2 * (means + self.lift + variances)) * np.expm1(2 * self.lift)
 
     def log_predictive(self, y: Array, means: Array, variances: Array) -> Array:
         return self.of_logarithms.log_predictive(np.log(y), means, variances) - np.log(y)

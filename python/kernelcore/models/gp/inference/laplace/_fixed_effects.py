@@ -2,7 +2,9 @@
 
 Its coefficients have a flat prior, unless the data would then drive one to infinity: all counts are
 zero in some category, or a term separates the classes. The kernel cannot change that, since its own
-part is penalised. Only then do they get a weak Gaussian prior, about a level that suits the data.
+part is penalised. Only those effects get a weak Gaussian prior. It is centred on their estimate
+under the same prior about the overall level. Were it left about that level, a search would widen
+the kernel to take the strain off it.
 
 An effect is measured by its mean square over the rows that tell of it, weighted by their leverages.
 That is the same for a constant, a rare category and a slope, in any units.
@@ -12,8 +14,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
-from ....._runtime.errors import NotDefinite
+from ....._runtime.threads import serial_blas
 from ....._runtime.types import Array
 from .....linalg._cholesky import factor_in_place
 from .....matrices._dense import finite, inner, lengths
@@ -34,31 +37,49 @@ class _Regression(NamedTuple):
     penalty: Array  # The prior's precision that it needs.
 
 
-def _regression(observations: Observations, likelihood: Likelihood) -> _Regression:
+def _fitted(
+    observations: Observations, likelihood: Likelihood, coef: Array, penalty: Array, ridge: Array
+) -> tuple[Array, Array]:
+    """By Newton's method from `coef`, with the information there. The ridge damps its steps."""
     (y,), terms = observations.targets, observations.terms
-    leverages = np.sum((terms / lengths(terms)[:, None]) ** 2, axis=0)
-    metric = inner(terms * leverages, terms) / likelihood.unit**2
-    coef, latent = np.zeros(len(terms)), observations.offsets + np.zeros(len(y))
-    densities = likelihood.varying_log_density(y, latent)
+
+    def heights(own: Array) -> tuple[Array, Array, float]:
+        latent = observations.offsets + np.einsum("i,ij->j", own, terms)
+        return latent, likelihood.varying_log_density(y, latent), float(own @ penalty @ own) / 2
+
+    latent, densities, cost = heights(coef)
     for _ in range(_MOST_STEPS):
         slope, curvature = likelihood.derivatives(y, latent)
         information = finite(inner(terms * curvature, terms))
-        factor = factor_in_place(information + _RIDGE * metric, shift=0)
-        step = factor._solve_rows(inner(slope[None], terms))[0]
-        change = np.einsum("i,ij->j", step, terms)
-        if np.abs(change).max() < _SETTLED * likelihood.unit:
+        factor = factor_in_place(information + penalty + ridge, shift=0)
+        step = factor._solve_rows(inner(slope[None], terms) - penalty @ coef)[0]
+        if np.abs(np.einsum("i,ij->j", step, terms)).max() < _SETTLED * likelihood.unit:
             break
         for share in 0.5 ** np.arange(_MOST_HALVINGS):
-            trial = likelihood.varying_log_density(y, latent + share * change)
-            if (trial - densities).sum() >= 0:
-                coef, latent, densities = coef + share * step, latent + share * change, trial
+            trial = heights(coef + share * step)
+            if (trial[1] - densities).sum() >= trial[2] - cost:
+                coef, (latent, densities, cost) = coef + share * step, trial
                 break
-    try:
-        if likelihood.is_discrete:
-            factor_in_place(information - metric / _UNBOUNDED_DEVIATION**2, shift=0)
-    except NotDefinite:
-        return _Regression(np.zeros(len(terms)), metric / _DEVIATION_OF_PRIOR**2)
-    return _Regression(coef, np.zeros_like(metric))
+    return coef, information
+
+
+@serial_blas()
+def _regression(observations: Observations, likelihood: Likelihood) -> _Regression:
+    terms = observations.terms
+    leverages = np.sum((terms / lengths(terms)[:, None]) ** 2, axis=0)
+    metric = inner(terms * leverages, terms) / likelihood.unit**2
+    ridge, flat = _RIDGE * metric, np.zeros_like(metric)
+    coef, information = _fitted(observations, likelihood, np.zeros(len(terms)), flat, ridge)
+    if not likelihood.is_discrete:
+        return _Regression(coef, flat)
+    precisions, effects = scipy.linalg.eigh(information, metric)
+    unbounded = effects[:, precisions < _UNBOUNDED_DEVIATION**-2]
+    if not unbounded.size:
+        return _Regression(coef, flat)
+    measures = metric @ unbounded  # Their products with coefficients are those effects.
+    penalty = measures @ measures.T / _DEVIATION_OF_PRIOR**2
+    bounded = coef - unbounded @ (coef @ measures)
+    return _Regression(_fitted(observations, likelihood, bounded, penalty, ridge)[0], penalty)
 
 
 def trend_penalty(observations: Observations, likelihood: Likelihood) -> Array:

@@ -119,7 +119,7 @@ class Laplace(Inference):
         return Laplace(observations, self._likelihood, self._make_prior, self._options)
 
     def _start(self, likelihood: Likelihood) -> Array | None:
-        start = likelihood.start(self.observations.targets[0])
+        start = likelihood.start(self.observations.targets[0], self.observations.offsets)
         return None if start is None else start[None]
 
     def _suiting(self, likelihood: Likelihood) -> Suiting:

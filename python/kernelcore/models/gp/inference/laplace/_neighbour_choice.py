@@ -23,7 +23,7 @@ from ._latent import Suiting
 
 _FIRST_SHARE = 1e-3  # The nugget at the finest site, as a share of the least variance that matters.
 # For each attempt, the least nugget: as a share of that variance, and of the prior's.
-_FLOORS = (0, 1e-11), (0.01, 1e-10), (0.3, 1e-7), (1, 1e-3), (1, 3e-2), (1, 1)
+_FLOORS = (0, 1e-11), (1e-3, 1e-10), (0.02, 1e-9), (0.3, 1e-7), (1, 1e-3), (1, 3e-2), (1, 1)
 _PRECISE_QUANTILE = 0.9  # Of the precisions. Such a site is not to be blurred by others' nuggets.
 _MOST_DRIFT = math.log(10)  # Of the variance that matters, before the nugget is chosen again.
 _INFORMED_SHARE = 0.01  # Of the precision of the most precise sites, or of 1 / unit² if less.
