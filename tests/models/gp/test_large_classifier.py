@@ -96,6 +96,12 @@ def test_a_softmax_without_any_pattern_gives_the_shares_of_the_classes():
     assert np.abs(found.mean(axis=0) - np.bincount(y) / 500).max() < 0.02
 
 
+def test_separable_classes_from_neighbours_get_confident_probabilities():
+    many = normal(2500, 2)
+    model = kc.GaussianProcessClassifier("auto", neighbors=20).fit(many, many[:, 0] > 0)
+    assert log_loss(NEW[:, 0] > 0, model.predict_proba(NEW)) < 0.05
+
+
 def test_bad_neighbours():
     with pytest.raises(ValueError, match='neighbors must be "auto", None or a count'):
         kc.GaussianProcessClassifier(neighbors="many").fit(X, THREE)

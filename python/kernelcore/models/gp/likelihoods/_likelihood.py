@@ -4,6 +4,7 @@ Latent values have a column for each observation. They have a row for each laten
 a vector where there is only one.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,6 +56,7 @@ class Signal:
         flat: The mean log density of an observation if f is no more than its trend.
         weight: That of a typical row, by which its noise is divided.
         rare: The rows that a sample must not miss, if there are any.
+        most_variance: Of f, for the default bounds.
     """
 
     values: Array
@@ -63,6 +65,7 @@ class Signal:
     flat: float
     weight: float = 1.0
     rare: Rare | None = None
+    most_variance: float = math.inf
 
 
 def of_rows(numbers: float | Array, rows: Array | slice) -> float | Array:

@@ -18,6 +18,7 @@ _SMALLEST_SAMPLE, _LARGEST_OF_DENSE, _LARGEST_BY_ROOT = 128, 600, 400
 _LEAST_SAVING = 1.6  # A sample is taken only from this many times its rows.
 _CLUMP = 16  # Half of a sample lies in clumps of this many neighbours, up to so many rows.
 _MOST_CLUMPED_ROWS = 1024
+_LARGEST_WITH_CLUMPS = 8192  # A larger sample only polishes what smaller ones have found.
 _MOST_CLUMP_CANDIDATES = 1 << 24  # In rows times their coordinates.
 _TIE_BREAKING = 1e-6  # Rounding must not choose among the equal distances of a grid.
 
@@ -74,13 +75,13 @@ class Sampler:
         """
         if len(self.distinct) <= size:
             order = [self.distinct, self._rng.permutation(self.samples.shape[0])]
-        elif source.is_native and is_numeric(self.samples):
+        elif source.is_native and is_numeric(self.samples) and size <= _LARGEST_WITH_CLUMPS:
             order = [
                 self._clumps(source, min(size // 2, _MOST_CLUMPED_ROWS)),
                 self.distinct[: 2 * size],
             ]
         else:
-            order = [self.distinct[:size]]
+            order = [self.distinct[: 2 * size]]
         rows = np.concatenate(order)
         if is_rare is not None:
             rare = self._rng.permutation(np.flatnonzero(is_rare))[: int(RARE_SHARE * size)]

@@ -175,13 +175,14 @@ class Starts:
         elif any(fixed.value.any() for fixed in process.likelihood.parameters().values()):
             self.scales_wholly = False
         excess = math.log(signal.mean_square / signal.variance)
+        headroom = min(_LOG_MOST, math.log(max(signal.most_variance / signal.mean_square, 1)))
         for name, value in found.values.items():
             if not 0 < value < math.inf:
                 continue
             place, size = space.places[name], math.log(value)
             is_noise = space.free[name].parameter.role is Role.NOISE
             least, most = (size, size + excess) if is_noise else (size - excess, size)
-            self._set(place, size, least + _LOG_LEAST_VARIANCE, most + _LOG_MOST)
+            self._set(place, size, least + _LOG_LEAST_VARIANCE, most + headroom)
             self.scaling[place], self._weights[place] = found.powers[name], _WEIGHT_OF_VARIANCES
             self._floors[place], self._ceilings[place] = least + _LOG_FAINT, most + _LOG_LONG
 

@@ -38,12 +38,16 @@ from ._variational import closest_gaussian
 MakePrior: TypeAlias = Callable[[Samples], Prior]
 
 # The mode has been found once a step changes f by less than these, under an exact prior and not.
-_SETTLED, _SETTLED_IF_INEXACT = 1e-9, 1e-5
+_SETTLED, _SETTLED_IF_INEXACT = 1e-9, 1e-4
 _LEAST_PRECISION_OF_MEAN = 1e-6  # Of the mean one, in the solve for an exact mean.
+# Separable classes raise the amplitude without end. This is ample for a step, and an incomplete
+# factor can still take it.
+_MOST_INEXACT_VARIANCE = 1000.0
 _MOST_DENSE_ROWS = 600  # Of a sample. A larger one has the prior of the whole.
 _JUDGING_ROWS = 4096  # From twice as many rows on, so many judge the starts.
-# On so many rows, most steps of a polish are taken on one row in so many.
-_MANY_ROWS, _THINNING = 80_000, 8
+# On so many rows, most steps of a polish are taken on one row in so many, or on this multiple of
+# the root of their number if that is fewer.
+_MANY_ROWS, _THINNING, _ROWS_BY_ROOT = 80_000, 8, 40
 
 
 def first_curvatures(observations: Observations, likelihood: Likelihood) -> Array:
@@ -93,13 +97,18 @@ class Laplace(Inference):
 
     @cached_property
     def _signal(self) -> Signal:
-        return self._likelihood.signal(self.observations.targets, self.observations.offsets)
+        signal = self._likelihood.signal(self.observations.targets, self.observations.offsets)
+        if self.prior.is_exact or not self._likelihood.is_discrete:
+            return signal
+        return replace(signal, most_variance=_MOST_INEXACT_VARIANCE)
 
     def part_sizes(self) -> list[int]:
         rows = self.observations.rows
         if self.is_dense or rows < 2 * _JUDGING_ROWS:
             return []
-        return [_JUDGING_ROWS] if rows < _MANY_ROWS else [_JUDGING_ROWS, rows // _THINNING]
+        if rows < _MANY_ROWS:
+            return [_JUDGING_ROWS]
+        return [_JUDGING_ROWS, min(rows // _THINNING, _ROWS_BY_ROOT * math.isqrt(rows))]
 
     def evidences(self, process: Process, space: Space) -> list[Evidence]:
         return [LaplaceEvidence(self, process, space, is_searching=True)]

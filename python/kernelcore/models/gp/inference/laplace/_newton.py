@@ -17,8 +17,8 @@ from ._system import Position, System, largest
 # Steps that are shorter than this shrink quickly. If one fails to halve, rounding is why.
 _NEAR = 1e-3
 _MOST_HALVINGS = 60
-_REACH_OF_FACTOR = 0.5  # A factor serves for as long as the latent values stay this near its own.
-_REACH_OF_DIRECTIONS = 2.0  # The same for the trend's directions, where those need iterations.
+_REACH_OF_FACTOR = 1.5  # A factor serves for as long as the latent values stay this near its own.
+_REACH_OF_DIRECTIONS = 3.0  # The same for the trend's directions, where those need iterations.
 _REACH_OF_HESSIAN = 1.0  # One that may be indefinite is trusted only after so short a step.
 # The share of its squared error that a step leaves is the last length squared, within these limits.
 _LEAST_SHARE, _MOST_SHARE = 1e-6, 1e-3
@@ -92,10 +92,13 @@ class Newton:
         guess: Array | None = None,
         start: Position | None = None,
     ) -> Mode:
-        """The first derivatives are taken at the latent values of any `guess`."""
+        """The first derivatives are taken at the latent values of any `guess`.
+
+        With a `start`, the system still holds the factors of a like problem's mode there.
+        """
         system, state = self.system, self.state(start or self.system.origin())
         centre = state.latent if guess is None else guess
-        factored, last_length, is_settled = None, math.inf, False
+        factored, last_length, is_settled = centre if start else None, math.inf, False
         negligible = _NEGLIGIBLE_SHARE * tolerance * self.likelihood.unit
         for _ in range(most_steps):
             derivatives = self.likelihood.derivatives(self.y, centre)
@@ -119,7 +122,8 @@ class Newton:
             if is_settled:
                 break
         assert factored is not None
-        if is_settled and self._length(state.latent - factored) > max(tolerance, last_length):
+        drift = self._length(state.latent - factored)
+        if (start and not is_fresh) or (is_settled and drift > max(tolerance, last_length)):
             derivatives = self.likelihood.derivatives(self.y, state.latent)
             system.absorb(derivatives.curvature, keeps_directions=True)
         return Mode(state, derivatives, is_settled)

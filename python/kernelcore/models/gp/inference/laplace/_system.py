@@ -79,6 +79,7 @@ class System:
         least = _LEAST_PRECISION * max(float(finite(curvatures).max()), _LEAST_PRECISION)
         for factor, own in zip(self.factors, curvatures, strict=True):
             factor.absorb(np.maximum(own, least))
+        self._are_directions_fresh = not keeps_directions
         if self._has_trend and not keeps_directions:
             self._eliminate_trend(_ROUGH_TOLERANCE)
 
@@ -104,6 +105,8 @@ class System:
         """Of the latent values, with the trend's share."""
         variances = np.array([factor.variances() for factor in self.factors])
         if self._has_trend:
+            if not self._are_directions_fresh:
+                self._eliminate_trend(_ROUGH_TOLERANCE)
             loadings = BorderedFactor(self._trend_factor.L).forward(self._rests.T.copy())
             variances += row_dots(loadings, loadings)
         return finite(np.maximum(variances, 0))

@@ -18,7 +18,7 @@ from ...likelihoods._family import Family
 from ...likelihoods._links import LOGARITHM
 from ._newton import Mode, Newton
 
-_MOST_ROUNDS, _MOST_TILTED_ROUNDS = 12, 60
+_MOST_ROUNDS, _MOST_TILTED_ROUNDS = 16, 60
 _STEPS_OF_ROUND, _STEPS_AT_END = 2, 50  # Of Newton's method.
 _TOLERANCE = 0.03  # Of that, in standard deviations of at most the unit.
 # A variance starts no higher than the first figure, and grows by at most the second in a round.
