@@ -111,6 +111,14 @@ class LatentFactor:
         self._graph.posterior_step(*self._arrays, self._informations, errors, forces, own_errors)
         return forces, own_errors
 
+    def dual_coefficients(self, errors: Array) -> Array:
+        """K⁻¹ times the column that has these standardised errors under the prior."""
+        pattern, solved = self._pattern, (errors / np.sqrt(self._variances))[:, None]
+        coef, tables = solved.copy(), pattern.tables(self._arrays[0])
+        for own, table, part in zip(pattern.patterns, tables, pattern.parts(solved), strict=True):
+            core.scatter_links(-1, own.neighbours, table, part, coef)
+        return coef[:, 0]
+
     def backward(self, *, keeps_factor: bool) -> Backward:
         """Unless it `keeps_factor`, that has to absorb its precisions again before further use."""
         pulls = self._pulls.copy() if keeps_factor else self._pulls

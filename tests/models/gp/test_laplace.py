@@ -83,6 +83,27 @@ def test_neighbours_come_close_to_the_dense_result(name, kernel, variational):
     assert np.quantile(np.abs(std / exact_std - 1), 0.95) < 0.05
 
 
+@pytest.mark.parametrize("level", [1, 14])
+def test_means_in_a_gap_from_neighbours_alone(level, monkeypatch):
+    """As on very many rows, where the exact mean is dear and sums take linear time."""
+    package = "kernelcore.models.gp"
+    monkeypatch.setattr(f"{package}._fitting.affordable_mean", lambda *_, **__: None)
+    monkeypatch.setattr(
+        f"{package}.inference.approximations._latent.corrects_gaps", lambda *_: True
+    )
+    X = np.random.default_rng(0).random((3000, 2))
+    in_gap, kernel = np.linalg.norm(X - 0.5, axis=1) < 0.2, kc.Matern(0.3, nu=0.5)
+    y = observe("poisson", level + np.sin(9 * X[:, 0]) * np.cos(7 * X[:, 1]))
+    options = {"optimize": False, "likelihood": "poisson", "trend": "constant"}
+    (near, _), (exact, std) = (
+        kc.GaussianProcess(kernel, neighbors=count, **options)
+        .fit(X[~in_gap], y[~in_gap])
+        .predict_latent(X[in_gap], return_std=True)
+        for count in (20, None)
+    )
+    assert np.abs((near - exact) / std).max() < 0.1
+
+
 def assert_exact_gradient(observations, process, prior):
     inference = Laplace(
         observations, process.likelihood, lambda X: PRIORS[prior](X, process.source)

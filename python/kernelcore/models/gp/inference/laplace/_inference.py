@@ -9,6 +9,7 @@ under Gaussian noise, the evidence is that at their estimate.
 import itertools
 import math
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -63,7 +64,7 @@ def first_curvatures(observations: Observations, likelihood: Likelihood) -> Arra
 class Options(NamedTuple):
     most_steps: int = 200  # Of Newton's method.
     corrects: bool = False  # Whether a posterior is the closest Gaussian.
-    advice: str = ""  # If those steps are too few.
+    advice: str = "Look for extreme targets, weights or offsets."  # If those steps are too few.
 
 
 USUAL_OPTIONS = Options()
@@ -164,18 +165,16 @@ class Laplace(Inference):
         guess = self.guess[0] if tolerance and self.guess else self._start(likelihood)
         tolerance = tolerance or (_SETTLED if self.prior.is_exact else _SETTLED_IF_INEXACT)
         self.adapt(process, math.inf)
-        for attempt in itertools.count():
-            try:
-                newton = self._loaded(process, names, attempt)
+        attempts = itertools.count()
+        while True:  # The prior raises another error once it has no way left to give.
+            with suppress(Breakdown):
+                newton = self._loaded(process, names, next(attempts))
                 mode = newton.mode(self._options.most_steps, tolerance, guess=guess)
                 settled = Settled.of(newton, mode)
                 if corrects:
                     closest = closest_gaussian(newton, mode)
                     settled.mode = replace(closest, is_settled=mode.is_settled)
-            except Breakdown:
-                continue
-            return settled
-        raise AssertionError
+                return settled
 
     def refine(self, process: Process) -> None:
         self.prior.refine(process.source, lambda: self._suiting(process.likelihood))
@@ -201,22 +200,16 @@ class Laplace(Inference):
             warn(
                 f"The posterior's mode was not reached. {self._options.advice}", ConvergenceWarning
             )
-        slopes = mode.derivatives.slope
-        if mode.is_settled and self.prior.is_exact:
-            slopes = position.duals  # Forecasts multiply them by K, and these have the digits.
         trend = observations.fitted_trend(system.estimate(position))
         fields = observations.scales, trend, observations.own_centres
         first, *others = (
-            factor.posterior(
-                Conditioned(Vectors(values, duals), slope, system.of_terms, system.terms, fields)
-            )
-            for factor, values, duals, slope in zip(
-                system.factors, *position[:2], slopes, strict=True
-            )
+            factor.posterior(Conditioned(Vectors(*mean), system.of_terms, system.terms, fields))
+            for factor, *mean in zip(system.factors, *position.vectors, strict=True)
         )
         fit = Fit(process, settled.evidence, first, None, self.prior.is_short, others)
         if self.prior.is_exact:
-            fit.coef = slopes
+            # At the mode both are the same, but only the duals have the digits that K needs.
+            fit.coef = position.duals if mode.is_settled else mode.derivatives.slope
         elif not others:
             fit.as_regression = self._as_regression(process, mode)
         return fit

@@ -46,7 +46,6 @@ class Conditioned:
     """What a posterior is made from."""
 
     mean: Vectors  # A single one.
-    slope: Array  # Of each row's log density there, which is K⁻¹ times the mean.
     of_terms: Vectors  # The posterior means, were each of the trend's terms observed.
     terms: Array
     shared_fields: tuple[Array, FittedTrend | None, Samples]  # Those of every posterior.

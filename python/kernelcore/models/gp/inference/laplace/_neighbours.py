@@ -179,6 +179,9 @@ class _NeighbourFactor(Factor):
     def posterior(self, conditioned: Conditioned) -> LatentPosterior:
         prior, source = self._prior, self._prior.source
         means = np.vstack([conditioned.mean.values, conditioned.of_terms.values])
+        gap_coef = None
+        if prior.gaps.are_corrected:
+            gap_coef = self._factor.dual_coefficients(conditioned.mean.duals)[None]
         posterior = LatentPosterior(
             *conditioned.shared_fields,
             count=prior.count,
@@ -188,7 +191,7 @@ class _NeighbourFactor(Factor):
             values=np.ascontiguousarray(means.T[prior.firsts]),
             counts=np.array(prior.counts),
             precisions=self._of_sites,
-            gap_coef=prior.at_sites(conditioned.slope)[None] if prior.gaps.are_corrected else None,
+            gap_coef=gap_coef,
         )
         made = LatentValues(posterior, source, prior.index, self._factor)
         posterior.keep(source, prior.samples, made)
