@@ -84,7 +84,7 @@ def test_each_speed_up_is_bounded_on_more_cores(tmp_path, published):
     command = [sys.executable, "-m", "kernelcore.bench", *SMALL, *options]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     rows = json.loads((tmp_path / "b.json").read_text())["results"]
-    assert table.count("x on 16 cores") == len(rows) == 57
+    assert table.count("x on 16 cores") == len(rows) == 72
     for spread in (row["spread"] for row in rows):
         assert 0 < spread["serial"] <= spread["path"]
         assert spread["bound"] == spread["work"] / spread["path"] < 16
@@ -160,7 +160,7 @@ def test_the_process_suite_agrees_with_its_peers(run):
 def test_the_gp_suite_reads_its_folder(run, published):
     rows = run("--suite=gp", published)
     rmses = [float(found[1]) for row in rows if (found := re.search(r"RMSE ([\d.]+)", row["note"]))]
-    assert (len(rows), len(rmses)) == (57, 12)
+    assert (len(rows), len(rmses)) == (72, 12)
     assert max(rmses[2:]) < 0.8  # The first two are of very noisy series.
     assert errors(rows[:4:2], "likelihood").max() < 1e-9
     assert errors(rows, "KernelRidge").max() < 1e-8

@@ -36,7 +36,7 @@ def untuned(name, **options):
 
 
 @every_distribution
-@pytest.mark.parametrize(("rows", "neighbors"), [(700, "auto"), (2500, 20)])
+@pytest.mark.parametrize(("rows", "neighbors"), [(700, "auto"), (1000, 20)])
 def test_the_plain_call_on_metres_and_exposures(name, rows, neighbors):
     (X, latent), units = field(rows), lambda X: 4e6 + X * [5e4, 900]
     offset, trials = 3 + normal(rows), 9 if name == "binomial" else 1

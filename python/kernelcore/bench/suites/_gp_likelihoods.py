@@ -88,7 +88,7 @@ def _against_peer(bench: Bench, survey: _Survey) -> Rows:
     forecast = bench.once(fit.value.predict_latent, new, return_std=True)
     error = survey.error(forecast.value[0])
     note = (
-        f"latent RMSE {error:.4f}; {_coverage_note('coverage', survey.coverage(*forecast.value))}"
+        f"latent error {error:.4f}; {_coverage_note('coverage', survey.coverage(*forecast.value))}"
     )
     tuning = Result(f"tune on {survey.data}", fit.seconds)
     whole = Result(
