@@ -71,13 +71,9 @@ class _DenseFactor(Factor):
         lower = self._workspace
         return -2 * (inner(rows, lower) + inner(rows, lower.T) - lower.diagonal() * rows)
 
-    def regress(self, observed: Array, tolerance: float = 0) -> Vectors:
+    def regress(self, observed: Array, tolerance: float) -> Vectors:
         duals = self._solved(observed)
         return Vectors(inner(duals, self._prior.K), duals)
-
-    def step(self, forces: Array, duals: Array) -> Vectors:
-        step = self.regress(((forces - duals) / self.precisions)[None])
-        return Vectors(step.values[0], step.duals[0])
 
     def variances(self) -> Array:
         K = self._prior.K

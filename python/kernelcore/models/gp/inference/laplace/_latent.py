@@ -64,9 +64,13 @@ class Factor(ABC):
     def log_determinant(self) -> float:
         """Of ``I + W K``."""
 
-    @abstractmethod
     def step(self, forces: Array, duals: Array) -> Vectors:
-        """``(K⁻¹ + W)⁻¹ (forces - K⁻¹ u)``, for the u of these duals, or near it if inexact."""
+        """``(K⁻¹ + W)⁻¹ (forces - K⁻¹ u)``, for the u of these duals, or near it if inexact.
+
+        Where the duals are not ``K⁻¹ u`` itself, a factor needs a step of its own.
+        """
+        step = self.regress(((forces - duals) / self.precisions)[None], tolerance=0)
+        return Vectors(step.values[0], step.duals[0])
 
     @abstractmethod
     def regress(self, observed: Array, tolerance: float) -> Vectors:

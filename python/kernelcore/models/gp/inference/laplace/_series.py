@@ -30,7 +30,7 @@ class SeriesPrior(Prior):
         self.times, self.ranks = times[self.order], np.argsort(self.order)
 
     def load(self, source: Source, names: Collection[str] | None, attempt: int) -> None:
-        self.source, self.names = source, list(names or ())
+        self.names = list(names or ())
         self.form = form_in_search(source, self.samples)
 
     def new_factor(self) -> Factor:
@@ -66,17 +66,13 @@ class _SeriesFactor(Factor):
         smoothed.smoother.forecast(times, np.arange(1, len(times) + 1), moments, None)
         return finite(moments).T
 
-    def regress(self, observed: Array, tolerance: float = 0) -> Vectors:
+    def regress(self, observed: Array, tolerance: float) -> Vectors:
         prior, observed = self._prior, self._sorted(observed)
         smoothed, duals = Smoothed.of(prior.form, prior.times, self._noise, observed)
         values = observed - self._noise * duals
         if not np.abs(observed).max() <= _MOST_CANCELLATION * np.abs(values).max():
             values = self._moments(smoothed, len(observed))[:-1] + prior.form.white * duals
         return Vectors(values.take(prior.ranks, axis=1), duals.take(prior.ranks, axis=1))
-
-    def step(self, forces: Array, duals: Array) -> Vectors:
-        step = self.regress(((forces - duals) / self.precisions)[None])
-        return Vectors(step.values[0], step.duals[0])
 
     def variances(self) -> Array:
         prior, zeros = self._prior, np.zeros((1, self._prior.rows))
