@@ -71,7 +71,7 @@ class GaussianProcess(Forecasts):
             Gaussian noise. Under ``"student_t"``, it is f plus heavy-tailed noise whose squared
             scale is `noise`. Under ``"poisson"``, ``"negative_binomial"`` and ``"gamma"``, its mean
             is ``exp(f)``, and the shape of the last two is ``1 / noise``. Under ``"binomial"``, f
-            is the log-odds of a success. All but the first use Laplace's approximation.
+            is the log-odds of a success. The last five use Laplace's approximation.
         likelihood_params: Values for the likelihood's parameters, as `likelihood_params_` shows
             them. They take the place of `noise`, and are starts if `optimize` is set. The default,
             None, gives ``"student_t"`` 4 degrees of freedom.
