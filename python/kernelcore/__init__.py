@@ -16,7 +16,8 @@ from .kernels._custom import CustomKernel, FeatureMapKernel
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._periodic import Periodic
 from .kernels._stationary import RBF, Laplacian, Matern, RationalQuadratic
-from .linalg._cholesky import Cholesky, cholesky
+from .linalg._cholesky import Cholesky
+from .linalg._factorise import cholesky
 from .linalg._pivoted import pivoted_cholesky
 from .matrices._gram import gram
 from .matrices._operator import KernelOperator

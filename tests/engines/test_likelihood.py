@@ -9,7 +9,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
 from catalogue import catalogue, points
-from kernelcore.engines.cpu._likelihood import ProcessData
+from kernelcore.engines._likelihood import ProcessData
 from kernelcore.kernels._translated import for_process
 from kernelcore.matrices._kept import KeptPoints
 from kernelcore.matrices._sources import KernelSource, ScaledSource

@@ -145,6 +145,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         else:
             source, samples = self._resolve(choice, given)
         require_rows(samples)
+        source.require_device()
         source.check_training(samples)
         column_attributes(X, samples)  # Names that it refuses must not cost a whole fit.
         return source, samples
@@ -185,6 +186,7 @@ class KernelEstimator(KeepsPoints, Estimator):
             source = KernelSource(kernel)
         else:
             source, samples = KernelSource(kernel), read_table(kernel, X, "X", reference).samples
+        source.require_device()
         if samples.ndim == 2:
             self._check_columns(X)
         return source, samples

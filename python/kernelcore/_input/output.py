@@ -12,6 +12,11 @@ from .frames import column_arrays
 _ADVICE = "Use KernelOperator, or pass a memmap as out."
 
 
+def check_output_shape(shape: tuple[int, ...], rows: int, cols: int) -> None:
+    if shape != (rows, cols):
+        raise ValueError(f"out must have shape {rows, cols}, and its shape is {shape}.")
+
+
 def gram_output(X: Samples, Y: Samples, dtype: DType, out: Any) -> Array:
     """A new matrix for `X` against `Y`, or `out` if it will do."""
     rows, cols = X.shape[0], Y.shape[0]
@@ -19,8 +24,7 @@ def gram_output(X: Samples, Y: Samples, dtype: DType, out: Any) -> Array:
         return allocate(rows, cols, dtype, "Gram matrix", _ADVICE)
     if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
         raise TypeError(f"out must be a NumPy array, not a {type(out).__name__}.")
-    if out.shape != (rows, cols):
-        raise ValueError(f"out must have shape {rows, cols}, and its shape is {out.shape}.")
+    check_output_shape(out.shape, rows, cols)
     is_long = out.dtype.type is np.longdouble  # Some systems print and compare it as float64.
     if is_long or out.dtype != dtype:
         found = "longdouble" if is_long else out.dtype

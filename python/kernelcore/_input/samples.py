@@ -17,6 +17,7 @@ import numpy as np
 
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
+from .devices import refuse_gpu
 from .forms import is_sparse, may_be_frame
 from .frames import collected, sparse_form
 from .validation import as_matrix, as_real, check_matrix_shape, contiguous, float_type
@@ -100,6 +101,7 @@ def as_anything(value: Any, name: str) -> Samples:
     """Numeric samples if `value` is a table of numbers, and otherwise its samples as they are."""
     if is_sparse(value):
         return as_sparse(value, name)
+    refuse_gpu(value, name)
     value = collected(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)

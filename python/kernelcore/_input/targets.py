@@ -9,6 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from .._runtime.counts import MOST_CLASSES
 from .._runtime.types import Array
+from .devices import refuse_gpu
 from .validation import as_columns, as_finite, as_real
 
 
@@ -45,6 +46,7 @@ def as_classes(y: Any, weights: Array, class_weight: Any) -> tuple[Array, Array,
     """The classes among the rows of positive weight, each such row's class, and their weights."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
+    refuse_gpu(y, "y")
     # scikit-learn's checks take longer than a small fit, and have nothing to say of these.
     plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"
     y = y if plain else column_or_1d(y, warn=True)

@@ -14,6 +14,7 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType
 from . import frames
+from .devices import refuse_gpu
 from .forms import is_sparse, may_be_frame
 
 _NOT_NUMBERS = {"U": "text", "S": "text", "T": "text"}
@@ -64,6 +65,7 @@ def column_terms(label: Any, name: str) -> tuple[str, str]:
 def _as_array(value: Any, name: str) -> Array:
     """Of anything that is not sparse. A frame's errors name the column."""
     if may_be_frame(value):
+        refuse_gpu(value, name)
         if dtypes := frames.plain_dtypes(value):
             return value.to_numpy(float_type(*dtypes))
         if frames.is_series(value):
@@ -151,13 +153,17 @@ def as_matrix(value: Any, name: str) -> Array:
     return as_finite(array, name, given=value)
 
 
+def check_columns_shape(shape: tuple[int, ...], name: str, rows: int) -> None:
+    if len(shape) not in (1, 2) or shape[0] != rows:
+        raise ValueError(
+            f"{name} must have shape ({rows},) or ({rows}, k), and its shape is {shape}."
+        )
+
+
 def as_columns(value: Any, name: str, rows: int) -> Array:
     """A vector of this length, or a matrix of such columns."""
     array = as_real(value, name)
-    if array.ndim not in (1, 2) or len(array) != rows:
-        raise ValueError(
-            f"{name} must have shape ({rows},) or ({rows}, k), and its shape is {array.shape}."
-        )
+    check_columns_shape(array.shape, name, rows)
     return as_finite(array, name, given=value)
 
 

@@ -18,6 +18,9 @@ WRITE = 40
 _ENTRY_PER_WORK = 1.3
 _ENTRY_OVERHEAD = 8
 
+# One operation of a large GPU's, against the CPUs that such machines have.
+GPU_OPERATION = 1 / 30
+
 # An entry of a stored matrix is read into a tile. To keep one is to write it and its mirror image.
 STORED_ENTRY = 2 * READ
 KEEPING_ENTRY = 2 * WRITE
@@ -215,6 +218,11 @@ def pivoted_factor(n: int, rank: int, entry: float) -> float:
 
 def woodbury_setup(n: int, rank: int) -> float:
     return _WOODBURY_SLOWDOWN * n * rank**2 / 2
+
+
+def gpu_low_rank(n: int, rank: int) -> float:
+    """Of a pivoted factor and Woodbury's matrix. Products run at twice a GPU's usual rate."""
+    return GPU_OPERATION * n * rank**2 / 2
 
 
 def normal_equations(n: int, centres: int, entry: float) -> float:

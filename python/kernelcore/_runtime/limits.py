@@ -119,14 +119,15 @@ def available_memory() -> float:
     return max(0, min(_room_in_system(), _room_in_address_space(), *_rooms_in_groups()))
 
 
-def _size(count: float) -> str:
+def in_gigabytes(count: float) -> str:
     return f"{float(f'{count / 10**9:.3g}'):,.12g} GB"
 
 
 def require_memory(count: float, what: str, advice: str) -> None:
     if count > UNCHECKED_BYTES and count > (available := available_memory()):
         raise MemoryError(
-            f"{what} needs {_size(count)} and {_size(available)} is available. {advice}"
+            f"{what} needs {in_gigabytes(count)} and {in_gigabytes(available)} is available. "
+            + advice
         )
 
 

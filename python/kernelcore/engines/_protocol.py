@@ -35,6 +35,7 @@ class Matrix(Entries, Protocol):
     """Adds what iteration needs, and the prices by which a solver plans, as in `_runtime/costs`."""
 
     symmetric: bool
+    is_on_gpu: bool  # Its vectors are on the CPU either way, but its factors are not.
 
     def subset(self, indices: Array) -> "Matrix": ...
 

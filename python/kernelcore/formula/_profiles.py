@@ -56,5 +56,6 @@ def correlation(
 # These serve several modules. Any other profile is declared beside its kernel.
 GAUSSIAN = correlation("gaussian", smoothness=math.inf)
 EXPONENTIAL = correlation("matern12", smoothness=0.5, markov_order=1)
+EQUAL = correlation("equal", Metric.MISMATCH)
 LINEAR = Traits("linear", Metric.DOT_PRODUCT, at_zero=0, is_linear=True)
 ADDITIVE_CHI2 = Traits("additive_chi2", Metric.CHI_SQUARED, is_decreasing=True, at_zero=0)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._input.devices import is_on_gpu
 from .._input.forms import is_plain_numbers, may_be_frame
 from .._input.names import Names, is_reordering, plain_names
 from .._input.samples import (
@@ -21,6 +22,7 @@ from .._input.samples import (
 )
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
+from ..engines._gpu import call_on
 from ..engines.cpu._lowering import evaluate, evaluate_diagonal
 from ..engines.cpu._points import Points
 from ..formula._tree import Formula
@@ -238,13 +240,41 @@ class Kernel(Stored, ABC):
         X = cast(X, dtype := common_type(X, Y))
         return kernel, X, X if symmetric else cast(Y, dtype), dtype
 
+    def _require_built_in(self) -> None:
+        if self._runs_python():
+            raise TypeError(
+                "This kernel calls a function in Python, and a GPU takes only the built-in ones. "
+                "Pass NumPy arrays."
+            )
+
+    def _for_gpu(self, X: Array, Y: Array | None) -> tuple[Formula, DType]:
+        """The formula of a call on a GPU and its dtype, given samples with no rows as stand-ins."""
+        self._require_built_in()
+        if Y is not None and X.dtype != Y.dtype and self._reads_tables():
+            raise TypeError(
+                f"X is {X.dtype} and Y is {Y.dtype}, so equal labels may differ in their last "
+                "digits. On a GPU, give both one dtype."
+            )
+        kernel, _, _, dtype = self._suited_to(X, Y)._pair(X, Y)
+        return kernel._formula(), dtype
+
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """Return the matrix of ``k(X[i], Y[j])``, or that of `X` against itself without `Y`."""
+        if is_on_gpu(X) or is_on_gpu(Y):
+            with call_on(X=X, Y=Y):
+                from ..engines.cuda import _calls
+
+                return _calls.evaluate(X, Y, self._for_gpu)
         kernel, X, Y, dtype = self._suited_to(X, Y)._pair(X, Y)
         return evaluate(kernel._formula(), X, Y, dtype)
 
     def diag(self, X: Any) -> Array:
         """Return the vector of ``k(X[i], X[i])``, without computing the rest of the matrix."""
+        if is_on_gpu(X):
+            with call_on(X=X):
+                from ..engines.cuda import _calls
+
+                return _calls.evaluate_diagonal(X, self._for_gpu)
         kernel, X, _, dtype = self._suited_to(X, None)._pair(X, None)
         return evaluate_diagonal(kernel._formula(), Points(X, dtype))
 

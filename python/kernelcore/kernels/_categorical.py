@@ -4,11 +4,9 @@ from .._input.categories import Originals, read_labels
 from .._input.validation import as_matrix
 from .._runtime.types import Samples
 from ..formula._maps import PointMap, PointSet
-from ..formula._profiles import Metric, correlation
+from ..formula._profiles import EQUAL
 from ..formula._tree import Formula, Mapped, Profile
 from ._base import Kernel
-
-_EQUAL = correlation("equal", Metric.MISMATCH)
 
 
 class _Codes(PointMap):
@@ -38,4 +36,4 @@ class Categorical(Kernel):
     _reads_labels = True
 
     def _formula(self, prefix: str = "") -> Formula:
-        return Mapped(_Codes(), Profile(_EQUAL))
+        return Mapped(_Codes(), Profile(EQUAL))

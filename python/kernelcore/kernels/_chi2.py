@@ -22,7 +22,8 @@ class _RefuseNegatives(PointMap):
 
     def apply(self, points: PointSet, name: str) -> Samples:
         samples = points.numeric(name).stored
-        if entries(samples).min(initial=0) < 0:
+        values = entries(samples)
+        if values.size and values.min() < 0:
             raise ValueError(f"Negative values in data: a chi-squared kernel needs {name} >= 0.")
         return samples
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._input.forms import is_process_kernel
 from .._input.samples import as_floats, both
 from .._input.validation import as_number
-from .._runtime.types import DType, Samples
+from .._runtime.types import Array, DType, Samples
 from ..formula._tree import Formula
 from ._algebra import Constant
 from ._base import Kernel
@@ -108,6 +108,13 @@ def select(
     if kernel._takes_narrow():
         X, Y = both(lambda samples, _: as_floats(samples), X, Y)
     return kernel, X, Y, dtype
+
+
+def select_for_gpu(X: Array, Y: Array | None, kernel: Any, params: dict[str, Any]) -> Kernel:
+    """The kernel that a call on a GPU names, given samples with no rows as stand-ins."""
+    if not isinstance(kernel, str):
+        as_kernel(kernel, "kernel")._require_built_in()
+    return select_narrow(X, Y, kernel, params)[0]
 
 
 @lru_cache(64)

@@ -30,10 +30,12 @@ _FIRST_DRAW, _LARGEST_DRAW = 64, 384
 class PivotedFactor:
     """``K ≈ rows.T @ rows``, grown a block at a time. Memory is touched only as it grows."""
 
+    _allocate = staticmethod(allocate)
+
     def __init__(self, K: Entries, capacity: int, rng: Any) -> None:
         self.K, self.rng, self.rank = K, rng, 0
         shape = min(capacity, K.shape[0]), K.shape[0]
-        self._rows = allocate(*shape, K.dtype, "pivoted factor", "Lower the rank.")
+        self._rows = self._allocate(*shape, K.dtype, "pivoted factor", "Lower the rank.")
         self._pivots = np.empty(shape[0], np.intp)
         self.diagonal = K.diagonal().astype(float)
         self.rest = np.maximum(self.diagonal, 0)  # The diagonal of K less the approximation.
@@ -52,6 +54,25 @@ class PivotedFactor:
     def finished(self) -> bool:
         return self.rank == len(self._rows) or self.indefinite or not self.rest.any()
 
+    def _unexplained(self, indices: Array) -> tuple[Array, Array]:
+        """Those columns of the factor as rows, and what they leave of their block of the matrix."""
+        known, square = columns_as_rows(self.rows, indices), block_of(self.K, indices)
+        core.multiply_add(-1, known, known, square, False)
+        return known, square
+
+    @staticmethod
+    def _some(known: Array, rows: Array) -> Array:
+        return known[rows]
+
+    def _fill(self, new: Array, pivots: Array, known: Array, triangle: Array) -> None:
+        """Compute the new rows for what `_choose` has returned, and take them from `rest`."""
+        self.K.store_rows(pivots, new)
+        core.multiply_add(-1, known, self.rows.T, new, False)
+        core.eliminate(triangle, new)
+        # Their own columns come from a second evaluation, which may have rounded otherwise.
+        new[:, pivots] = np.tril(triangle).T
+        core.subtract_squares(new, self.rest)
+
     def _choose(self, room: int) -> tuple[Array, Array, Array]:
         """Draw candidates and thin them, from their own block of the matrix alone.
 
@@ -65,13 +86,12 @@ class PivotedFactor:
         floors = np.maximum(self.rng.random(count) * self.rest[drawn], self._noise[drawn])
         # A block takes each row once, or else white noise would tell a row from its own copy.
         distinct, places = np.unique(drawn, return_inverse=True)
-        known, square = columns_as_rows(self.rows, distinct), block_of(self.K, distinct)
-        core.multiply_add(-1, known, known, square, False)
+        known, square = self._unexplained(distinct)
         # An entry of `rest` that is itself rounding error would be drawn and refused for ever.
         self.rest[distinct] = square.diagonal()
         square = square_part(square, places)
         taken = np.array(core.choose_pivots(square, floors.astype(square.dtype), room), np.intp)
-        return drawn[taken], known[places[taken]], square_part(square, taken)
+        return drawn[taken], self._some(known, places[taken]), square_part(square, taken)
 
     def grow(self) -> float:
         """Add a block of pivots, and estimate the norm of what is still missed.
@@ -82,12 +102,7 @@ class PivotedFactor:
         pivots, known, triangle = self._choose(len(self._rows) - self.rank)
         new = self._rows[self.rank : self.rank + len(pivots)]
         if len(pivots):
-            self.K.store_rows(pivots, new)
-            core.multiply_add(-1, known, self.rows.T, new, False)
-            core.eliminate(triangle, new)
-            # Their own columns come from a second evaluation, which may have rounded otherwise.
-            new[:, pivots] = np.tril(triangle).T
-            core.subtract_squares(new, self.rest)
+            self._fill(new, pivots, known, triangle)
         self._pivots[self.rank : self.rank + len(pivots)] = pivots
         self.rank += len(pivots)
         tolerance = _NOISE[new.itemsize] ** 0.25 * self.diagonal.max()

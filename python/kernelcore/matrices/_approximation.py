@@ -21,6 +21,7 @@ from ..formula._traits import traits_of
 from ..formula._tree import Formula, White
 from ._computed import ComputedMatrix, formula_matrix
 from ._hierarchical import ConstantPart, HierarchicalMatrix, Part, cost_of_all_pairs
+from ._placing import placed
 
 _Given = TypeVar("_Given", bound=Matrix)
 
@@ -178,6 +179,7 @@ def as_accurate(K: _Given, use: costs.Use) -> _Given | HierarchicalMatrix:
 
 def predict(K: Matrix, coef: Array) -> Array:
     """``K.multiply(coef)``, in the cheapest way that keeps the promised accuracy of the entries."""
+    K = placed(K)
     cheapest = as_accurate(K, costs.Use(passes=1, by_products=True, vectors=len(coef)))
     if cheapest is not K:
         with suppress(MemoryError):

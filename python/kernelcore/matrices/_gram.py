@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from .._input.blocks import row_blocks
+from .._input.devices import is_on_gpu
 from .._input.forms import is_dask
 from .._input.output import refuse_overlap
 from .._input.samples import both
-from .._runtime.types import Array
+from .._runtime.types import Array, DType
+from ..engines._gpu import call_on
 from ..engines.cpu._lowering import evaluate
+from ..formula._tree import Formula
 from ..kernels._base import Kernel
-from ..kernels._names import select, select_formula
+from ..kernels._names import select, select_for_gpu, select_formula
 
 
 def _block(X: Array, Y: Array, i: Array, j: Array, kernel: Kernel, symmetric: bool) -> Array:
@@ -43,6 +46,16 @@ def _lazy(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
     )
 
 
+def _on_gpu(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
+    def choose(X: Array, Y: Array | None) -> tuple[Formula, DType]:
+        return select_for_gpu(X, Y, kernel, params)._for_gpu(X, Y)
+
+    with call_on(X=X, Y=Y, out=out):
+        from ..engines.cuda import _calls
+
+        return _calls.evaluate(X, Y, choose, out)
+
+
 def gram(
     X: Any, Y: Any = None, kernel: str | Kernel = "rbf", *, out: Array | None = None, **params: Any
 ) -> Array:
@@ -50,6 +63,7 @@ def gram(
 
     Args:
         X: The samples, one in each row, as a dense or sparse matrix, a data frame or a Dask array.
+            A CuPy array or a CUDA tensor of PyTorch's gives a result of its kind, on its GPU.
         Y: Other samples with the same features. The default, None, compares `X` with itself. The
             result is then exactly symmetric, and only half of it has to be computed.
         kernel: A kernel object, or one of the names ``"rbf"``, ``"laplacian"``, ``"matern"``,
@@ -68,6 +82,8 @@ def gram(
     """
     if type(Y) is not np.ndarray and isinstance(Y, (str, Kernel)):
         raise TypeError(f"Y must hold samples. To choose a kernel, write kernel={Y!r}.")
+    if is_on_gpu(X) or is_on_gpu(Y) or is_on_gpu(out):
+        return _on_gpu(X, Y, kernel, out, params)
     if is_dask(X) or is_dask(Y):
         return _lazy(X, X if Y is None else Y, kernel, out, params)
     if out is not None:

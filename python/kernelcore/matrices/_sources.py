@@ -9,8 +9,10 @@ import numpy as np
 from .._input.forms import is_sparse
 from .._input.samples import as_numeric, cast, copied, shown_like
 from .._runtime.types import FLOAT64, Array, DType, Samples
+from ..engines._caller import present_caller
+from ..engines._likelihood import ProcessData
 from ..engines._protocol import Matrix
-from ..engines.cpu._likelihood import DenseLikelihood, ProcessData
+from ..engines.cpu._likelihood import DenseLikelihood
 from ..engines.cpu._points import Points, as_points
 from ..engines.cpu._tiled import DifferentiableMatrix
 from ..formula._linear import about
@@ -72,6 +74,12 @@ class Source(ABC):
             raise ValueError(refusal)
         return self.kernel
 
+    def require_device(self) -> None:
+        """Refuse a kernel that the device of the present call lacks."""
+        if present_caller():
+            refusal = "A GPU computes a kernel from samples. Pass a precomputed X as a NumPy array."
+            self.require_kernel(refusal)._require_built_in()
+
     def alone(self, samples: Samples, rows: Array) -> Samples:
         """`samples`, which are these rows of the training samples, as a training set of its own."""
         return samples
@@ -101,7 +109,7 @@ class Source(ABC):
     def cross_transposed(self, centres: Samples, X: Samples, dtype: DType) -> Matrix:
         """The matrix of the centres against `X`."""
 
-    def _new_formula(self) -> Formula:
+    def new_formula(self) -> Formula:
         """One whose numbers nothing else holds."""
         return self.formula
 
@@ -120,7 +128,7 @@ class Source(ABC):
     ) -> DenseLikelihood:
         """As a function of one vector, in which each free parameter has its place."""
         points = self._training_points(samples, FLOAT64, kept)
-        return DenseLikelihood(self._new_formula(), points, places, data)
+        return DenseLikelihood(self.new_formula(), points, places, data)
 
     def sizes(self, samples: Samples, names: Collection[str], rows: Array, distinct: int) -> Sizes:
         """What float64 samples suggest for these parameters, as `sizes_of` finds it."""
@@ -161,9 +169,9 @@ class KernelSource(Source):
         """The kernel must not change while this source is in use."""
         self._runs_python = kernel._runs_python()
         self.kernel, self.origin = kernel, origin
-        self.formula = self._new_formula()
+        self.formula = self.new_formula()
 
-    def _new_formula(self) -> Formula:
+    def new_formula(self) -> Formula:
         formula = self.kernel._formula()
         return formula if self.origin is None else about(formula, self.origin)
 
@@ -266,9 +274,9 @@ class ScaledSource(PrecomputedSource):
 
     def __init__(self, amplitude: float = 1.0) -> None:
         self.amplitude = amplitude
-        self.formula = self._new_formula()
+        self.formula = self.new_formula()
 
-    def _new_formula(self) -> Formula:
+    def new_formula(self) -> Formula:
         return Product([Level(Value(AMPLITUDE, self.amplitude)), Precomputed()])
 
     def matrix(self, samples: Samples, dtype: DType, kept: KeptPoints | None = None) -> Matrix:

@@ -7,11 +7,21 @@ import numpy as np
 from .._runtime.lapack import eigh
 from .._runtime.types import FLOAT32, Array
 from .._runtime.warn import warn
-from ..engines._protocol import scaled_entries
+from ..engines._protocol import Matrix, scaled_entries
 from ..linalg._cholesky import factor_in_place, rounding_floors
 from ..matrices._keeping import lower_triangle
 from ._polynomial import detrend, eliminate
 from ._system import RegularisedSystem, Solution
+
+
+def _solved(K: Matrix, shift: Array, rows: Array, advice: str) -> Array:
+    if K.is_on_gpu:
+        from ._on_gpu import solved_directly
+
+        return solved_directly(K, shift, rows, advice)
+    with lower_triangle(K, advice) as lower:
+        floors = rounding_floors(lower.diagonal(), shift)
+        return factor_in_place(lower, shift, floors)._solve_rows(rows)
 
 
 def by_cholesky(system: RegularisedSystem, advice: str) -> Solution:
@@ -20,9 +30,7 @@ def by_cholesky(system: RegularisedSystem, advice: str) -> Solution:
     stack, start = detrend(system.targets, terms, system.weights)
     if len(terms):
         stack = np.vstack([stack, terms], dtype=system.K.dtype)
-    with lower_triangle(system.K, advice) as lower:
-        stack = factor_in_place(lower, shift, rounding_floors(lower, shift))._solve_rows(stack)
-    coef, estimate = eliminate(stack, terms)
+    coef, estimate = eliminate(_solved(system.K, shift, stack, advice), terms)
     return Solution("cholesky", coef, start + estimate.coef)
 
 

@@ -45,6 +45,15 @@ _SCOUTED_ROWS, _MOST_SCOUTED_RANK = 16_384, 4096
 _LEAST_SHIFT_ROUNDINGS = 100
 
 
+def typical_shift(shift: Array) -> float:
+    return float(1 / np.mean(1 / np.maximum(shift, 1e-300)))
+
+
+def least_shift(diagonal: Array) -> float:
+    """That a low-rank preconditioner can take, for a matrix with this diagonal."""
+    return float(_LEAST_SHIFT_ROUNDINGS * np.finfo(float).eps * diagonal.sum() + 1e-300)
+
+
 def direct_cost(system: RegularisedSystem) -> float:
     """Of a Cholesky solve and its residual, or infinity if it does not fit in memory."""
     K = system.K
@@ -94,7 +103,7 @@ class Planner:
         exact = system.K.widened()
         self.diagonal = exact.diagonal()
         self.K = cheapest_products(exact, self.diagonal, self.shift, tol, self.vectors)
-        self.typical_shift = 1 / np.mean(1 / np.maximum(self.shift, 1e-300))
+        self.typical_shift = typical_shift(self.shift)
         self.entry_cost, self.room = self.K.entry_cost, min(room_for(8 * self.n**2), most_bytes)
         self._low_rank_error = math.inf  # In norm, of the pivoted factor so far.
         self.will_keep = 16 * self.n**2 <= most_bytes and worth_keeping(self.K, costs.ITERATION)
@@ -227,8 +236,7 @@ class Planner:
 
     def _low_rank_plan(self, rows: Array, rival_cost: float, level: float = 0) -> Plan:
         """`level` is that of the eigenvalues which the rows leave."""
-        least = _LEAST_SHIFT_ROUNDINGS * np.finfo(float).eps * self.diagonal.sum() + 1e-300
-        precondition = low_rank(rows, np.maximum(self.shift + level, least))
+        precondition = low_rank(rows, np.maximum(self.shift + level, least_shift(self.diagonal)))
         return Plan(
             self._matrix(),
             self.diagonal,

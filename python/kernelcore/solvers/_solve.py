@@ -1,6 +1,7 @@
 """The choice between a direct solve and iteration, and the warnings when one falls short."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..matrices._keeping import keep, worth_keeping
 from ._direct import solve_directly
 from ._factored import solve_by_factor
 from ._iteration import iterate
-from ._planner import Planner, direct_cost
+from ._planner import Plan, Planner, direct_cost
 from ._system import RegularisedSystem, Solution
 
 TOLERANCE = 1e-10  # Of the relative residual, for models that have no `tol` of their own.
@@ -29,7 +30,7 @@ def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
 
     It is left as it is for conjugate gradients, and where hierarchical products may serve instead.
     """
-    if solver == "cg" or not worth_keeping(K, costs.direct_solves(count)):
+    if solver == "cg" or K.is_on_gpu or not worth_keeping(K, costs.direct_solves(count)):
         return K
     if solver == "auto" and promises_linear_time(K, costs.iteration_by_tree(vectors=1)):
         return K
@@ -39,15 +40,34 @@ def kept_for_solves(K: Matrix, solver: str, count: int = 1) -> Matrix:
     return kept
 
 
+def _is_large(K: Matrix) -> bool:
+    """Whether iteration is worth considering. On a GPU it is only if the matrix does not fit."""
+    if not K.is_on_gpu:
+        return K.shape[0] > costs.DIRECT_SOLVE_ROWS
+    from . import _on_gpu
+
+    return not _on_gpu.has_room_for(K)
+
+
+def _plans(
+    system: RegularisedSystem, tol: float, rival_cost: float, report: Report
+) -> Iterator[Plan]:
+    if not system.K.is_on_gpu:
+        return Planner(system, tol, rival_cost, report).plans()
+    from . import _on_gpu
+
+    return _on_gpu.plans(system, tol, report)
+
+
 def _by_iteration(
     system: RegularisedSystem, tol: float, report: Report, *, is_demanded: bool
 ) -> Solution | None:
     """None if a direct solve should take over."""
-    rival_cost = math.inf if is_demanded else direct_cost(system)
+    rival_cost = math.inf if is_demanded or system.K.is_on_gpu else direct_cost(system)
     has_rival = rival_cost < math.inf
     if has_rival and system.alpha == 0:  # It may be singular, which only a direct solve finds out.
         return None
-    solution = iterate(system, Planner(system, tol, rival_cost, report).plans(), tol, report)
+    solution = iterate(system, _plans(system, tol, rival_cost, report), tol, report)
     if solution is None and is_demanded:
         raise np.linalg.LinAlgError(
             f"The kernel matrix with alpha={system.alpha:g} is not positive definite, as "
@@ -71,7 +91,7 @@ def solve(
     report: Report = silent,
 ) -> Solution:
     """By "cholesky", "cg" or whichever is cheaper. Models pass float32 to `solve_float32`."""
-    is_large = system.K.shape[0] > costs.DIRECT_SOLVE_ROWS
+    is_large = _is_large(system.K)
     if solver != "cholesky" and is_large and (solution := solve_by_factor(system, tol)):
         return solution
     # A float32 matrix is kept by the caller, which has to know whether the entries were rounded.

@@ -37,8 +37,6 @@ from ._points import ENGINES, Cores, Points, numeric_cores
 from ._sides import FoldOnPoints, Sides
 from ._slots import Slots
 
-# The step of a central difference, in its parameter's unit or as a share of its value.
-_DIFFERENCE_STEP = 1e-4
 _NO_SLOTS = Slots()
 
 # Makes the nodes from the numbers that the formula has at the time of the call.
@@ -147,16 +145,12 @@ class _Lowering(FoldOnPoints[Builder]):
         return lambda: self._engine.power(inner(), node.exponent)
 
     def differenced(self, node: Differenced, inner: Builder) -> Builder:
-        if node.value.name not in self._slots.names:
+        if not (pair := self._slots.of_difference(node)):
             return inner
-        number = node.value.number
-        step = _DIFFERENCE_STEP * (number if node.is_relative else 1)
-        below = builder_of(node.at(number - step), self.sides.X)
-        above = builder_of(node.at(number + step), self.sides.X)
+        below, above = (builder_of(own, self.sides.X) for own in (pair.below, pair.above))
         less_below = _joined(self._engine.product, [self._constant(-1), below])
         difference = _joined(self._engine.sum, [above, less_below])
-        slot = self._slots.reserve(node.value.name, factor=lambda: 1 / (2 * step))
-        return _joined(self._engine.sum, [inner, self._probe(slot, difference)])
+        return _joined(self._engine.sum, [inner, self._probe(pair.slot, difference)])
 
     def _constant(self, number: float, slot: int | None = None) -> Builder:
         return partial(self._engine.constant, number, slot, *self._shape)

@@ -20,6 +20,7 @@ class TiledMatrix:
 
     # Whether sums without the diagonal may include it and take it away, which rounds small entries.
     subtracts_diagonal = False
+    is_on_gpu = False
 
     def __init__(
         self, native: "core.Matrix", shape: tuple[int, int], dtype: DType, symmetric: bool

@@ -21,6 +21,7 @@ import numpy as np
 
 from ..._input import frames
 from ..._input.categories import Labels, read_labels, short_originals
+from ..._input.devices import refuse_gpu
 from ..._input.forms import is_plain_numbers, may_be_frame
 from ..._input.names import (
     Names,
@@ -83,6 +84,7 @@ class Uses(NamedTuple):
 def _columns_of(X: Any, names: Names, name: str) -> list[Array]:
     if names is not None:
         return [values for _, values in frames.columns(frames.collected(X))]
+    refuse_gpu(X, name)
     table = np.asarray(X, None if hasattr(X, "__array__") else object)
     check_matrix_shape(table.shape, name)
     return list(table.T)

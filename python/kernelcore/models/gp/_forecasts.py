@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
+from ..._estimator.devices import takes_gpu_arrays
 from ..._estimator.targets import MultiRegressor
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
@@ -181,6 +182,7 @@ class Forecasts(MultiRegressor, Expansion):
             spread = np.sqrt(finite(of_means + added))
         return finite(self._by_target(Distribution.mean, latent, variances)), spread
 
+    @takes_gpu_arrays
     @quiet
     def predict(
         self,
@@ -225,6 +227,7 @@ class Forecasts(MultiRegressor, Expansion):
         is_lazy = is_dask(X) and offset is None
         return self._mean(X) if is_lazy else self._shaped(mean), self._shaped(spread)
 
+    @takes_gpu_arrays
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the coefficient of determination, R², as a mean over the targets.
 
@@ -239,6 +242,7 @@ class Forecasts(MultiRegressor, Expansion):
         predicted = self.predict(X, offset=offset)
         return float(r2_score(self._in_fitted_order(y), predicted, sample_weight=sample_weight))
 
+    @takes_gpu_arrays
     @quiet
     def predict_latent(self, X: Any, return_std: bool = False, *, offset: Any = None) -> Any:
         """Predict f itself, with its trend: the logarithm of a rate or an amount, or the log-odds.
@@ -260,6 +264,7 @@ class Forecasts(MultiRegressor, Expansion):
             return self._latent_mean(X)
         return self._shaped(self._eager_latent_mean(X, offset))
 
+    @takes_gpu_arrays
     @quiet
     def predict_interval(
         self, X: Any, coverage: float = 0.95, *, offset: Any = None, sample_weight: Any = None
@@ -293,6 +298,7 @@ class Forecasts(MultiRegressor, Expansion):
 
         return self._shaped(self._by_target(limits, means, variances, weights=weights))
 
+    @takes_gpu_arrays
     @quiet
     def log_predictive_density(
         self, X: Any, y: Any, *, offset: Any = None, sample_weight: Any = None
@@ -327,6 +333,7 @@ class Forecasts(MultiRegressor, Expansion):
         )
         return self._shaped(densities)
 
+    @takes_gpu_arrays
     @quiet
     def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
         """Return the gradient of the predictive mean of f with respect to the new samples.
@@ -350,6 +357,7 @@ class Forecasts(MultiRegressor, Expansion):
             return of_mean
         return of_mean, self._shaped(self._posterior.std_gradient(*query))
 
+    @takes_gpu_arrays
     @quiet
     def sample_y(
         self,

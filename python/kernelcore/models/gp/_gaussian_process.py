@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._estimator.base import Choice
+from ..._estimator.devices import takes_gpu_arrays
 from ..._estimator.targets import records_targets
 from ..._input.samples import concatenate, shown_like
 from ..._input.targets import as_offsets, as_targets, as_weights
@@ -50,6 +51,9 @@ class GaussianProcess(Forecasts):
     All arithmetic is in float64. The exact process stores the whole n x n covariance matrix, which
     takes 8 n² bytes for n samples. Where that does not fit, it is approximated in linear time and
     memory. On one feature, Matérn and periodic kernels are exact at any length.
+
+    Given CuPy arrays or CUDA tensors, `fit` finds the exact process on their GPU, and forecasts are
+    of their kind. The attributes are NumPy arrays either way.
 
     Args:
         kernel: The covariance of f. The default, None or ``"auto"``, chooses one that suits the
@@ -220,6 +224,7 @@ class GaussianProcess(Forecasts):
         check_trend(self.trend)
         return self.trend
 
+    @takes_gpu_arrays
     @quiet
     @records_targets
     def fit(
@@ -282,6 +287,7 @@ class GaussianProcess(Forecasts):
         self.__dict__.update(attributes)
         self._reset_derived()
 
+    @takes_gpu_arrays
     @quiet
     def update(
         self, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._estimator.base import TrainingSet
+from ..._estimator.devices import takes_gpu_arrays
 from ..._estimator.neighbours import warn_of_width
 from ..._estimator.targets import records_targets
 from ..._input.samples import common_type
@@ -14,6 +15,7 @@ from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT32, Array, Samples
 from ..._runtime.warn import quiet
 from ...engines._protocol import Matrix
+from ...matrices._placing import placed
 from ...matrices._sources import Source
 from ...solvers._float32 import solve_float32
 from ...solvers._polynomial import intercept_terms
@@ -32,6 +34,9 @@ class KernelRidge(Regression):
     It minimises ``Σ w_i (y_i - f(x_i) - b)² + alpha ‖f‖²``, where w holds the sample weights, b is
     the intercept, and ``f(x) = Σ a_i k(x_i, x)``. It takes the arguments of scikit-learn's class of
     the same name and gives the same results.
+
+    Given CuPy arrays or CUDA tensors, a method works on their GPU and returns their kind. The
+    attributes are NumPy arrays either way.
 
     Args:
         alpha: The strength of the penalty, as one number or as one for each target. A larger value
@@ -120,6 +125,7 @@ class KernelRidge(Regression):
             raise ValueError("The coefficients overflow float64. Scale y, or raise alpha.")
         return coef, intercept, max(solvers, key=_NOTABILITY.index), residual
 
+    @takes_gpu_arrays
     @quiet
     @records_targets
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRidge":
@@ -152,7 +158,7 @@ class KernelRidge(Regression):
         targets = targets if len(data.rows) == data.size else targets[:, data.rows]
         warn_of_width(data.source, centring.K, used, penalty=alphas.min() / data.weights.mean())
         coef, intercept, solver, residual = self._solve(
-            centring.K, alphas, data.weights, targets, tol
+            placed(centring.K), alphas, data.weights, targets, tol
         )
 
         reduction = centring.reduce(coef)
@@ -165,6 +171,9 @@ class KernelRidge(Regression):
         self.solver_, self.residual_ = solver, residual
         self._is_single = dtype == FLOAT32
         return self
+
+    predict = takes_gpu_arrays(Regression.predict)
+    score = takes_gpu_arrays(Regression.score)
 
     def _regress(self, source: Source, samples: Samples) -> Array:
         values = super()._regress(source, samples)

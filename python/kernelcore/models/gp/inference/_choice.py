@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ...._input.validation import as_count
 from ...._runtime.limits import room_for
+from ....engines._caller import present_caller
 from ....matrices._sources import Source
 from .._observations import Observations
 from .._process import Process
@@ -45,6 +46,8 @@ class Route(NamedTuple):
     @classmethod
     def of(cls, neighbours: Neighbours, source: Source, rows: int, functions: int = 0) -> "Route":
         """Laplace's approximation is needed for so many latent `functions`."""
+        if present_caller():
+            return cls._on_gpu(neighbours, rows, functions)
         if neighbours != "auto":
             return cls(neighbours, neighbours)
         if rows <= _FEW_ROWS or not source.is_native:
@@ -59,6 +62,19 @@ class Route(NamedTuple):
         if size <= _COMFORTABLE_SHARE * room:
             return cls(USUAL_NEIGHBOURS, None, may_polish_exactly=rows <= _MOST_POLISHED_ROWS)
         return cls(USUAL_NEIGHBOURS, USUAL_NEIGHBOURS, owes_exact_mean=size <= room)
+
+    @classmethod
+    def _on_gpu(cls, neighbours: Neighbours, rows: int, functions: int) -> "Route":
+        if functions:
+            raise ValueError(
+                'A GPU takes only likelihood="gaussian" and "lognormal". Pass NumPy arrays.'
+            )
+        if neighbours != "auto" and not is_exact(neighbours, rows):
+            raise ValueError(
+                f"A GPU fits only the exact process, and neighbors is {neighbours}. Leave it out, "
+                "or pass NumPy arrays."
+            )
+        return cls(None, None)
 
 
 def suits_series(observations: Observations, process: Process, neighbours: int | None) -> bool:
@@ -99,6 +115,10 @@ def inference_for(
         make_prior = _make_prior(observations, process, neighbours)
         return Laplace(observations, process.likelihood, make_prior, laplace)
     if neighbours is None or is_exact(neighbours, observations.rows):
+        if present_caller():
+            from ._on_gpu import GpuInference
+
+            return GpuInference(observations)
         return DenseInference(observations, neighbours=neighbours)
     return VecchiaInference(observations, neighbours, process.source, may_polish_exactly)
 

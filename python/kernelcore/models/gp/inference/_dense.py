@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from ...._runtime.counts import MOST_NEIGHBOURS
 from ...._runtime.limits import allocate
 from ...._runtime.side_by_side import each_dense_problem
 from ...._runtime.types import FLOAT64, Array, Samples
+from ....engines._likelihood import ExactLikelihood, ProcessData
 from ....engines._protocol import all_entries
-from ....engines.cpu._likelihood import DenseLikelihood, ProcessData
 from ....linalg._bordered import BorderedFactor
 from ....linalg._cholesky import Cholesky, factor_in_place, rounding_floors, rounding_units
 from ....matrices._dense import finite, inner, row_dots
@@ -103,7 +103,7 @@ def extend(earlier: Posterior, observations: Observations, process: Process) -> 
     noise = process.noise.variances(observations.rows)[len(factor) :]
     cross = all_entries(source.cross(new, old, FLOAT64, KeptPoints()), _UPDATE_ADVICE)
     corner = all_entries(source.matrix(new, FLOAT64), _UPDATE_ADVICE)
-    floors = rounding_floors(corner, noise, observations.rows)
+    floors = rounding_floors(corner.diagonal(), noise, observations.rows)
     np.einsum("ii->i", corner)[:] += noise
     factor, halfway = factor.extended(cross, corner, floors, observations.values)
     return _fit(observations, process, factor, factor.backward(halfway))
@@ -125,8 +125,10 @@ class DenseInference(Inference):
         """
         self.observations, self.refuses_rounding = observations, refuses_rounding
         self._neighbours, self.kept = neighbours, KeptPoints()
-        n = observations.rows
-        self.workspace = allocate(n, n, FLOAT64, "covariance matrix", _FIT_ADVICE)
+        self.workspace = self._new_workspace(observations.rows)
+
+    def _new_workspace(self, rows: int) -> Array:
+        return allocate(rows, rows, FLOAT64, "covariance matrix", _FIT_ADVICE)
 
     def evidences(self, process: Process, space: Space) -> list[Evidence]:
         return [DenseEvidence(self, process, space)]
@@ -135,17 +137,25 @@ class DenseInference(Inference):
         some = self.observations.subset(source, rows)
         return DenseInference(some, refuses_rounding=self.refuses_rounding)
 
-    def factor(self, process: Process) -> Cholesky:
+    def _factor(self, process: Process) -> Cholesky:
         variances = process.noise.variances(self.observations.rows)
         K = process.source.matrix(self.observations.samples, FLOAT64, self.kept)
         K.store(self.workspace, mirror=False)
-        floors = rounding_floors(self.workspace, variances) if self.refuses_rounding else None
+        diagonal = self.workspace.diagonal()
+        floors = rounding_floors(diagonal, variances) if self.refuses_rounding else None
         return factor_in_place(self.workspace, variances, floors)
 
+    def solved(self, process: Process) -> Array:
+        """C⁻¹ times each row of the observations' values. The factor stays in the workspace."""
+        return self._factor(process)._solve_rows(self.observations.values)
+
+    def _last_factor(self) -> Cholesky:
+        return Cholesky(self.workspace)
+
     def condition(self, process: Process) -> Fit:
-        factor = self.factor(process)
-        solved = factor._solve_rows(self.observations.values)
-        return _fit(self.observations, process, BorderedFactor(factor.L), solved, self._neighbours)
+        solved = self.solved(process)
+        factor = BorderedFactor(self._last_factor().L)
+        return _fit(self.observations, process, factor, solved, self._neighbours)
 
 
 class DenseEvidence(Evidence):
@@ -176,7 +186,7 @@ class DenseEvidence(Evidence):
         return each_dense_problem(search, starts, self._rows)
 
     @property
-    def _in_one_call(self) -> DenseLikelihood:
+    def _in_one_call(self) -> ExactLikelihood[Any]:
         """Each thread has its own. Only the first works in the inference's memory."""
         if not hasattr(self._of_thread, "likelihood"):
             inference, observations = self._inference, self._inference.observations
@@ -188,7 +198,7 @@ class DenseEvidence(Evidence):
             self._of_thread.likelihood = self.process.source.dense_likelihood(
                 observations.samples, kept, self._of_kernel, data
             )
-        likelihood: DenseLikelihood = self._of_thread.likelihood
+        likelihood: ExactLikelihood[Any] = self._of_thread.likelihood
         return likelihood
 
     def _noise(self, numbers: Array) -> Array:
@@ -222,5 +232,5 @@ class DenseEvidence(Evidence):
 
     def residuals(self, theta: Array) -> Residuals:
         observations = self._inference.observations
-        solved = self._inference.factor(self.at(theta))._solve_rows(observations.values)
+        solved = self._inference.solved(self.at(theta))
         return Residuals(np.arange(self._rows), finite(eliminate(solved, observations.terms)[0]))

@@ -11,11 +11,13 @@ from ...._input.samples import cast
 from ...._runtime.lapack import eigh
 from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array, Samples
-from ....engines._protocol import all_entries
+from ....engines._caller import present_caller
+from ....engines._protocol import Matrix, all_entries
 from ....engines.cpu._row_gradients import diagonal_gradient, expansion_gradient
 from ....linalg._bordered import BorderedFactor
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeptPoints
+from ....matrices._placing import placed
 from ....matrices._sources import Source
 from ._posterior import PREDICT_ADVICE, KernelSum, Posterior, standard_normals
 
@@ -42,6 +44,12 @@ class DensePosterior(Posterior):
         self, known: KernelSum, samples: Samples, *, is_joint: bool = True
     ) -> "DenseForecast":
         return DenseForecast(self, known.source, *self._centres(known), samples)
+
+    def on_gpu(self, device: int) -> Any:
+        """A `GpuExplainer`. It keeps the factor on that device for as long as the model lives."""
+        from ._on_gpu import GpuExplainer
+
+        return self._derive(("GPU", device), lambda: GpuExplainer(self.whole_factor, self.scaling))
 
     def draws(self, known: KernelSum, samples: Samples, count: int, rng: Any) -> Array:
         if self.approximation is not None and samples.shape[0] > _MOST_EXACT_DRAWS:
@@ -129,12 +137,25 @@ class DenseForecast:
     def terms(self) -> Array:
         assert self.posterior.solved_terms is not None
         K = self.source.cross(self.samples, self.centres, FLOAT64, self.kept)
-        return K.multiply(self.posterior.solved_terms).T
+        return placed(K).multiply(self.posterior.solved_terms).T
+
+    def _on_gpu(self) -> tuple[Any, Matrix] | None:
+        """In a call on a GPU: the posterior there, and the samples' matrix with the centres."""
+        if not (self.samples.shape[0] and (caller := present_caller())):
+            return None
+        K = placed(self.source.cross(self.samples, self.centres, FLOAT64, self.kept))
+        return self.posterior.on_gpu(caller.device), K
 
     def variances(self) -> Array:
+        if on_gpu := self._on_gpu():
+            explainer, cross = on_gpu
+            return np.maximum(self.prior_variances() - explainer.variances(cross), 0)
         return self.moments(coef=None)[1]
 
     def covariance(self) -> Array:
+        if on_gpu := self._on_gpu():
+            explainer, cross = on_gpu
+            return explainer.covariance(cross, placed(self.source.matrix(self.samples, FLOAT64)))
         explained = self.explained(self.cross(self.samples))
         covariance = all_entries(self.source.matrix(self.samples, FLOAT64), PREDICT_ADVICE)
         variances = np.maximum(covariance.diagonal() - row_dots(explained, explained), 0)
