@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 import kernelcore as kc
 from kernelcore._runtime import costs
 from kernelcore._runtime.native import core
+from kernelcore.engines._gpu import call_on
 from kernelcore.engines._protocol import all_entries, rows_of
 from kernelcore.engines.cpu._hierarchy import Hierarchy, StationaryTerm
 from kernelcore.engines.cpu._programmes import QuadraticProgramme
@@ -14,6 +15,7 @@ from kernelcore.engines.cpu._tiled import row_sums_of, store_single
 from kernelcore.matrices._computed import ComputedMatrix, FactoredMatrix, kernel_matrix
 from kernelcore.matrices._hierarchical import ConstantPart, HierarchicalMatrix
 from kernelcore.matrices._keeping import kept_if_cheaper, room_to_keep
+from kernelcore.matrices._placing import placed
 from kernelcore.matrices._stored import StoredMatrix
 from oracle import exact
 from support import assert_close, both_dtypes, normal
@@ -80,6 +82,7 @@ every_implementation = pytest.mark.parametrize(
 
 
 def check_contract(K, expected):
+    """What every engine's matrices have to do."""
     n, tolerance = len(expected), {4: 1e-5, 8: 1e-12}[K.dtype.itemsize]
     assert (K.shape, K.symmetric) == (expected.shape, True)
     assert_close(all_entries(K), expected, tolerance)
@@ -91,10 +94,11 @@ def check_contract(K, expected):
         vectors = normal(count, n, dtype=K.dtype)
         assert_close(K.multiply(vectors), vectors @ expected, tolerance)
         assert K.product_cost(count) > 0
-    wide, single = K.widened(), np.zeros((n, n), np.float32)
-    assert_close(all_entries(wide), expected, 1e-12)
-    store_single(wide, 0.5, single)
-    assert_close(np.tril(single), np.tril(expected) / 2, 1e-7)
+    assert_close(all_entries(K.widened()), expected, 1e-12)
+    if not K.is_on_gpu:
+        single = np.zeros((n, n), np.float32)
+        store_single(K.widened(), 0.5, single)
+        assert_close(np.tril(single), np.tril(expected) / 2, 1e-7)
 
 
 @pytest.mark.native
@@ -108,6 +112,19 @@ def test_the_contract(make, dtype):
         part = K.subset(rows)
         del K  # A subset keeps alive all that it reads.
         check_contract(part, expected[np.ix_(rows, rows)])
+
+
+@pytest.mark.gpu
+@both_dtypes
+@pytest.mark.parametrize("kernel", [COMPOSITE, kc.Linear(), kc.Matern(nu=0.8)], ids=str)
+def test_the_contract_on_a_gpu(cp, kernel, dtype):
+    on_cpu, expected = computed(kernel)(dtype)
+    with call_on(X=cp.zeros(1, dtype)):
+        K = placed(on_cpu)
+        assert K.is_on_gpu
+        check_contract(K, expected)
+        for rows in (np.arange(N)[::-2], np.array([9, 3, 3, 400, 0, 1])):
+            check_contract(K.subset(rows), expected[np.ix_(rows, rows)])
 
 
 @every_implementation
