@@ -24,7 +24,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--suite", nargs="+", choices=names, help="default: gram narrow solve, at half scale")
     add("--real", action="store_true", help="fit public data sets instead of synthetic ones")
-    add("--data", type=Path, metavar="DIR", help="published data sets, for gp, defaults and sums")
+    add(
+        "--data", type=Path, metavar="DIR", help="published data sets, for the suites that use them"
+    )
     add("--scale", type=float, help="multiply the large problems' rows by this")
     add("--rounds", type=int, default=2, help="keep the best of this many turns (default: 2)")
     add("--window", type=float, default=0.4, help="seconds to repeat a short call (default: 0.4)")
@@ -68,7 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
             if is_needed:
                 import_module(package)
     except ModuleNotFoundError as error:
-        parser.error(f"this needs {error.name}: install kernelcore with its [bench] extra")
+        way = "it" if error.name == "torch" else "kernelcore with its [bench] extra"
+        parser.error(f"this needs {error.name}: install {way}")
 
     core.allow_extensions(not args.plain)
     pause = min(_SPIN_SECONDS, args.window)
