@@ -15,6 +15,7 @@ nav:
       - optimisation.md
       - distributions.md
       - serving.md
+      - gpu.md
   - Further topics:
       - kernels.md
       - frames.md

@@ -24,10 +24,28 @@ OLDEST_ARCHITECTURE = "sm_75"  # That CUDA 13 compiles for.
 UNUSED_NAME = 177  # The number of a warning. No program uses all of the library.
 POISON = 0xFF  # In every byte of new memory, which makes each float NaN.
 
-# What CUDA gives to a program.
+# What CUDA gives to a program. Reading <math.h> would take longer than all the rest.
+MATH = "".join(
+    f"""
+template <class... Rest> float {name}(float x, Rest... r) {{ return __builtin_{name}f(x, r...); }}
+template <class... Rest> double {name}(double x, Rest... r) {{ return __builtin_{name}(x, r...); }}
+"""
+    for name in (
+        "fabs",
+        "fma",
+        "frexp",
+        "ldexp",
+        "log1p",
+        "pow",
+        "remainder",
+        "sin",
+        "sqrt",
+        "tanh",
+    )
+)
 PRELUDE = """
-#include <math.h>
-#include <string.h>
+#define exp2f __builtin_exp2f
+#define memcpy __builtin_memcpy
 #define __constant__
 #define __device__
 #define __global__
@@ -46,7 +64,7 @@ static double __hiloint2double(unsigned high, unsigned low) {
   memcpy(&x, &all, 8);
   return x;
 }
-#define sinpi(x) T(sin(M_PI * remainder(double(x), 2.0)))
+#define sinpi(x) T(sin(3.141592653589793 * remainder(double(x), 2.0)))
 template <class Argument> Argument next(char**& all) { return *(Argument*)*all++; }
 template <class... Arguments> struct Launch {
   Launch(void (*function)(Arguments...), unsigned blocks, unsigned threads, Arguments... given) {
@@ -108,7 +126,9 @@ class RawModule:
             path = Path(folder, "program.so")
             flags = "-std=c++17", "-ffp-contract=off", "-fno-gnu-unique", "-shared", "-fPIC"
             command = ["c++", *flags, "-Wl,-Bsymbolic", "-o", path, "-xc++", "-"]
-            subprocess.run(command, input="".join([PRELUDE, code, *entries]).encode(), check=True)
+            subprocess.run(
+                command, input="".join([MATH, PRELUDE, code, *entries]).encode(), check=True
+            )
             self._library = ctypes.CDLL(path)
 
     def get_function(self, name):

@@ -29,8 +29,10 @@ def test_example(path, monkeypatch):
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_code_samples(path, tmp_path, monkeypatch):
+def test_code_samples(path, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
     assert blocks
+    if any("import cupy" in block for block in blocks):
+        request.getfixturevalue("cp")
     exec("\n".join(blocks), {})

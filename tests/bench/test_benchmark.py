@@ -78,13 +78,18 @@ def test_a_named_suite_shows_its_targets(run, capsys):
     assert len(re.findall(r"\dx (met|MISSED)", capsys.readouterr().out)) == len(rows)
 
 
-def test_each_speed_up_is_bounded_on_more_cores(tmp_path, published):
+def test_the_gp_suite_reads_its_folder_and_is_bounded_on_more_cores(tmp_path, published):
     """It has a process of its own, since the tally stays on. Some rows add up two timed steps."""
-    options = "--suite=gp", "--scale=0.005", published, "--cores=16", f"--json={tmp_path}/b.json"
-    command = [sys.executable, "-m", "kernelcore.bench", *SMALL, *options]
+    options = "--suite=gp", published, "--cores=16", f"--json={tmp_path}/b.json"
+    command = [sys.executable, "-Werror", "-m", "kernelcore.bench", *SMALL, *options]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     rows = json.loads((tmp_path / "b.json").read_text())["results"]
-    assert table.count("x on 16 cores") == len(rows) == 72
+    rmses = [float(found[1]) for row in rows if (found := re.search(r"RMSE ([\d.]+)", row["note"]))]
+    assert (len(rows), len(rmses)) == (72, 12)
+    assert max(rmses[2:]) < 0.8  # The first two are of very noisy series.
+    assert errors(rows[:4:2], "likelihood").max() < 1e-9
+    assert errors(rows, "KernelRidge").max() < 1e-8
+    assert table.count("x on 16 cores") == len(rows)
     for spread in (row["spread"] for row in rows):
         assert 0 < spread["serial"] <= spread["path"]
         assert spread["bound"] == spread["work"] / spread["path"] < 16
@@ -157,13 +162,17 @@ def test_the_process_suite_agrees_with_its_peers(run):
     assert errors(rows, "classifier", "update").max() < 1e-6
 
 
-def test_the_gp_suite_reads_its_folder(run, published):
-    rows = run("--suite=gp", published)
-    rmses = [float(found[1]) for row in rows if (found := re.search(r"RMSE ([\d.]+)", row["note"]))]
-    assert (len(rows), len(rmses)) == (72, 12)
-    assert max(rmses[2:]) < 0.8  # The first two are of very noisy series.
-    assert errors(rows[:4:2], "likelihood").max() < 1e-9
-    assert errors(rows, "KernelRidge").max() < 1e-8
+def test_the_threads_suite_times_each_call_on_one_thread_too(run):
+    rows = run("--suite=threads", "--scale=0.002")
+    assert [row["peer"] for row in rows] == ["one thread"] * 12
+
+
+@pytest.mark.gpu
+def test_the_gpu_suite_measures_its_errors(run, cp):
+    pytest.importorskip("torch")
+    rows = run("--suite=gpu")
+    assert errors(rows, "RBF float32", "K @ v float32").max() < 1e-5
+    assert errors(rows, "K @ v float64", "KernelRidge").max() < 1e-8
 
 
 def test_the_sums_suite_measures_its_errors(run):

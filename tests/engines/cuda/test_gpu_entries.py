@@ -188,6 +188,7 @@ def test_bad_input_is_named(cp):
         ((X, None, kc.RBF() + kc.FeatureMapKernel(np.sin)), "only the built-in ones"),
         ((X, None, sum(kc.RBF(k + 1) for k in range(101))), "at most 100 parts"),
         ((X, X.astype(np.float32), kc.Categorical()), "give both one dtype"),
+        ((2**60 + np.eye(2, dtype=int), None, kc.Categorical()), "compares labels as floats"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             gram(cp, *arguments)

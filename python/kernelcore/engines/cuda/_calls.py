@@ -16,7 +16,9 @@ from ..._input.validation import (
 )
 from ..._runtime.errors import Infeasible
 from ..._runtime.types import Array, DType, GpuArray
-from ...formula._tree import Formula
+from ...formula._fold import leaves
+from ...formula._profiles import EQUAL
+from ...formula._tree import Formula, Profile
 from ._arrays import Flag, as_floats, copy
 from ._lowering import lower
 from ._memory import allocate, allocate_result, caller, download
@@ -26,6 +28,8 @@ from ._points import GpuPoints
 # Given samples with no rows that stand for X and for Y, it checks a call as on the CPU. It returns
 # the formula, and the dtype to compute in.
 Choose: TypeAlias = Callable[[Array, Array | None], tuple[Formula, DType]]
+
+_INEXACT = 2**53  # From here on, float64 holds only some of the whole numbers.
 
 
 class Pair(NamedTuple):
@@ -44,8 +48,10 @@ class Pair(NamedTuple):
         stand_in = _stand_in(rows)
         other = None if Y is None else stand_in if Y is X else _stand_in(columns)
         formula, dtype = choose(stand_in, other)
-        points = GpuPoints(rows, dtype, "X")
-        return cls(formula, points, points if is_symmetric else GpuPoints(columns, dtype, "Y"))
+        points = _points(rows, dtype, "X", formula)
+        return cls(
+            formula, points, points if is_symmetric else _points(columns, dtype, "Y", formula)
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -66,6 +72,21 @@ def _samples(value: Any, name: str) -> GpuArray:
     samples = caller().view(value, name)
     check_matrix_shape(samples.shape, name)
     return samples
+
+
+def _points(samples: GpuArray, dtype: DType, name: str, formula: Formula) -> GpuPoints:
+    points = GpuPoints(samples, dtype, name)
+    may_be_rounded = samples.dtype.kind in "iu" and samples.itemsize == 8
+    if may_be_rounded and _reads_labels(formula) and (abs(points.samples) >= _INEXACT).any():
+        raise ValueError(
+            f"{name} has whole numbers from 2⁵³ on, and a GPU compares labels as floats. Number the "
+            "labels from 0, or pass NumPy arrays."
+        )
+    return points
+
+
+def _reads_labels(formula: Formula) -> bool:
+    return any(isinstance(leaf, Profile) and leaf.traits is EQUAL for leaf in leaves(formula))
 
 
 def _stand_in(samples: GpuArray) -> Array:
