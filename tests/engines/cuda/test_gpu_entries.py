@@ -25,19 +25,20 @@ def gram(cp, X, Y=None, *args, **options):
 
 @pytest.fixture
 def products(cp, monkeypatch):
-    """Sends even small matrices to cuBLAS in several blocks, and lists the dtypes that it took."""
+    """Expands the metrics of even small matrices, in several blocks, and lists the ways it took."""
     from kernelcore.engines.cuda import _passes, _wide
 
     monkeypatch.setattr(_wide, "_LEAST_WORK", 0)
     monkeypatch.setattr(_passes, "_BLOCK_ROWS", 56)
     monkeypatch.setattr(_passes, "_BLOCK_COLUMNS", 72)
-    taken, store = set(), _wide.Products.store
+    taken = set()
 
-    def listed(self, rows, columns, out):
-        taken.add(out.dtype.type)
-        store(self, rows, columns, out)
+    def listed(*arguments):
+        products = _wide.products_for(*arguments)
+        taken.add(products and products.type)
+        return products
 
-    monkeypatch.setattr(_wide.Products, "store", listed)
+    monkeypatch.setattr(_passes, "products_for", listed)
     return taken
 
 
@@ -117,12 +118,15 @@ def test_extreme_sizes_give_the_limit_or_an_error(cp, dtype):
 @pytest.mark.parametrize(
     ("d", "dtype", "taken"),
     [
-        (128, np.float32, np.float32),
-        pytest.param(130, np.float32, np.float64, marks=pytest.mark.gpu),
-        pytest.param(1100, np.float64, np.float64, marks=pytest.mark.gpu),
+        (128, np.float32, "StoredDots<float>"),
+        (64, np.float32, "SummedDots"),
+        pytest.param(130, np.float32, "StoredDots<double>", marks=pytest.mark.gpu),
+        pytest.param(1100, np.float64, "StoredDots<double>", marks=pytest.mark.gpu),
     ],
 )
-def test_wide_samples_go_through_cublas_and_close_pairs_stay_exact(cp, products, d, dtype, taken):
+def test_wide_samples_go_through_dot_products_and_close_pairs_stay_exact(
+    cp, products, d, dtype, taken
+):
     X, Y = 1e3 + normal(150, d, dtype=dtype), 1e3 + normal(83, d, seed=1, dtype=dtype)
     X[100], Y[3], Y[4] = X[2], X[5], X[6] + 1e-3
     kernel = kc.Matern(np.linspace(1, 2, d) * d**0.5, 0.5)
@@ -136,14 +140,14 @@ def test_wide_samples_go_through_cublas_and_close_pairs_stay_exact(cp, products,
     V = normal(150, 2, dtype=dtype)
     product = kc.KernelOperator(cp.asarray(X), kernel=mixed) @ cp.asarray(V)
     assert_close(product.get(), exact(mixed, X) @ V, 1e-5 if dtype is np.float32 else 1e-12)
-    assert products == {taken}
+    assert products - {None} == {taken}
 
 
-@pytest.mark.parametrize(("gap", "taken"), [(30, {np.float64}), (1e6, set())])
+@pytest.mark.parametrize(("gap", "taken"), [(30, "StoredDots<double>"), (1e6, None)])
 def test_distant_clusters_get_wider_products_or_none(cp, products, gap, taken):
     X = (normal(150, 60) + gap * (np.arange(150) % 2)[:, None]).astype(np.float32)
     assert_exact(gram(cp, X, None, kc.RBF(8.0)), kc.RBF(8.0), X)
-    assert products == taken
+    assert products == {taken}
 
 
 def test_the_usual_forms_give_the_result_of_the_clean_array(cp):

@@ -48,10 +48,15 @@ class Pair(NamedTuple):
         stand_in = _stand_in(rows)
         other = None if Y is None else stand_in if Y is X else _stand_in(columns)
         formula, dtype = choose(stand_in, other)
-        points = _points(rows, dtype, "X", formula)
-        return cls(
-            formula, points, points if is_symmetric else _points(columns, dtype, "Y", formula)
-        )
+        flag = Flag()  # One for both, since reading it waits for the GPU.
+        points = GpuPoints(rows, dtype, flag)
+        pair = cls(formula, points, points if is_symmetric else GpuPoints(columns, dtype, flag))
+        for name, given, own in (("X", rows, pair.X), ("Y", columns, pair.Y)):
+            _refuse_rounded_labels(given.dtype, own, name, formula)
+        if flag.is_raised:
+            refuse_non_finite(pair.X.samples, "X")
+            refuse_non_finite(pair.Y.samples, "Y")
+        return pair
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,15 +79,13 @@ def _samples(value: Any, name: str) -> GpuArray:
     return samples
 
 
-def _points(samples: GpuArray, dtype: DType, name: str, formula: Formula) -> GpuPoints:
-    points = GpuPoints(samples, dtype, name)
-    may_be_rounded = samples.dtype.kind in "iu" and samples.itemsize == 8
+def _refuse_rounded_labels(given: DType, points: GpuPoints, name: str, formula: Formula) -> None:
+    may_be_rounded = given.kind in "iu" and given.itemsize == 8
     if may_be_rounded and _reads_labels(formula) and (abs(points.samples) >= _INEXACT).any():
         raise ValueError(
-            f"{name} has whole numbers from 2⁵³ on, and a GPU compares labels as floats. Number the "
-            "labels from 0, or pass NumPy arrays."
+            f"{name} has whole numbers from 2⁵³ on, and a GPU compares labels as floats. Number "
+            "the labels from 0, or pass NumPy arrays."
         )
-    return points
 
 
 def _reads_labels(formula: Formula) -> bool:

@@ -58,13 +58,18 @@ def _array_module(source: DType, target: DType) -> Any:
     return _module([*preamble, _text("arrays")])
 
 
+@cache
 def array_pass(name: str, source: DType, target: DType) -> Any:
     """A function of `arrays.cuh`."""
     return _array_module(source, target).get_function(name)
 
 
 @lru_cache(256)
-def _formula_module(name: str, formula: str, dtype: DType, tile: Tile, **counts: int) -> Any:
+def formula_pass(name: str, formula: str, dtype: DType, tile: Tile, **counts: int) -> Any:
+    """The function in the file of this name, under the code that declares `Formula`.
+
+    Each count becomes a constant, as `leaves` becomes `kLeaves`.
+    """
     constants = {
         "kThreads": THREADS,
         "kOwn": tile.own,
@@ -75,15 +80,8 @@ def _formula_module(name: str, formula: str, dtype: DType, tile: Tile, **counts:
         **{f"k{noun.title()}": count for noun, count in counts.items()},
     }
     library = map(_text, _OF_FORMULAS)
-    return _module([*_preamble({"T": dtype}, constants), *library, formula, _text(name)])
-
-
-def formula_pass(name: str, formula: str, dtype: DType, tile: Tile, **counts: int) -> Any:
-    """The function in the file of this name, under the code that declares `Formula`.
-
-    Each count becomes a constant, as `leaves` becomes `kLeaves`.
-    """
-    return _formula_module(name, formula, dtype, tile, **counts).get_function(name)
+    parts = [*_preamble({"T": dtype}, constants), *library, formula, _text(name)]
+    return _module(parts).get_function(name)
 
 
 def by_value(data: bytes) -> Any:

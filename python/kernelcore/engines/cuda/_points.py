@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._input.validation import refuse_non_finite
 from ..._runtime.types import FLOAT64, Array, DType, GpuArray
 from ...formula._maps import PointMap
 from ._arrays import Flag, as_floats, copied, copy, squared_norms
@@ -49,19 +48,16 @@ class GpuPoints:
 
     is_narrow, is_numeric = False, True
 
-    def __init__(self, rows: Array | GpuArray, dtype: DType, name: str | None = None) -> None:
-        """Of a matrix on either device. Under a `name`, values that are not finite are refused."""
+    def __init__(self, rows: Array | GpuArray, dtype: DType, flag: Flag | None = None) -> None:
+        """Of a matrix on either device."""
         if len(rows) > _MOST_POINTS:
             raise ValueError(f"A GPU takes at most {_MOST_POINTS:,} rows, not {len(rows):,}.")
         self._samples = rows.astype(dtype, copy=False) if isinstance(rows, np.ndarray) else None
         rows = as_floats(rows) if self._samples is None else upload(self._samples)
-        flag = Flag() if name else None
         self.panel, self.dtype = Panel(rows.T, dtype, flag=flag), dtype
         self.shape: tuple[int, ...] = rows.shape
         self.stored = self.panel.values[:, : len(rows)].T
         self._images: dict[Hashable, tuple[Hashable, GpuPoints | None]] = {}
-        if name and flag and flag.is_raised:
-            refuse_non_finite(self.samples, name)
 
     @property
     def samples(self) -> Array:

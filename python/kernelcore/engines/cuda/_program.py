@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.types import GpuArray
-from ._compiler import C_TYPES, THREADS, Tile, by_value, formula_pass
+from ._compiler import THREADS, Tile, by_value, formula_pass
 from ._lowering import Leaf, Lowered
 from ._points import Panel, padded
 from ._wide import Products
 
-_WORDS_OF_LEAF = 11
+_WORDS_OF_LEAF = 13
 # A launch aims at so many blocks, which fill the largest GPUs several times over. It does not
 # depend on the GPU, so neither does the order of any sum.
 _BLOCKS = 8192
@@ -53,16 +53,20 @@ def _address(array: GpuArray | None) -> int:
     return 0 if array is None else int(array.data.ptr)
 
 
-def _side(leaf: Leaf, panel: Panel, norms: GpuArray | None) -> tuple[int, int, int]:
-    if leaf.reads_norms:
+def _side(leaf: Leaf, panel: Panel, products: Products | None, side: int) -> tuple[int, ...]:
+    """The struct `Side`, of the rows (0) or the columns (1)."""
+    centred = extra = None
+    if products and products.norms:
+        centred, extra = products.points[side], products.norms[side]
+    elif leaf.reads_norms:
         extra = panel.squared_norms
-    else:
-        extra = leaf.velocities.values if leaf.velocities else norms
-    return _address(panel.values), panel.values.shape[1], _address(extra)
+    elif leaf.velocities:
+        extra = leaf.velocities.values
+    return _address(panel.values), panel.values.shape[1], _address(centred), _address(extra)
 
 
 class Program:
-    """The `products` are those of the leaves whose metrics come from cuBLAS, by their numbers."""
+    """The `products` are those of the leaves whose metrics follow from them, by their numbers."""
 
     def __init__(self, lowered: Lowered, products: Mapping[int, Products]) -> None:
         self._lowered, self._products = lowered, products
@@ -70,10 +74,10 @@ class Program:
         for index, leaf in enumerate(lowered.leaves):
             metric, own = leaf.summed, products.get(index)
             if own and own.norms:
-                metric = f"Expanded<{metric}, {C_TYPES[own.rows.itemsize]}, {len(numbers)}>"
+                metric = f"Expanded<{metric}, {own.type}, {len(numbers)}>"
                 numbers.append(own.share)
             elif own:
-                metric = f"Multiplied<{metric}, {C_TYPES[own.rows.itemsize]}>"
+                metric = f"Multiplied<{metric}, {own.type}>"
             lines.append(f"using Metric{index} = {metric};")
         self._code = "\n".join([*lines, f"using Formula = {lowered.type};"])
         # C++ has no empty arrays, and the struct ends on a whole word.
@@ -91,8 +95,10 @@ class Program:
         words = np.zeros((self._leaves, _WORDS_OF_LEAF), np.int64)
         for index, leaf in enumerate(self._lowered.leaves):
             products = self._products.get(index)
-            norms = (products and products.norms) or (None, None)
-            rows, columns = _side(leaf, leaf.rows, norms[0]), _side(leaf, leaf.columns, norms[1])
+            rows, columns = (
+                _side(leaf, leaf.rows, products, 0),
+                _side(leaf, leaf.columns, products, 1),
+            )
             words[index] = (
                 *(rows + columns if owns_rows else columns + rows),
                 leaf.features,

@@ -16,6 +16,7 @@ from ..._runtime.types import FLOAT32, FLOAT64, Array, DType, GpuArray
 from ...formula._profiles import Metric
 from ._arrays import centred, copied
 from ._blas import multiply_add
+from ._compiler import C_TYPES
 from ._lowering import Leaf
 from ._memory import caller, upload
 from ._points import Panel
@@ -23,6 +24,7 @@ from ._points import Panel
 # Products pay from so many features, points on each side, and operations of the direct sums.
 _LEAST_FEATURES = {Metric.EUCLIDEAN: 48, Metric.DOT_PRODUCT: 96}
 _LEAST_POINTS, _LEAST_WORK = 64, 1e10
+_MOST_SUMMED_FEATURES = {4: 96, 8: 48}
 # These are by the bytes of a dtype. A product takes so many features at once, which bounds the
 # roundings in its sums. The error that they cause in an entry has to stay within the second figure.
 _CHUNK = {4: 128, 8: 1024}
@@ -35,20 +37,28 @@ _MOST_FLOAT64_SLOWDOWN = 4  # Beyond it, a GPU sums float32 directly in less tim
 
 @dataclass
 class Products:
-    """The points of a leaf's two sides as cuBLAS multiplies them, with a row for each feature."""
+    """The dot products from which a leaf's metric follows."""
 
-    rows: GpuArray
-    columns: GpuArray
+    points: tuple[GpuArray, GpuArray]  # Of the rows and the columns, laid out as panels.
     # Of an expanded distance: each side's squared norms, and the least share that is trusted.
     norms: tuple[GpuArray, GpuArray] | None = None
     share: float = 0
+    is_stored: bool = True  # Whether cuBLAS computes them, and not each thread its own.
+
+    @property
+    def dtype(self) -> DType:
+        return self.points[0].dtype
+
+    @property
+    def type(self) -> str:
+        """In `source/metrics.cuh`."""
+        return f"StoredDots<{C_TYPES[self.dtype.itemsize]}>" if self.is_stored else "SummedDots"
 
     def store(self, rows: slice, columns: slice, out: GpuArray) -> None:
-        step = _CHUNK[out.itemsize]
-        for first in range(0, len(self.rows), step):
+        (left, right), step = self.points, _CHUNK[out.itemsize]
+        for first in range(0, len(left), step):
             chunk = slice(first, first + step)
-            left, right = self.rows[chunk, rows].T, self.columns[chunk, columns]
-            multiply_add(1, left, right, out, adds=first > 0)
+            multiply_add(1, left[chunk, rows].T, right[chunk, columns], out, adds=first > 0)
 
 
 def _trusted_share(features: int, products: DType, entries: DType) -> float:
@@ -76,13 +86,13 @@ def _moved(leaf: Leaf, centre: Array, dtype: DType) -> Products:
     moves = upload(centre, dtype), upload(leaf.scales, dtype)
     rows = centred(leaf.rows.values, *moves)
     columns = rows if leaf.columns is leaf.rows else centred(leaf.columns.values, *moves)
-    return Products(rows[0], columns[0], norms=(rows[1], columns[1]))
+    return Products((rows[0], columns[0]), norms=(rows[1], columns[1]))
 
 
 def _multiplied(leaf: Leaf, dtype: DType) -> Products:
     own = _dtypes(leaf.features, dtype)[0]
     if own == dtype:
-        return Products(leaf.rows.values, leaf.columns.values)
+        return Products((leaf.rows.values, leaf.columns.values))
     return replace(_moved(leaf, np.zeros(leaf.features), own), norms=None)
 
 
@@ -95,7 +105,8 @@ def _expanded(leaf: Leaf, dtype: DType) -> Products | None:
     for own in _dtypes(leaf.features, dtype):
         share = _trusted_share(leaf.features, own, dtype)
         if np.count_nonzero(~(norms - 2 * dots > share * norms)) <= _MOST_DOUBTS:
-            return replace(_moved(leaf, centre, own), share=share)
+            is_stored = own != dtype or leaf.features > _MOST_SUMMED_FEATURES[own.itemsize]
+            return replace(_moved(leaf, centre, own), share=share, is_stored=is_stored)
     return None
 
 

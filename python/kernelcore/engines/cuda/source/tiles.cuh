@@ -10,6 +10,7 @@ constexpr int kWarp = 32, kEntries = kOwn * kRun;
 struct Side {
   const T* panel;
   Index stride;
+  const T* centred;   // A panel whose dot products the threads sum, for an expanded distance.
   const void* extra;  // The squared norms, or in a pass for derivatives a panel of velocities.
 };
 
