@@ -76,12 +76,12 @@ def cp(request, monkeypatch):
 @pytest.fixture
 def gpu_memory(cp, monkeypatch):
     """Makes the GPU report so many bytes as available."""
-    from kernelcore.engines.cuda import _memory
+    from kernelcore.engines.cuda import _libraries, _memory
 
     def report(count):
-        cached = cp.get_default_memory_pool().free_bytes
         total = count + _memory.RESERVE
-        monkeypatch.setattr(cp.cuda.runtime, "memGetInfo", lambda: (total - cached(), total))
+        monkeypatch.setattr(cp.cuda.runtime, "memGetInfo", lambda: (total, total))
+        monkeypatch.setattr(_libraries._CuPy, "cached_bytes", lambda _: 0)
 
     return report
 

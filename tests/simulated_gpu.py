@@ -280,7 +280,7 @@ def _as_module():
         zeros=lambda shape, dtype: ndarray(np.zeros(shape, dtype)),
         asarray=lambda values: ndarray(np.array(values)),
         may_share_memory=lambda a, b: np.may_share_memory(a.values, b.values),
-        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=int),
+        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=int, free_all_blocks=int),
         cuda=SimpleNamespace(
             Device=_Device,
             cublas=libraries,

@@ -19,6 +19,9 @@ class Caller(Protocol):
     def cached_bytes(self) -> int:
         """The memory that the library has taken from the GPU, and does not use at present."""
 
+    def release_cache(self) -> None:
+        """Give back as much of that as it can."""
+
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Any:
         """A new array of the caller's kind."""
 
@@ -46,5 +49,15 @@ def call_by(caller: Caller) -> Iterator[Caller]:
     try:
         with caller.lending():
             yield caller
+    finally:
+        _caller.reset(token)
+
+
+@contextmanager
+def for_users_function() -> Iterator[None]:
+    """Any call that the function makes goes by its own arrays, and not by those of this call."""
+    token = _caller.set(None)
+    try:
+        yield
     finally:
         _caller.reset(token)

@@ -3,10 +3,20 @@
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._input.devices import is_on_gpu, refuse_host
+from .._runtime.types import DType
+from ..formula._tree import Formula
 from ._caller import Caller, call_by
+
+
+class Chosen(NamedTuple):
+    """What a call on a GPU computes."""
+
+    formula: Formula
+    dtype: DType
+    label_columns: list[int]
 
 
 def call_on(**arguments: Any) -> AbstractContextManager[Caller]:

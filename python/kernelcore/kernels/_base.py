@@ -22,7 +22,7 @@ from .._input.samples import (
 )
 from .._runtime.stored import Stored
 from .._runtime.types import Array, DType, Samples
-from ..engines._gpu import call_on
+from ..engines._gpu import Chosen, call_on
 from ..engines.cpu._lowering import evaluate, evaluate_diagonal
 from ..engines.cpu._points import Points
 from ..formula._tree import Formula
@@ -247,16 +247,13 @@ class Kernel(Stored, ABC):
                 "Pass NumPy arrays."
             )
 
-    def _for_gpu(self, X: Array, Y: Array | None) -> tuple[Formula, DType]:
-        """The formula of a call on a GPU and its dtype, given samples with no rows as stand-ins."""
+    def _for_gpu(self, X: Array, Y: Array | None) -> Chosen:
+        """Given samples with no rows, which stand for those on the GPU."""
         self._require_built_in()
-        if Y is not None and X.dtype != Y.dtype and self._reads_tables():
-            raise TypeError(
-                f"X is {X.dtype} and Y is {Y.dtype}, so equal labels may differ in their last "
-                "digits. On a GPU, give both one dtype."
-            )
         kernel, _, _, dtype = self._suited_to(X, Y)._pair(X, Y)
-        return kernel._formula(), dtype
+        readers = kernel._readers(np.arange(X.shape[1])) if kernel._reads_tables() else ()
+        labels = [column for part, own in readers if part._reads_labels for column in own.tolist()]
+        return Chosen(kernel._formula(), dtype, labels)
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """Return the matrix of ``k(X[i], Y[j])``, or that of `X` against itself without `Y`."""

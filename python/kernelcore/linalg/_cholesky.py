@@ -15,7 +15,7 @@ from .._runtime.warn import quiet
 
 # A float32 pivot below this share of its diagonal entry has at most two or three digits left.
 _LEAST_FLOAT32_PIVOT = 1e-4
-COPY_ADVICE = "Pass a contiguous array of floats with overwrite=True."
+COPY_ADVICE = "Pass a C-contiguous array of floats with overwrite=True."
 
 
 class Cholesky(Stored):

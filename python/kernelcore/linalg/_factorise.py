@@ -92,8 +92,8 @@ def cholesky(A: Any, *, shift: float = 0.0, overwrite: bool = False) -> Cholesky
         shift: A number to add to the diagonal before factoring, such as a ridge penalty or a noise
             variance. The default adds nothing.
         overwrite: Whether the factor may reuse the memory of `A`, which it can if `A` is a
-            contiguous, writable array of floats. The contents of `A` are then undefined, even if
-            the factorisation fails. By default `A` is left as it is.
+            contiguous, writable array of floats, and on a GPU a C-contiguous one. The contents of
+            `A` are then undefined, even if the factorisation fails. By default it is left as it is.
 
     Returns:
         A `Cholesky` object, which holds L and has the methods `solve` and `logdet`. For a float32

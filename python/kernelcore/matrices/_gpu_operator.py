@@ -6,11 +6,10 @@ from typing import Any
 from .._input.devices import refuse_host, require_same_gpu
 from .._runtime.types import Array, DType
 from ..engines._caller import Caller, call_by
-from ..engines._gpu import call_on
+from ..engines._gpu import Chosen, call_on
 from ..engines.cuda._calls import Pair, multiply
 from ..engines.cuda._memory import caller
 from ..engines.cuda._passes import Passes
-from ..formula._tree import Formula
 from ..kernels._base import Kernel
 from ..kernels._names import select_for_gpu
 
@@ -25,7 +24,7 @@ class GpuOperator:
     def of(cls, X: Any, Y: Any, kernel: Any, params: dict[str, Any]) -> "GpuOperator":
         """Of the user's arguments."""
 
-        def choose(X: Array, Y: Array | None) -> tuple[Formula, DType]:
+        def choose(X: Array, Y: Array | None) -> Chosen:
             nonlocal kernel
             kernel = deepcopy(select_for_gpu(X, Y, kernel, params))
             return kernel._for_gpu(X, Y)

@@ -10,10 +10,9 @@ from .._input.devices import is_on_gpu
 from .._input.forms import is_dask
 from .._input.output import refuse_overlap
 from .._input.samples import both
-from .._runtime.types import Array, DType
-from ..engines._gpu import call_on
+from .._runtime.types import Array
+from ..engines._gpu import Chosen, call_on
 from ..engines.cpu._lowering import evaluate
-from ..formula._tree import Formula
 from ..kernels._base import Kernel
 from ..kernels._names import select, select_for_gpu, select_formula
 
@@ -47,7 +46,7 @@ def _lazy(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
 
 
 def _on_gpu(X: Any, Y: Any, kernel: Any, out: Any, params: dict[str, Any]) -> Any:
-    def choose(X: Array, Y: Array | None) -> tuple[Formula, DType]:
+    def choose(X: Array, Y: Array | None) -> Chosen:
         return select_for_gpu(X, Y, kernel, params)._for_gpu(X, Y)
 
     with call_on(X=X, Y=Y, out=out):

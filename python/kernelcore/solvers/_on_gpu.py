@@ -11,14 +11,13 @@ from collections.abc import Iterator
 import cupy
 import numpy as np
 
-from .._runtime import costs
-from .._runtime.limits import room_for
+from .._runtime import costs, limits
 from .._runtime.progress import Report
 from .._runtime.types import FLOAT64, Array, GpuArray
 from ..engines._protocol import Matrix
 from ..engines.cuda._blas import add_square, multiply_add
 from ..engines.cuda._matrix import GpuMatrix
-from ..engines.cuda._memory import WORK_BETWEEN_WAITS, Pace, free_bytes, upload
+from ..engines.cuda._memory import WORK_BETWEEN_WAITS, Pace, room_for, upload
 from ..linalg._cg import Operator
 from ..linalg._gpu_cholesky import GpuFactor
 from ..linalg._gpu_pivoted import GpuPivotedFactor
@@ -34,7 +33,8 @@ _LEAST_RANK, _RANK_PER_ROOT = 16, 30
 
 def has_room_for(K: Matrix) -> bool:
     """Whether a direct solve fits."""
-    return K.shape[0] ** 2 * K.dtype.itemsize <= _DIRECT_ROOM * free_bytes()
+    wanted = K.shape[0] ** 2 * K.dtype.itemsize / _DIRECT_ROOM
+    return wanted <= room_for(wanted)
 
 
 def solved_directly(K: Matrix, shift: Array, rows: Array, advice: str) -> Array:
@@ -69,9 +69,10 @@ def _low_rank(rows: GpuArray, shift: Array) -> Operator:
 
 def _capacity(n: int) -> int:
     """The highest rank r, at which the factor and Woodbury's matrix hold r (n + r) numbers."""
-    numbers = _LOW_RANK_ROOM * free_bytes() / FLOAT64.itemsize
+    most, share = _RANK_PER_ROOT * n**0.5, _LOW_RANK_ROOM / FLOAT64.itemsize
+    numbers = share * room_for(most * (n + most) / share)
     fitting = (math.sqrt(n**2 + 4 * numbers) - n) / 2
-    return int(max(_LEAST_RANK, min(_RANK_PER_ROOT * n**0.5, fitting)))
+    return int(max(_LEAST_RANK, min(most, fitting)))
 
 
 def plans(system: RegularisedSystem, tol: float, report: Report) -> Iterator[Plan]:
@@ -88,7 +89,7 @@ def plans(system: RegularisedSystem, tol: float, report: Report) -> Iterator[Pla
             break
 
     if K.on_cpu and not factor.indefinite:
-        room = _NEIGHBOURS_ROOM * room_for(8 * n**2)
+        room = _NEIGHBOURS_ROOM * limits.room_for(8 * n**2)
         offer = best_offer(K.on_cpu.widened(), shift, tol, product_cost, vectors, iterating, room)
         if offer:
             report(0, f"preconditioner of {offer.count} neighbours")

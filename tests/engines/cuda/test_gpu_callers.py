@@ -23,7 +23,7 @@ def torch(cp):
 def test_tensors_give_tensors(torch):
     X, y = regression(200, 3)
     rows, targets = torch.tensor(X, device="cuda"), torch.tensor(y, device="cuda")
-    K = kc.gram(rows)
+    K, ridge = kc.gram(rows), kc.KernelRidge(kernel="rbf")
     mean, std = kc.GaussianProcess(optimize=False).fit(rows, targets).predict(rows, True)
     pairs = [
         (K, kc.gram(X)),
@@ -32,7 +32,7 @@ def test_tensors_give_tensors(torch):
         (targets @ kc.KernelOperator(rows, rows[:9]), y @ kc.gram(X, X[:9])),
         (kc.cholesky(K, shift=1).L, kc.cholesky(kc.gram(X), shift=1).L),
         (kc.cholesky(K, shift=1).solve(targets), kc.cholesky(kc.gram(X), shift=1).solve(y)),
-        (kc.KernelRidge().fit(rows, targets).predict(rows), kc.KernelRidge().fit(X, y).predict(X)),
+        (ridge.fit(rows, targets).predict(rows), ridge.fit(X, y).predict(X)),
         *zip(
             (mean, std), kc.GaussianProcess(optimize=False).fit(X, y).predict(X, True), strict=True
         ),

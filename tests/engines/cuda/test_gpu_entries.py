@@ -192,12 +192,19 @@ def test_bad_input_is_named(cp):
         ((X, None, kc.RBF() + kc.FeatureMapKernel(np.sin)), "only the built-in ones"),
         ((X, None, sum(kc.RBF(k + 1) for k in range(101))), "at most 100 parts"),
         ((X, X.astype(np.float32), kc.Categorical()), "give both one dtype"),
+        ((X, X.astype(np.float16), kc.Categorical()), "give both one dtype"),
         ((2**60 + np.eye(2, dtype=int), None, kc.Categorical()), "compares labels as floats"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             gram(cp, *arguments)
     with pytest.raises(TypeError, match="Y is on a GPU and X is not"):
         kc.gram(X, cp.asarray(X))
+
+
+def test_large_whole_numbers_are_refused_only_as_labels(cp):
+    X = np.c_[2**60 + 2**30 * np.arange(6), np.arange(6) % 2]
+    kernel = kc.RBF(2e9).on(0) * kc.Categorical().on(1)
+    assert_exact(gram(cp, X, None, kernel), kernel, X)
 
 
 def test_a_matrix_beyond_the_gpus_memory_is_refused(cp, gpu_memory):

@@ -76,13 +76,20 @@ def test_float32_ridge_widens_only_where_rounding_would_spoil_it(cp, alpha, dtyp
     assert_close(predicted.get(), expected.predict(single[0]), 1e-4)
 
 
-def test_the_plain_ridge_takes_timestamps_and_a_singular_matrix(cp):
-    far = X + 1.7e9
-    model = kc.KernelRidge(fit_intercept=True).fit(*on(cp, far, y))
+def test_the_plain_ridge_takes_linear_time(cp):
+    rows, targets = regression(500_000, 3)  # A simulated pass over their pairs would take hours.
+    model = kc.KernelRidge().fit(*on(cp, rows, targets))
+    weights = np.linalg.solve(rows.T @ rows + np.eye(3), rows.T @ targets)
+    assert_close(model.predict(cp.asarray(rows)).get(), rows @ weights, 1e-7)
+
+
+def test_ridge_takes_timestamps_and_a_singular_matrix(cp):
+    far, kernel = X + 1.7e9, kc.Polynomial(degree=1, coef0=0)
+    model = kc.KernelRidge(kernel=kernel, fit_intercept=True).fit(*on(cp, far, y))
     expected = kc.KernelRidge(fit_intercept=True).fit(far - 1.7e9, y).predict(far - 1.7e9)
     assert_close(model.predict(cp.asarray(far)).get(), expected, 1e-5)
     with pytest.warns(LinAlgWarning, match="singular"):
-        model = kc.KernelRidge(alpha=0).fit(*on(cp, X, y))
+        model = kc.KernelRidge(alpha=0, kernel=kernel).fit(*on(cp, X, y))
     assert_close(model.predict(X), X @ np.linalg.lstsq(X, y, rcond=None)[0], 1e-9)
 
 
@@ -163,6 +170,22 @@ def test_a_search_on_many_rows_ends_at_the_top(cp):
     assert model.log_marginal_likelihood_ > expected.log_marginal_likelihood_ - 0.1
 
 
+def test_the_plain_process_on_a_long_series_needs_no_matrix(cp, gpu_memory):
+    times, walk = np.arange(3000.0)[:, None], normal(3000).cumsum()
+    gpu_memory(10**6)
+    model = kc.GaussianProcess().fit(*on(cp, times, walk))
+    expected = kc.GaussianProcess().fit(times, walk).predict(times[:9] + 0.5)
+    assert_close(model.predict(cp.asarray(times[:9] + 0.5)).get(), expected, 1e-10)
+
+
+def test_a_model_within_a_trend_goes_by_its_own_arrays(cp):
+    inner = kc.KernelRidge(kernel=kc.CustomKernel(np.inner)).fit(X, y)
+    options = {"kernel": 2.0 * kc.RBF(), "optimize": False}
+    model = kc.GaussianProcess(**options, trend=lambda rows: inner.predict(rows)[:, None])
+    found = model.fit(*on(cp, X, y)).predict(cp.asarray(NEW))
+    assert_close(found.get(), model.fit(X, y).predict(NEW), 1e-10)
+
+
 def test_a_process_of_counts_from_the_cpu_forecasts_on_a_gpu(cp):
     model = kc.GaussianProcess(2.0 * kc.RBF(), likelihood="poisson", optimize=False)
     model.fit(X, np.round(np.abs(y)))
@@ -205,7 +228,7 @@ def test_what_the_engine_lacks_is_named(cp, gpu_memory):
     with pytest.raises(TypeError, match="X is on a GPU and y is not"):
         kc.KernelRidge().fit(rows, y)
     with pytest.raises(TypeError, match="sparse"):
-        kc.KernelRidge().fit(csr_array(X), y).predict(rows)
+        kc.KernelRidge(kernel="rbf").fit(csr_array(X), y).predict(rows)
     gpu_memory(10**8)
     with pytest.raises(MemoryError, match="exact process on 4,000 rows needs"):
         kc.GaussianProcess().fit(*on(cp, *regression(4000, 3)))

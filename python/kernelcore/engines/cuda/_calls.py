@@ -16,18 +16,16 @@ from ..._input.validation import (
 )
 from ..._runtime.errors import Infeasible
 from ..._runtime.types import Array, DType, GpuArray
-from ...formula._fold import leaves
-from ...formula._profiles import EQUAL
-from ...formula._tree import Formula, Profile
+from ...formula._tree import Formula
+from .._gpu import Chosen
 from ._arrays import Flag, as_floats, copy
 from ._lowering import lower
 from ._memory import allocate, allocate_result, caller, download
 from ._passes import Passes
 from ._points import GpuPoints
 
-# Given samples with no rows that stand for X and for Y, it checks a call as on the CPU. It returns
-# the formula, and the dtype to compute in.
-Choose: TypeAlias = Callable[[Array, Array | None], tuple[Formula, DType]]
+# Given samples with no rows that stand for X and for Y, it checks a call as on the CPU.
+Choose: TypeAlias = Callable[[Array, Array | None], Chosen]
 
 _INEXACT = 2**53  # From here on, float64 holds only some of the whole numbers.
 
@@ -47,12 +45,19 @@ class Pair(NamedTuple):
         columns = rows if is_symmetric else _samples(Y, "Y")
         stand_in = _stand_in(rows)
         other = None if Y is None else stand_in if Y is X else _stand_in(columns)
-        formula, dtype = choose(stand_in, other)
+        formula, dtype, labels = choose(stand_in, other)
         flag = Flag()  # One for both, since reading it waits for the GPU.
         points = GpuPoints(rows, dtype, flag)
         pair = cls(formula, points, points if is_symmetric else GpuPoints(columns, dtype, flag))
-        for name, given, own in (("X", rows, pair.X), ("Y", columns, pair.Y)):
-            _refuse_rounded_labels(given.dtype, own, name, formula)
+        if labels:
+            _check_labels(rows, "X", labels)
+        if labels and not is_symmetric:
+            _check_labels(columns, "Y", labels)
+            if (X.itemsize, rows.dtype) != (Y.itemsize, columns.dtype):
+                raise TypeError(
+                    f"X is {X.dtype} and Y is {Y.dtype}, so equal labels may differ in their last "
+                    "digits. On a GPU, give both one dtype."
+                )
         if flag.is_raised:
             refuse_non_finite(pair.X.samples, "X")
             refuse_non_finite(pair.Y.samples, "Y")
@@ -79,17 +84,15 @@ def _samples(value: Any, name: str) -> GpuArray:
     return samples
 
 
-def _refuse_rounded_labels(given: DType, points: GpuPoints, name: str, formula: Formula) -> None:
-    may_be_rounded = given.kind in "iu" and given.itemsize == 8
-    if may_be_rounded and _reads_labels(formula) and (abs(points.samples) >= _INEXACT).any():
+def _check_labels(samples: GpuArray, name: str, columns: list[int]) -> None:
+    if samples.dtype.kind not in "iu" or samples.itemsize < 8:
+        return
+    labels = download(samples.take(np.array(columns), axis=1))
+    if (np.abs(labels.astype(float)) >= _INEXACT).any():
         raise ValueError(
             f"{name} has whole numbers from 2⁵³ on, and a GPU compares labels as floats. Number "
             "the labels from 0, or pass NumPy arrays."
         )
-
-
-def _reads_labels(formula: Formula) -> bool:
-    return any(isinstance(leaf, Profile) and leaf.traits is EQUAL for leaf in leaves(formula))
 
 
 def _stand_in(samples: GpuArray) -> Array:

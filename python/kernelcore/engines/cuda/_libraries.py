@@ -8,6 +8,7 @@ waits for the stream before it returns, so that what it keeps is ready for any o
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import Any
 
 import cupy
@@ -73,6 +74,9 @@ def _exportable(tensor: Any, name: str) -> Any:
 
 
 class _CuPy(_Library):
+    def release_cache(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()
+
     def cached_bytes(self) -> int:
         return int(cupy.get_default_memory_pool().free_bytes())
 
@@ -90,9 +94,21 @@ class _Torch(_Library):
             memory = cupy.cuda.UnownedMemory(owner.data_ptr(), size, owner, self.device)
             return cupy.cuda.MemoryPointer(memory, 0)
 
-        stream = cupy.cuda.Stream.from_external(torch.cuda.current_stream(self.device))
-        with torch.cuda.device(self.device), stream, cupy.cuda.using_allocator(allocate):
-            yield
+        # PyTorch's own streams have this protocol only in recent releases. 0 is its version.
+        address = torch.cuda.current_stream(self.device).cuda_stream
+        stream = cupy.cuda.Stream.from_external(
+            SimpleNamespace(__cuda_stream__=lambda: (0, address))
+        )
+        try:
+            with torch.cuda.device(self.device), stream, cupy.cuda.using_allocator(allocate):
+                yield
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(str(error)) from None
+
+    def release_cache(self) -> None:
+        import torch
+
+        torch.cuda.empty_cache()
 
     def cached_bytes(self) -> int:
         import torch

@@ -39,13 +39,25 @@ class Pace:
         self._queued += work
 
 
-def free_bytes() -> int:
+def _unclaimed_bytes() -> int:
     unclaimed, _ = cupy.cuda.runtime.memGetInfo()
-    return max(0, int(unclaimed) + caller().cached_bytes() - RESERVE)
+    return int(unclaimed) - RESERVE
+
+
+def room_for(wanted: float) -> int:
+    """The memory that one array is sure to get, for a plan that would like so many bytes.
+
+    A pool's cache may lie in pieces, so it counts only once it has been given back.
+    """
+    if _unclaimed_bytes() < wanted:
+        caller().release_cache()
+    return max(0, _unclaimed_bytes())
 
 
 def require_memory(count: float, what: str, advice: str) -> None:
-    if count > limits.UNCHECKED_BYTES and count > (free := free_bytes()):
+    if count <= limits.UNCHECKED_BYTES:
+        return
+    if count > (free := max(0, _unclaimed_bytes() + caller().cached_bytes())):
         raise MemoryError(
             f"{what} needs {limits.in_gigabytes(count)} and {limits.in_gigabytes(free)} is "
             f"available on the GPU. {advice}"

@@ -12,7 +12,7 @@ import numpy as np
 from ..._runtime.types import FLOAT64, Array, DType, GpuArray
 from ...formula._maps import PointMap
 from ._arrays import Flag, as_floats, copied, copy, squared_norms
-from ._memory import allocate, download, upload
+from ._memory import allocate, download, upload, wait
 
 LONGEST_RUN = 8  # Of any tile. Every row that a pass reads is padded to a multiple of it.
 _MOST_POINTS = 2**31 - 2**16  # Threads number them in 32 bits, and count a little beyond the end.
@@ -40,7 +40,9 @@ class Panel:
 
     @cached_property
     def squared_norms(self) -> GpuArray:
-        return squared_norms(self.values, self.values.dtype)
+        norms = squared_norms(self.values, self.values.dtype)
+        wait()  # Another thread may read them on its own stream.
+        return norms
 
 
 class GpuPoints:

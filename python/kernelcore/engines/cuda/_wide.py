@@ -18,7 +18,7 @@ from ._arrays import centred, copied
 from ._blas import multiply_add
 from ._compiler import C_TYPES
 from ._lowering import Leaf
-from ._memory import caller, upload
+from ._memory import caller, upload, wait
 from ._points import Panel
 
 # Products pay from so many features, points on each side, and operations of the direct sums.
@@ -86,6 +86,7 @@ def _moved(leaf: Leaf, centre: Array, dtype: DType) -> Products:
     moves = upload(centre, dtype), upload(leaf.scales, dtype)
     rows = centred(leaf.rows.values, *moves)
     columns = rows if leaf.columns is leaf.rows else centred(leaf.columns.values, *moves)
+    wait()  # Another thread may read them on its own stream.
     return Products((rows[0], columns[0]), norms=(rows[1], columns[1]))
 
 

@@ -258,7 +258,10 @@ class GaussianProcess(Forecasts):
             self.likelihood, self.noise, self.likelihood_params, n
         )
         settings, rows = self._settings(likelihood), int(np.count_nonzero(weights))
-        settings.route = route = Route.of(neighbours, source, rows, int(likelihood.needs_laplace))
+        may_be_series = self.optimize and settings.chooses_kernel and samples.shape[1] == 1
+        settings.route = route = Route.of(
+            neighbours, source, rows, int(likelihood.needs_laplace), may_be_series=may_be_series
+        )
         settings.exact_mean = exact_mean = self.exact_mean or route.owes_exact_mean
         training = Training(y, weights, self.normalize_y, trend, route.conditioning, exact_mean)
         training.likelihood, training.variational = likelihood, settings.laplace.corrects

@@ -34,6 +34,18 @@ def is_exact(neighbours: int | None, rows: int) -> bool:
     return neighbours is None or neighbours >= rows - 1
 
 
+def _check_for_gpu(neighbours: Neighbours, rows: int, functions: int) -> None:
+    if functions:
+        raise ValueError(
+            'A GPU takes only likelihood="gaussian" and "lognormal". Pass NumPy arrays.'
+        )
+    if neighbours != "auto" and not is_exact(neighbours, rows):
+        raise ValueError(
+            f"A GPU fits only the exact process, and neighbors is {neighbours}. Leave it out, or "
+            "pass NumPy arrays."
+        )
+
+
 class Route(NamedTuple):
     """The neighbours with which a process is tuned, and those with which it is conditioned."""
 
@@ -44,10 +56,23 @@ class Route(NamedTuple):
     may_polish_exactly: bool = False  # Whether the last steps of a search may be dense ones.
 
     @classmethod
-    def of(cls, neighbours: Neighbours, source: Source, rows: int, functions: int = 0) -> "Route":
-        """Laplace's approximation is needed for so many latent `functions`."""
+    def of(
+        cls,
+        neighbours: Neighbours,
+        source: Source,
+        rows: int,
+        functions: int = 0,
+        *,
+        may_be_series: bool = False,
+    ) -> "Route":
+        """Laplace's approximation is needed for so many latent `functions`.
+
+        On a GPU the route is exact, unless the kernel that is to be chosen `may_be_series`.
+        """
         if present_caller():
-            return cls._on_gpu(neighbours, rows, functions)
+            _check_for_gpu(neighbours, rows, functions)
+            if not may_be_series:
+                return cls(None, None)
         if neighbours != "auto":
             return cls(neighbours, neighbours)
         if rows <= _FEW_ROWS or not source.is_native:
@@ -62,19 +87,6 @@ class Route(NamedTuple):
         if size <= _COMFORTABLE_SHARE * room:
             return cls(USUAL_NEIGHBOURS, None, may_polish_exactly=rows <= _MOST_POLISHED_ROWS)
         return cls(USUAL_NEIGHBOURS, USUAL_NEIGHBOURS, owes_exact_mean=size <= room)
-
-    @classmethod
-    def _on_gpu(cls, neighbours: Neighbours, rows: int, functions: int) -> "Route":
-        if functions:
-            raise ValueError(
-                'A GPU takes only likelihood="gaussian" and "lognormal". Pass NumPy arrays.'
-            )
-        if neighbours != "auto" and not is_exact(neighbours, rows):
-            raise ValueError(
-                f"A GPU fits only the exact process, and neighbors is {neighbours}. Leave it out, "
-                "or pass NumPy arrays."
-            )
-        return cls(None, None)
 
 
 def suits_series(observations: Observations, process: Process, neighbours: int | None) -> bool:

@@ -17,7 +17,7 @@ from ....engines.cpu._row_gradients import diagonal_gradient, expansion_gradient
 from ....linalg._bordered import BorderedFactor
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeptPoints
-from ....matrices._placing import placed
+from ....matrices._placing import on_gpu, placed
 from ....matrices._sources import Source
 from ._posterior import PREDICT_ADVICE, KernelSum, Posterior, standard_normals
 
@@ -45,7 +45,7 @@ class DensePosterior(Posterior):
     ) -> "DenseForecast":
         return DenseForecast(self, known.source, *self._centres(known), samples)
 
-    def on_gpu(self, device: int) -> Any:
+    def explainer(self, device: int) -> Any:
         """A `GpuExplainer`. It keeps the factor on that device for as long as the model lives."""
         from ._on_gpu import GpuExplainer
 
@@ -143,19 +143,19 @@ class DenseForecast:
         """In a call on a GPU: the posterior there, and the samples' matrix with the centres."""
         if not (self.samples.shape[0] and (caller := present_caller())):
             return None
-        K = placed(self.source.cross(self.samples, self.centres, FLOAT64, self.kept))
-        return self.posterior.on_gpu(caller.device), K
+        K = on_gpu(self.source.cross(self.samples, self.centres, FLOAT64, self.kept))
+        return self.posterior.explainer(caller.device), K
 
     def variances(self) -> Array:
-        if on_gpu := self._on_gpu():
-            explainer, cross = on_gpu
+        if found := self._on_gpu():
+            explainer, cross = found
             return np.maximum(self.prior_variances() - explainer.variances(cross), 0)
         return self.moments(coef=None)[1]
 
     def covariance(self) -> Array:
-        if on_gpu := self._on_gpu():
-            explainer, cross = on_gpu
-            return explainer.covariance(cross, placed(self.source.matrix(self.samples, FLOAT64)))
+        if found := self._on_gpu():
+            explainer, cross = found
+            return explainer.covariance(cross, on_gpu(self.source.matrix(self.samples, FLOAT64)))
         explained = self.explained(self.cross(self.samples))
         covariance = all_entries(self.source.matrix(self.samples, FLOAT64), PREDICT_ADVICE)
         variances = np.maximum(covariance.diagonal() - row_dots(explained, explained), 0)

@@ -15,6 +15,7 @@ from ...._runtime.counts import MOST_TREND_TERMS
 from ...._runtime.limits import allocate, require_memory
 from ...._runtime.stored import Stored
 from ...._runtime.types import FLOAT32, FLOAT64, Array, Samples
+from ....engines._caller import for_users_function
 from ....engines.cpu._row_gradients import no_gradient_in_x
 from ....kernels.tables._reading import label_columns
 from ....linalg._bordered import BorderedFactor
@@ -99,7 +100,8 @@ def _are_tied(columns: Array, low: Array, high: Array) -> Array:
 
 
 def _called(function: Any, samples: Samples) -> Array:
-    result = function(protected(samples))
+    with for_users_function():
+        result = function(protected(samples))
     if np.ndim(result) == 1:
         result = as_real(result, "trend(X)")[:, None]
     terms = as_numeric(result, "trend(X)")
