@@ -59,3 +59,10 @@ def points(n, d, seed=0, dtype=float):
 
 
 every_kernel = pytest.mark.parametrize("name", catalogue(5))
+
+
+def gpu_catalogue():
+    """Those that a GPU takes, for five features."""
+    kernels = catalogue(5)
+    names = "RBF", "RBF per feature", "Matern 1/2", "Matern 3/2", "Matern 5/2", "Linear", "Constant"
+    return {name: kernels[name] for name in (*names, "sum of products", "rotated", "on a sphere")}

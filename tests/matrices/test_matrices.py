@@ -116,7 +116,9 @@ def test_the_contract(make, dtype):
 
 @pytest.mark.gpu
 @both_dtypes
-@pytest.mark.parametrize("kernel", [COMPOSITE, kc.Linear(), kc.Matern(nu=0.8)], ids=str)
+@pytest.mark.parametrize(
+    "kernel", [kc.RBF([1, 2, 3]) * kc.Matern().on([0]) + kc.Linear(), kc.Linear()], ids=str
+)
 def test_the_contract_on_a_gpu(cp, kernel, dtype):
     on_cpu, expected = computed(kernel)(dtype)
     with call_on(X=cp.zeros(1, dtype)):

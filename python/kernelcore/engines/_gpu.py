@@ -16,7 +16,6 @@ class Chosen(NamedTuple):
 
     formula: Formula
     dtype: DType
-    label_columns: list[int]
 
 
 def call_on(**arguments: Any) -> AbstractContextManager[Caller]:

@@ -251,9 +251,7 @@ class Kernel(Stored, ABC):
         """Given samples with no rows, which stand for those on the GPU."""
         self._require_built_in()
         kernel, _, _, dtype = self._suited_to(X, Y)._pair(X, Y)
-        readers = kernel._readers(np.arange(X.shape[1])) if kernel._reads_tables() else ()
-        labels = [column for part, own in readers if part._reads_labels for column in own.tolist()]
-        return Chosen(kernel._formula(), dtype, labels)
+        return Chosen(kernel._formula(), dtype)
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """Return the matrix of ``k(X[i], Y[j])``, or that of `X` against itself without `Y`."""

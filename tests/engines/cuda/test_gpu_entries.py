@@ -1,18 +1,15 @@
 """Gram matrices on a GPU, against the formulas in extended precision."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
-from catalogue import catalogue, points
+from catalogue import catalogue, gpu_catalogue, points
 from oracle import assert_exact, exact
-from support import TESTS, assert_close, both_dtypes, normal
+from support import assert_close, both_dtypes, normal
 
-BUILT_IN = {name: own for name, own in catalogue(5).items() if not own._runs_python()}
+KERNELS = gpu_catalogue()
 # A GPU takes each kernel in both dtypes. A simulation takes float64 with the gradients instead.
 dtypes = pytest.mark.parametrize(
     "dtype", [np.float32, pytest.param(np.float64, marks=pytest.mark.gpu)]
@@ -25,7 +22,7 @@ def gram(cp, X, Y=None, *args, **options):
 
 @pytest.fixture
 def products(cp, monkeypatch):
-    """Expands the metrics of even small matrices, in several blocks, and lists the ways it took."""
+    """Sends even small matrices to cuBLAS in several blocks, and lists the dtypes that it took."""
     from kernelcore.engines.cuda import _passes, _wide
 
     monkeypatch.setattr(_wide, "_LEAST_WORK", 0)
@@ -35,25 +32,24 @@ def products(cp, monkeypatch):
 
     def listed(*arguments):
         products = _wide.products_for(*arguments)
-        taken.add(products and products.type)
+        taken.add(products and products.rows.dtype.type)
         return products
 
     monkeypatch.setattr(_passes, "products_for", listed)
     return taken
 
 
-def test_each_profile_of_the_core_has_its_copy():
-    ours = (Path(kc.__file__).parent / "engines/cuda/source/profiles.cuh").read_text("utf-8")
-    theirs = (TESTS.parent / "cpp/kernels/profiles.h").read_text("utf-8")
-    names = re.findall(r'name = "(\w+)"', theirs)
-    assert len(names) > 10
-    assert re.findall(r"^struct (\w+)", ours, re.MULTILINE) == names
+def test_any_other_kernel_is_refused(cp):
+    others = [own for name, own in catalogue(5).items() if name not in (*KERNELS, "Matern inf")]
+    for kernel in (*others, sk.WhiteKernel() + sk.RBF(), "additive_chi2"):
+        with pytest.raises(TypeError, match="GPU takes only"):
+            gram(cp, points(9, 5), None, kernel)
 
 
 @dtypes
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", KERNELS)
 def test_each_kernel(cp, name, dtype):
-    kernel, X, Y = BUILT_IN[name], points(37, 5, dtype=dtype), points(21, 5, 1, dtype)
+    kernel, X, Y = KERNELS[name], points(37, 5, dtype=dtype), points(21, 5, 1, dtype)
     X[5], X[7], Y[3] = X[4], 0, X[4]
     K = gram(cp, X, None, kernel)
     assert K.dtype == dtype
@@ -62,23 +58,13 @@ def test_each_kernel(cp, name, dtype):
     assert_exact(gram(cp, X, Y, kernel), kernel, X, Y)
 
 
-@dtypes
-def test_the_profiles_that_only_names_and_translations_reach(cp, dtype):
-    X, kernel = points(30, 3, dtype=dtype), sk.ExpSineSquared(3.0, 7.0) ** 0.4 + sk.WhiteKernel(0.3)
-    wide, bound = X.astype(float), 1e-5 if dtype is np.float32 else 1e-12
-    assert_close(gram(cp, X, None, kernel), kernel(wide), bound)
-    assert_close(gram(cp, X, X[:9], kernel), kernel(wide, wide[:9]), bound)
-    terms = (wide[:, None] - wide) ** 2 / (wide[:, None] + wide)
-    assert_close(gram(cp, X, kernel="additive_chi2"), -terms.sum(axis=2), bound)
-
-
 @both_dtypes
 def test_every_edge_of_a_tile_and_of_a_block(cp, dtype):
     for n, m in [(1, 1), (1, 600), (600, 1), (7, 31), (8, 32), (9, 33), (65, 129), (63, 513)]:
         X, Y = normal(n, 3, dtype=dtype), normal(m, 3, seed=1, dtype=dtype)
         assert_exact(gram(cp, X, Y, kc.RBF()), kc.RBF(), X, Y)
     assert gram(cp, X[:0], Y).shape == (0, len(Y))
-    assert gram(cp, X, Y[:0], kc.Periodic().rotated().on([0, 1])).shape == (len(X), 0)
+    assert gram(cp, X, Y[:0], kc.RBF().rotated().on([0, 1])).shape == (len(X), 0)
 
 
 def test_the_exponential_keeps_its_digits_down_to_the_normal_range(cp):
@@ -104,24 +90,19 @@ def test_distances_keep_their_digits_far_from_the_origin(cp, dtype):
 def test_extreme_sizes_give_the_limit_or_an_error(cp, dtype):
     huge = dtype(1e200 if dtype is np.float64 else 1e25)
     X = points(9, 5, dtype=dtype)
-    for kernel in (kc.Matern(1.0, 2.5), kc.Matern(1.0, 4)):
+    for kernel in (kc.Matern(1.0, 2.5), kc.Matern(1.0, 0.5)):
         assert np.array_equal(gram(cp, huge * X, None, kernel), np.eye(9))
     for unit in (huge, 1 / huge):
         assert_exact(gram(cp, unit * X, None, kc.RBF(float(unit))), kc.RBF(), X)
-        assert_exact(gram(cp, unit * X, None, kc.Cosine()), kc.Cosine(), X)
     with pytest.raises(ValueError, match="overflows"):
-        gram(cp, huge * X, None, kc.Polynomial())
-    with pytest.raises(ValueError, match="fractional power"):
-        gram(cp, X, -X, kc.Polynomial(0.5, 1, 0))
+        gram(cp, huge * X, None, kc.Linear())
 
 
 @pytest.mark.parametrize(
     ("d", "dtype", "taken"),
     [
-        (128, np.float32, "StoredDots<float>"),
-        (64, np.float32, "SummedDots"),
-        pytest.param(130, np.float32, "StoredDots<double>", marks=pytest.mark.gpu),
-        pytest.param(1100, np.float64, "StoredDots<double>", marks=pytest.mark.gpu),
+        (128, np.float32, np.float32),
+        pytest.param(1100, np.float64, np.float64, marks=pytest.mark.gpu),
     ],
 )
 def test_wide_samples_go_through_dot_products_and_close_pairs_stay_exact(
@@ -135,7 +116,7 @@ def test_wide_samples_go_through_dot_products_and_close_pairs_stay_exact(
     assert K[100, 2] == K[9, 9] == 1
     assert_exact(K, kernel, X)
     assert_exact(gram(cp, X, Y, kernel), kernel, X, Y)
-    X, mixed = X - 1e3, kc.RBF(d**0.5) + kc.Cosine()
+    X, mixed = X - 1e3, kc.RBF(d**0.5) + kc.Linear()
     assert_exact(gram(cp, X, None, mixed), mixed, X)
     V = normal(150, 2, dtype=dtype)
     product = kc.KernelOperator(cp.asarray(X), kernel=mixed) @ cp.asarray(V)
@@ -143,7 +124,7 @@ def test_wide_samples_go_through_dot_products_and_close_pairs_stay_exact(
     assert products - {None} == {taken}
 
 
-@pytest.mark.parametrize(("gap", "taken"), [(30, "StoredDots<double>"), (1e6, None)])
+@pytest.mark.parametrize(("gap", "taken"), [(30, np.float64), (1e6, None)])
 def test_distant_clusters_get_wider_products_or_none(cp, products, gap, taken):
     X = (normal(150, 60) + gap * (np.arange(150) % 2)[:, None]).astype(np.float32)
     assert_exact(gram(cp, X, None, kc.RBF(8.0)), kc.RBF(8.0), X)
@@ -186,25 +167,15 @@ def test_bad_input_is_named(cp):
         ((X[0],), "must be 2-D"),
         ((X, X[:, :2]), "X has 3 features and Y has 2"),
         ((X * 1j,), "Complex"),
-        ((X, None, "chi2"), "needs X >= 0"),
         ((X, None, kc.RBF([1, 2])), "2 entries and X has 3"),
         ((X, None, kc.CustomKernel(np.inner)), "only the built-in ones"),
         ((X, None, kc.RBF() + kc.FeatureMapKernel(np.sin)), "only the built-in ones"),
         ((X, None, sum(kc.RBF(k + 1) for k in range(101))), "at most 100 parts"),
-        ((X, X.astype(np.float32), kc.Categorical()), "give both one dtype"),
-        ((X, X.astype(np.float16), kc.Categorical()), "give both one dtype"),
-        ((2**60 + np.eye(2, dtype=int), None, kc.Categorical()), "compares labels as floats"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             gram(cp, *arguments)
     with pytest.raises(TypeError, match="Y is on a GPU and X is not"):
         kc.gram(X, cp.asarray(X))
-
-
-def test_large_whole_numbers_are_refused_only_as_labels(cp):
-    X = np.c_[2**60 + 2**30 * np.arange(6), np.arange(6) % 2]
-    kernel = kc.RBF(2e9).on(0) * kc.Categorical().on(1)
-    assert_exact(gram(cp, X, None, kernel), kernel, X)
 
 
 def test_a_matrix_beyond_the_gpus_memory_is_refused(cp, gpu_memory):

@@ -12,29 +12,16 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 import kernelcore as kc
-from catalogue import catalogue, points
+from catalogue import gpu_catalogue, points
 from kernelcore.engines._gpu import call_on
 from kernelcore.engines._likelihood import ProcessData
-from kernelcore.kernels._translated import for_process
 from kernelcore.matrices._kept import KeptPoints
 from kernelcore.matrices._sources import KernelSource
 from support import assert_close, normal, regression, run_python
 
 X, y = regression(300, 3)
 NEW = normal(20, 3, seed=5)
-KERNELS = {
-    name: own
-    for name, own in catalogue(5).items()
-    if name != "Matern inf" and not own._runs_python()
-} | {
-    "periodic distance": for_process(sk.ExpSineSquared(3.0, 19.0) ** 0.4 + sk.WhiteKernel(0.3)),
-    "by gamma": for_process(sk.PairwiseKernel(0.3, metric="rbf")),
-}
-# These have every profile with a derivative, and every kind of slot.
-SIMULATED = {
-    *("Matern 1/2", "Matern 0.8", "Laplacian per feature", "RationalQuadratic", "Sigmoid", "Chi2"),
-    *("Periodic per feature", "sum of products", "rotated", "power", "periodic distance"),
-}
+KERNELS = gpu_catalogue()
 
 
 def on(cp, *arrays):
@@ -84,7 +71,7 @@ def test_the_plain_ridge_takes_linear_time(cp):
 
 
 def test_ridge_takes_timestamps_and_a_singular_matrix(cp):
-    far, kernel = X + 1.7e9, kc.Polynomial(degree=1, coef0=0)
+    far, kernel = X + 1.7e9, kc.Linear().on([0]) + kc.Linear().on([1, 2])
     model = kc.KernelRidge(kernel=kernel, fit_intercept=True).fit(*on(cp, far, y))
     expected = kc.KernelRidge(fit_intercept=True).fit(far - 1.7e9, y).predict(far - 1.7e9)
     assert_close(model.predict(cp.asarray(far)).get(), expected, 1e-5)
@@ -102,16 +89,14 @@ def test_a_rough_kernel_on_many_rows_reaches_its_tolerance(cp):
     assert np.linalg.norm(fitted - heights) < 1e-8 * np.linalg.norm(heights)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(own, marks=[] if own in SIMULATED else pytest.mark.gpu) for own in KERNELS],
-)
+@pytest.mark.parametrize("name", KERNELS)
 def test_the_evidence_and_its_derivatives_are_those_of_the_cpu(cp, small_gpu_steps, name):
     from kernelcore.engines.cuda._likelihood import GpuLikelihood
     from kernelcore.engines.cuda._points import GpuPoints
 
     n, source = 101, KernelSource(KERNELS[name])
-    samples, noise, declared = points(n, 5), np.linspace(4, 6, n), source.parameters()
+    samples, noise = points(n, 5), np.linspace(4, 6, n)
+    declared = {key: own for key, own in source.parameters().items() if not key.endswith("nu")}
     samples[7] = samples[3]
     ends = accumulate((own.value.size for own in declared.values()), initial=0)
     places = {name: slice(*pair) for name, pair in zip(declared, pairwise(ends), strict=True)}

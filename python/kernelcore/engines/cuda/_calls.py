@@ -27,8 +27,6 @@ from ._points import GpuPoints
 # Given samples with no rows that stand for X and for Y, it checks a call as on the CPU.
 Choose: TypeAlias = Callable[[Array, Array | None], Chosen]
 
-_INEXACT = 2**53  # From here on, float64 holds only some of the whole numbers.
-
 
 class Pair(NamedTuple):
     """A formula on two sets of points, which are one object if their matrix is symmetric."""
@@ -45,19 +43,10 @@ class Pair(NamedTuple):
         columns = rows if is_symmetric else _samples(Y, "Y")
         stand_in = _stand_in(rows)
         other = None if Y is None else stand_in if Y is X else _stand_in(columns)
-        formula, dtype, labels = choose(stand_in, other)
+        formula, dtype = choose(stand_in, other)
         flag = Flag()  # One for both, since reading it waits for the GPU.
         points = GpuPoints(rows, dtype, flag)
         pair = cls(formula, points, points if is_symmetric else GpuPoints(columns, dtype, flag))
-        if labels:
-            _check_labels(rows, "X", labels)
-        if labels and not is_symmetric:
-            _check_labels(columns, "Y", labels)
-            if (X.itemsize, rows.dtype) != (Y.itemsize, columns.dtype):
-                raise TypeError(
-                    f"X is {X.dtype} and Y is {Y.dtype}, so equal labels may differ in their last "
-                    "digits. On a GPU, give both one dtype."
-                )
         if flag.is_raised:
             refuse_non_finite(pair.X.samples, "X")
             refuse_non_finite(pair.Y.samples, "Y")
@@ -82,17 +71,6 @@ def _samples(value: Any, name: str) -> GpuArray:
     samples = caller().view(value, name)
     check_matrix_shape(samples.shape, name)
     return samples
-
-
-def _check_labels(samples: GpuArray, name: str, columns: list[int]) -> None:
-    if samples.dtype.kind not in "iu" or samples.itemsize < 8:
-        return
-    labels = download(samples.take(np.array(columns), axis=1))
-    if (np.abs(labels.astype(float)) >= _INEXACT).any():
-        raise ValueError(
-            f"{name} has whole numbers from 2⁵³ on, and a GPU compares labels as floats. Number "
-            "the labels from 0, or pass NumPy arrays."
-        )
 
 
 def _stand_in(samples: GpuArray) -> Array:

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from ..._runtime.native import core
 from ..._runtime.types import DType
 
-THREADS, WARPS = 128, 4  # In a block.
+THREADS = 128  # In a block.
 BAND = 16  # The rows that a thread takes in a pass over an array.
 OPTIONS = ("--std=c++17", "--fmad=false", "--prec-sqrt=false")  # CuPy adds --ftz=true.
 
@@ -27,12 +26,6 @@ class Tile(NamedTuple):
 
     own: int
     run: int
-    sharing: int = 1  # The warps of a block that have the same own points.
-
-    @property
-    def group(self) -> int:
-        """The own points of a block."""
-        return THREADS // self.sharing * self.own
 
 
 @cache
@@ -74,9 +67,6 @@ def formula_pass(name: str, formula: str, dtype: DType, tile: Tile, **counts: in
         "kThreads": THREADS,
         "kOwn": tile.own,
         "kRun": tile.run,
-        "kSharing": tile.sharing,
-        "kPiecesPerOctave": core.PIECES_PER_OCTAVE,
-        "kPieceTerms": core.PIECE_TERMS,
         **{f"k{noun.title()}": count for noun, count in counts.items()},
     }
     library = map(_text, _OF_FORMULAS)

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.native import core
-from ..._runtime.types import FLOAT64, Array, DType, GpuArray
+from ..._runtime.types import Array, DType, GpuArray
 from ...formula import _tree as tree
 from ...formula._circle import Circle
 from ...formula._fold import Fold, leaves
 from ...formula._maps import PointMap
-from ...formula._profiles import EQUAL, Metric
+from ...formula._profiles import Metric
 from ...formula._values import scale_factors
 from .._slots import ParameterSlots
 from ._memory import upload
@@ -28,8 +27,8 @@ _MOST_UNROLLED_FEATURES = 16
 # Between this and its reciprocal, a scale may multiply a finished sum, which then cannot overflow
 # or underflow where the true one does not. It is by the bytes of the dtype.
 _MODERATE_SCALE = {4: 2.0**24, 8: 2.0**200}
-_EXACT_IN_FLOAT32 = 1 << 24
 _PROFILE_WORK = 16  # About the operations of an exponential.
+PROFILES = ("gaussian", "matern12", "matern32", "matern52", "linear")  # In `source/profiles.cuh`.
 
 
 class _Kind(NamedTuple):
@@ -41,15 +40,12 @@ class _Kind(NamedTuple):
 _KINDS = {
     Metric.DOT_PRODUCT: _Kind("DotProduct", power=0, work=1),
     Metric.EUCLIDEAN: _Kind("SquaredDistance", power=2, work=2),
-    Metric.MANHATTAN: _Kind("ManhattanDistance", power=1, work=2),
-    Metric.MISMATCH: _Kind("ManhattanDistance", power=1, work=2),
-    Metric.CHI_SQUARED: _Kind("ChiSquared", power=1, work=10),
 }
 
 
 @dataclass
 class Leaf:
-    """A metric between two sets of points, and what its profile reads beside numbers."""
+    """A metric between two sets of points."""
 
     metric: Metric
     rows: Panel
@@ -57,9 +53,6 @@ class Leaf:
     scales: Array  # The factor on each feature's difference.
     summed: str  # The type that sums it feature by feature.
     scales_on_gpu: GpuArray = None  # Unless one number stands for them.
-    table: GpuArray = None
-    velocities: Panel | None = None
-    reads_norms: bool = False
 
     @property
     def features(self) -> int:
@@ -101,6 +94,13 @@ class Lowered:
         return replace(self, shape=shape, symmetric=same_columns, leaves=parts)
 
 
+def _lacking() -> TypeError:
+    return TypeError(
+        "A GPU takes only RBF, Linear, Matern with a fixed nu of 0.5, 1.5 or 2.5, and sums and "
+        "products of those. For this kernel, pass NumPy arrays."
+    )
+
+
 def _check_size(formula: tree.Formula) -> None:
     all_leaves = leaves(formula)
     constants = sum(isinstance(leaf, tree.Level) for leaf in all_leaves)
@@ -114,10 +114,7 @@ def _check_size(formula: tree.Formula) -> None:
 def lower(
     formula: tree.Formula, X: GpuPoints, Y: GpuPoints, slots: ParameterSlots | None = None
 ) -> Lowered:
-    """The matrix of `X` against `Y`, which is symmetric if they are one object.
-
-    No leaf of the formula may be precomputed or a callback.
-    """
+    """The matrix of `X` against `Y`, which is symmetric if they are one object."""
     _check_size(formula)
     lowered = Lowered((X.shape[0], Y.shape[0]), X.dtype, X is Y)
     lowered.type = _Lowering(lowered, _Sides(X, Y), slots or ParameterSlots()).of(formula)
@@ -139,7 +136,6 @@ def _joined(node: str, parts: Sequence[str]) -> str:
 class _Sides(NamedTuple):
     X: GpuPoints
     Y: GpuPoints
-    map: PointMap | None = None  # That which made them.
 
 
 class _Lowering(Fold[str]):
@@ -147,27 +143,22 @@ class _Lowering(Fold[str]):
         self._lowered, self._sides, self._slots = lowered, [sides], slots
 
     def enter(self, map: PointMap) -> None:
-        X, Y, _ = self._sides[-1]
+        if isinstance(map, Circle):
+            raise _lacking()
+        X, Y = self._sides[-1]
         anchored = map.anchored(Y, "X" if Y is X else "Y")
         rows = X.mapped(anchored, "X")
-        self._sides.append(_Sides(rows, rows if Y is X else Y.mapped(anchored, "Y"), map))
+        self._sides.append(_Sides(rows, rows if Y is X else Y.mapped(anchored, "Y")))
 
     def leave(self) -> None:
         self._sides.pop()
 
     def leaf(self, node: tree.Leaf) -> str:
-        X, Y, _ = self._sides[-1]
-        if isinstance(node, tree.Profile):
-            return self._profile(node, X, Y)
-        if isinstance(node, tree.Ratio):
-            metric, leaf = self._metric(Metric.DOT_PRODUCT, [1.0], X, Y)
-            leaf.reads_norms = True
-            return f"Ratio<ratios::{node.name}, {metric}>"
-        assert isinstance(node, tree.Level | tree.White)
-        if isinstance(node, tree.White) and X is not Y:
-            return self._number(0)
-        level = self._number(node.value.number, self._slots.of_value(node.value))
-        return level if isinstance(node, tree.Level) else f"Product<{level}, {self._identity()}>"
+        if isinstance(node, tree.Level):
+            return self._number(node.value.number, self._slots.of_value(node.value))
+        if isinstance(node, tree.Profile) and node.traits.name in PROFILES:
+            return self._profile(node, *self._sides[-1])
+        raise _lacking()
 
     def sum(self, node: tree.Sum, parts: list[str]) -> str:
         return _joined("Sum", parts)
@@ -176,7 +167,7 @@ class _Lowering(Fold[str]):
         return _joined("Product", parts)
 
     def power(self, node: tree.Power, inner: str) -> str:
-        return f"Power<{inner}, {self._number(node.exponent)}>"
+        raise _lacking()
 
     def differenced(self, node: tree.Differenced, inner: str) -> str:
         """A matrix times a coefficient of zero adds nothing, and its slot gets the matrix."""
@@ -195,16 +186,8 @@ class _Lowering(Fold[str]):
     def _number(self, number: float, slot: int | None = None) -> str:
         return f"Number<{self._place(number)}, {_slot(slot)}>"
 
-    def _identity(self) -> str:
-        """Each row is labelled with its number, in two parts that float32 holds exactly."""
-        parts = np.divmod(np.arange(self._lowered.shape[0]), _EXACT_IN_FLOAT32)
-        labels = GpuPoints(np.column_stack(parts), self._lowered.dtype)
-        return self._profile(tree.Profile(EQUAL), labels, labels)
-
-    def _metric(
-        self, metric: Metric, factors: list[float], X: GpuPoints, Y: GpuPoints
-    ) -> tuple[str, Leaf]:
-        """The name of a new leaf's metric, and the leaf. One factor may serve all features."""
+    def _metric(self, metric: Metric, factors: list[float], X: GpuPoints, Y: GpuPoints) -> str:
+        """The name of a new leaf's metric. One factor may serve all features."""
         dtype, kind, index = self._lowered.dtype, _KINDS[metric], len(self._lowered.leaves)
         leaf = Leaf(metric, X.panel, Y.panel, np.broadcast_to(factors, X.shape[1]), summed="")
         limit, common = _MODERATE_SCALE[dtype.itemsize], None
@@ -215,31 +198,12 @@ class _Lowering(Fold[str]):
         unrolled = leaf.features if leaf.is_unrolled else 0
         leaf.summed = f"Summed<{kind.name}, {index}, {unrolled}, {_slot(common)}>"
         self._lowered.leaves.append(leaf)
-        return f"Metric{index}", leaf
+        return f"Metric{index}"
 
     def _profile(self, node: tree.Profile, X: GpuPoints, Y: GpuPoints) -> str:
-        features, map = X.shape[1], self._sides[-1].map
-        factors = scale_factors(node.scales, features, X.dtype)
-        metric, leaf = self._metric(node.traits.metric, factors, X, Y)
-        circle = map if isinstance(map, Circle) else None
-        slots = self._slots.of_profile(node, features, circle)
-        if circle and slots.of_period is not None:
-            velocities = circle.velocities(self._sides[-2].X.samples)
-            leaf.velocities = GpuPoints(velocities, FLOAT64).panel
-        per_feature = str(slots.per_feature).lower()
-        arguments = [
-            f"profiles::{node.traits.name}",
-            metric,
-            f"MetricSlots<{_slot(slots.of_scales)}, {_slot(slots.of_period)}, {per_feature}>",
-        ]
-        for value, slot in zip(node.parameters, slots.of_parameters, strict=True):
-            arguments.append(self._number(value.number, slot))
-        return f"Profile<{', '.join(arguments + self._settings(node.settings, leaf))}>"
-
-    def _settings(self, settings: Sequence[float] | Array, leaf: Leaf) -> list[str]:
-        """Of the last leaf. An array is a table: its first octave, and then its pieces."""
-        if not isinstance(settings, np.ndarray):
-            return [self._number(number) for number in settings]
-        leaf.table = upload(settings[1:], self._lowered.dtype)
-        octaves = len(leaf.table) // (core.PIECES_PER_OCTAVE * core.PIECE_TERMS)
-        return [f"Table<{len(self._lowered.leaves) - 1}, {self._place(settings[0], octaves)}>"]
+        metric = self._metric(
+            node.traits.metric, scale_factors(node.scales, X.shape[1], X.dtype), X, Y
+        )
+        slots = self._slots.of_profile(node, X.shape[1], circle=None)
+        of_metric = f"MetricSlots<{_slot(slots.of_scales)}, {str(slots.per_feature).lower()}>"
+        return f"Profile<profiles::{node.traits.name}, {metric}, {of_metric}>"

@@ -13,7 +13,7 @@ from ..._runtime.errors import Infeasible
 from ..._runtime.types import FLOAT64, GpuArray
 from ._arrays import Flag, add_up, copy, mirror_lower, strides_of
 from ._blas import multiply_add
-from ._compiler import WARPS, Tile, launch
+from ._compiler import THREADS, Tile, launch
 from ._lowering import Lowered
 from ._memory import WORK_BETWEEN_WAITS, Pace, allocate
 from ._points import LONGEST_RUN, padded
@@ -54,32 +54,25 @@ class Passes:
         return {index: products for index, products in enumerate(found) if products}
 
     @cached_property
-    def _stored(self) -> dict[int, Products]:
-        return {index: own for index, own in self._products.items() if own.is_stored}
-
-    @cached_property
     def _program(self) -> Program:
         return Program(self.lowered, self._products)
 
     def _tile(self, vectors: int = 1) -> Tile:
         leaves = self.lowered.leaves
-        summed = (leaf for index, leaf in enumerate(leaves) if index not in self._stored)
-        sharing = 1 if all(leaf.is_unrolled for leaf in summed) else WARPS
         if len(leaves) > _FEW_LEAVES:
-            return Tile(own=2 if len(leaves) <= _MANY_LEAVES else 1, run=2, sharing=sharing)
+            return Tile(own=2 if len(leaves) <= _MANY_LEAVES else 1, run=2)
         has_spare_registers = self.lowered.dtype.itemsize == 4 and vectors <= 2
-        run = LONGEST_RUN if has_spare_registers else LONGEST_RUN // 2
-        return Tile(own=4 if vectors <= 2 else 2, run=run, sharing=sharing)
+        return Tile(own=4 if vectors <= 2 else 2, run=LONGEST_RUN if has_spare_registers else 4)
 
     def _rows_of_launch(self, work: float) -> int:
         """So many rows take about the time between two waits, if an entry takes this work."""
-        group = self._tile().group
+        group = THREADS * self._tile().own
         return group * max(1, int(WORK_BETWEEN_WAITS / (work * self.lowered.shape[1] * group)))
 
     def _blocks(self, *, is_lower: bool) -> Iterator[tuple[range, range]]:
         """The rows and columns of each, in no more memory for many wide leaves than for one."""
         (n, m), pace = self.lowered.shape, Pace()
-        for rows in _pieces(n, padded(_BLOCK_ROWS // max(1, len(self._stored)))):
+        for rows in _pieces(n, padded(_BLOCK_ROWS // max(1, len(self._products)))):
             for columns in _pieces(rows.stop if is_lower else m, _BLOCK_COLUMNS):
                 pace.before(len(rows) * len(columns) * self.lowered.work)
                 yield rows, columns
@@ -88,10 +81,10 @@ class Passes:
         self, rows: range, columns: range, out: GpuArray, flag: Flag, *, is_lower: bool = False
     ) -> None:
         blocks, dots = [], {}
-        for index, products in self._stored.items():
+        for index, products in self._products.items():
             whole_runs = slice(rows.start, rows.start + padded(len(rows)))
             shape = padded(len(rows)), len(columns)
-            blocks.append(allocate(*shape, products.dtype, "block", _ADVICE))
+            blocks.append(allocate(*shape, products.rows.dtype, "block", _ADVICE))
             products.store(whole_runs, _slice(columns), blocks[-1])
             dots[index] = Dots(*_origin(blocks[-1], rows, columns))
         tile = self._tile()
@@ -114,10 +107,10 @@ class Passes:
     def store(self, out: GpuArray, *, mirror: bool = True) -> None:
         """Write every entry. Without `mirror`, a symmetric matrix's upper triangle is undefined."""
         lowered, flag, pace = self.lowered, Flag(), Pace()
-        # A pair's two dot products need not round alike, so only a copy is sure to be symmetric.
+        # Two products of cuBLAS's need not round alike, so only a copy is sure to be symmetric.
         is_dear = lowered.work >= _LEAST_MIRRORED_WORK or bool(self._products)
         is_lower = lowered.symmetric and (is_dear or not mirror)
-        if self._stored:
+        if self._products:
             for rows, columns in self._blocks(is_lower=is_lower):
                 block = out[_slice(rows), _slice(columns)]
                 self._store_block(rows, columns, block, flag, is_lower=is_lower)
@@ -162,7 +155,7 @@ class Passes:
     def multiply(self, vectors: GpuArray) -> GpuArray:
         """K v for each row v of `vectors`, as rows. Callers check that they are finite."""
         (n, m), count, dtype = self.lowered.shape, len(vectors), self.lowered.dtype
-        is_fused = count <= _MOST_FUSED_VECTORS and not self._stored
+        is_fused = count <= _MOST_FUSED_VECTORS and not self._products
         # Counts that share a power of two share a program.
         height = 1 << (count - 1).bit_length() if is_fused else count
         advice = "Multiply fewer columns at once."

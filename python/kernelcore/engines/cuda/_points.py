@@ -5,14 +5,13 @@ GPU. One that does arithmetic reads `samples`, which is a copy on the CPU, and i
 """
 
 from collections.abc import Hashable
-from functools import cached_property
 
 import numpy as np
 
 from ..._runtime.types import FLOAT64, Array, DType, GpuArray
 from ...formula._maps import PointMap
 from ._arrays import Flag, as_floats, copied, copy, squared_norms
-from ._memory import allocate, download, upload, wait
+from ._memory import allocate, download, upload
 
 LONGEST_RUN = 8  # Of any tile. Every row that a pass reads is padded to a multiple of it.
 _MOST_POINTS = 2**31 - 2**16  # Threads number them in 32 bits, and count a little beyond the end.
@@ -37,12 +36,6 @@ class Panel:
         shape = len(features), padded(self.count)
         self.values = allocate(*shape, dtype, "copy of the samples", "Pass fewer rows.")
         copy(features, self.values, picked, repeats_last=True, flag=flag)
-
-    @cached_property
-    def squared_norms(self) -> GpuArray:
-        norms = squared_norms(self.values, self.values.dtype)
-        wait()  # Another thread may read them on its own stream.
-        return norms
 
 
 class GpuPoints:

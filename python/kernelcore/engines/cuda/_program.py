@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.types import GpuArray
-from ._compiler import THREADS, Tile, by_value, formula_pass
-from ._lowering import Leaf, Lowered
+from ._compiler import C_TYPES, THREADS, Tile, by_value, formula_pass
+from ._lowering import Lowered
 from ._points import Panel, padded
 from ._wide import Products
 
-_WORDS_OF_LEAF = 13
+_WORDS_OF_LEAF = 10
 # A launch aims at so many blocks, which fill the largest GPUs several times over. It does not
 # depend on the GPU, so neither does the order of any sum.
 _BLOCKS = 8192
@@ -21,19 +21,22 @@ class Grid(NamedTuple):
     """The blocks of one launch, as `Range` in `source/tiles.cuh` describes them."""
 
     own: range
-    passing: range  # Its step is the span of a warp.
-    threads: int
+    passing: range  # Its step is the span of a block.
+    groups: int
 
     @classmethod
     def of(cls, own: range, passing: range, tile: Tile, least_span: int, most_span: int) -> "Grid":
-        groups = -(-len(own) // tile.group)
-        span = len(passing) * groups // (_BLOCKS * tile.sharing)
-        stretches = passing[:: padded(min(max(span, least_span), most_span))]
-        return cls(own, stretches, threads=groups * -(-len(stretches) // tile.sharing) * THREADS)
+        groups = -(-len(own) // (THREADS * tile.own))
+        span = min(max(len(passing) * groups // _BLOCKS, least_span), most_span)
+        return cls(own, passing[:: padded(span)], groups)
 
     @property
     def stretches(self) -> int:
         return len(self.passing)
+
+    @property
+    def threads(self) -> int:
+        return self.groups * self.stretches * THREADS
 
     @property
     def range(self) -> Any:
@@ -53,20 +56,12 @@ def _address(array: GpuArray | None) -> int:
     return 0 if array is None else int(array.data.ptr)
 
 
-def _side(leaf: Leaf, panel: Panel, products: Products | None, side: int) -> tuple[int, ...]:
-    """The struct `Side`, of the rows (0) or the columns (1)."""
-    centred = extra = None
-    if products and products.norms:
-        centred, extra = products.points[side], products.norms[side]
-    elif leaf.reads_norms:
-        extra = panel.squared_norms
-    elif leaf.velocities:
-        extra = leaf.velocities.values
-    return _address(panel.values), panel.values.shape[1], _address(centred), _address(extra)
+def _side(panel: Panel, norms: GpuArray | None) -> tuple[int, int, int]:
+    return _address(panel.values), panel.values.shape[1], _address(norms)
 
 
 class Program:
-    """The `products` are those of the leaves whose metrics follow from them, by their numbers."""
+    """The `products` are those of the leaves whose metrics come from cuBLAS, by their numbers."""
 
     def __init__(self, lowered: Lowered, products: Mapping[int, Products]) -> None:
         self._lowered, self._products = lowered, products
@@ -74,10 +69,10 @@ class Program:
         for index, leaf in enumerate(lowered.leaves):
             metric, own = leaf.summed, products.get(index)
             if own and own.norms:
-                metric = f"Expanded<{metric}, {own.type}, {len(numbers)}>"
+                metric = f"Expanded<{metric}, {C_TYPES[own.rows.itemsize]}, {len(numbers)}>"
                 numbers.append(own.share)
             elif own:
-                metric = f"Multiplied<{metric}, {own.type}>"
+                metric = f"Multiplied<{metric}>"
             lines.append(f"using Metric{index} = {metric};")
         self._code = "\n".join([*lines, f"using Formula = {lowered.type};"])
         # C++ has no empty arrays, and the struct ends on a whole word.
@@ -95,15 +90,12 @@ class Program:
         words = np.zeros((self._leaves, _WORDS_OF_LEAF), np.int64)
         for index, leaf in enumerate(self._lowered.leaves):
             products = self._products.get(index)
-            rows, columns = (
-                _side(leaf, leaf.rows, products, 0),
-                _side(leaf, leaf.columns, products, 1),
-            )
+            norms = (products and products.norms) or (None, None)
+            rows, columns = _side(leaf.rows, norms[0]), _side(leaf.columns, norms[1])
             words[index] = (
                 *(rows + columns if owns_rows else columns + rows),
                 leaf.features,
                 _address(leaf.scales_on_gpu),
-                _address(leaf.table),
                 *(dots or {}).get(index, Dots()),
             )
         return by_value(words.tobytes() + self._numbers.tobytes())

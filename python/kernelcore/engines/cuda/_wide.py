@@ -6,17 +6,16 @@ grows with the two norms, so a pass sums it directly wherever it is too small a 
 decides: float32 products, or else float64 ones, or else no products at all.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cupy
 import numpy as np
 
-from ..._input.origins import spaced_rows, typical_row
+from ..._input.origins import typical_row
 from ..._runtime.types import FLOAT32, FLOAT64, Array, DType, GpuArray
 from ...formula._profiles import Metric
 from ._arrays import centred, copied
 from ._blas import multiply_add
-from ._compiler import C_TYPES
 from ._lowering import Leaf
 from ._memory import caller, upload, wait
 from ._points import Panel
@@ -24,7 +23,6 @@ from ._points import Panel
 # Products pay from so many features, points on each side, and operations of the direct sums.
 _LEAST_FEATURES = {Metric.EUCLIDEAN: 48, Metric.DOT_PRODUCT: 96}
 _LEAST_POINTS, _LEAST_WORK = 64, 1e10
-_MOST_SUMMED_FEATURES = {4: 96, 8: 48}
 # These are by the bytes of a dtype. A product takes so many features at once, which bounds the
 # roundings in its sums. The error that they cause in an entry has to stay within the second figure.
 _CHUNK = {4: 128, 8: 1024}
@@ -37,28 +35,20 @@ _MOST_FLOAT64_SLOWDOWN = 4  # Beyond it, a GPU sums float32 directly in less tim
 
 @dataclass
 class Products:
-    """The dot products from which a leaf's metric follows."""
+    """The points of a leaf's two sides as cuBLAS multiplies them, with a row for each feature."""
 
-    points: tuple[GpuArray, GpuArray]  # Of the rows and the columns, laid out as panels.
+    rows: GpuArray
+    columns: GpuArray
     # Of an expanded distance: each side's squared norms, and the least share that is trusted.
     norms: tuple[GpuArray, GpuArray] | None = None
     share: float = 0
-    is_stored: bool = True  # Whether cuBLAS computes them, and not each thread its own.
-
-    @property
-    def dtype(self) -> DType:
-        return self.points[0].dtype
-
-    @property
-    def type(self) -> str:
-        """In `source/metrics.cuh`."""
-        return f"StoredDots<{C_TYPES[self.dtype.itemsize]}>" if self.is_stored else "SummedDots"
 
     def store(self, rows: slice, columns: slice, out: GpuArray) -> None:
-        (left, right), step = self.points, _CHUNK[out.itemsize]
-        for first in range(0, len(left), step):
+        step = _CHUNK[out.itemsize]
+        for first in range(0, len(self.rows), step):
             chunk = slice(first, first + step)
-            multiply_add(1, left[chunk, rows].T, right[chunk, columns], out, adds=first > 0)
+            left, right = self.rows[chunk, rows].T, self.columns[chunk, columns]
+            multiply_add(1, left, right, out, adds=first > 0)
 
 
 def _trusted_share(features: int, products: DType, entries: DType) -> float:
@@ -74,40 +64,24 @@ def _sample(panel: Panel, seed: int) -> tuple[Array, Array]:
     return picked, copied(panel.values, picked).get().T.astype(FLOAT64)
 
 
-def _dtypes(features: int, dtype: DType) -> list[DType]:
-    """Those that products may be in, from the quickest. Several chunks slow float32 down."""
-    slowdown = cupy.cuda.Device(caller().device).attributes["SingleToDoublePrecisionPerfRatio"]
-    if dtype == FLOAT64 or slowdown > _MOST_FLOAT64_SLOWDOWN:
-        return [dtype]
-    return [FLOAT32, FLOAT64] if features <= _CHUNK[dtype.itemsize] else [FLOAT64]
-
-
-def _moved(leaf: Leaf, centre: Array, dtype: DType) -> Products:
-    moves = upload(centre, dtype), upload(leaf.scales, dtype)
-    rows = centred(leaf.rows.values, *moves)
-    columns = rows if leaf.columns is leaf.rows else centred(leaf.columns.values, *moves)
-    wait()  # Another thread may read them on its own stream.
-    return Products((rows[0], columns[0]), norms=(rows[1], columns[1]))
-
-
-def _multiplied(leaf: Leaf, dtype: DType) -> Products:
-    own = _dtypes(leaf.features, dtype)[0]
-    if own == dtype:
-        return Products((leaf.rows.values, leaf.columns.values))
-    return replace(_moved(leaf, np.zeros(leaf.features), own), norms=None)
-
-
 def _expanded(leaf: Leaf, dtype: DType) -> Products | None:
     (of_rows, x), (of_columns, y) = _sample(leaf.rows, seed=0), _sample(leaf.columns, seed=1)
-    centre = typical_row(spaced_rows(y))
+    centre = typical_row(y)
     u, v = (x - centre) * leaf.scales, (y - centre) * leaf.scales
-    norms, dots = np.add.outer(*(np.square(own).sum(axis=1) for own in (u, v))), u @ v.T
-    dots[np.equal.outer(of_rows, of_columns)] = -np.inf  # The diagonal says nothing of the rest.
-    for own in _dtypes(leaf.features, dtype):
+    norms = np.add.outer(np.square(u).sum(axis=1), np.square(v).sum(axis=1))
+    squares = norms - 2 * np.einsum("ik,jk->ij", u, v)
+    squares[np.equal.outer(of_rows, of_columns)] = np.inf  # The diagonal says nothing of the rest.
+
+    slowdown = cupy.cuda.Device(caller().device).attributes["SingleToDoublePrecisionPerfRatio"]
+    may_widen = dtype == FLOAT32 and slowdown <= _MOST_FLOAT64_SLOWDOWN
+    for own in (dtype, FLOAT64) if may_widen else (dtype,):
         share = _trusted_share(leaf.features, own, dtype)
-        if np.count_nonzero(~(norms - 2 * dots > share * norms)) <= _MOST_DOUBTS:
-            is_stored = own != dtype or leaf.features > _MOST_SUMMED_FEATURES[own.itemsize]
-            return replace(_moved(leaf, centre, own), share=share, is_stored=is_stored)
+        if np.count_nonzero(~(squares > share * norms)) <= _MOST_DOUBTS:
+            moves = upload(centre, own), upload(leaf.scales, own)
+            rows = centred(leaf.rows.values, *moves)
+            columns = rows if leaf.columns is leaf.rows else centred(leaf.columns.values, *moves)
+            wait()  # Another thread may read them on its own stream.
+            return Products(rows[0], columns[0], (rows[1], columns[1]), share)
     return None
 
 
@@ -118,6 +92,6 @@ def products_for(leaf: Leaf, dtype: DType) -> Products | None:
     if not (is_large and leaf.features >= _LEAST_FEATURES.get(leaf.metric, np.inf)):
         return None
     if leaf.metric is Metric.DOT_PRODUCT:
-        return _multiplied(leaf, dtype)
+        return Products(leaf.rows.values, leaf.columns.values)
     with np.errstate(all="ignore"):
         return _expanded(leaf, dtype)

@@ -6,7 +6,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
                   const T* __restrict__ weights, Index own_stride, Index passing_stride,
                   double* __restrict__ sums) {
   const Share share(range);
-  if (share.is_empty()) return;
+  if (!share.has(0)) return;
   T totals[kSlots] = {};
 #pragma unroll 1
   for (Place place = share.first_place(); place.passing < share.passing_end;

@@ -16,21 +16,6 @@ struct SquaredDistance {
   }
 };
 
-struct ManhattanDistance {
-  static constexpr int power = 1;
-  static INLINE T step(T sum, T x, T y, T scale) { return fma(fabs(x - y), scale, sum); }
-};
-
-struct ChiSquared {
-  static constexpr int power = 1;
-  static INLINE T step(T sum, T x, T y, T scale) {
-    // A sixteenth of x + y never overflows, and its reciprocal is normal.
-    constexpr T sixteenth = T(0.0625);
-    const T part = at_least(sixteenth * x + sixteenth * y, kLeastNormal);
-    return fma((x - y) * (sixteenth * scale), quotient(x - y, part), sum);
-  }
-};
-
 constexpr int kNone = -1;  // In place of a slot, or of the place of a number.
 
 // A metric that the thread sums by itself. `kFeatures` is 0 where they are too many to unroll. If
@@ -90,61 +75,34 @@ struct Summed {
   }
 };
 
-// The dot products of a tile, which cuBLAS has stored as `Number`.
 template <class Number>
-struct StoredDots {
-  const Number* first;
-  Index stride;
-  const Place& place;
+INLINE Number dot_at(const Leaf& leaf, const Place& place, int i, int j) {
+  const Number* dots = static_cast<const Number*>(leaf.dots);
+  return dots[(place.passing + j) * leaf.dots_stride + place.own[i]];
+}
 
-  INLINE StoredDots(const Leaf& leaf, const Place& own_place)
-      : first(static_cast<const Number*>(leaf.dots) + own_place.passing * leaf.dots_stride),
-        stride(leaf.dots_stride),
-        place(own_place) {}
-  INLINE Number at(int i, int j) const { return first[j * stride + place.own[i]]; }
-};
-
-// Those of the centred points, which the thread sums in half the steps of their distances.
-struct SummedDots {
-  Tile sums = filled(0);
-
-  INLINE SummedDots(const Leaf& leaf, const Place& place) {
-    const T *own = leaf.own.centred, *passing = leaf.passing.centred;
-#pragma unroll 4
-    for (int k = 0; k < int(leaf.features); ++k) {
-      const Edges<T> edges(own + k * leaf.own.stride, passing + k * leaf.passing.stride, place);
-      each_entry([&](int i, int j) {
-        sums.at[i][j] = fma(edges.own[i], edges.passing.at[j], sums.at[i][j]);
-      });
-    }
-  }
-  INLINE T at(int i, int j) const { return sums.at[i][j]; }
-};
-
-template <class Direct, class Dots>
+// Dot products that cuBLAS has computed.
+template <class Direct>
 struct Multiplied {
   static constexpr int leaf = Direct::leaf;
 
   static INLINE Tile values(const Arguments& arguments, const Place& place) {
-    const Dots dots(arguments.leaves[leaf], place);
-    return tile_of([&](int i, int j) { return T(dots.at(i, j)); });
+    return tile_of([&](int i, int j) { return dot_at<T>(arguments.leaves[leaf], place, i, j); });
   }
 };
 
 // Squared distances from the dot products of centred and scaled points, as |u|^2 + |v|^2 - 2 u.v.
 // Wherever that is less than the share at `kShare` of the two norms, the direct sum replaces it.
-template <class Direct, class Dots, int kShare>
+template <class Direct, class Number, int kShare>
 struct Expanded {
   static INLINE Tile values(const Arguments& arguments, const Place& place) {
     const Leaf& leaf = arguments.leaves[Direct::leaf];
-    const Dots dots(leaf, place);
-    using Number = decltype(dots.at(0, 0));
     const Edges<Number> norms(leaf.own.extra, leaf.passing.extra, place);
     constexpr T doubtful = -1;
     bool has_doubts = false;
     const Tile expanded = tile_of([&](int i, int j) {
       const Number both = norms.own[i] + norms.passing.at[j];
-      const Number r2 = fma(dots.at(i, j), Number(-2), both);
+      const Number r2 = fma(dot_at<Number>(leaf, place, i, j), Number(-2), both);
       const bool is_trusted = r2 > Number(arguments.numbers[kShare]) * both;
       has_doubts |= !is_trusted;
       return is_trusted ? T(r2) : doubtful;

@@ -6,7 +6,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
              const T* __restrict__ vectors, Index stride, double* __restrict__ sums) {
   constexpr int kTermsAtOnce = 256;  // So many are added in T, and their sums in float64.
   const Share share(range);
-  if (share.is_empty()) return;
+  if (!share.has(0)) return;
   double totals[kVectors][kOwn] = {};
   for (Place place = share.first_place(); place.passing < share.passing_end;) {
     const int last = place.passing + kTermsAtOnce;

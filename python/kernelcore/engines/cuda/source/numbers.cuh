@@ -5,7 +5,7 @@
 
 #define INLINE __device__ __forceinline__
 
-constexpr double kLog2OfE = 1.4426950408889634, kPi = 3.141592653589793;
+constexpr double kLog2OfE = 1.4426950408889634;
 constexpr T kLeastNormal = T(sizeof(T) == 8 ? 2.2250738585072014e-308 : 1.1754943508222875e-38);
 
 // exp(-rate x) for x >= 0, which is 0 below the normal range.
@@ -35,35 +35,7 @@ INLINE double decay(double x, double rate) {
   return __hiloint2double(int(high) & if_normal, __double2loint(power) & if_normal);
 }
 
-// It may be off in its last two bits.
-INLINE float quotient(float top, float bottom) { return __fdividef(top, bottom); }
-INLINE double quotient(double top, double bottom) { return top / bottom; }
-
 INLINE T at_most(T x, T most) { return x < most ? x : most; }
-INLINE T at_least(T x, T least) { return x > least ? x : least; }
-INLINE T value_of(T x) { return x; }
-INLINE T squared_sin_pi(T x) {
-  const T sine = sinpi(x);
-  return sine * sine;
-}
-
-__device__ __noinline__ T fractional_power(T x, T exponent) {
-  return T(pow(double(x), double(exponent)));
-}
-
-// For an exponent that is not negative.
-INLINE T raised(T x, T exponent) {
-  if (!(exponent < T(1 << 30) && exponent == T(int(exponent)))) {
-    return fractional_power(x, exponent);
-  }
-  T power = int(exponent) & 1 ? x : T(1);
-#pragma unroll 1
-  for (int bits = int(exponent) >> 1; bits > 0; bits >>= 1) {
-    x = x * x;
-    if (bits & 1) power = power * x;
-  }
-  return power;
-}
 
 // A number with its derivative. At a kink, such as the root of zero, the slope is zero.
 struct Dual {
@@ -72,18 +44,11 @@ struct Dual {
 };
 
 INLINE Dual operator+(Dual a, Dual b) { return {a.value + b.value, a.slope + b.slope}; }
-INLINE Dual operator-(Dual a) { return {-a.value, -a.slope}; }
 INLINE Dual operator*(Dual a, Dual b) {
   return {a.value * b.value, fma(a.slope, b.value, a.value * b.slope)};
 }
-INLINE Dual operator/(Dual a, Dual b) {
-  const T ratio = a.value / b.value;
-  return {ratio, (a.slope - ratio * b.slope) / b.value};
-}
 INLINE Dual fma(Dual a, Dual b, Dual c) { return a * b + c; }
 INLINE Dual at_most(Dual a, T most) { return a.value < most ? a : Dual(most); }
-INLINE Dual at_least(Dual a, T least) { return a.value > least ? a : Dual(least); }
-INLINE T value_of(Dual a) { return a.value; }
 INLINE Dual sqrt(Dual a) {
   const T root = sqrt(a.value);
   return {root, root > 0 ? a.slope / (2 * root) : T(0)};
@@ -92,40 +57,3 @@ INLINE Dual decay(Dual a, double rate) {
   const T power = decay(a.value, rate);
   return {power, power * (a.slope * T(-rate))};
 }
-INLINE Dual log1p(Dual a) { return {log1p(a.value), a.slope / (1 + a.value)}; }
-INLINE Dual tanh(Dual a) {
-  const T t = tanh(a.value);
-  return {t, (1 - t * t) * a.slope};
-}
-INLINE Dual squared_sin_pi(Dual a) {
-  return {squared_sin_pi(a.value), T(kPi) * sinpi(2 * a.value) * a.slope};
-}
-// The exponent counts as a constant.
-INLINE Dual raised(Dual a, Dual exponent) {
-  const T n = exponent.value, power = raised(a.value, n);
-  const T lower = n >= 1 ? raised(a.value, n - 1) : a.value == 0 ? T(0) : power / a.value;
-  return {power, n * lower * a.slope};
-}
-
-// A function of a positive number, laid out as cpp/simd/piecewise.h describes.
-struct Piecewise {
-  const T* terms;
-  int first_octave, octaves;
-
-  template <class V>
-  INLINE V at(V x) const {
-    const T inside = at_most(at_least(value_of(x), kLeastNormal), 1 / kLeastNormal);
-    int exponent;
-    const T mantissa = 2 * frexp(inside, &exponent);
-    const int octave = exponent - 1 - first_octave;
-    if (octave < 0 || value_of(x) < kLeastNormal) return V(0);
-    if (octave >= octaves) return V(terms[octaves * kPiecesPerOctave * kPieceTerms - 1]);
-    const int piece = int((mantissa - 1) * kPiecesPerOctave);
-    const T* own = terms + (octave * kPiecesPerOctave + piece) * kPieceTerms;
-    const V offset = x * V(ldexp(T(1), 1 - exponent)) + V(-1 - (piece + T(0.5)) / kPiecesPerOctave);
-    V value = own[0];
-#pragma unroll
-    for (int k = 1; k < kPieceTerms; ++k) value = fma(value, offset, V(own[k]));
-    return value;
-  }
-};

@@ -1,6 +1,4 @@
-// The profiles of cpp/kernels/profiles.h, under their names there. Tests hold the two together.
-//
-// Each takes its metric, then its parameters, and then its settings.
+// Some profiles of cpp/kernels/profiles.h, under their names there. Tests hold the two together.
 
 namespace profiles {
 
@@ -42,74 +40,10 @@ struct matern52 {
   }
 };
 
-struct matern {
-  template <class V>
-  static INLINE V of(V r2, Piecewise minus_logarithm) {
-    return decay(at_least(minus_logarithm.at(r2), T(0)), 1);
-  }
-};
-
-struct rational_quadratic {
-  template <class V>
-  static INLINE V of(V r2, V alpha) {
-    return decay(alpha * log1p(r2 * (V(0.5) / alpha)), 1);
-  }
-};
-
-struct exp_sine_squared {
-  template <class V>
-  static INLINE V of(V r2, V length, V period) {
-    const V turns = sqrt(at_most(r2, T(1e38))) / period;
-    return decay(V(1) / (length * length) * squared_sin_pi(turns), 2);
-  }
-};
-
-struct equal {
-  template <class V>
-  static INLINE V of(V distance) {
-    return V(value_of(distance) < kLeastNormal ? 1 : 0);
-  }
-};
-
-struct chi2 {
-  template <class V>
-  static INLINE V of(V distance) {
-    return decay(distance, 1);
-  }
-};
-
-struct additive_chi2 {
-  template <class V>
-  static INLINE V of(V distance) {
-    return -distance;
-  }
-};
-
-struct laplacian {
-  template <class V>
-  static INLINE V of(V distance) {
-    return decay(distance, 1);
-  }
-};
-
 struct linear {
   template <class V>
   static INLINE V of(V dot) {
     return dot;
-  }
-};
-
-struct polynomial {
-  template <class V>
-  static INLINE V of(V dot, V gamma, V coef0, V degree) {
-    return raised(fma(gamma, dot, coef0), degree);
-  }
-};
-
-struct sigmoid {
-  template <class V>
-  static INLINE V of(V dot, V gamma, V coef0) {
-    return tanh(fma(gamma, dot, coef0));
   }
 };
 

@@ -4,7 +4,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     store(const __grid_constant__ Arguments arguments, Range range, T* __restrict__ out,
           Index stride, Index is_lower, int* is_not_finite) {
   const Share share(range);
-  if (share.is_empty() || (is_lower && share.own_first >= share.passing_end)) return;
+  if (!share.has(0) || (is_lower && share.own_first >= share.passing_end)) return;
   T zero = 0;  // It becomes NaN if any entry is not finite.
   for (Place place = share.first_place(); place.passing < share.passing_end;
        place.passing += kRun) {

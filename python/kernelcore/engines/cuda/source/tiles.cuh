@@ -10,16 +10,14 @@ constexpr int kWarp = 32, kEntries = kOwn * kRun;
 struct Side {
   const T* panel;
   Index stride;
-  const T* centred;   // A panel whose dot products the threads sum, for an expanded distance.
-  const void* extra;  // The squared norms, or in a pass for derivatives a panel of velocities.
+  const void* extra;  // The squared norms, for an expanded distance.
 };
 
 // `Program.arguments` in _program.py fills it.
 struct Leaf {
   Side own, passing;
   Index features;
-  const T* scales;  // One for each feature, unless they share one.
-  const T* table;
+  const T* scales;   // One for each feature, unless they share one.
   const void* dots;  // From cuBLAS, with a row for each passing point.
   Index dots_stride;
 };
@@ -30,8 +28,7 @@ struct Arguments {
   T numbers[kNumbers];
 };
 
-// The points of one launch. A warp takes `span` passing points. In a block, kSharing warps have the
-// same own points: if those have too many features for registers, one load then serves them all.
+// The points of one launch. A block takes `span` passing points, for one group of own ones.
 struct Range {
   Index own_first, own_end, passing_first, passing_end, span;
 };
@@ -47,18 +44,16 @@ struct Share {
   int stretch;  // The number of its span among those of the range.
 
   INLINE Share(const Range& range) : own_end(int(range.own_end)) {
-    constexpr int group = kThreads / kSharing * kOwn;
+    constexpr int group = kThreads * kOwn;
     const unsigned groups = unsigned((range.own_end - range.own_first + group - 1) / group);
-    const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    const int in_group = warp / kSharing * kWarp * kOwn + lane;
+    const int in_group = threadIdx.x / kWarp * kWarp * kOwn + threadIdx.x % kWarp;
+    stretch = blockIdx.x / groups;
     own_first = int(range.own_first) + blockIdx.x % groups * group + in_group;
-    stretch = blockIdx.x / groups * kSharing + warp % kSharing;
     passing_first = int(range.passing_first + stretch * range.span);
     const Index end = passing_first + range.span;
     passing_end = int(end < range.passing_end ? end : range.passing_end);
   }
 
-  INLINE bool is_empty() const { return !has(0) || passing_first >= passing_end; }
   INLINE bool has(int i) const { return own_first + i * kWarp < own_end; }
 
   INLINE Place first_place() const {
