@@ -11,7 +11,6 @@ from .._runtime.warn import quiet
 from ..engines._caller import call_by
 from ..engines._gpu import call_on
 from ..engines.cuda import _arrays, _triangles
-from ..engines.cuda._blas import solve_triangular
 from ..engines.cuda._calls import as_result, as_rows
 from ..engines.cuda._memory import allocate_result, caller, download, upload
 from ._cholesky import COPY_ADVICE, Cholesky, refuse_pivot, rounding_floors
@@ -30,17 +29,13 @@ class GpuFactor:
         self.lower = lower
 
     def solve_in_place(self, rows: GpuArray) -> None:
-        solve_triangular(self.lower, rows)
-        solve_triangular(self.lower, rows, backward=True)
+        _triangles.solve(self.lower, rows)
 
     def solve_rows(self, rows: Array) -> Array:
         """Of rows on the CPU."""
         solved = upload(rows, self.lower.dtype)
         self.solve_in_place(solved)
         return download(solved)
-
-    def logdet(self) -> float:
-        return 2 * float(np.log(_arrays.diagonal_of(self.lower), dtype=float).sum())
 
     def on_cpu(self) -> Cholesky:
         return Cholesky(download(self.lower))
@@ -90,4 +85,4 @@ class GpuCholesky(Cholesky):
 
     def logdet(self) -> float:
         with call_by(self._maker):
-            return self._on_gpu.logdet()
+            return _triangles.log_determinant(self._on_gpu.lower)

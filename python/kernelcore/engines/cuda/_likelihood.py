@@ -55,13 +55,13 @@ class GpuLikelihood(ExactLikelihood[Passes]):
     ) -> float | None:
         data, space = self._data, self._space
         # Without its slots, the matrix shares its program with every other use of the kernel.
-        self._matrix(with_slots=False)[0].store(space, mirror=False)
+        plain = self._matrix(with_slots=False)[0] if len(slopes) else matrix
+        plain.store(space, mirror=False)
         if not self._has_factor(noise):
             return None
-        log_determinant = 2 * float(np.log(diagonal_of(space)).sum())
+        log_determinant = _triangles.log_determinant(space)
         solved = upload(data.values)
-        solve_triangular(space, solved)
-        solve_triangular(space, solved, backward=True)
+        _triangles.solve(space, solved)
         if (coef := _less_trend(solved.get(), data)) is None:
             return None
         # These are orthogonal to the trend, so a target serves in place of its residuals.

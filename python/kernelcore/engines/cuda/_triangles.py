@@ -1,7 +1,7 @@
-"""The Cholesky factor of a matrix on the GPU, and the inverse from that, both in place.
+"""The Cholesky factor of a matrix on the GPU, and the solves, determinant and inverse from that.
 
-They go block by block, so that nearly all of the work is in large products, no second matrix is
-needed, and Ctrl-C is heard between two steps.
+The factor and the inverse go block by block, so that nearly all of the work is in large products,
+no second matrix is needed, and Ctrl-C is heard between two steps.
 """
 
 import cupy
@@ -16,7 +16,7 @@ _BLOCK = 1024
 
 
 def spare_bytes(rows: int, itemsize: int) -> int:
-    """What the two functions need beside the matrix."""
+    """What `factor` and `invert` need beside the matrix."""
     return 2 * rows * min(rows, _BLOCK) * itemsize
 
 
@@ -37,6 +37,17 @@ def factor(lower: GpuArray, floors: Array) -> int:
     return -1
 
 
+def solve(lower: GpuArray, rows: GpuArray) -> None:
+    """Replace each row b by the x with ``L Lᵀ x = b``."""
+    solve_triangular(lower, rows)
+    solve_triangular(lower, rows, backward=True)
+
+
+def log_determinant(lower: GpuArray) -> float:
+    """Of ``L Lᵀ``."""
+    return 2 * float(np.log(diagonal_of(lower), dtype=float).sum())
+
+
 def invert(lower: GpuArray) -> None:
     """Replace a factor L by all of S, the inverse of ``L Lᵀ``.
 
@@ -50,8 +61,7 @@ def invert(lower: GpuArray) -> None:
         pace.before(len(below) ** 2 * _BLOCK)
         inverse = cupy.zeros(corner.shape, lower.dtype)
         add_to_diagonal(inverse, 1.0)
-        solve_triangular(corner, inverse)
-        solve_triangular(corner, inverse, backward=True)
+        solve(corner, inverse)
         if len(below):
             regression = copied(below)
             solve_triangular(corner, regression, backward=True)
