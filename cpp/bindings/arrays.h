@@ -7,6 +7,7 @@
 
 #include <span>
 
+#include "runtime/groups.h"
 #include "runtime/matrix.h"
 #include "simd/float_mode.h"
 
@@ -73,6 +74,16 @@ inline std::span<const Index> indices_of(const py::array& array, Index end) {
   const std::span<const Index> indices = span_of<Index>(array);
   require(std::ranges::all_of(indices, [=](Index i) { return i >= 0 && i < end; }));
   return indices;
+}
+
+// The group of each of n rows and the number of groups, or nothing if there is only one.
+using GivenGroups = std::optional<std::pair<py::array, Index>>;
+
+inline Groups groups_of(const GivenGroups& given, Index n) {
+  if (!given) return {};
+  const auto& [array, count] = *given;
+  require(array.size() == n);
+  return {indices_of(array, count).data(), count};
 }
 
 // Orders of n rows, which follow each other in a 1-D array.

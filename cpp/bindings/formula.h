@@ -86,6 +86,18 @@ void bind_nodes(py::module_& module) {
                  return Nodes<T>::ratio(kind, sides, own.rows);
                });
              });
+  module.def("lookup",
+             [](const py::object& x, const py::object& y, const py::array& array,
+                Slot slot) -> OwningMatrix<T> {
+               using Shared = std::shared_ptr<DensePoints<T>>;
+               const Sides<DensePoints<T>> sides{x.cast<Shared>(), y.cast<Shared>()};
+               const Matrix<const double> table = input<double>(array);
+               require(sides.x && sides.y && sides.x->features() == 2 && sides.y->features() == 2);
+               require(table.rows > 0 && table.rows == table.cols);
+               return {{Nodes<T>::lookup(table, sides, slot), sides.x->size(), sides.y->size(),
+                        sides.same()},
+                       py::make_tuple(x, y)};
+             });
 
   const auto shaped = [](NodePtr<T> node, Index rows, Index cols, bool symmetric,
                          py::object owned) {

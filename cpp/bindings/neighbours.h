@@ -131,28 +131,31 @@ inline void bind_vecchia(py::module_& module) {
     double* variances = output_of<double>(1, rows.size(), variances_out).data;
     return released([&] { return regress(kernel, noise, pattern, coefficients, variances); });
   });
-  module.def("differentiate_regressions", [](const Self& matrix, const OptionalArray& basis,
-                                             Given diagonal, Given rows, Given neighbours,
-                                             Given links, Given of_variances, Index slots) {
-    const Remainder kernel = remainder_of(matrix, basis);
-    const Pattern pattern = pattern_of(rows, neighbours);
-    const double* noise = vector_of<double>(matrix.rows, diagonal);
-    const RegressionSlopes given{output_of<double>(rows.size(), neighbours.shape(1), links),
-                                 vector_of<double>(rows.size(), of_variances)};
-    return array_of<double>(
-        released([&] { return differentiate_regressions(kernel, noise, pattern, given, slots); }));
-  });
+  module.def(
+      "differentiate_regressions", [](const Self& matrix, const OptionalArray& basis,
+                                      Given diagonal, Given rows, Given neighbours, Given links,
+                                      Given of_variances, Index slots, const GivenGroups& groups) {
+        const Remainder kernel = remainder_of(matrix, basis);
+        const Pattern pattern = pattern_of(rows, neighbours);
+        const double* noise = vector_of<double>(matrix.rows, diagonal);
+        const RegressionSlopes given{output_of<double>(rows.size(), neighbours.shape(1), links),
+                                     vector_of<double>(rows.size(), of_variances)};
+        const Parameters parameters{slots, groups_of(groups, matrix.rows)};
+        return array_of<double>(released(
+            [&] { return differentiate_regressions(kernel, noise, pattern, given, parameters); }));
+      });
   module.def("rows_of_run", &rows_of_run);
   module.def("likelihood", [](const Self& matrix, const OptionalArray& basis, Given diagonal,
                               Given rows, Given neighbours, Given array, Given out, Index slots,
-                              Index columns) {
+                              const GivenGroups& groups, Index columns) {
     const Remainder kernel = remainder_of(matrix, basis);
     const Pattern pattern = pattern_of(rows, neighbours);
     const double* noise = vector_of<double>(matrix.rows, diagonal);
     const Matrix<const double> values = input<double>(array);
     const Matrix<double> whitened = output_of<double>(rows.size(), values.cols, out);
     require(values.rows == matrix.rows && columns <= values.cols);
-    const auto wanted = columns > 0 ? std::optional(Slopes{slots, columns}) : std::nullopt;
+    const Parameters parameters{slots, groups_of(groups, matrix.rows)};
+    const auto wanted = columns > 0 ? std::optional(Slopes{parameters, columns}) : std::nullopt;
     const Likelihood result =
         released([&] { return likelihood(kernel, noise, pattern, values, whitened, wanted); });
     return py::make_tuple(result.definite, result.log_determinant, array_of<double>(result.slopes));

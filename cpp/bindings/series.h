@@ -39,10 +39,13 @@ inline void bind_smoother(py::module_& module) {
   using Given = const py::array&;
   using Self = BoundSmoother;
   py::class_<Self> type(module, "Smoother", py::module_local());
-  type.def(py::init([](const Series& series, Given out) {
+  type.def(py::init([](const Series& series, Given out, const OptionalArray& diagonal_out) {
              const Index times = series.values.cols, columns = series.values.rows;
              const Matrix<double> solved = output_of<double>(columns, times, out);
-             return Self{released([&] { return Smoother::of(series, solved); }), times, columns};
+             double* diagonal =
+                 diagonal_out ? output_of<double>(1, times, *diagonal_out).data : nullptr;
+             return Self{released([&] { return Smoother::of(series, solved, diagonal); }), times,
+                         columns};
            }),
            py::keep_alive<1, 2>());
   type.def("is_definite", [](const Self& self) { return bool(self.smoother); });

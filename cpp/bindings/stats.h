@@ -4,6 +4,7 @@
 #include "bindings/neighbours.h"
 #include "stats/cross_norms.h"
 #include "stats/mixture.h"
+#include "stats/variogram.h"
 
 namespace kernelcore {
 
@@ -23,7 +24,25 @@ inline Band band_of(const py::array& values_array, const py::array& starts_array
   return {values, starts};
 }
 
+inline void bind_variogram(py::module_& module) {
+  using Given = const py::array&;
+  module.def("add_variogram_sums", [](Given places, Given array, Given squared_edges,
+                                      Given direction, double least_squared_cosine, bool on_sphere,
+                                      bool takes_roots, Given out) {
+    const Matrix<const double> points = input<double>(places);
+    const double* values = vector_of<double>(points.rows, array);
+    const VariogramOptions options{span_of<double>(squared_edges), span_of<double>(direction),
+                                   least_squared_cosine, on_sphere, takes_roots};
+    const Matrix<double> sums = output_of<double>(squared_edges.size() - 1, kVariogramSums, out);
+    require(points.rows > 0 && points.rows <= std::numeric_limits<Row>::max() && sums.rows > 0);
+    require(!on_sphere || points.cols == 3);
+    require(direction.size() == 0 || direction.size() == (on_sphere ? 2 : points.cols));
+    released([&] { add_variogram_sums(points, values, options, sums); });
+  });
+}
+
 inline void bind_stats(py::module_& module) {
+  bind_variogram(module);
   py::enum_<Window>(module, "Window", py::module_local())
       .value("gaussian", Window::gaussian)
       .value("tophat", Window::tophat)

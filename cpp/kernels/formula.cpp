@@ -3,6 +3,7 @@
 
 #include "kernels/combine.h"
 #include "kernels/given.h"
+#include "kernels/lookup.h"
 #include "kernels/ratio.h"
 
 namespace kernelcore {
@@ -34,6 +35,15 @@ NodePtr<T> Nodes<T>::ratio(Ratio kind, const AnySides<T>& sides, Matrix<double> 
         return std::make_shared<RatioNode<T, Points>>(kind, pair, row_slopes);
       },
       sides);
+}
+
+template <class T>
+NodePtr<T> Nodes<T>::lookup(Matrix<const double> table, Sides<DensePoints<T>> sides, Slot slot) {
+  std::vector<T> entries;
+  for (Index i = 0; i < table.rows; ++i) {
+    for (Index j = 0; j < table.cols; ++j) entries.push_back(T(table(i, j)));
+  }
+  return std::make_shared<LookupNode<T>>(std::move(entries), table.rows - 1, sides, slot);
 }
 
 template <class T>

@@ -67,6 +67,8 @@ struct Nodes {
   // The metric alone, with one scale for all features. Its entries may be infinite.
   static NodePtr<T> squared_distance(const AnySides<T>& sides, double scale, Summation summation);
   static NodePtr<T> ratio(Ratio kind, const AnySides<T>& sides, Matrix<double> row_slopes);
+  // As kernels/lookup.h defines it.
+  static NodePtr<T> lookup(Matrix<const double> table, Sides<DensePoints<T>> sides, Slot slot);
   static NodePtr<T> constant(double value, Slot slot);
   static NodePtr<T> identity();
   // The exponent is not negative.

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "kernels/matrix.h"
+#include "runtime/groups.h"
 
 namespace kernelcore {
 
@@ -18,19 +19,24 @@ struct ProcessData {
   // Where a row's noise is below the rounding unit of K's diagonal, its pivot must exceed so many
   // of those units.
   double floor_units;
+  // Whether the likelihood is the restricted one, which is that of what the trend leaves free. For
+  // the terms P, it has C^-1 - C^-1 P (P^T C^-1 P)^-1 P^T C^-1 in the place of C^-1.
+  bool is_restricted;
+  Groups of_noise;
 };
 
 struct ProcessResults {
   double* misfits;  // For each target, r^T C^-1 r of its residuals r.
   // The derivatives of the log likelihood in K's slots, and then in the logarithm of a factor on
-  // all the noise. If it is empty, no derivative is computed.
+  // the noise of each group. If it is empty, no derivative is computed.
   std::span<double> slopes;
   // For some evenly spaced targets in turn, a row L^-1 dC C^-1 r for each of the slopes, where L is
   // the Cholesky factor of C. Half of their inner products is that target's average information.
   Matrix<double> scores;
 };
 
-// The logarithm of det C, or nothing if C is not positive definite. `space` is n x n.
+// The logarithm of det C, times det P^T C^-1 P if the likelihood is restricted. It is nothing if C
+// is not positive definite. `space` is n x n.
 std::optional<double> process_likelihood(const KernelMatrix<double>& matrix,
                                          const ProcessData& data, Matrix<double> space,
                                          const ProcessResults& results);

@@ -11,6 +11,7 @@
 
 #include "kernels/matrix.h"
 #include "points/tree.h"
+#include "runtime/groups.h"
 
 namespace kernelcore {
 
@@ -56,17 +57,26 @@ void most_correlated(const Remainder& kernel, const double* variances, const Pat
 bool regress(const Remainder& kernel, const double* noise, const Pattern& pattern,
              Matrix<double> coefficients, double* variances);
 
-// Derivatives in so many slots, for so many of the first columns of the values.
+// Derivatives in each of so many slots of the matrix, and then in the logarithm of a factor on the
+// noise of each group of points.
+struct Parameters {
+  Index slots;
+  Groups of_noise;
+
+  Index count() const { return slots + of_noise.count; }
+};
+
+// For so many of the first columns of the values.
 struct Slopes {
-  Index slots, columns;
+  Parameters parameters;
+  Index columns;
 };
 
 struct Likelihood {
   bool definite = true;
   double log_determinant = 0;
-  // The derivatives of the log likelihood, summed over the columns: in each of the matrix's slots,
-  // and then in the logarithm of a factor on all the noise. There is a row of them for each run of
-  // consecutive rows of the pattern.
+  // The derivatives of the log likelihood, summed over the columns. There is a row of them for each
+  // run of consecutive rows of the pattern.
   std::vector<double> slopes;
 };
 
@@ -82,12 +92,12 @@ struct RegressionSlopes {
   const double* variances;
 };
 
-// The derivatives of that function in so many slots of the matrix, and then in the logarithm of a
-// factor on all the noise, by runs as in `Likelihood`. The basis is held still. The derivatives in
-// each row's coefficients are multiplied by the inverse of its neighbours' covariance.
+// The derivatives of that function in the parameters, by runs as in `Likelihood`. The basis is held
+// still. The derivatives in each row's coefficients are multiplied by the inverse of its
+// neighbours' covariance.
 std::vector<double> differentiate_regressions(const Remainder& kernel, const double* noise,
                                               const Pattern& pattern, RegressionSlopes given,
-                                              Index slots);
+                                              Parameters parameters);
 
 // The rows in each run of a pattern that has so many. The last run may have fewer.
 Index rows_of_run(Index rows);

@@ -60,14 +60,24 @@ void right_weights(const Batch& batch, const LaneCholesky& factor, const V* u,
   for (Index i = 0; i <= last; ++i) v[i] = fma(0.5 * excess, u[i], v[i]);
 }
 
-// Those of u^T C v, in the slots and then in the logarithm of the noise.
-void add_slopes(const Batch& batch, const double* noise, const V* u, const V* v, Index slots,
-                double* slopes) {
-  V of_noise = 0;
-  for (Index i = 0; i < batch.size(); ++i) {
-    of_noise = fma(u[i] * batch.gather(noise, i), v[i], of_noise);
+// Those of u^T C v.
+void add_slopes(const Batch& batch, const double* noise, const V* u, const V* v,
+                Parameters parameters, double* slopes) {
+  double* of_groups = slopes + parameters.slots;
+  if (parameters.of_noise.count == 1) {
+    V of_noise = 0;
+    for (Index i = 0; i < batch.size(); ++i) {
+      of_noise = fma(u[i] * batch.gather(noise, i), v[i], of_noise);
+    }
+    of_groups[0] += sum(of_noise);
+  } else {
+    for (Index i = 0; i < batch.size(); ++i) {
+      const Lanes own = lanes_of(u[i] * batch.gather(noise, i) * v[i]);
+      for (Index lane = 0; lane < batch.lanes(); ++lane) {
+        of_groups[parameters.of_noise[batch.point(i, lane)]] += own[lane];
+      }
+    }
   }
-  slopes[slots] += sum(of_noise);
   batch.differentiate(u, v, slopes);
 }
 
@@ -115,7 +125,7 @@ Likelihood likelihood(const Remainder& kernel, const double* noise, const Patter
                       Matrix<const double> values, Matrix<double> whitened,
                       std::optional<Slopes> wanted) {
   const BatchLoop loop(kernel, pattern, BlockPart::triangle);
-  const Index width = wanted ? wanted->slots + 1 : 0;
+  const Index width = wanted ? wanted->parameters.count() : 0;
   std::vector<double> log_determinants(loop.tasks()), slopes(loop.tasks() * width);
   std::atomic<bool> definite = true;
   loop.run([&](Index task, Batch& batch) {
@@ -134,7 +144,7 @@ Likelihood likelihood(const Remainder& kernel, const double* noise, const Patter
 
     right_weights(batch, factor, u, values.block(0, 0, values.rows, wanted->columns),
                   whitened.view(), v);
-    add_slopes(batch, noise, u, v, wanted->slots, &slopes[task * width]);
+    add_slopes(batch, noise, u, v, wanted->parameters, &slopes[task * width]);
   });
   return {definite, std::accumulate(log_determinants.begin(), log_determinants.end(), 0.),
           std::move(slopes)};
@@ -149,9 +159,9 @@ Index rows_of_run(Index rows) {
 // neighbours' C^-1 dC u.
 std::vector<double> differentiate_regressions(const Remainder& kernel, const double* noise,
                                               const Pattern& pattern, RegressionSlopes given,
-                                              Index slots) {
+                                              Parameters parameters) {
   const BatchLoop loop(kernel, pattern, BlockPart::triangle);
-  std::vector<double> slopes(loop.tasks() * (slots + 1));
+  std::vector<double> slopes(loop.tasks() * parameters.count());
   loop.run([&](Index task, Batch& batch) {
     batch.make_covariance(noise);
     const LaneCholesky factor(batch.values(), batch.size());
@@ -165,7 +175,7 @@ std::vector<double> differentiate_regressions(const Remainder& kernel, const dou
     batch.write_links(v, given.coefficients);
     const V of_variance = V::load(given.variances + batch.row(0), batch.lanes());
     for (Index i = 0; i <= last; ++i) v[i] = fma(of_variance, u[i], v[i]);
-    add_slopes(batch, noise, u, v, slots, &slopes[task * (slots + 1)]);
+    add_slopes(batch, noise, u, v, parameters, &slopes[task * parameters.count()]);
   });
   return slopes;
 }

@@ -53,9 +53,10 @@ struct NewTimes {
 // The posterior of a series, which must outlive it.
 class Smoother {
  public:
-  // Each row of `solved` gets that of the values times the inverse of the covariance matrix. The
-  // result is null if that is not positive definite.
-  static std::unique_ptr<Smoother> of(const Series& series, Matrix<double> solved);
+  // Each row of `solved` gets that of the values times the inverse of the covariance matrix, and
+  // any `diagonal` gets that of the inverse. The result is null if that is not positive definite.
+  static std::unique_ptr<Smoother> of(const Series& series, Matrix<double> solved,
+                                      double* diagonal);
   virtual ~Smoother() = default;
 
   // A row for each new time, with the mean for each row of values and then the variance. If

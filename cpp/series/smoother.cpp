@@ -42,6 +42,7 @@ class SmootherIn : public Smoother, Model<Layout> {
     Vector h, gain;
     Steps steps;  // That lead to it.
     double precision;
+    double of_inverse = 0;  // After the backward pass, its entry on the diagonal of the inverse.
   };
 
  public:
@@ -50,7 +51,7 @@ class SmootherIn : public Smoother, Model<Layout> {
         prior_(prior_variance(series.terms)),
         length_(std::max(kShortestStretch, 2 * size() * size() / kNumbersOfTime)) {}
 
-  bool condition(Matrix<double> solved) {
+  bool condition(Matrix<double> solved, double* diagonal) {
     const Team team(0);
     const Index stretches = ceil_div(times(), length_);
     const Knowledge none{layout_.template square<double>(),
@@ -68,6 +69,7 @@ class SmootherIn : public Smoother, Model<Layout> {
       pass.backward(stretch, [](Index) {});
       for (Index i = first_of(stretch); i < end_of(stretch); ++i) {
         for (Index k = 0; k < columns(); ++k) solved(k, i) = pass.error(i, k);
+        if (diagonal) diagonal[i] = pass.record(i).of_inverse;
       }
       if (stretch > 0) after_[stretch - 1] = pass.later;
       team.poll();
@@ -175,9 +177,10 @@ class SmootherIn : public Smoother, Model<Layout> {
       later = owner.after_[stretch];
       if (owner.end_of(stretch) == owner.times()) visit(owner.times());
       for (Index i = owner.end_of(stretch) - 1; i >= first; --i) {
-        const Record& own = records[i - first];
+        Record& own = records[i - first];
         Vector half = owner.product(later.square, own.gain);
         const double weight = own.precision + dot(own.gain.data(), half.data(), size);
+        own.of_inverse = weight;
         for (Index j = 0; j < size; ++j) half[j] = weight / 2 * own.h[j] - half[j];
         for (Index j = 0; j < size; ++j) {
           owner.add_multiple(own.h[j], half.data(), &later.square[j * size]);
@@ -369,10 +372,12 @@ class SmootherIn : public Smoother, Model<Layout> {
 
 }  // namespace
 
-std::unique_ptr<Smoother> Smoother::of(const Series& series, Matrix<double> solved) {
+std::unique_ptr<Smoother> Smoother::of(const Series& series, Matrix<double> solved,
+                                       double* diagonal) {
   return with_layout(series.terms, [&]<class Layout>(const Layout& layout) {
     auto smoother = std::make_unique<SmootherIn<Layout>>(layout, series);
-    return smoother->condition(solved) ? std::unique_ptr<Smoother>(std::move(smoother)) : nullptr;
+    return smoother->condition(solved, diagonal) ? std::unique_ptr<Smoother>(std::move(smoother))
+                                                 : nullptr;
   });
 }
 

@@ -12,6 +12,7 @@ from .kernels._algebra import Constant
 from .kernels._base import Kernel
 from .kernels._categorical import Categorical
 from .kernels._chi2 import Chi2
+from .kernels._coregional import Coregional
 from .kernels._custom import CustomKernel, FeatureMapKernel
 from .kernels._dot import Cosine, Linear, Polynomial, Sigmoid, Tanimoto
 from .kernels._periodic import Periodic
@@ -25,12 +26,15 @@ from .matrices._psd import PSDResult, check_psd
 from .rkhs import RKHSFunction
 from .stats._hsic import HSICResult, hsic_test
 from .stats._mmd import MMDResult, mmd_test
+from .stats.variogram._variogram import Variogram, variogram
 
 if TYPE_CHECKING:
     from .features._fourier import RandomFourierFeatures
     from .features._nystroem import Nystroem
     from .features._taylor import TaylorFeatures
     from .models.gp._gaussian_process import GaussianProcess
+    from .models.gp.checks._cross_validation import CrossValidation
+    from .models.gp.checks._summary import Summary
     from .models.gp.sklearn._classifier import GaussianProcessClassifier
     from .models.gp.sklearn._regressor import GaussianProcessRegressor
     from .models.machine._logistic import KernelLogisticRegression
@@ -52,7 +56,9 @@ __all__ = [
     "Chi2",
     "Cholesky",
     "Constant",
+    "Coregional",
     "Cosine",
+    "CrossValidation",
     "CustomKernel",
     "FeatureMapKernel",
     "GaussianProcess",
@@ -83,8 +89,10 @@ __all__ = [
     "RandomFourierFeatures",
     "RationalQuadratic",
     "Sigmoid",
+    "Summary",
     "Tanimoto",
     "TaylorFeatures",
+    "Variogram",
     "check_psd",
     "cholesky",
     "gram",
@@ -92,6 +100,7 @@ __all__ = [
     "mmd_test",
     "pivoted_cholesky",
     "show_config",
+    "variogram",
 ]
 
 # A stored model may have it as its kernel. Classes keep their true modules, which `inspect` needs.
@@ -102,6 +111,7 @@ sys.modules.update(
 
 # These need scikit-learn, which takes a second to import.
 _ESTIMATORS = {
+    "CrossValidation": ".models.gp.checks._cross_validation",
     "GaussianProcess": ".models.gp._gaussian_process",
     "GaussianProcessClassifier": ".models.gp.sklearn._classifier",
     "GaussianProcessRegressor": ".models.gp.sklearn._regressor",
@@ -119,6 +129,7 @@ _ESTIMATORS = {
     "RandomFourierFeatures": ".features._fourier",
     "SVC": ".models.svm._svc",
     "SVR": ".models.svm._svr",
+    "Summary": ".models.gp.checks._summary",
     "TaylorFeatures": ".features._taylor",
 }
 

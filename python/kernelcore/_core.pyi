@@ -74,6 +74,7 @@ class Engine:
     ) -> Matrix: ...
     def squared_distance(self, x: Points, y: Points, scale: float, /) -> Matrix: ...
     def ratio(self, x: Points, y: Points, kind: Ratio, slots: ProfileSlots | None, /) -> Matrix: ...
+    def lookup(self, x: Points, y: Points, table: Array, slot: int | None, /) -> Matrix: ...
     def identity(self, rows: int, /) -> Matrix: ...
     def power(self, base: Matrix, exponent: float, /) -> Matrix: ...
     def constant(
@@ -165,7 +166,7 @@ class Series:
     ) -> float | None: ...
 
 class Smoother:
-    def __init__(self, series: Series, solved: Array, /) -> None: ...
+    def __init__(self, series: Series, solved: Array, diagonal: Array | None, /) -> None: ...
     def is_definite(self) -> bool: ...
     def forecast(
         self, times: Array, places: Array, moments: Array, slopes: Array | None, /
@@ -217,6 +218,7 @@ def differentiate_regressions(
     of_coefficients: Array,
     of_variances: Array,
     slots: int,
+    noise_groups: tuple[Array, int] | None,
     /,
 ) -> Array: ...
 def rows_of_run(rows: int, /) -> int: ...
@@ -236,6 +238,7 @@ def likelihood(
     values: Array,
     whitened: Array,
     slots: int,
+    noise_groups: tuple[Array, int] | None,
     differentiated_columns: int,
     /,
 ) -> tuple[bool, float, Array]: ...
@@ -378,7 +381,9 @@ def couple(values: Array, slopes: Array, offsets: Array, probabilities: Array, /
 def process_likelihood(
     matrix: Matrix,
     noise: Array,
+    noise_groups: tuple[Array, int] | None,
     floor_units: float,
+    is_restricted: bool,
     values: Array,
     space: Array,
     misfits: Array,
@@ -386,6 +391,17 @@ def process_likelihood(
     scores: Array,
     /,
 ) -> float | None: ...
+def add_variogram_sums(
+    points: Array,
+    values: Array,
+    squared_edges: Array,
+    direction: Array,
+    least_squared_cosine: float,
+    on_sphere: bool,
+    takes_roots: bool,
+    sums: Array,
+    /,
+) -> None: ...
 def fourier_features(
     points: Points, frequencies: Array, origin: Array, phase: float, out: Array, /
 ) -> None: ...

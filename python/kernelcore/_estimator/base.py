@@ -18,6 +18,7 @@ from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
 from ..kernels._base import Kernel
 from ..kernels._custom import _Pairwise
+from ..kernels._learning import coregionals, with_labels
 from ..kernels._names import by_name, parameter_names
 from ..kernels._translated import _Translated
 from ..kernels.tables._labels import Reference, reference_for
@@ -145,6 +146,9 @@ class KernelEstimator(KeepsPoints, Estimator):
         else:
             source, samples = self._resolve(choice, given)
         require_rows(samples)
+        if isinstance(kernel, Kernel) and kernel._reads_tables() and any(coregionals(kernel)):
+            become(kernel, with_labels(kernel, X, samples))
+            source = KernelSource(kernel)
         source.require_device()
         source.check_training(samples)
         column_attributes(X, samples)  # Names that it refuses must not cost a whole fit.

@@ -66,6 +66,13 @@ def code_of(label: Any) -> float:
     return _hashed(b"'" + str(label).encode(errors="backslashreplace"))
 
 
+def places_among(known: Array, codes: Array) -> Array:
+    """Where each code stands among some distinct ones, or their number if it is not there."""
+    order = np.r_[np.argsort(known), len(known)]
+    places = order[np.searchsorted(known[order[:-1]], codes)]
+    return np.where(np.r_[known, np.nan][places] == codes, places, len(known))
+
+
 def _codes_of_text(labels: Collection[str]) -> list[float]:
     """As `code_of`, with the arithmetic done for all of them at once."""
     digests = bytearray()

@@ -14,7 +14,7 @@ import numpy as np
 
 from .counts import MOST_NEIGHBOURS
 
-FORMAT = 12
+FORMAT = 13
 PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]
@@ -22,12 +22,14 @@ State: TypeAlias = dict[str, Any]
 # An object is stored under the name of its class. Each that is not public has its module here.
 PRIVATE_CLASSES = {
     "Design": "models.gp.prior._trend",
+    "DesignByOutput": "models.gp.prior._by_output",
     "DensePosterior": "models.gp.posterior._dense",
-    "FittedTrend": "models.gp.prior._trend",
+    "FittedTrend": "models.gp.prior._fitted_trend",
     "LatentPosterior": "models.gp.posterior._latent",
     "LowRankPosterior": "models.gp.posterior._low_rank",
     "NamedLikelihood": "models.gp.likelihoods._names",
     "NeighbourPosterior": "models.gp.posterior._neighbours",
+    "Outputs": "models.gp.prior._outputs",
     "SeriesPosterior": "models.gp.posterior._series",
     "Training": "models.gp._training",
     "_AdditiveChi2": "kernels._chi2",
@@ -162,6 +164,16 @@ def _add_neighbours_of_classifier(state: State) -> None:
         state.setdefault("neighbors_", None)
 
 
+def _add_outputs(state: State) -> None:
+    state.setdefault("outputs", None)
+    state.setdefault("restricted", True)
+
+
+def _add_search_of_training(state: State) -> None:
+    """It is not known what was tuned, so intervals stay as they were."""
+    state.update(outputs=None, restricted=False, bounds=None, amplitude=1.0)
+
+
 class Migration(NamedTuple):
     last_format: int  # That needs it.
     class_name: str  # It serves subclasses too.
@@ -180,6 +192,8 @@ _MIGRATIONS = [
     Migration(11, "GaussianProcess", _add_likelihood),
     Migration(11, "Training", _add_likelihood_of_training),
     Migration(11, "GaussianProcessClassifier", _add_neighbours_of_classifier),
+    Migration(12, "GaussianProcess", _add_outputs),
+    Migration(12, "Training", _add_search_of_training),
 ]
 
 

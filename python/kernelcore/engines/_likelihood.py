@@ -11,6 +11,7 @@ from .._runtime.errors import Infeasible, NotDefinite
 from .._runtime.types import Array
 from ..formula._template import Template
 from ..formula._tree import Formula
+from ._groups import Groups, count_of
 from ._slots import ParameterSlots
 
 _Matrix = TypeVar("_Matrix")
@@ -23,10 +24,18 @@ class ProcessData(NamedTuple):
     outputs: int  # The number of targets.
     floor_units: float  # A pivot must exceed so many rounding units, where the noise does not.
     space: Array  # An n x n matrix that each evaluation overwrites.
+    is_restricted: bool = False
+    noise_groups: Groups | None = None
+
+    @property
+    def freedom(self) -> int:
+        """How many of a target's values the likelihood covers."""
+        terms = len(self.values) - self.outputs
+        return int(self.values.shape[1] - self.is_restricted * terms)
 
 
 class Derivatives(NamedTuple):
-    """Each last axis has the free parameters, and then the logarithm of a factor on the noise."""
+    """Each last axis has the free parameters, and then the logarithm of each group's noise."""
 
     value: float
     slopes: Array
@@ -61,12 +70,12 @@ class ExactLikelihood(ABC, Generic[_Matrix]):
     def derivatives(self, numbers: Array, noise: Array, scored_targets: int = 0) -> Derivatives:
         self._template.follow(numbers)
         matrix, slots = self._matrix(with_slots=True)
-        slopes = np.empty(slots.count + 1)
+        slopes = np.empty(slots.count + count_of(self._data.noise_groups))
         scores = np.empty((scored_targets * len(slopes), len(noise)))
         value, _ = self._evaluate(matrix, noise, slopes, scores)
 
         def in_parameters(sums: Array) -> Array:
-            return np.concatenate([*slots.read(sums).values(), sums[..., -1:]], axis=-1)
+            return np.concatenate([*slots.read(sums).values(), sums[..., slots.count :]], axis=-1)
 
         if not scored_targets:
             return Derivatives(value, in_parameters(slopes), None)
@@ -81,7 +90,7 @@ class ExactLikelihood(ABC, Generic[_Matrix]):
         log_determinant = self._log_determinant(matrix, noise, misfits, slopes, scores)
         if log_determinant is None:
             raise NotDefinite("The covariance matrix is not positive definite.")
-        volume = outputs * log_determinant + outputs * len(noise) * math.log(2 * math.pi)
+        volume = outputs * log_determinant + outputs * self._data.freedom * math.log(2 * math.pi)
         value = -0.5 * (sum(misfits.tolist()) + volume)
         if not math.isfinite(value):
             raise Infeasible("The likelihood overflows float64. Scale the target.")

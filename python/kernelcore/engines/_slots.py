@@ -8,7 +8,7 @@ import numpy as np
 
 from .._runtime.types import Array
 from ..formula._circle import Circle
-from ..formula._tree import Differenced, Formula, Profile
+from ..formula._tree import Differenced, Formula, Lookup, Profile
 from ..formula._values import Lengths, Value
 
 # The step of a central difference, in its parameter's unit or as a share of its value.
@@ -52,6 +52,8 @@ class ParameterSlots:
     def __init__(self, names: Collection[str] = ()) -> None:
         self.names, self.count = names, 0
         self._reserved: dict[str, _Reservation] = {}
+        # For parameters that share their slots, the function from all sums to their derivatives.
+        self._readers: dict[str, Callable[[Array], Array]] = {}
 
     def reserve(
         self, name: str, factor: _Factor | None, entries: int = 1, slots_of_entry: int = 1
@@ -80,6 +82,21 @@ class ParameterSlots:
         of_parameters = [self.of_value(value) for value in leaf.parameters]
         return ProfileSlots(of_scales, per_feature, of_parameters, of_period)
 
+    def of_lookup(self, leaf: Lookup) -> int | None:
+        """The first of the slots for the lower triangle of its table."""
+        if not (leaf.variances.name in self.names or leaf.loadings.name in self.names):
+            return None
+        labels = np.size(leaf.variances.number)
+        own = slice(self.count, self.count + labels * (labels + 1) // 2)
+        self.count = own.stop
+        self._readers[leaf.variances.name] = lambda sums: leaf.covariance().in_variances(
+            sums[..., own]
+        )
+        self._readers[leaf.loadings.name] = lambda sums: leaf.covariance().in_loadings(
+            sums[..., own]
+        )
+        return own.start
+
     def of_difference(self, node: Differenced) -> Difference | None:
         if node.value.name not in self.names:
             return None
@@ -98,6 +115,9 @@ class ParameterSlots:
         """The derivative in each parameter, from sums whose last axis has the slots."""
         derivatives = {}
         for name in self.names:
+            if name in self._readers:
+                derivatives[name] = self._readers[name](sums)
+                continue
             reserved = self._reserved[name]
             own = sums[..., reserved.slots]
             if reserved.slots_of_entry > 1:

@@ -12,7 +12,17 @@ import numpy as np
 from .._runtime.types import Array
 from ._circle import Circle
 from ._fold import Gathering
-from ._tree import Differenced, Formula, Leaf, Level, Mapped, ProcessCallback, Profile, White
+from ._tree import (
+    Differenced,
+    Formula,
+    Leaf,
+    Level,
+    Lookup,
+    Mapped,
+    ProcessCallback,
+    Profile,
+    White,
+)
 from ._values import Value
 
 
@@ -43,6 +53,8 @@ class _Setters(Gathering[_Setter]):
             values = [node.scales, *node.parameters]
         elif isinstance(node, Level | White):
             values = [node.value]
+        elif isinstance(node, Lookup):
+            values = [node.variances, node.loadings]
         return [_Setter(value.name, value.follow, keeps_nodes=True) for value in values if value]
 
     def mapped(self, node: Mapped, inner: list[_Setter]) -> list[_Setter]:

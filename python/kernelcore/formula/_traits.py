@@ -3,8 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ._fold import Fold
-from ._tree import Callback, Leaf, Level, Mapped, Power, Product, Profile, Sum, White
+from ._tree import Callback, Leaf, Level, Lookup, Mapped, Power, Product, Profile, Sum, White
 from ._values import Lengths
 
 
@@ -66,6 +68,8 @@ class _Deduction(Fold[FormulaTraits]):
     def leaf(self, node: Leaf) -> FormulaTraits:
         if isinstance(node, Profile):
             return _of_profile(node)
+        if isinstance(node, Lookup):
+            return FormulaTraits(has_amplitude=np.size(node.variances.number) > 0)
         if not isinstance(node, Level | White):
             return FormulaTraits(is_native=not isinstance(node, Callback))
         is_level = isinstance(node, Level)

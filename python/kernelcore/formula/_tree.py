@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from .._runtime.types import Array
+from ._label_covariance import LabelCovariance
 from ._maps import PointMap
 from ._profiles import LINEAR, Traits
 from ._values import Lengths, Rate, Value
@@ -40,6 +41,18 @@ class White:
     """Independent noise: a value on the diagonal of a symmetric matrix, and 0 in any other."""
 
     value: Value
+
+
+@dataclass(slots=True)
+class Lookup:
+    """A covariance between labels, on the points that ``cpp/kernels/lookup.h`` describes."""
+
+    variances: Value
+    loadings: Value
+    rank: int | None
+
+    def covariance(self) -> LabelCovariance:
+        return LabelCovariance(self.variances.number, self.loadings.number, self.rank)
 
 
 class Precomputed:
@@ -111,7 +124,7 @@ class Differenced:
         self.inner = self.at(parameter)
 
 
-Leaf: TypeAlias = Profile | Level | Ratio | White | Precomputed | Callback
+Leaf: TypeAlias = Profile | Level | Ratio | White | Lookup | Precomputed | Callback
 Formula: TypeAlias = Leaf | Sum | Product | Power | Mapped | Differenced
 
 DOT_PRODUCT = Profile(LINEAR)

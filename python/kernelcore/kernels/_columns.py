@@ -74,9 +74,11 @@ class _On(Wrapper, made_by="on"):
     def _fitted_names(self) -> Names:
         return self._fitted_columns
 
+    def _picked(self, positions: Array) -> Array:
+        return positions[self._chosen(self._names).positions(len(positions))]
+
     def _readers(self, positions: Array) -> Iterator[tuple[Kernel, Array]]:
-        chosen = self._chosen(self._names).positions(len(positions))
-        return self.kernel._readers(positions[chosen])
+        return self.kernel._readers(self._picked(positions))
 
     def _formula(self, prefix: str = "") -> Formula:
         return Mapped(self._chosen(self._names), self.kernel._formula(f"{prefix}kernel__"))

@@ -81,17 +81,22 @@ def _unit_vectors(degrees: Array) -> Array:
     return np.column_stack([flat * np.cos(longitude), flat * np.sin(longitude), np.sin(latitude)])
 
 
+def unit_vectors(degrees: Array, name: str, method: str) -> Array:
+    """Of longitudes and latitudes, which an error says that this `method` needs."""
+    if (beyond := np.abs(degrees[:, 1]) > 90).any():
+        raise ValueError(
+            f"{name} has a latitude of {degrees[beyond.argmax(), 1]:g} at row "
+            f"{beyond.argmax()}. {method} takes longitude and then latitude, in degrees."
+        )
+    return _unit_vectors(degrees)
+
+
 class _ToSphere(_OfPlaces):
     method = "on_sphere"
 
     def apply(self, points: PointSet, name: str) -> Samples:
         degrees = _two_columns(points.numeric(name).samples, name, self.method)
-        if (beyond := np.abs(degrees[:, 1]) > 90).any():
-            raise ValueError(
-                f"{name} has a latitude of {degrees[beyond.argmax(), 1]:g} at row "
-                f"{beyond.argmax()}. on_sphere takes longitude and then latitude, in degrees."
-            )
-        vectors = _unit_vectors(degrees)
+        vectors = unit_vectors(degrees, name, self.method)
         if self.origin:
             vectors -= _unit_vectors(np.array([self.origin]))
         return _finite(self.number * vectors, points, name)

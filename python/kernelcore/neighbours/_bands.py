@@ -29,13 +29,20 @@ def bands_of(points: int) -> list[range]:
 
 
 def banded_order(index: NeighbourIndex, by_rank: Array | None = None) -> Array:
-    """Another order may take the place of the maximin one."""
-    if by_rank is None:
-        by_rank = np.argsort(-index.priorities()[0])
+    """Another order may take the place of the maximin one, in which any kinds come in turn."""
+    if by_rank is not None:
+        return _banded(index.trees()[0], by_rank)
+    if not (kinds := index.kinds()):
+        return _banded(index.trees()[0], np.argsort(-index.priorities()[0]))
+    parts = zip(kinds.members, kinds.trees, kinds.orders(), strict=True)
+    return np.concatenate([members[_banded(tree, order)] for members, tree, order in parts])
+
+
+def _banded(tree: "core.Tree", by_rank: Array) -> Array:
     ranks = np.empty_like(by_rank)
-    ranks[by_rank] = np.arange(index.size)
-    ranks = ranks[index.trees()[0].rows()]  # Near points now come together.
-    first, *later = bands_of(index.size)
+    ranks[by_rank] = np.arange(len(ranks))
+    ranks = ranks[tree.rows()]  # Near points now come together.
+    first, *later = bands_of(len(ranks))
     parts = [np.arange(first.stop)]
     for band in later:
         own, count = ranks[(ranks >= band.start) & (ranks < band.stop)], len(band) // _CELL

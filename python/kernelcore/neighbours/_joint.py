@@ -86,7 +86,8 @@ def _search(
     everywhere: bool,
     further_off: FurtherOff | None,
 ) -> _Found:
-    spaces, width = Geometry.of(known.formula, points, known.points).spaces, known.candidates(count)
+    geometry, width = Geometry.of(known.formula, points, known.points), known.candidates(count)
+    spaces = geometry.spaces
     trees = [core.Tree(space) for space in spaces]
     rows = trees[0].rows()
     spaces = [space[rows] for space in spaces]
@@ -103,6 +104,9 @@ def _search(
     clearances[rows] = first
     priorities = trees[0].maximin(clearances)
     around = _around_gaps(known, spaces[0], priorities[rows] * in_gap, count)
+    if (kinds := known.kinds()) and geometry.labels is not None:
+        near = among_known[0][:, :count]
+        around = np.hstack([around, kinds.added(spaces[0], geometry.labels[rows], near, count)])
 
     among_new, limits = [], {"priorities": priorities[rows], "tree_priorities": priorities}
     is_sparse = np.zeros(len(rows), bool)  # Whether the new neighbours reach beyond the known.

@@ -7,6 +7,7 @@ row for each.
 from collections.abc import Collection, Iterator
 from copy import copy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,15 @@ class Sums:
         sums = np.zeros((len(self.points), values.shape[1]))
         core.gather_links(1, self.points, self.weights, values, sums)
         return sums
+
+    def as_matrix(self, points: int) -> Any:
+        """A sparse one, with a column for each of so many points."""
+        from scipy.sparse import csr_array
+
+        is_link = self.points != NO_ROW
+        starts = np.r_[0, np.cumsum(is_link.sum(axis=1))].astype(self.points.dtype)
+        links = self.weights[is_link], self.points[is_link], starts
+        return csr_array(links, (len(self.points), points))
 
 
 @dataclass(frozen=True)

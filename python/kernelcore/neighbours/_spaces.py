@@ -19,11 +19,12 @@ from .._input.forms import as_dense, is_sparse
 from .._input.origins import spaced_rows, typical_row
 from .._input.samples import divide_rows, only_columns
 from .._runtime.types import Array, Samples
+from ..engines.cpu._labels import labels_of
 from ..engines.cpu._points import Points
 from ..engines.cpu._sides import FoldOnPoints, Sides
 from ..formula._fold import Gathering
 from ..formula._profiles import Metric
-from ..formula._tree import Formula, Leaf, Level, Power, Product, Profile, Ratio
+from ..formula._tree import Formula, Leaf, Level, Lookup, Power, Product, Profile, Ratio
 from ..formula._values import scale_factors
 
 # Of more features than this, only those are kept that are not zero in all reference points. If they
@@ -153,6 +154,9 @@ class _Terms(FoldOnPoints[list[_Term]], Gathering[_Term]):
     def leaf(self, node: Leaf) -> list[_Term]:
         if isinstance(node, Profile | Ratio):
             return [_Term(1, (_axes_of(node, self.sides),))]
+        if isinstance(node, Lookup):  # Its labels may stand for variables in any units.
+            variances = np.maximum(node.variances.number, np.finfo(float).tiny)
+            return [_Term(math.exp(np.log(variances).mean()) if variances.size else 1)]
         return _present(_Term(node.value.number)) if isinstance(node, Level) else []
 
     def product(self, node: Product, parts: list[list[_Term]]) -> list[_Term]:
@@ -188,6 +192,7 @@ class Geometry:
 
     spaces: list[Array]
     is_exact: bool  # Whether there is one space, and its nearest points are the most correlated.
+    labels: Array | None  # The kind of each point, of which the spaces know nothing.
 
     @classmethod
     def of(cls, formula: Formula, points: Points, reference: Points) -> "Geometry":
@@ -199,4 +204,5 @@ class Geometry:
             axes.is_exact and len(axes.scales) <= _MOST_FEATURES for axes in blend
         )
         offered = [] if is_exact or len(varying) < 2 else varying[:_MOST_TERMS]
-        return cls([_space(axes, rows) for axes in (blend, *(t.axes for t in offered))], is_exact)
+        spaces = [_space(axes, rows) for axes in (blend, *(t.axes for t in offered))]
+        return cls(spaces, is_exact, labels_of(formula, points))

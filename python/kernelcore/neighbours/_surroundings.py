@@ -42,6 +42,18 @@ class Reliance:
     sums: Sums
     basis: Array | None  # What their regressions leave of their own rows of it.
 
+    def summed(self, weights: Array) -> "Reliance":
+        """That of some sums of the new samples, with a row of weights for each."""
+        table = self.sums.points
+        points, places = np.unique(table, return_inverse=True)
+        places = np.where(table == NO_ROW, NO_ROW, places.reshape(table.shape)).astype(ROW)
+        of_points = np.zeros((len(points), len(weights)))
+        core.scatter_links(1, places, self.sums.weights, np.ascontiguousarray(weights.T), of_points)
+        sums = Sums(np.tile(points, (len(weights), 1)), np.ascontiguousarray(of_points.T))
+        return Reliance(
+            sums, None if self.basis is None else np.einsum("gi,ik->gk", weights, self.basis)
+        )
+
 
 @dataclass(frozen=True)
 class Regressed(Reliance):
@@ -84,14 +96,18 @@ class Surroundings:
         return join(self.known, samples, count, True, self._further_off)
 
     def _regressed(
-        self, samples: Samples, rows: Array, spaces: list[Array], noise: Array
+        self, samples: Samples, rows: Array, geometry: Geometry, noise: Array
     ) -> Regressed:
-        known, size = self.known, len(rows)
+        known, size, spaces = self.known, len(rows), [space[rows] for space in geometry.spaces]
         width = min(known.candidates(self._count), known.size)
         searches = [nearest(*pair, width) for pair in zip(known.trees(), spaces, strict=True)]
         near = side_by_side([table for table, _ in searches])
         depths, reaches = searches[0][1].T
         further = [*self._further_off(spaces[0], depths)]
+        if (kinds := known.kinds()) and geometry.labels is not None:
+            further.append(
+                kinds.added(spaces[0], geometry.labels[rows], near[:, : self._count], self._count)
+            )
 
         # The new samples and the known ones in use are numbered as one. NO_ROW reads last entries.
         is_used = np.zeros(known.size + 1, bool)
@@ -120,8 +136,8 @@ class Surroundings:
         if not samples.shape[0]:
             return
         points = as_points(samples, FLOAT64)
-        spaces = Geometry.of(self.known.formula, points, self.known.points).spaces
-        order = core.Tree(spaces[0]).rows()
+        geometry = Geometry.of(self.known.formula, points, self.known.points)
+        order = core.Tree(geometry.spaces[0]).rows()
         for start in range(0, len(order), step):
             rows = order[start : start + step]
-            yield self._regressed(points.samples, rows, [space[rows] for space in spaces], noise)
+            yield self._regressed(points.samples, rows, geometry, noise)

@@ -31,7 +31,16 @@ class DenseLikelihood(ExactLikelihood["core.Matrix"]):
     def _log_determinant(
         self, matrix: "core.Matrix", noise: Array, misfits: Array, slopes: Array, scores: Array
     ) -> float | None:
-        values, _, floor_units, space = self._data
+        values, _, floor_units, space, is_restricted, groups = self._data
         return core.process_likelihood(
-            matrix, noise, floor_units, values, space, misfits, slopes, scores
+            matrix,
+            noise,
+            groups,
+            floor_units,
+            is_restricted,
+            values,
+            space,
+            misfits,
+            slopes,
+            scores,
         )

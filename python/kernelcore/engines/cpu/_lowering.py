@@ -22,6 +22,7 @@ from ...formula._tree import (
     Formula,
     Leaf,
     Level,
+    Lookup,
     Power,
     Precomputed,
     ProcessCallback,
@@ -102,6 +103,13 @@ def _profile_node(
     return X.engine.profile(x, y, profile.traits.name, factors, parameters, profile.settings, slots)
 
 
+def _lookup_node(lookup: Lookup, X: Points, Y: Points, slot: int | None) -> "core.Matrix":
+    known = lookup.covariance().matrix
+    table = np.zeros((len(known) + 1,) * 2)
+    table[:-1, :-1], table[-1, -1] = known, known.diagonal().mean() if known.size else 1
+    return X.engine.lookup(X.dense_core(), Y.dense_core(), table, slot)
+
+
 def _joined(join: Callable[[list["core.Matrix"]], "core.Matrix"], parts: list[Builder]) -> Builder:
     return lambda: join([part() for part in parts])
 
@@ -128,6 +136,8 @@ class _Lowering(FoldOnPoints[Builder]):
             x, y, _ = numeric_cores(X, Y)
             kind = getattr(core.Ratio, node.name)
             return partial(self._engine.ratio, x, y, kind, self._slots.of_leaf(node, self.sides))
+        if isinstance(node, Lookup):
+            return partial(_lookup_node, node, X, Y, self._slots.of_lookup(node))
         if isinstance(node, Precomputed):
             return partial(stored_node, X.samples, symmetric=X is Y)
         return self._callback(node)

@@ -13,6 +13,7 @@ from ..._runtime.limits import allocate, require_memory
 from ..._runtime.native import core
 from ..._runtime.types import FLOAT64, Array, Samples
 from ...formula._tree import Formula
+from .._groups import Groups, count_of
 from ._lowering import evaluate, evaluate_diagonal, lower
 from ._points import Points, as_points
 from ._slots import Slots
@@ -42,6 +43,13 @@ class Regressions:
     variances: Array
     is_definite: bool
 
+    def whitened(self, values: Array) -> Array:
+        """The standardised errors of some columns, with a row for each of the pattern's."""
+        errors = values.take(self.pattern.rows, axis=0)
+        core.gather_links(-1, self.pattern.neighbours, self.coefficients, values, errors)
+        errors /= np.sqrt(self.variances)[:, None]
+        return errors
+
     def definite(self) -> "Regressions":
         if not self.is_definite:
             raise NotDefinite(_NOT_DEFINITE)
@@ -53,13 +61,13 @@ class Slopes:
     """Derivatives, each with a row for each run of consecutive rows of a pattern."""
 
     of_kernel: dict[str, Array] = field(default_factory=dict)
-    # In the logarithm of a factor on all the noise.
+    # In the logarithm of a factor on the noise, with a column for each group of points.
     of_noise: Array = field(default_factory=lambda: np.empty((0, 1)))
 
     @classmethod
-    def read(cls, slots: Slots, sums: Array) -> "Slopes":
-        sums = sums.reshape(-1, slots.count + 1)
-        return cls(slots.read(sums), sums[:, -1:])
+    def read(cls, slots: Slots, sums: Array, noise_groups: Groups | None) -> "Slopes":
+        sums = sums.reshape(-1, slots.count + count_of(noise_groups))
+        return cls(slots.read(sums), sums[:, slots.count :])
 
     @classmethod
     def joined(cls, parts: Sequence["Slopes"]) -> "Slopes":
@@ -165,13 +173,16 @@ class SmallBlocks:
         of_coefficients: Array,
         of_variances: Array,
         names: Collection[str],
+        noise_groups: Groups | None = None,
     ) -> Slopes:
         """Carry derivatives in those regressions on, as `differentiate_regressions` does."""
         slots = Slots(names)
         matrix = lower(self.formula, self.points, self.points, slots)
         given = pattern.rows, pattern.neighbours, of_coefficients, of_variances
-        sums = core.differentiate_regressions(matrix, self.basis, noise, *given, slots.count)
-        return Slopes.read(slots, sums)
+        sums = core.differentiate_regressions(
+            matrix, self.basis, noise, *given, slots.count, noise_groups
+        )
+        return Slopes.read(slots, sums, noise_groups)
 
     def whiten(
         self,
@@ -180,6 +191,7 @@ class SmallBlocks:
         values: Array,
         names: Collection[str] = (),
         columns: int = 0,
+        noise_groups: Groups | None = None,
     ) -> Whitened:
         """The columns of `values`, as draws with that covariance.
 
@@ -191,11 +203,11 @@ class SmallBlocks:
         errors = np.empty((len(pattern.rows), values.shape[1]))
         given = noise, pattern.rows, pattern.neighbours, values
         is_definite, log_determinant, sums = core.likelihood(
-            matrix, self.basis, *given, errors, slots.count, columns
+            matrix, self.basis, *given, errors, slots.count, noise_groups, columns
         )
         if not is_definite:
             raise NotDefinite(_NOT_DEFINITE)
-        return Whitened(errors, log_determinant, Slopes.read(slots, sums))
+        return Whitened(errors, log_determinant, Slopes.read(slots, sums, noise_groups))
 
 
 def _require_blocks(pattern: Pattern) -> None:

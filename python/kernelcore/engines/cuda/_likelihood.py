@@ -1,6 +1,7 @@
 """The exact marginal likelihood of a process, by the steps of cpp/models/likelihood.cpp."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,18 +18,33 @@ from ._passes import Passes
 from ._points import GpuPoints
 
 
-def _less_trend(solved: Array, data: ProcessData) -> Array | None:
-    """C⁻¹ times the residuals, from C⁻¹ times the values. None if the trend has no estimate."""
+class _Detrended(NamedTuple):
+    """The last three are those of the restriction, and are empty or zero without one."""
+
+    coef: Array  # C⁻¹ times the residuals.
+    loadings: Array  # Combinations of the terms that are orthonormal under C⁻¹.
+    solved: Array  # C⁻¹ times those.
+    log_determinant: float = 0.0
+
+
+def _less_trend(solved: Array, data: ProcessData) -> _Detrended | None:
+    """From C⁻¹ times the values. None if the trend has no estimate."""
     of_targets, of_terms = solved[: data.outputs], solved[data.outputs :]
     if not len(of_terms):
-        return of_targets
+        return _Detrended(of_targets, of_terms, of_terms)
     moments = data.values[data.outputs :] @ solved.T
     try:
         root = np.linalg.cholesky(moments[:, data.outputs :])
     except np.linalg.LinAlgError:
         return None
     estimates = np.linalg.solve(root.T, np.linalg.solve(root, moments[:, : data.outputs]))
-    return of_targets - estimates.T @ of_terms
+    coef = of_targets - estimates.T @ of_terms
+    if not data.is_restricted:
+        return _Detrended(coef, of_terms[:0], of_terms[:0])
+    loadings, shared = (
+        np.linalg.solve(root, own) for own in (data.values[data.outputs :], of_terms)
+    )
+    return _Detrended(coef, loadings, shared, 2 * float(np.log(root.diagonal()).sum()))
 
 
 class GpuLikelihood(ExactLikelihood[Passes]):
@@ -62,31 +78,33 @@ class GpuLikelihood(ExactLikelihood[Passes]):
         log_determinant = _triangles.log_determinant(space)
         solved = upload(data.values)
         _triangles.solve(space, solved)
-        if (coef := _less_trend(solved.get(), data)) is None:
+        if (found := _less_trend(solved.get(), data)) is None:
             return None
         # These are orthogonal to the trend, so a target serves in place of its residuals.
-        misfits[:] = np.einsum("ij,ij->i", coef, data.values[: data.outputs])
+        misfits[:] = np.einsum("ij,ij->i", found.coef, data.values[: data.outputs])
         if len(scores):
-            self._store_scores(matrix, noise, coef, scores.reshape(-1, len(slopes), len(noise)))
+            self._store_scores(matrix, noise, found, scores.reshape(-1, len(slopes), len(noise)))
         if len(slopes):
-            self._store_slopes(matrix, noise, upload(coef), slopes)
-        return log_determinant
+            factors = np.vstack([found.coef, data.outputs**0.5 * found.solved])
+            self._store_slopes(matrix, noise, upload(factors), slopes)
+        return log_determinant + found.log_determinant
 
-    def _store_scores(self, matrix: Passes, noise: Array, coef: Array, scores: Array) -> None:
+    def _store_scores(self, matrix: Passes, noise: Array, found: _Detrended, scores: Array) -> None:
         """They have an axis for the scored targets, the slopes and the samples."""
         targets, slots = len(scores), scores.shape[1] - 1
         for target, own in enumerate(scores):
-            vector = coef[target * len(coef) // targets]
+            vector = found.coef[target * len(found.coef) // targets]
             if slots:
                 own[:slots] = matrix.differentiate(upload(vector), slots).get()
             own[slots] = noise * vector
+            own -= own @ found.solved.T @ found.loadings
         rows = upload(scores.reshape(-1, len(noise)))
         solve_triangular(self._space, rows)
         scores[:] = rows.get().reshape(scores.shape)
 
     def _store_slopes(self, matrix: Passes, noise: Array, coef: GpuArray, slopes: Array) -> None:
         """The weights of the gradient are ``(coefᵀ coef - outputs C⁻¹) / 2``."""
-        weights, outputs, slots = self._space, len(coef), len(slopes) - 1
+        weights, outputs, slots = self._space, self._data.outputs, len(slopes) - 1
         _triangles.invert(weights)
         multiply_add(-1 / outputs, coef.T, coef, weights, adds=True)
         if slots:

@@ -11,7 +11,18 @@ from ...engines.cpu._lowering import evaluate_diagonal
 from ...engines.cpu._points import Points
 from ...engines.cpu._sides import FoldOnPoints, Sides
 from ...formula._traits import traits_of
-from ...formula._tree import Differenced, Formula, Leaf, Level, Power, Product, Profile, Sum, White
+from ...formula._tree import (
+    Differenced,
+    Formula,
+    Leaf,
+    Level,
+    Lookup,
+    Power,
+    Product,
+    Profile,
+    Sum,
+    White,
+)
 
 
 @dataclass
@@ -56,6 +67,10 @@ class _Division(FoldOnPoints[_Rules]):
         self._names = names
 
     def leaf(self, node: Leaf) -> _Rules:
+        if isinstance(node, Lookup) and node.variances.name in self._names:
+            return _Rules(
+                {node.variances.name: _Rule(power=1, power_of_excess=1)}, scale_wholly=True
+            )
         if (
             isinstance(node, Level | White)
             and node.value.name in self._names

@@ -22,7 +22,7 @@ import numpy as np
 from ..._input import frames
 from ..._input.categories import Labels, read_labels, short_originals
 from ..._input.devices import refuse_gpu
-from ..._input.forms import is_plain_numbers, may_be_frame
+from ..._input.forms import as_dense, is_plain_numbers, may_be_frame
 from ..._input.names import (
     Names,
     is_reordering,
@@ -31,7 +31,7 @@ from ..._input.names import (
     reordered,
     with_columns_of,
 )
-from ..._input.samples import as_anything, as_numeric, both
+from ..._input.samples import as_anything, as_numeric, both, only_columns
 from ..._input.validation import as_finite, as_real, check_matrix_shape, column_terms, float_type
 from ..._runtime.types import FLOAT32, Array, Samples
 from ._labels import (
@@ -306,6 +306,25 @@ def label_columns(kernel: Kernel, count: int) -> Array:
     """Which of so many columns it reads as labels alone."""
     uses = Uses.of(kernel, count)
     return uses.as_labels & ~uses.as_numbers
+
+
+def _in_sorted_order(label: Any) -> tuple[bool, Any]:
+    is_number = isinstance(label, int | float)
+    return not is_number, label if is_number else str(label)
+
+
+def distinct_labels(kernel: Kernel, X: Any, samples: Samples, position: int) -> list[Any]:
+    """Those in one column of a table that the kernel has read as these samples, sorted."""
+    if is_plain_numbers(X):
+        values = codes = as_dense(only_columns(samples, np.array([position])))[:, 0]
+    else:
+        given, wanted = frames.names_of(X), kernel._known_names()
+        place = given.index(wanted[position]) if given and wanted else position
+        values = _columns_of(X, given, "X")[place]
+        codes = read_labels(values, "X").codes
+    labels = values[np.unique(codes, return_index=True)[1]].tolist()
+    plain = (own.item() if isinstance(own, np.generic) else own for own in labels)
+    return sorted(plain, key=_in_sorted_order)
 
 
 def length_scales(kernel: Kernel, columns: Sequence[Any] | None) -> dict[Any, list[float]]:

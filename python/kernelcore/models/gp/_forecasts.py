@@ -1,33 +1,32 @@
 """What a fitted `GaussianProcess` predicts: its latent function, and observations of that."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.metrics import r2_score
 
 from ..._estimator.devices import takes_gpu_arrays
-from ..._estimator.targets import MultiRegressor
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
+from ..._input.groups import as_group_numbers
 from ..._input.targets import as_offsets, as_targets, as_weights
 from ..._input.validation import as_count, as_generator, as_number, check_choice
-from ..._runtime.migrations import migrate
 from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet
-from ...kernels.tables._reading import require_numbers
 from ...matrices._dense import finite
-from ...matrices._sources import Source
-from .._expansion import Expansion
-from ._training import Training
+from ._averages import deviations_of_averages
+from ._fitted import FittedProcess
+from ._plausible import MOST_ROWS, Plausible
 from .likelihoods._binomial import Binomial
 from .likelihoods._distribution import Distribution
-from .likelihoods._links import IDENTITY, LOGARITHM
 from .likelihoods._lognormal import LogNormal
-from .likelihoods._tails import MOST_TRUSTED_VARIANCE, tamed
-from .posterior._posterior import KernelSum, Posterior
-from .prior._trend import reads_features
+from .posterior._posterior import KernelSum
 
+Query: TypeAlias = tuple[KernelSum, Samples]
+
+_MOST_JOINT_ROWS = 2048  # Of an average under a link, whose whole covariance is then worked out.
 _NO_VARIANCE = (
     "This forecast needs the variance of f, and a precomputed X lacks k(x, x). Use predict_latent, "
     "or fit with a kernel."
@@ -39,63 +38,30 @@ def _offsets(offset: Any, samples: Samples) -> Array | float:
     return 0.0 if offset is None else as_offsets(offset, samples.shape[0])[:, None]
 
 
-class Forecasts(MultiRegressor, Expansion):
-    """Its private methods give arrays a last axis for the targets."""
-
-    _posterior: Posterior
-    _training: Training
-
-    def _require_fit(self) -> None:
-        super()._require_fit()
-        if "likelihood_" not in vars(self):  # A subclass has restored older attributes by itself.
-            attributes = dict(vars(self))
-            migrate(type(self), attributes)
-            self.__dict__.update(attributes)
-
-    def _test_samples(self, X: Any, *, will_join: bool = False) -> tuple[Source, Samples]:
-        source, samples = super()._test_samples(X, will_join=will_join)
-        if samples is not X and reads_features(self._training.trend):
-            require_numbers(source.kernel, X, samples, self.X_fit_)
-        return source if self._origin is None else source.about(self._origin), samples
-
-    def _dual_terms(self) -> tuple[Samples, Array]:
-        if not hasattr(self, "dual_coef_"):
-            raise AttributeError("With neighbors, function_ and dual_coef_ need exact_mean=True.")
-        return super()._dual_terms()
-
-    def _query(self, X: Any) -> tuple[KernelSum, Samples]:
-        source, samples = self._test_samples(X)
-        coef = self._dual_terms()[1] if hasattr(self, "dual_coef_") else None
-        return KernelSum(source, self.X_fit_, self._kept, coef, self.intercept_), samples
-
-    def _shaped(self, by_target: Array) -> Array:
-        """Drop the last axis if `y` was a vector."""
-        return by_target if np.ndim(self.intercept_) else by_target[..., 0]
-
-    @property
-    def _has_link(self) -> bool:
-        self._require_fit()
-        return self._training.likelihood.kind.link is not IDENTITY
-
-    def _distributions(self, weights: Array | float | None = None) -> list[Distribution]:
+class Forecasts(FittedProcess):
+    def _distributions(
+        self, samples: Samples, weights: Array | float | None = None
+    ) -> list[Distribution]:
         """That of each target's new observations, in the units of y."""
-        if np.ndim(self.noise_):
-            raise ValueError(
-                "A new observation needs one noise for all rows, and this model has one for each. "
-                "Add the noise of the new rows to the variances of f, or fit with sample_weight."
-            )
-        likelihood, scales = self._training.likelihood, self._posterior.scales
-        if weights is None:  # A lognormal mean depends on it, and weights may be in any unit.
-            weights = self._training.typical_weight if likelihood.kind is LogNormal else 1.0
-        return [likelihood.for_forecasts(self.noise_ * scale**2, weights) for scale in scales]
+        likelihood, noise = self._training.likelihood, self._noise_at(samples)
+        weights = self._usual_weight() if weights is None else weights
+        return [likelihood.for_forecasts(noise * own**2, weights) for own in self._posterior.scales]
+
+    def _usual_weight(self) -> float:
+        """A lognormal mean depends on it, and weights may be in any unit."""
+        return self._training.typical_weight if self._training.likelihood.kind is LogNormal else 1.0
 
     def _by_target(
-        self, compute: Callable[..., Any], *arrays: Array, weights: Array | None = None
+        self,
+        compute: Callable[..., Any],
+        samples: Samples,
+        *arrays: Array,
+        weights: Array | None = None,
     ) -> Array:
         """``compute(distribution, *arrays)``, for each target's part of the arrays."""
         found = [
             compute(distribution, *(np.ascontiguousarray(own[..., target]) for own in arrays))
-            for target, distribution in enumerate(self._distributions(weights))
+            for target, distribution in enumerate(self._distributions(samples, weights))
         ]
         return np.stack(found, axis=-1)
 
@@ -114,19 +80,12 @@ class Forecasts(MultiRegressor, Expansion):
             )
         return weights
 
-    def _latent_moments(self, X: Any, offset: Any) -> tuple[Array, Array]:
-        known, samples = self._query(X)
+    def _latent_moments(self, query: Query, offset: Any) -> tuple[Array, Array]:
+        known, samples = query
         known.source.require_kernel(_NO_VARIANCE)
         offsets = _offsets(offset, samples)
         means, deviations = self._posterior.mean_and_std(known, samples)
         return means + offsets, deviations**2
-
-    def _tamed(self, means: Array, variances: Array) -> tuple[Array, Array]:
-        """The moments of f, without its offset, from which those of a mean should follow."""
-        is_logarithmic = self._training.likelihood.kind.link is LOGARITHM
-        if is_logarithmic and variances.max(initial=0) > MOST_TRUSTED_VARIANCE:
-            return tamed(means, variances, self._training.log_rates().max(axis=0))
-        return means, variances
 
     def _eager_latent_mean(self, X: Any, offset: Any) -> Array:
         known, samples = self._query(X)
@@ -136,9 +95,10 @@ class Forecasts(MultiRegressor, Expansion):
     def _eager_mean(self, X: Any, offset: Any) -> Array:
         if not self._has_link:
             return self._eager_latent_mean(X, offset)
-        means, variances = self._tamed(*self._latent_moments(X, None))
+        query = self._query(X)
+        means, variances = self._tamed(*self._latent_moments(query, None))
         return finite(
-            self._by_target(Distribution.mean, means + _offsets(offset, means), variances)
+            self._by_target(Distribution.mean, query[1], means + _offsets(offset, means), variances)
         )
 
     @blockwise
@@ -150,17 +110,19 @@ class Forecasts(MultiRegressor, Expansion):
         return self._shaped(self._eager_mean(X, None))
 
     def _mean_and_spread(
-        self, X: Any, offset: Any, *, is_joint: bool, include_noise: bool
+        self, query: Query, offset: Any, *, is_joint: bool, include_noise: bool
     ) -> tuple[Array, Array]:
         """The spread is a covariance matrix if it `is_joint`, and otherwise standard deviations."""
-        query, posterior = self._query(X), self._posterior
-        offsets = _offsets(offset, query[1])
+        samples, posterior = query[1], self._posterior
+        offsets = _offsets(offset, samples)
         forecast = posterior.mean_and_covariance if is_joint else posterior.mean_and_std
         if not self._has_link:
-            noise = 0.0
+            noise: Array | float = 0.0
             if include_noise:
-                scatter = self._distributions()[0].scatter(np.zeros(1), np.zeros(1))
-                noise = np.asarray(scatter).item() / posterior.scales[0] ** 2
+                zeros = np.zeros(samples.shape[0])
+                noise = (
+                    self._distributions(samples)[0].scatter(zeros, zeros) / posterior.scales[0] ** 2
+                )
             latent, spread = forecast(*query, noise)
             return latent + offsets, spread
 
@@ -168,19 +130,19 @@ class Forecasts(MultiRegressor, Expansion):
         untamed = np.einsum("iit->it", spread).copy() if is_joint else spread**2
         latent, variances = self._tamed(latent, untamed)
         latent = latent + offsets
-        added = self._by_target(_scatter, latent, variances) if include_noise else 0
+        added = self._by_target(_scatter, samples, latent, variances) if include_noise else 0
         if is_joint:
             ratios = np.sqrt(
                 np.divide(variances, untamed, np.ones_like(untamed), where=untamed > 0)
             )
             spread *= ratios
             spread *= ratios[:, None]
-            spread = self._by_target(Distribution.covariance_of_means, latent, spread)
+            spread = self._by_target(Distribution.covariance_of_means, samples, latent, spread)
             np.einsum("iit->it", spread)[:] += added
         else:
-            of_means = self._by_target(Distribution.variance_of_mean, latent, variances)
+            of_means = self._by_target(Distribution.variance_of_mean, samples, latent, variances)
             spread = np.sqrt(finite(of_means + added))
-        return finite(self._by_target(Distribution.mean, latent, variances)), spread
+        return finite(self._by_target(Distribution.mean, samples, latent, variances)), spread
 
     @takes_gpu_arrays
     @quiet
@@ -222,10 +184,65 @@ class Forecasts(MultiRegressor, Expansion):
         if not (return_std or return_cov):
             return self._mean(X) if offset is None else self._shaped(self._eager_mean(X, offset))
         mean, spread = self._mean_and_spread(
-            X, offset, is_joint=return_cov, include_noise=include_noise
+            self._query(X), offset, is_joint=return_cov, include_noise=include_noise
         )
         is_lazy = is_dask(X) and offset is None
         return self._mean(X) if is_lazy else self._shaped(mean), self._shaped(spread)
+
+    def _variances_of_sums(
+        self, query: Query, offsets: Array, rows: Array, weights: Array
+    ) -> Array:
+        """Of the means at some rows, with a row for each row of weights and a column by target."""
+        known, samples, posterior = query[0], query[1][rows], self._posterior
+        if not self._has_link:
+            return np.outer(
+                posterior.variances_of_sums(known, samples, weights), posterior.scales**2
+            )
+        is_joint = len(rows) <= _MOST_JOINT_ROWS
+        spread = self._mean_and_spread(
+            (known, samples), offsets[rows], is_joint=is_joint, include_noise=False
+        )[1]
+        if is_joint:
+            return np.einsum("gi,ijt,gj->gt", weights, spread, weights, optimize=True)
+        # The means are taken to be as correlated as f, which errs a little on the safe side.
+        latent = posterior.mean_and_std(known, samples)[1]
+        slopes = (
+            np.divide(spread, latent, np.zeros_like(spread), where=latent > 0) * posterior.scales
+        )
+        return np.column_stack(
+            [posterior.variances_of_sums(known, samples, weights * own) for own in slopes.T]
+        )
+
+    @takes_gpu_arrays
+    @quiet
+    def predict_average(
+        self, X: Any, groups: Any = None, return_std: bool = False, *, offset: Any = None
+    ) -> Any:
+        """Predict the average over each group of new samples, which is block kriging.
+
+        Cover each block or region with evenly spread samples. The standard deviation allows for
+        their correlation, so it does not shrink as more of them cover the same region.
+
+        Args:
+            X: The new samples, one in each row.
+            groups: A label for each sample, or a row of labels such as ``X // 1000``. The default,
+                None, puts all samples into one group.
+            return_std: Whether to return the standard deviations of the averages too.
+            offset: What is added to f at each new sample. The default, None, adds nothing.
+
+        Returns:
+            The average of `predict` in each group, in the order of the sorted labels, or the pair
+                (averages, standard deviations). If `y` had columns, each has a last axis for those.
+        """
+        query, means = self._query(X), self._eager_mean(X, offset)
+        numbers = as_group_numbers(np.zeros(len(means)) if groups is None else groups, len(means))
+        sums = np.column_stack([np.bincount(numbers, column) for column in means.T])
+        averages = self._shaped(sums / np.bincount(numbers)[:, None])
+        if not return_std:
+            return averages
+        query[0].source.require_kernel(_NO_VARIANCE)
+        of_sums = partial(self._variances_of_sums, query, as_offsets(offset, len(means)))
+        return averages, self._shaped(deviations_of_averages(numbers, means.shape[1], of_sums))
 
     @takes_gpu_arrays
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
@@ -264,6 +281,29 @@ class Forecasts(MultiRegressor, Expansion):
             return self._latent_mean(X)
         return self._shaped(self._eager_latent_mean(X, offset))
 
+    def _with_doubt_of_parameters(
+        self, query: Query, means: Array, variances: Array, weights: Array | None, level: float
+    ) -> Array:
+        """The variances of f under which an observation has the honest quantile at this level."""
+        (known, samples), training = query, self._training
+        if training.bounds is None or training.likelihood.needs_laplace:
+            return variances
+        if np.count_nonzero(training.weights) > MOST_ROWS or not len(means):
+            return variances
+        own_weights = self._usual_weight() if weights is None else weights
+        noise = np.multiply.outer(self._noise_at(samples) / own_weights, self._posterior.scales**2)
+
+        def make() -> Plausible | None:
+            observations, process = self._posed()
+            return Plausible.of(observations, process, training.space(process))
+
+        key = "plausible", known.source.kernel._description(), repr(self.noise_)
+        if (plausible := self._derive(key, make)) is None:
+            return variances
+        groups = training.outputs.groups(samples).of_rows if training.outputs else 0
+        totals = plausible.widened(samples, means, variances + noise, groups, own_weights, level)
+        return np.maximum(totals - noise, variances)
+
     @takes_gpu_arrays
     @quiet
     def predict_interval(
@@ -274,6 +314,10 @@ class Forecasts(MultiRegressor, Expansion):
         The limits are values that an observation can take: whole counts, shares of the trials, or
         positive amounts. Both belong to the interval, so that of a count covers at least as much as
         was asked for.
+
+        If a Gaussian or lognormal model was tuned on up to 300 rows, the interval also carries the
+        uncertainty of the kernel's parameters and the noise. It is then wider than `predict`'s
+        standard deviation suggests, takes some 30 times as long, and a little more the first time.
 
         Args:
             X: The new samples, one in each row.
@@ -289,14 +333,16 @@ class Forecasts(MultiRegressor, Expansion):
         coverage = as_number(coverage, "coverage")
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.95, not {coverage!r}.")
-        means, variances = self._latent_moments(X, offset)
+        query, levels = self._query(X), ((1 - coverage) / 2, (1 + coverage) / 2)
+        means, variances = self._latent_moments(query, None)
         weights = self._new_weights(sample_weight, len(means), are_whole=True)
+        variances = self._with_doubt_of_parameters(query, means, variances, weights, levels[1])
+        means = means + _offsets(offset, means)
 
         def limits(distribution: Distribution, *moments: Array) -> Array:
-            levels = (1 - coverage) / 2, (1 + coverage) / 2
             return np.column_stack([distribution.quantiles(level, *moments) for level in levels])
 
-        return self._shaped(self._by_target(limits, means, variances, weights=weights))
+        return self._shaped(self._by_target(limits, query[1], means, variances, weights=weights))
 
     @takes_gpu_arrays
     @quiet
@@ -317,7 +363,8 @@ class Forecasts(MultiRegressor, Expansion):
         Returns:
             A value for each row, with a last axis for the targets if `y` had columns in `fit`.
         """
-        means, variances = self._latent_moments(X, offset)
+        query = self._query(X)
+        means, variances = self._latent_moments(query, offset)
         if not len(means):
             return self._shaped(means)
         observed = as_targets(self._in_fitted_order(y), len(means)).astype(float)
@@ -328,7 +375,7 @@ class Forecasts(MultiRegressor, Expansion):
         weights = self._new_weights(sample_weight, len(means), are_whole=False)
         densities = self._by_target(
             lambda own, *arrays: own.log_predictive(*arrays),
-            *(observed, means, variances),
+            *(query[1], observed, means, variances),
             weights=weights,
         )
         return self._shaped(densities)
@@ -393,7 +440,7 @@ class Forecasts(MultiRegressor, Expansion):
         if offset is not None:
             draws += np.expand_dims(offsets, -1)
         if include_noise or self._has_link:
-            for target, distribution in enumerate(self._distributions(weights)):
+            for target, distribution in enumerate(self._distributions(samples, weights)):
                 for latent in draws[:, target].T:
                     if include_noise:
                         latent[:] = distribution.draws(latent, rng)

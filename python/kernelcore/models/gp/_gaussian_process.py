@@ -1,5 +1,6 @@
 """Gaussian process regression."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,21 +15,23 @@ from ..._input.targets import as_offsets, as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
-from ..._runtime.migrations import recovered_training
 from ..._runtime.progress import progress
-from ..._runtime.types import FLOAT64
-from ..._runtime.warn import quiet
+from ..._runtime.types import Array, Samples
+from ..._runtime.warn import holding_warnings, quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
 from ...kernels._translated import for_process
-from ...optimise._space import as_bounds
+from ...optimise._space import Space, as_bounds
+from ._checks import Checks
+from ._cokriging import OutputsColumn
 from ._fitting import fit_process, with_tuned_amplitudes
 from ._forecasts import Forecasts
 from ._settings import Settings
-from ._training import Training, centred
+from ._training import Noise, Training, centred
 from .inference._choice import Route, as_neighbours
 from .inference._dense import extend
 from .inference.laplace._inference import Options
+from .likelihoods._likelihood import NOISE
 from .likelihoods._names import NamedLikelihood
 from .posterior._dense import DensePosterior
 from .prior._trend import check_trend, reads_features
@@ -39,7 +42,7 @@ def _is_auto(argument: Any) -> bool:
     return isinstance(argument, str) and argument == "auto"
 
 
-class GaussianProcess(Forecasts):
+class GaussianProcess(Forecasts, Checks):
     """Gaussian process regression, which predicts a target together with its uncertainty.
 
     The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and
@@ -64,7 +67,8 @@ class GaussianProcess(Forecasts):
             each term that has none.
         noise: The variance of the noise, as one of the search's starts. If it is zero, it stays
             fixed. So does an array with a measured variance for each sample, which is always in the
-            units of `y`. Other likelihoods give it a meaning of their own, or ignore it.
+            units of `y`. Other likelihoods give it a meaning of their own, or ignore it. With
+            `outputs` it may be a dictionary by label, all of which stays fixed if any is zero.
         optimize: Whether to tune the kernel's parameters and the noise. If False, they are used as
             they are given.
         normalize_y: Whether to subtract each target's mean and divide by its standard deviation
@@ -96,6 +100,13 @@ class GaussianProcess(Forecasts):
             predicted variances include their uncertainty. None means a mean of zero. The default,
             ``"auto"``, means ``"constant"`` if `optimize` is set, and otherwise None. Under an
             approximate mean, a constant trend is kept within the range of `y`.
+        outputs: The name or the position of a column of `X` whose labels say which variable each
+            row has measured. Each variable then has its own noise, trend and scale, in its own
+            units. When the model tunes, each term of the kernel gets a `Coregional` of that column
+            unless it has one. The default, None, means a single variable.
+        restricted: Whether to tune by the restricted likelihood (REML), which allows for the
+            estimate of the trend. Without it, variances and length scales come out too small on few
+            rows. It applies to Gaussian and lognormal models, up to 2,000 rows for each term.
         bounds: A dictionary from a parameter's name to ``(low, high)`` or ``"fixed"``. A name is
             a key of `likelihood_params_` or of the fitted kernel's `get_params`, as in
             ``{"length_scale": (0.1, 10), "noise": "fixed"}``. The other parameters have wide bounds
@@ -119,19 +130,20 @@ class GaussianProcess(Forecasts):
         kernel_: The kernel with its fitted parameters. A term that was given an amplitude has it as
             `amplitude`, beside the attributes that it had.
         noise_: The fitted variance of the noise, or what `noise` means under the likelihood. It is
-            0 under ``"poisson"`` and ``"binomial"``.
+            0 under ``"poisson"`` and ``"binomial"``. With `outputs`, it is a dictionary.
         likelihood_: The name of the likelihood.
         likelihood_params_: Its fitted parameters: ``"noise"``, ``"shape"`` or ``"df"``.
         log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
-            `trend_coef_`, summed over the targets. If the kernel has linear terms and the trend has
-            a constant, it is that of the centred columns with `neighbors` or far from zero.
+            `trend_coef_`, summed over the targets. It is never the restricted one, so it compares
+            trends too. If the kernel has linear terms and the trend has a constant, it is
+            that of the centred columns with `neighbors` or far from zero.
         dual_coef_: The coefficient of each training sample in the predictive mean, with the shape
             of `y`. An approximate model has this attribute and `function_` only if
             `exact_mean` is set. Neither includes the trend.
         trend_coef_: The coefficients of the trend, in the units of `X` and `y`, with a row for each
             term. The terms of a named trend are ordered as in scikit-learn's `PolynomialFeatures`:
             1, the features, and then their products. A term that is a combination of the others
-            gets a coefficient of 0.
+            gets a coefficient of 0. With `outputs`, it has a column for each label, in sorted order.
         intercept_: The mean of each target if `normalize_y` is set, and otherwise 0.
         neighbors_: The number of neighbours if the fitted model is approximate, and None if it is
             exact.
@@ -152,6 +164,8 @@ class GaussianProcess(Forecasts):
         neighbors: int | str | None = "auto",
         exact_mean: bool = False,
         trend: Any = "auto",
+        outputs: str | int | None = None,
+        restricted: bool = True,
         bounds: dict[str, Any] | None = None,
         n_restarts: int = 0,
         max_iter: int = 500,
@@ -172,6 +186,8 @@ class GaussianProcess(Forecasts):
         self.neighbors = neighbors
         self.exact_mean = exact_mean
         self.trend = trend
+        self.outputs = outputs
+        self.restricted = restricted
         self.bounds = bounds
         self.n_restarts = n_restarts
         self.max_iter = max_iter
@@ -197,7 +213,7 @@ class GaussianProcess(Forecasts):
         return for_process(clone(kernel))
 
     def _settings(self, likelihood: NamedLikelihood) -> Settings:
-        for name in ("optimize", "normalize_y", "exact_mean"):
+        for name in ("optimize", "normalize_y", "exact_mean", "restricted"):
             check_choice(getattr(self, name), name, False, True)
         bounds = likelihood.own_bounds(dict(as_bounds(self.bounds)))
         effort = Effort(
@@ -210,9 +226,50 @@ class GaussianProcess(Forecasts):
             exact_mean=self.exact_mean,
             effort=effort if self.optimize else None,
             bounds=bounds,
-            chooses_kernel=self._is_automatic() and bounds.keys() <= of_likelihood.keys(),
+            chooses_kernel=self._is_automatic()
+            and self.outputs is None
+            and bounds.keys() <= of_likelihood.keys(),
             laplace=Options(corrects=self._is_variational()),
         )
+
+    def _likelihood(self, rows: int) -> tuple[NamedLikelihood, Noise]:
+        """With the noise, which under `outputs` may be a dictionary."""
+        params, noise = self.likelihood_params, self.noise
+        if isinstance(params, Mapping) and isinstance(params.get(NOISE), Mapping):
+            params, noise = {**params, NOISE: 1.0}, params[NOISE]
+        if not isinstance(noise, Mapping):
+            return NamedLikelihood.validated(self.likelihood, noise, params, rows)
+        if self.outputs is None:
+            raise ValueError("A noise for each label needs outputs, which names their column.")
+        likelihood, usual = NamedLikelihood.validated(self.likelihood, 1.0, params, rows)
+        return likelihood, usual if likelihood.needs_laplace else noise
+
+    def _choose_for_outputs(self, column: OutputsColumn) -> Choice:
+        if self._is_automatic():
+            return column.first_kernel(), {}
+        if not isinstance(kernel := self._choose()[0], Kernel):
+            raise TypeError(
+                f"outputs needs a kernel object such as Matern().on([0, 1]), not {kernel!r}."
+            )
+        return column.coregionalised(kernel) if self.optimize else kernel, {}
+
+    def _default_for_outputs(
+        self, column: OutputsColumn, samples: Samples, training: Training
+    ) -> Kernel:
+        """Its terms are those that suit the most plentiful variable alone."""
+        assert training.outputs is not None
+        rows = np.flatnonzero(training.weights)
+        groups = training.outputs.groups(samples[rows])
+        rows = rows[groups.of_rows == groups.counts().argmax()]
+        offsets: Array | None = None if training.offsets is None else training.offsets[rows]
+        alone = GaussianProcess(likelihood=self.likelihood, neighbors=self.neighbors)
+
+        def choose(places: Samples) -> Kernel:
+            with holding_warnings():
+                alone.fit(places, training.y[rows], training.weights[rows], offset=offsets)
+            return alone.kernel_
+
+        return column.default_kernel(samples, rows, choose)
 
     def _is_variational(self) -> bool:
         check_choice(self.variational, "variational", "auto", False, True)
@@ -248,15 +305,15 @@ class GaussianProcess(Forecasts):
         Returns:
             The fitted estimator.
         """
-        trend, choice, neighbours = self._trend(), self._choose(), as_neighbours(self.neighbors)
+        trend, neighbours = self._trend(), as_neighbours(self.neighbors)
+        column = None if self.outputs is None else OutputsColumn.of(self.outputs, X)
+        choice = self._choose_for_outputs(column) if column else self._choose()
         source, samples = self._training_samples(choice, X, sample_weight)
         if reads_features(trend):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
         y, weights = as_targets(y, n).astype(float), as_weights(sample_weight, n).copy()
-        likelihood, noise = NamedLikelihood.validated(
-            self.likelihood, self.noise, self.likelihood_params, n
-        )
+        likelihood, noise = self._likelihood(n)
         settings, rows = self._settings(likelihood), int(np.count_nonzero(weights))
         may_be_series = self.optimize and settings.chooses_kernel and samples.shape[1] == 1
         settings.route = route = Route.of(
@@ -266,7 +323,13 @@ class GaussianProcess(Forecasts):
         training = Training(y, weights, self.normalize_y, trend, route.conditioning, exact_mean)
         training.likelihood, training.variational = likelihood, settings.laplace.corrects
         training.offsets = None if offset is None else as_offsets(offset, n)
+        training.outputs = column.outputs(source.kernel, samples, weights) if column else None
+        training.restricted = self.restricted and not likelihood.needs_laplace
         training.check()
+        if column and self.optimize and self._is_automatic():
+            source, samples = self._training_samples(
+                (self._default_for_outputs(column, samples, training), {}), X
+            )
         if self.optimize:
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, process = training.pose(source, samples, noise)
@@ -276,7 +339,10 @@ class GaussianProcess(Forecasts):
         with progress(self.verbose, "GaussianProcess") as report:
             fit, tuned = fit_process(observations, process, settings, report)
 
-        training.factors = tuned.factors if tuned else None
+        if tuned:
+            free = Space(process.parameters(), settings.bounds).free
+            held = {name: "fixed" for name in process.likelihood.parameters() if name not in free}
+            training.factors, training.bounds = tuned.factors, settings.bounds | held
         attributes = training.attributes(fit, observations, noise)
         attributes["X_fit_"] = source.retained(samples, X)
         attributes["n_iter_"] = tuned.steps + 1 if tuned else 1
@@ -319,15 +385,13 @@ class GaussianProcess(Forecasts):
                 "update needs one noise for all rows, and this model has one for each. Fit with "
                 "sample_weight instead, or fit again."
             )
-        m, old = added.shape[0], source.samples(self.X_fit_, "X_fit_")
+        m = added.shape[0]
         if m == 0 and np.size(y) == 0:
             return self
         weights = as_weights(sample_weight, m, may_all_be_zero=True)
         targets = as_targets(self._in_fitted_order(y), m)
-        training = self._training
-        if training.y is None:
-            training = recovered_training(self, old, source.matrix(old, FLOAT64).diagonal())
-        training = training.extended(
+        old = self._training_set()[1]
+        training = self._training.extended(
             targets, weights, None if offset is None else as_offsets(offset, m)
         )
         samples, noise = concatenate([old, added]), self.noise_
@@ -339,10 +403,7 @@ class GaussianProcess(Forecasts):
             with suppress(NotDefinite):  # A whole fit then finds the jitter, and warns.
                 fit = extend(self._posterior, observations, process)
         if fit is None:
-            route = Route(training.neighbours, training.neighbours)
-            laplace = Options(corrects=training.variational)
-            settings = Settings(route, training.exact_mean, laplace=laplace)
-            fit, _ = fit_process(observations, process, settings)
+            fit, _ = fit_process(observations, process, training.refitting())
         attributes = training.attributes(fit, observations, noise)
         self._adopt_attributes(attributes | {"X_fit_": shown_like(samples, self.X_fit_)})
         return self

@@ -11,7 +11,10 @@ from ...matrices._dense import inner, lengths, norms
 from ...matrices._sources import Source
 from ...solvers._polynomial import Estimate
 from .likelihoods._likelihood import of_rows
-from .prior._trend import Design, FittedTrend
+from .prior._by_output import AnyDesign, DesignByOutput
+from .prior._fitted_trend import FittedTrend
+from .prior._outputs import Outputs
+from .prior._trend import Design
 
 _ROUNDING = 1e-14  # A residual of the trend below this share of the target is rounding error.
 _MISS_OF_CONSTANT = 1e-9
@@ -28,12 +31,13 @@ class Observations:
     values: Array  # A row for each target, and then one for each term of the design.
     means: Array
     scales: Array
-    design: Design
+    design: AnyDesign
     start: Array  # The trend by ordinary least squares, which is taken out beforehand.
     has_all_rows: bool = True  # Whether the samples are all those that the model keeps.
     # Where a link lies between f and y, nothing can be taken out of the targets. What is known of
     # f is then here, with `start` in it.
     offsets: Array | float = 0.0
+    is_restricted: bool = False  # Whether a search is to maximise the restricted likelihood.
 
     @classmethod
     def of(
@@ -45,6 +49,7 @@ class Observations:
         normalize: bool = False,
         trend: Any = None,
         kernel: Any = None,
+        outputs: Outputs | None = None,
         shares_scale: bool = False,
         detrends: bool = True,
     ) -> "Observations":
@@ -61,7 +66,11 @@ class Observations:
             if shares_scale and varies.any():
                 scales[:] = spreads.max()
             targets = (targets - means[:, None]) / scales[:, None]
-        design = Design.fitted(trend, samples, kernel)
+        design: AnyDesign
+        if outputs is None or trend is None:
+            design = Design.fitted(trend, samples, kernel)
+        else:
+            design = DesignByOutput.fitted(trend, samples, kernel, outputs)
         columns, start = design.columns(samples), np.empty((len(targets), 0))
         if columns.size and not detrends:
             start = np.zeros((len(targets), columns.shape[1]))
@@ -84,6 +93,16 @@ class Observations:
     @property
     def terms(self) -> Array:
         return self.values[len(self.means) :]
+
+    @property
+    def lost_rows(self) -> int:
+        """How many fewer values of each target the evidence covers than there are rows."""
+        return len(self.terms) if self.is_restricted else 0
+
+    @property
+    def size(self) -> int:
+        """The number of values that the evidence covers."""
+        return len(self.means) * (self.rows - self.lost_rows)
 
     @property
     def own_centres(self) -> Samples:
@@ -113,6 +132,12 @@ class Observations:
         values = np.ascontiguousarray(np.vstack([targets, columns[columns.any(axis=1)]]))
         samples, offsets = source.training_subset(self.samples, rows), of_rows(self.offsets, rows)
         return replace(self, samples=samples, values=values, offsets=offsets)
+
+    def for_forecasts(self, source: Source, rows: Array) -> "Observations":
+        """Some rows, in rising order, under the same design."""
+        samples, offsets = source.training_subset(self.samples, rows), of_rows(self.offsets, rows)
+        values = self.values.take(rows, axis=1)
+        return replace(self, samples=samples, values=values, offsets=offsets, has_all_rows=True)
 
     def reordered(self, order: Array) -> "Observations":
         """Of a native source."""

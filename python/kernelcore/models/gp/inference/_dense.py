@@ -25,7 +25,6 @@ from ....optimise._space import Space
 from ....solvers._polynomial import eliminate
 from .._observations import Observations
 from .._process import Process
-from ..likelihoods._gaussian import Gaussian
 from ..likelihoods._likelihood import NOISE
 from ..posterior._dense import DensePosterior
 from ..posterior._neighbours import NeighbourPosterior
@@ -168,7 +167,7 @@ class DenseEvidence(Evidence):
 
     def __init__(self, inference: DenseInference, process: Process, space: Space) -> None:
         observations = inference.observations
-        super().__init__(process, space, observations.targets.size)
+        super().__init__(process, space, observations.size)
         self._inference, self._rows = inference, observations.rows
         self._outputs, self.least_gain = len(observations.targets), least_dense_gain(self._rows)
         self._of_kernel = {name: place for name, place in space.places.items() if name != NOISE}
@@ -194,7 +193,14 @@ class DenseEvidence(Evidence):
             if threading.get_ident() != self._first_thread:
                 space, kept = np.empty_like(space), KeptPoints()
             floor_units = inference.refuses_rounding * rounding_units(self._rows)
-            data = ProcessData(observations.values, self._outputs, floor_units, space)
+            data = ProcessData(
+                observations.values,
+                self._outputs,
+                floor_units,
+                space,
+                observations.is_restricted,
+                self.process.noise.groups,
+            )
             self._of_thread.likelihood = self.process.source.dense_likelihood(
                 observations.samples, kept, self._of_kernel, data
             )
@@ -204,7 +210,8 @@ class DenseEvidence(Evidence):
     def _noise(self, numbers: Array) -> Array:
         if self._fixed_noise is not None:
             return self._fixed_noise
-        return Gaussian(numbers[-1], self.process.noise.weights).variances(self._rows)
+        own = numbers[self.space.places[NOISE]]
+        return self.process.noise.with_values({NOISE: own}).variances(self._rows)
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
         numbers = self.space.numbers(theta)
@@ -215,7 +222,7 @@ class DenseEvidence(Evidence):
         found = self._in_one_call.derivatives(numbers, self._noise(numbers), informing_targets)
         chain = self.space.chain(numbers)
         if self._fixed_noise is None:
-            chain[-1] = 1  # That derivative is in the logarithm already.
+            chain[self.space.places[NOISE]] = 1  # That derivative is in the logarithm already.
         point = Point(theta, found.value, finite(found.slopes[: len(theta)] * chain))
         if found.scores is not None:
             rows = (found.scores[..., : len(theta)] * chain).reshape(-1, len(theta))

@@ -5,18 +5,21 @@ The evidence is the log marginal likelihood of the observations, or an approxima
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from ...._runtime.types import Array
+from ...._runtime.types import Array, Samples
 from ....matrices._dense import finite
+from ....matrices._kept import KeptPoints
 from ....matrices._sources import Source
 from ....optimise._objective import Objective
 from ....optimise._space import Space
+from ....solvers._polynomial import Estimate
 from .._observations import Observations
 from .._process import Process
 from ..likelihoods._likelihood import Likelihood, Signal
-from ..posterior._posterior import Posterior
+from ..posterior._posterior import KernelSum, Posterior
 
 MOST_INFORMED_COORDINATES = 200  # With more, the information's eigenvectors take too long.
 
@@ -69,6 +72,22 @@ class Fit:
     of_other_functions: list[Posterior] = field(default_factory=list)
     # Under another likelihood, a Gaussian problem whose exact mean would improve on this one.
     as_regression: tuple[Observations, Process] | None = None
+
+    def mean_and_std(self, observations: Observations, samples: Samples) -> tuple[Array, Array]:
+        """Of f at new samples, given the observations that it was conditioned on."""
+        coef = None if self.coef is None else self.coef * observations.scales[:, None]
+        known = KernelSum(
+            self.process.source, observations.samples, KeptPoints(), coef, observations.means
+        )
+        return self.posterior.mean_and_std(known, samples)
+
+
+class Inverse(NamedTuple):
+    """What leaving out one row at a time needs of the inverse of the rows' covariance C."""
+
+    diagonal: Array
+    solved: Array  # C⁻¹ times each row of the observations' values.
+    estimate: Estimate  # Of their trend.
 
 
 class Inference(ABC):

@@ -73,5 +73,11 @@ class GpuEvidence(DenseEvidence):
     def _in_one_call(self) -> GpuLikelihood:
         inference, formula = self._inference, self.process.source.new_formula()
         values, floor_units = inference.observations.values, rounding_units(self._rows)
-        data = ProcessData(values, self._outputs, floor_units, inference.workspace)
+        data = ProcessData(
+            values,
+            self._outputs,
+            floor_units,
+            inference.workspace,
+            inference.observations.is_restricted,
+        )
         return GpuLikelihood(formula, inference.points(), self._of_kernel, data)

@@ -15,6 +15,7 @@ from ...._estimator.ties import merge_ties
 from ...._input.samples import is_numeric, only_columns
 from ...._runtime.errors import NotDefinite
 from ...._runtime.types import Array, Samples
+from ....engines._groups import Groups
 from ....kernels._base import Kernel
 from ....kernels._columns import _On
 from ....kernels.tables._reading import Uses
@@ -46,7 +47,6 @@ class Merged:
     values: Array  # A row for each sample.
     scatter: Array  # For each row that was merged: its values less the mean, over its noise's root.
     log_determinant: float
-    freedom: int  # How many rows fewer there are.
 
 
 class Repeats:
@@ -90,7 +90,7 @@ class Repeats:
     def merge(self, noise: Array, values: Array) -> Merged:
         """`values` has a row for each original row. It is a LinAlgError if a copy has no noise."""
         if not self._repeated.size:
-            return Merged(noise[self.firsts], values.take(self.firsts, axis=0), values[:0], 0, 0)
+            return Merged(noise[self.firsts], values.take(self.firsts, axis=0), values[:0], 0)
         own, copies = noise[self._repeated], values[self._repeated]
         if not own.min() > 1e-300:
             raise NotDefinite("Repeated samples without noise make the matrix singular.")
@@ -102,4 +102,27 @@ class Repeats:
         noise[self._groups], values[self._groups] = variances, means
         scatter = (copies - means.repeat(self._counts, axis=0)) / np.sqrt(own)[:, None]
         log_determinant = float(np.log(own).sum() - np.log(variances).sum())
-        return Merged(noise, values, scatter, log_determinant, len(own) - len(variances))
+        return Merged(noise, values, scatter, log_determinant)
+
+    def noise_slopes(self, squares: Array, draws: float, groups: Groups | None) -> Array | float:
+        """Of the scatter's log likelihood, in the logarithm of each group's noise.
+
+        `squares` has that of each row of the scatter, summed over so many `draws`.
+        """
+        if groups is None:
+            return float(squares.sum() - draws * (len(self._repeated) - len(self._groups))) / 2
+        of_rows, of_sites = groups.taken(self._repeated), groups.taken(self.firsts[self._groups])
+        return (of_rows.sums(squares) - draws * (of_rows.counts() - of_sites.counts())) / 2
+
+    def unmerged(
+        self, noise: Array, values: Array, diagonal: Array, solved: Array
+    ) -> tuple[Array, Array]:
+        """The diagonal of the rows' C⁻¹ and its product with their values, from those of sites."""
+        diagonal, solved = diagonal[self.sites], solved[self.sites]
+        if (rows := self._repeated).size:
+            merged, sites, own = self.merge(noise, values), self.sites[rows], noise[rows]
+            shares = merged.noise[sites] / own
+            diagonal[rows] = (1 - shares) / own + shares**2 * diagonal[rows]
+            scatter = merged.scatter / np.sqrt(own)[:, None]
+            solved[rows] = scatter + shares[:, None] * solved[rows]
+        return diagonal, solved

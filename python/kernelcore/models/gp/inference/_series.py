@@ -20,7 +20,8 @@ from .._process import Process
 from ..likelihoods._likelihood import NOISE
 from ..posterior._series import SeriesPosterior, Smoothed, times_of
 from ._dense import DenseInference, least_dense_gain
-from ._inference import Evidence, Fit, Inference, information_of_runs
+from ._inference import Evidence, Fit, Inference, Inverse, information_of_runs
+from ._restricted import StandIns, restriction
 
 # A row's work grows as the square of the state. A process is taken on if its state has at most the
 # first of these sizes, and a search may stray as far as the second.
@@ -131,8 +132,13 @@ class SeriesInference(Inference):
     def differentiate(self, process: Process, names: Collection[str]) -> tuple[float, Array]:
         """The evidence, and for each run of rows its derivative in each named parameter."""
         form, residuals = self._form(process.source), self._values
+        value, share = None, 1.0
         if len(self.observations.terms):
-            residuals = self.whitened(process)[2].residuals(self._values)
+            value, _, estimate = self.whitened(process)
+            value += restriction(self.observations, estimate.factor())
+            residuals = estimate.residuals(self._values)
+            if self.observations.is_restricted:
+                residuals, share = StandIns.of(self._values, estimate)
         directions = form.directions(names)
         if NOISE in names:
             # The filter's noise has the white part of the kernel in it, which stays as it is.
@@ -140,7 +146,13 @@ class SeriesInference(Inference):
             directions[list(names).index(NOISE)] /= process.noise.variance
         series = self._series(form, self._noise(process), residuals)
         log_determinant, misfits, runs = slopes_by_runs(series, directions, residuals.shape)
-        return self._value(log_determinant, misfits), runs
+        return self._value(log_determinant, misfits) if value is None else value, share * runs
+
+    def inverse(self, process: Process) -> Inverse:
+        form, diagonal = self._form(process.source), np.empty(len(self._times))
+        solved = Smoothed.of(form, self._times, self._noise(process), self._values, diagonal)[1]
+        ranks = np.argsort(self.order)
+        return Inverse(diagonal[ranks], solved[:, ranks], self.whitened(process)[2])
 
     def condition(self, process: Process) -> Fit:
         observations, noise = self.observations, self._noise(process)
@@ -164,11 +176,12 @@ class SeriesEvidence(Evidence):
         """The inference may have only these `rows` of those that a search knows."""
         observations = inference.observations
         self._rows = inference.order if rows is None else rows[inference.order]
-        super().__init__(process, space, observations.targets.size)
+        super().__init__(process, space, observations.size)
         self._inference, self.least_gain = inference, least_dense_gain(observations.rows)
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
-        value, errors, _ = self._inference.whitened(self.at(theta))
+        value, errors, estimate = self._inference.whitened(self.at(theta))
+        value += restriction(self._inference.observations, estimate.factor())
         return value, row_dots(errors, errors)
 
     def informed(self, theta: Array) -> Point:

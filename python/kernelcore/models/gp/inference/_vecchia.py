@@ -14,7 +14,8 @@ import numpy as np
 
 from ...._runtime.errors import Infeasible
 from ...._runtime.types import Array
-from ....engines.cpu._vecchia import Whitened
+from ....engines._groups import Groups
+from ....engines.cpu._vecchia import Slopes, Whitened
 from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeptPoints
 from ....matrices._sources import Source
@@ -22,13 +23,22 @@ from ....neighbours._index import NeighbourIndex, distortion
 from ....optimise._objective import Point, Residuals
 from ....optimise._space import Space
 from ....solvers._polynomial import Estimate
+from .._labels import in_turns
 from .._observations import Observations
 from .._process import Process
 from ..likelihoods._likelihood import NOISE
 from ._dense import DenseInference
-from ._inference import MOST_INFORMED_COORDINATES, Evidence, Fit, Inference, information_of_runs
+from ._inference import (
+    MOST_INFORMED_COORDINATES,
+    Evidence,
+    Fit,
+    Inference,
+    Inverse,
+    information_of_runs,
+)
 from ._repeats import Merged, Repeats
-from .approximations._approximation import Approximation, Conditioned, Wanted, index_of
+from ._restricted import StandIns, restriction
+from .approximations._approximation import Approximation, Conditioned, Predicting, Wanted, index_of
 from .approximations._choice import for_forecasts, for_search, is_spatial
 from .approximations._plain import Plain, closest_pattern
 
@@ -84,7 +94,7 @@ class VecchiaInference(Inference):
     is_dense = False
     misfits: Array
     _merged: Merged  # The observations of the distinct sites, under the last process.
-    _scatter: Array  # The part of the misfits that lies within the sites.
+    _scatter: Array  # The errors that lie within the sites, with a row for each target.
 
     def __init__(
         self,
@@ -128,13 +138,26 @@ class VecchiaInference(Inference):
     def restated(self, observations: Observations) -> "VecchiaInference":
         return VecchiaInference(observations, self._count, self._source, self._may_polish_exactly)
 
-    def condition(self, process: Process) -> Fit:
-        # The result depends on the parameters, and not on the way to them.
+    def _final(self, process: Process) -> tuple[Predicting, float]:
+        """With the plain evidence. They depend on the parameters, and not on the way to them."""
         self._approximation, self._grade, self._outline = None, Grade.CLOSE, np.empty(0)
+        noise = self._merge(process).noise
+        self._approximation = final = for_forecasts(
+            process.source, self._index(process), noise, self._count
+        )
+        self._forget_trend()
+        return final, self._evaluate(process)[0]
+
+    def inverse(self, process: Process) -> Inverse:
+        final = self._final(process)[0]
+        of_sites = final.inverse(process.source, self._merged.noise, self._merged.values)
+        noise = process.noise.variances(len(self._values))
+        diagonal, solved = self._repeats.unmerged(noise, self._values, *of_sites)
+        return Inverse(diagonal, np.ascontiguousarray(solved.T), self._estimate)
+
+    def condition(self, process: Process) -> Fit:
         source, observations = process.source, self.observations
-        final = for_forecasts(source, self._index(process), self._merge(process).noise, self._count)
-        self._approximation = final
-        evidence = self.evidence(process)
+        final, evidence = self._final(process)
         trend = observations.fitted_trend(self._estimate)
         fields = observations.scales, trend, observations.own_centres
         conditioned = Conditioned(
@@ -150,7 +173,10 @@ class VecchiaInference(Inference):
     @cached_property
     def _rough_rows(self) -> Array:
         """A mask. They are always the same, so that rough evidences can be compared."""
-        return np.random.default_rng(_SEED).permutation(self._sites.shape[0]) < _ROUGH_ROWS
+        ranks = np.random.default_rng(_SEED).permutation(self._sites.shape[0])
+        mask = np.zeros(len(ranks), bool)
+        mask[in_turns(self._source, self._sites, np.argsort(ranks))[:_ROUGH_ROWS]] = True
+        return mask
 
     def _index(self, process: Process) -> NeighbourIndex:
         return index_of(process.source, self._sites, self._kept)
@@ -179,7 +205,7 @@ class VecchiaInference(Inference):
         if grade is Grade.ROUGH:
             among = self._rough_rows.copy()
             # Without the first row, nothing would speak against a huge variance.
-            among[index.priorities()[0].argmax()] = True
+            among[index.precedence().argmax()] = True
             return Plain(self._sites, self._kept, index.predecessors(self._count, among=among))
         try:
             noise = self._merge(process).noise
@@ -215,7 +241,9 @@ class VecchiaInference(Inference):
             correction.coef = np.clip(correction.coef, lowest - last.coef, highest - last.coef)
             return correction
 
-        wanted = None if names is None else Wanted(names, outputs, corrected)
+        wanted = (
+            None if names is None else Wanted(names, outputs, corrected, self._site_groups(process))
+        )
         whitened = self._approximation.whiten(
             process.source, merged.noise, np.ascontiguousarray(values), wanted
         )
@@ -223,19 +251,43 @@ class VecchiaInference(Inference):
         gain = float(np.sum((correction.coef @ correction.factor()) ** 2)) / 2
         self._trend_gain = gain if self._approximation.lags else 0
 
-        errors, of_repeats = correction.residuals(whitened.errors.T), correction.residuals(scatter)
-        self._scatter = row_dots(of_repeats, of_repeats)
-        self.misfits = row_dots(errors, errors) + self._scatter
+        errors, self._scatter = (
+            correction.residuals(whitened.errors.T),
+            correction.residuals(scatter),
+        )
+        self.misfits = row_dots(errors, errors) + row_dots(self._scatter, self._scatter)
         constant = len(self._values) * math.log(2 * math.pi)
         volume = whitened.log_determinant + share * (merged.log_determinant + constant)
         total = finite(np.array([self.misfits.sum() + outputs * volume]))[0]
         self._estimate = Estimate(last.coef + correction.coef, correction.information)
         return -0.5 * float(total), whitened
 
+    def _site_groups(self, process: Process) -> Groups | None:
+        groups = process.noise.groups
+        return groups.taken(self._repeats.firsts) if groups else None
+
+    def _forget_trend(self) -> None:
+        self._estimate = Estimate(np.zeros_like(self._estimate.coef), self._estimate.information)
+
     def evidence(self, process: Process) -> float:
         """At the trend's estimate, which it finds afresh."""
-        self._estimate = Estimate(np.zeros_like(self._estimate.coef), self._estimate.information)
-        return self._evaluate(process)[0]
+        self._forget_trend()
+        value = self._evaluate(process)[0]
+        if self.observations.is_restricted:
+            value += restriction(self.observations, self._estimate.factor())
+        return value
+
+    def _restricted_slopes(self, process: Process, names: list[str]) -> tuple[Slopes, Array]:
+        """They follow `evidence`, and come with the errors within the sites that belong to them."""
+        assert self._approximation is not None
+        merged = self._merged
+        targets, share = StandIns.of(merged.values.T, self._estimate)
+        no_trend = Estimate(np.empty((len(targets), 0)), np.empty((0, 0)))
+        wanted = Wanted(names, len(targets), lambda _: no_trend, self._site_groups(process))
+        values = np.ascontiguousarray(targets.T)
+        whitened = self._approximation.whiten(process.source, merged.noise, values, wanted)
+        scatter = StandIns.of(merged.scatter.T, self._estimate).targets
+        return whitened.slopes.times(share), scatter * math.sqrt(share * self.share(self._grade))
 
     def residuals(self, process: Process) -> Residuals | None:
         """Each target's standardised errors at the rows of a plain approximation."""
@@ -253,13 +305,18 @@ class VecchiaInference(Inference):
         are those at a trend that is less likely than the best by at most ``tolerance(evidence)``.
         """
         of_kernel = [name for name in names if name != NOISE]
-        value, whitened = self._evaluate(process, of_kernel)
-        if self._trend_gain > tolerance(value):
+        if self.observations.lost_rows:
+            value = self.evidence(process)
+            found, scatter = self._restricted_slopes(process, of_kernel)
+        else:
             value, whitened = self._evaluate(process, of_kernel)
-        slopes, runs = dict(whitened.slopes.of_kernel), whitened.slopes.of_noise
+            if self._trend_gain > tolerance(value):
+                value, whitened = self._evaluate(process, of_kernel)
+            found, scatter = whitened.slopes, self._scatter
+        slopes, runs = dict(found.of_kernel), found.of_noise
         if NOISE in names:
-            expected = self.share(self._grade) * self._outputs * self._merged.freedom
-            of_repeats = (self._scatter.sum() - expected) / 2
+            squares, draws = (scatter**2).sum(axis=0), self.share(self._grade) * self._outputs
+            of_repeats = self._repeats.noise_slopes(squares, draws, process.noise.groups)
             slopes[NOISE] = (runs + of_repeats / len(runs)) / process.noise.variance
         return value, slopes
 
@@ -270,7 +327,9 @@ class VecchiaEvidence(Evidence):
     def __init__(
         self, inference: VecchiaInference, process: Process, space: Space, grade: Grade
     ) -> None:
-        size = inference.share(grade) * inference.observations.targets.size
+        observations = inference.observations
+        rows = inference.share(grade) * observations.rows - observations.lost_rows
+        size = len(observations.targets) * rows
         super().__init__(process, space, size)
         self._inference, self._grade, self._last_value = inference, grade, math.nan
         self.is_informed = len(space.start) <= MOST_INFORMED_COORDINATES

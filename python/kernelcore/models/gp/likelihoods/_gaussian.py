@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from ...._input.validation import as_columns, as_number
 from ...._runtime.types import Array
+from ....engines._groups import Groups
 from ....kernels._parameters import Declared, Parameter, Role
 from ._distribution import Distribution
 from ._likelihood import NOISE, Derivatives, Likelihood, Signal, of_rows
@@ -20,10 +21,14 @@ _SMALLEST_SIZE, _LARGEST_SIZE = 1e-200, 1e200  # Bounds around any other size co
 
 @dataclass(frozen=True)
 class Gaussian(Likelihood, Distribution):
-    """With one variance for all rows or a fixed one for each, divided by the row's weight."""
+    """With a variance that is divided by the row's weight.
+
+    That is one for all rows, one for each of the `groups` of rows, or a fixed one for each row.
+    """
 
     variance: float | Array
     weights: float | Array = 1.0
+    groups: Groups | None = None
 
     name = "gaussian"
     link = IDENTITY
@@ -39,7 +44,10 @@ class Gaussian(Likelihood, Distribution):
 
     def variances(self, n: int) -> Array:
         """Of each of its n rows."""
-        return np.minimum(self.variance / self.weights, _LARGEST_VARIANCE, out=np.empty(n))
+        variance = self.variance
+        if self.groups:
+            variance = np.take(variance, self.groups.of_rows)
+        return np.minimum(variance / self.weights, _LARGEST_VARIANCE, out=np.empty(n))
 
     def varying_log_density(self, y: Array, latent: Array) -> Array:
         variances = self.variances(len(y))
@@ -72,7 +80,11 @@ class Gaussian(Likelihood, Distribution):
         if variance:
             weights = np.broadcast_to(self.weights, targets.shape[1]) / np.max(self.weights)
             means = (targets * weights).sum(axis=1, keepdims=True) / weights.sum()
-            noise = np.mean(weights * (targets - means) ** 2)
+            squares = weights * (targets - means) ** 2
+            noise = np.mean(squares)
+            if self.groups:
+                own = self.groups.sums(squares.mean(axis=0)) / np.maximum(self.groups.counts(), 1)
+                noise = np.exp(np.log(np.where(own > 0, own, noise))[self.groups.of_rows].mean())
             flat = float(np.log(weights).mean() - 1 - np.log(2 * math.pi * noise)) / 2
         if not _SMALLEST_SIZE < mean_square < _LARGEST_SIZE:
             variance = mean_square = 1.0
@@ -82,13 +94,17 @@ class Gaussian(Likelihood, Distribution):
 
     def parameters(self) -> dict[str, Declared]:
         value = np.atleast_1d(self.variance)
-        return {NOISE: Declared(Parameter(Role.NOISE), value, frozen=value.size > 1)}
+        return {
+            NOISE: Declared(Parameter(Role.NOISE), value, frozen=value.size > 1 and not self.groups)
+        }
 
     def with_values(self, values: dict[str, Any]) -> "Gaussian":
-        return Gaussian(values.get(NOISE, self.variance), self.weights)
+        return Gaussian(values.get(NOISE, self.variance), self.weights, self.groups)
 
     def subset(self, rows: Array) -> "Gaussian":
+        if self.groups:
+            return Gaussian(self.variance, of_rows(self.weights, rows), self.groups.taken(rows))
         return Gaussian(of_rows(self.variance, rows), of_rows(self.weights, rows))
 
     def with_jitter(self, jitter: float) -> "Gaussian":
-        return Gaussian(self.variance + jitter, self.weights)
+        return Gaussian(self.variance + jitter, self.weights, self.groups)

@@ -80,16 +80,16 @@ class NamedLikelihood(Stored):
             return self.kind(float(noise), weights, **self.values)
         return Gaussian(noise, weights)
 
-    def for_forecasts(self, noise: float, weights: float | Array = 1.0) -> Distribution:
+    def for_forecasts(self, noise: float | Array, weights: float | Array = 1.0) -> Distribution:
         if self.kind is LogNormal:
             return LogNormal(Gaussian(noise, weights))
         return self.for_fit(noise, weights)
 
-    def shown(self, noise: float | Array) -> dict[str, Any]:
+    def shown(self, noise: Any) -> dict[str, Any]:
         """Its parameters, under the names that users know."""
         if self.kind in _WITH_SHAPE:
             return {_SHAPE: 1 / noise}
-        fitted = self.for_fit(noise)
+        fitted = self.for_fit(1.0)
         others = self.like(fitted).values
         return {NOISE: noise, **others} if NOISE in fitted.parameters() else others
 

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import eye_array
+from scipy.sparse.linalg import spsolve_triangular
 
 from ...._input.blocks import row_slices
 from ...._runtime.native import core
@@ -57,6 +59,16 @@ class Chain:
     def substitute(self, values: Array) -> Array:
         core.substitute(*self._regressions, values)
         return values
+
+    def shares_in(self, weights: Array) -> Array:
+        """What each regression's own part counts for in some sums, given a row of weights each."""
+        rows, neighbours, coefficients = self._regressions
+        count = len(self.own)
+        links = Sums(np.where(neighbours < count, neighbours, NO_ROW), coefficients).as_matrix(
+            count
+        )
+        system = eye_array(count, format="csr") - links[np.argsort(rows)].T.tocsr()
+        return np.ascontiguousarray(spsolve_triangular(system, weights.T, lower=False).T)
 
     def variances(self) -> Array:
         variances = np.empty(len(self.own))
@@ -118,6 +130,12 @@ class Chains:
         draws = np.empty_like(parts)
         self._gather(chain.substitute(parts), _rescaling(variances[self._ranks], wanted), draws)
         return draws
+
+    def chained(self, weights: Array, variances: Array, wanted: Array) -> Array:
+        """Rows of weights on the samples, as weights on a chain of these `variances`."""
+        chained = np.empty_like(weights)
+        chained[:, self._ranks] = weights * _rescaling(variances[self._ranks], wanted)
+        return chained
 
     def _gather(self, chained: Array, factors: Array, out: Array) -> None:
         """Put rows from the order of dependence into that of the samples, each times its factor."""

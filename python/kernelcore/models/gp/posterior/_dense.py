@@ -152,6 +152,12 @@ class DenseForecast:
             return np.maximum(self.prior_variances() - explainer.variances(cross), 0)
         return self.moments(coef=None)[1]
 
+    def variances_of_sums(self, weights: Array) -> Array:
+        cross = self.source.cross_transposed(self.centres, self.samples, FLOAT64)
+        explained = self.explained(cross.multiply(weights))
+        priors = row_dots(self.source.matrix(self.samples, FLOAT64).multiply(weights), weights)
+        return np.maximum(priors - row_dots(explained, explained), 0)
+
     def covariance(self) -> Array:
         if found := self._on_gpu():
             explainer, cross = found

@@ -144,6 +144,15 @@ class LocalForecast:
         chain = chains.correlated()[0]
         return chains.covariance(chain, self._variances, self._shared.covariance(chain.reliance()))
 
+    def variances_of_sums(self, weights: Array) -> Array:
+        chains = self._chains()
+        chain, variances = chains.correlated()
+        reliance = chain.reliance()
+        variances += self._shared.chained_variances(chain, reliance)
+        shares = chain.shares_in(chains.chained(weights, variances, self._variances))
+        own = np.einsum("ij,ij,j->i", shares, shares, chain.own)
+        return own + self._shared.covariance(reliance.summed(shares)).diagonal()
+
     def deviations(self, columns: int, rng: Any) -> Array:
         if not self._variances.size:
             return np.empty((0, columns))

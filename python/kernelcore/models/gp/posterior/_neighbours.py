@@ -14,7 +14,7 @@ from ...._runtime.types import Array, Samples
 from ....matrices._dense import finite
 from ....neighbours._joint import Joint, join
 from ._chains import Chains
-from ._posterior import KernelSum, Posterior
+from ._posterior import KernelSum, Posterior, of_covariance
 
 _NOISE_IN_GAPS = 1e-2  # Of a new sample as a neighbour, as `_chains.py` explains.
 
@@ -55,6 +55,9 @@ class NeighbourForecast:
 
     def covariance(self) -> Array:
         return self._chains.covariance(self._chains.correlated()[0], self.variances())
+
+    def variances_of_sums(self, weights: Array) -> Array:
+        return of_covariance(weights, self.covariance())
 
     def deviations(self, columns: int, rng: Any) -> Array:
         chain, variances = self._chains.correlated()

@@ -17,10 +17,10 @@ from ...._runtime.types import FLOAT64, Array, Samples
 from ....engines.cpu._row_gradients import expansion_gradient
 from ....formula._tree import Formula
 from ....matrices._approximation import predict
-from ....matrices._dense import finite, row_dots
+from ....matrices._dense import finite, inner, row_dots
 from ....matrices._kept import KeepsPoints, KeptPoints
 from ....matrices._sources import Source
-from ..prior._trend import FittedTrend
+from ..prior._fitted_trend import FittedTrend
 
 PREDICT_ADVICE = "Predict fewer rows at once, or ask for return_std."
 NO_GRADIENT = (
@@ -80,6 +80,14 @@ class Forecast(Protocol):
     def variances(self) -> Array: ...
 
     def covariance(self) -> Array: ...
+
+    def variances_of_sums(self, weights: Array) -> Array:
+        """One for each row of weights on its samples."""
+
+
+def of_covariance(weights: Array, covariance: Array) -> Array:
+    """The variance of the sum under each row of weights."""
+    return row_dots(inner(weights, covariance), weights)
 
 
 def standard_normals(rng: Any, rows: int, columns: int) -> Array:
@@ -149,7 +157,7 @@ class Posterior(KeepsPoints, ABC):
         return covariance
 
     def mean_and_std(
-        self, known: KernelSum, samples: Samples, noise: float = 0
+        self, known: KernelSum, samples: Samples, noise: Array | float = 0
     ) -> tuple[Array, Array]:
         """`noise` is a variance to add, for a target of unit scale."""
         mean, forecast, loadings = self._spread(known, samples, is_joint=False)
@@ -157,12 +165,18 @@ class Posterior(KeepsPoints, ABC):
         return mean, np.multiply.outer(np.sqrt(variances), self.scales)
 
     def mean_and_covariance(
-        self, known: KernelSum, samples: Samples, noise: float = 0
+        self, known: KernelSum, samples: Samples, noise: Array | float = 0
     ) -> tuple[Array, Array]:
         mean, forecast, loadings = self._spread(known, samples, is_joint=True)
         covariance = self._covariance(forecast, loadings)
         np.einsum("ii->i", covariance)[:] += noise
         return mean, np.multiply.outer(covariance, self.scales**2)
+
+    def variances_of_sums(self, known: KernelSum, samples: Samples, weights: Array) -> Array:
+        """Of unit scale, with one for each row of weights on the samples."""
+        _, forecast, loadings = self._spread(known, samples, is_joint=True)
+        of_trend = np.einsum("gi,ik->gk", weights, loadings)
+        return forecast.variances_of_sums(weights) + np.einsum("gk,gk->g", of_trend, of_trend)
 
     def draws(self, known: KernelSum, samples: Samples, count: int, rng: Any) -> Array:
         """With a last axis of this length."""

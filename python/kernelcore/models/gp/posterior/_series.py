@@ -14,8 +14,10 @@ from ...._runtime.types import FLOAT64, Array, Samples
 from ....formula._series import SeriesForm
 from ....matrices._dense import finite, row_dots
 from ....matrices._sources import Source
-from ._posterior import KernelSum, standard_normals
+from ._posterior import KernelSum, of_covariance, standard_normals
 from ._remade import RemadePosterior
+
+_MOST_JOINT_ROWS = 2048  # The sums of more new samples are found without their covariance matrix.
 
 
 def times_of(form: SeriesForm, samples: Samples) -> Array:
@@ -29,12 +31,17 @@ class Smoothed(NamedTuple):
 
     @classmethod
     def of(
-        cls, form: SeriesForm, times: Array, noise: Array, values: Array
+        cls,
+        form: SeriesForm,
+        times: Array,
+        noise: Array,
+        values: Array,
+        diagonal: Array | None = None,
     ) -> tuple["Smoothed", Array]:
-        """It comes with C⁻¹ times each row of the values."""
+        """It comes with C⁻¹ times each row of the values, and fills any `diagonal` of C⁻¹."""
         solved = np.empty(values.shape)
         series = core.Series(form.fields, times, noise + form.white, values)
-        smoother = core.Smoother(series, solved)
+        smoother = core.Smoother(series, solved, diagonal)
         if not smoother.is_definite():
             raise NotDefinite("The covariance matrix is not positive definite.")
         return cls(form, times, smoother), finite(solved)
@@ -67,6 +74,18 @@ class SeriesPosterior(RemadePosterior[Smoothed]):
         self, known: KernelSum, samples: Samples, *, is_joint: bool = False
     ) -> "SeriesForecast":
         return SeriesForecast(self._made(known), samples, len(self.scales), len(self.values))
+
+    def variances_of_sums(self, known: KernelSum, samples: Samples, weights: Array) -> Array:
+        if samples.shape[0] <= _MOST_JOINT_ROWS:
+            return super().variances_of_sums(known, samples, weights)
+        source, centres, smoothed = known.source, self._centres(known)[0], self._made(known)
+        order = self.rows[np.argsort(times_of(smoothed.form, centres)[self.rows], kind="stable")]
+        cross = source.cross_transposed(centres[order], samples, FLOAT64).multiply(weights)
+        noise = self.noise[np.argsort(self.rows)[order]]
+        solved = Smoothed.of(smoothed.form, smoothed.times, noise, cross)[1]
+        priors = row_dots(source.matrix(samples, FLOAT64).multiply(weights), weights)
+        of_trend = np.einsum("gi,ik->gk", weights, self._spread(known, samples, is_joint=False)[2])
+        return np.maximum(priors - row_dots(solved, cross), 0) + (of_trend**2).sum(axis=1)
 
     def _kernel_mean(self, known: KernelSum, samples: Samples, forecast: Any) -> Array:
         if self._has_own_coefficients(known):
@@ -138,6 +157,9 @@ class SeriesForecast:
             covariance[rows] = lower[self._ranks[rows]][:, self._ranks]
         np.fill_diagonal(covariance, self.variances())
         return covariance
+
+    def variances_of_sums(self, weights: Array) -> Array:
+        return of_covariance(weights, self.covariance())
 
     def deviations(self, columns: int, rng: Any) -> Array:
         """So many draws less the mean."""

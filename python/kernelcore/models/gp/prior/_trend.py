@@ -18,7 +18,6 @@ from ...._runtime.types import FLOAT32, FLOAT64, Array, Samples
 from ....engines._caller import for_users_function
 from ....engines.cpu._row_gradients import no_gradient_in_x
 from ....kernels.tables._reading import label_columns
-from ....linalg._bordered import BorderedFactor
 from ....matrices._dense import finite, inner
 from ._basis import Basis, float64_errors, rounding_errors
 from ._globe import Globe
@@ -236,29 +235,3 @@ class Design(Stored):
         np.subtract.at(slopes.T, left, (products * self.origin[right]).T)
         np.subtract.at(slopes.T, right, (products * self.origin[left]).T)
         return np.column_stack([constant, slopes, products])
-
-
-@dataclass(eq=False)
-class FittedTrend(Stored):
-    """A design of at least one term, with the estimate of its coefficients."""
-
-    design: Design
-    coef: Array  # A row for each target, at unit scale.
-    factor: Array  # The Cholesky factor of the inverse of their covariance.
-
-    def at(self, samples: Samples) -> Array:
-        """A column for each target."""
-        return inner(self.design.columns(cast(samples, FLOAT64)), cast(self.coef, FLOAT64))
-
-    def loadings(self, samples: Samples, explained: Array) -> Array:
-        """Rows whose inner products are the covariance that the estimate adds at the samples.
-
-        `explained` has the forecasts of the terms there, from the training samples.
-        """
-        unexplained = self.design.columns(cast(samples, FLOAT64))
-        unexplained -= explained
-        return BorderedFactor(self.factor).forward(unexplained)
-
-    def multipliers(self, loadings: Array) -> Array:
-        """The coefficients' covariance times what is unexplained, in the place of its loadings."""
-        return BorderedFactor(self.factor).backward(loadings)

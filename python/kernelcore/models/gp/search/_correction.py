@@ -22,6 +22,7 @@ from .._noiseless import is_noiseless
 from .._observations import Observations
 from .._process import Process
 from ..inference._inference import Fit, Inference
+from ..inference._restricted import restriction
 from ._problem import Problem
 
 # The search has misled if the exact errors' mean square is off by more than this share, and by more
@@ -36,7 +37,7 @@ def _misfit_if_misled(fit: Fit, observations: Observations) -> float | None:
     """The mean square of the standardised errors of a dense fit, if that is far from 1."""
     assert fit.coef is not None
     targets = observations.targets
-    misfit = float(np.einsum("ij,ij->", fit.coef, targets)) / targets.size
+    misfit = float(np.einsum("ij,ij->", fit.coef, targets)) / observations.size
     most = max(_MOST_MISFIT, _STANDARD_ERRORS * math.sqrt(2 / targets.size))
     if not (misfit > 0 and abs(math.log(misfit)) > most):
         return None
@@ -45,6 +46,12 @@ def _misfit_if_misled(fit: Fit, observations: Observations) -> float | None:
     # A search may have left out mere copies of rows, which have no errors.
     has_copies = len(Copies.among(observations.samples, targets.T).firsts) < observations.rows
     return None if has_copies else misfit
+
+
+def _as_searched(fit: Fit, observations: Observations) -> float:
+    """The evidence that a search would find at the fit's parameters."""
+    trend = fit.posterior.trend
+    return fit.evidence + (restriction(observations, trend.factor) if trend else 0)
 
 
 @serial_blas()
@@ -62,7 +69,7 @@ def corrected(inference: Inference, fit: Fit, bounds: Any, report: Report) -> Fi
     space = starts.space
     evidence = inference.evidences(process, space)[-1]
     theta = space.clipped(space.start + math.log(misfit) * starts.scaling)
-    best, best_value = space.start, fit.evidence
+    best, best_value = space.start, _as_searched(fit, inference.observations)
     steps = costs.exact_steps(inference.observations.rows)
     with suppress(Infeasible):
         for step in range(steps if evidence.is_informed else 0):
@@ -75,6 +82,6 @@ def corrected(inference: Inference, fit: Fit, bounds: Any, report: Report) -> Fi
                 break
         report(steps / (steps + 1), "conditioning again")
         last = inference.condition(evidence.at(theta))
-        if last.evidence > best_value - _LEAST_GAIN:
+        if _as_searched(last, inference.observations) > best_value - _LEAST_GAIN:
             return last
     return evidence.at(best)

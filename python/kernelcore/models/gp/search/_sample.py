@@ -8,6 +8,7 @@ from ...._input.samples import is_numeric
 from ...._runtime.types import FLOAT64, Array, Samples
 from ....matrices._computed import neighbour_index
 from ....matrices._sources import KernelSource, Source
+from .._labels import in_turns
 from ..inference._repeats import Repeats, sites_of
 from ..likelihoods._likelihood import RARE_SHARE
 
@@ -38,14 +39,15 @@ class Sampler:
 
     Attributes:
         samples: They may be replaced by the same rows in other units.
-        distinct: One row for each distinct site, in a fixed random order.
+        distinct: One row for each distinct site, in a fixed random order, labels taking turns.
     """
 
     def __init__(self, source: Source, samples: Samples) -> None:
         self.samples, self._rng = samples, np.random.default_rng(0)
         has_features = isinstance(source, KernelSource) and is_numeric(samples)
         sites = sites_of(source.kernel, samples)
-        self.distinct = self._rng.permutation(Repeats(sites, has_features).firsts)
+        firsts = self._rng.permutation(Repeats(sites, has_features).firsts)
+        self.distinct = in_turns(source, samples, firsts)
 
     @property
     def surveyed(self) -> Array:

@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 
 from ...._input.forms import as_dense
-from ...._runtime.types import Array, Samples
+from ...._runtime.types import FLOAT64, Array, Samples
+from ....engines._groups import Groups
+from ....engines.cpu._labels import label_groups
+from ....engines.cpu._points import as_points
 from ....kernels._parameters import IDENTITY, Role
 from ....kernels.starts._sizes import Cycle, Width, column_spreads
-from ....matrices._sources import Source
+from ....matrices._sources import KernelSource, Source
 from ....optimise._detail import Detail, details
 from ....optimise._objective import Residuals
 from ....optimise._space import Space
@@ -44,6 +47,7 @@ _LOG_LONG, _LOG_FAINT = math.log(10), math.log(1e-3)
 _WEIGHT_OF_VARIANCES = 0.25  # In the distance between two points, beside that of length scales.
 
 _ROWS_FOR_AMPLITUDES = 128
+_LEAST_SHARE_OF_LABEL = 1e-28  # A smaller one is the rounding error of the other labels' trends.
 _MOST_SPECTRA = 4  # Periods and detail are sought in at most this many targets.
 _UNREPEATED = 3  # A period of so many spans leaves a kernel that does not repeat.
 _LENGTHS_IN_CELLS = 1, 2.5  # Of the grid on which the residuals show detail.
@@ -102,6 +106,25 @@ class _Period:
         return [theta + math.log(multiple) * move for multiple in HARMONICS]
 
 
+def _log_shares_of_labels(process: Process, samples: Samples, signal: Signal) -> dict[str, Array]:
+    """For each parameter that has a variance for each label, their rows' share of the signal.
+
+    So each label may stand for a variable in a unit of its own.
+    """
+    if not (process.is_gaussian and isinstance(process.source, KernelSource)):
+        return {}
+    tables = label_groups(process.source.formula, as_points(samples, FLOAT64))
+    groups = {leaf.variances.name: Groups(own.of_rows, own.size - 1) for leaf, own in tables}
+    if process.noise.groups:
+        groups[NOISE] = process.noise.groups
+    shares = {}
+    for name, own in groups.items():
+        squares = np.mean(signal.values**2, axis=0) / signal.mean_square
+        means = (own.sums(squares) / np.maximum(own.counts(), 1))[: own.size]
+        shares[name] = np.log(np.where(means > _LEAST_SHARE_OF_LABEL, means, 1))
+    return shares
+
+
 class Starts:
     """The `Guide` of a Gaussian process.
 
@@ -132,7 +155,8 @@ class Starts:
         if sizes.others:  # They have a say in the kernel's diagonal.
             process = process.with_values(sizes.others)
         some = np.sort(sampler.surveyed[:_ROWS_FOR_AMPLITUDES])
-        self._add_variances(process, process.source.training_subset(samples, some), signal)
+        shares = _log_shares_of_labels(process, samples, signal)
+        self._add_variances(process, process.source.training_subset(samples, some), signal, shares)
         self.space = space.sized(self._low, self._high, spans)
         self.has_noise = bool(space.have(Role.NOISE).any())
         self.has_leads = any([*self._periods, *(own.samples is not None for own in self._ladders)])
@@ -166,7 +190,9 @@ class Starts:
             self._low[index], self._high[index] = size + _LOG_LEAST_PERIOD, size + _LOG_MOST
         return spans
 
-    def _add_variances(self, process: Process, samples: Samples, signal: Signal) -> None:
+    def _add_variances(
+        self, process: Process, samples: Samples, signal: Signal, log_shares: dict[str, Array]
+    ) -> None:
         space = self.space
         found = process.source.amplitudes(samples, space.free, signal.variance, signal.mean_square)
         self.scales_wholly = found.scale_wholly
@@ -179,7 +205,7 @@ class Starts:
         for name, value in found.values.items():
             if not 0 < value < math.inf:
                 continue
-            place, size = space.places[name], math.log(value)
+            place, size = space.places[name], math.log(value) + log_shares.get(name, 0.0)
             is_noise = space.free[name].parameter.role is Role.NOISE
             least, most = (size, size + excess) if is_noise else (size - excess, size)
             self._set(place, size, least + _LOG_LEAST_VARIANCE, most + headroom)

@@ -96,11 +96,11 @@ def concluded(
     """Settle the targets' scales at the end of a search, and find any fault with it."""
     if problem.has_own_scales(starts):
         end = _rebalanced(problem, process, starts.space, end, effort.most_steps)
-    space, targets = starts.space, problem.observations.targets
-    complaint = _complaint(end, process, space, effort.most_steps, targets.size)
+    space, size = starts.space, problem.observations.size
+    complaint = _complaint(end, process, space, effort.most_steps, size)
     # A trend beyond a constant may well be all that there is to find.
     has_tuned_kernel = space.free.keys() != {NOISE} and len(problem.observations.terms) <= 1
-    if not complaint and has_tuned_kernel and _is_noise(end, starts, problem.signal, targets.size):
+    if not complaint and has_tuned_kernel and _is_noise(end, starts, problem.signal, size):
         complaint = "The fit is no likelier than noise: the kernel finds no pattern in the data."
     tuned = process.with_values(space.values(end.point.theta))
     return Tuned(tuned, end.steps, problem.factors, complaint)

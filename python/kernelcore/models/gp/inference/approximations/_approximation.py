@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ....._input.samples import is_numeric
 from ....._runtime.types import FLOAT64, Array, Samples
+from .....engines._groups import Groups
 from .....engines.cpu._vecchia import Whitened
 from .....matrices._computed import neighbour_index
 from .....matrices._kept import KeptPoints
@@ -14,7 +15,7 @@ from .....matrices._sources import Source
 from .....neighbours._index import NeighbourIndex
 from .....solvers._polynomial import Estimate
 from ...posterior._local import LocalPosterior
-from ...prior._trend import FittedTrend
+from ...prior._fitted_trend import FittedTrend
 from .._repeats import sites_of
 
 
@@ -25,6 +26,7 @@ class Wanted:
     names: list[str]
     targets: int  # So many of the values' columns come before the trend's terms.
     trend: Callable[[Array], Estimate]  # From the standardised errors of all columns.
+    noise_groups: Groups | None = None  # Of the sites.
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,7 @@ class Predicting(Approximation):
     @abstractmethod
     def posterior(self, source: Source, conditioned: Conditioned) -> LocalPosterior:
         """For the values that it has last whitened, without slopes."""
+
+    @abstractmethod
+    def inverse(self, source: Source, noise: Array, values: Array) -> tuple[Array, Array]:
+        """The diagonal of the sites' C⁻¹, and C⁻¹ times the values that it has last whitened."""

@@ -5,12 +5,14 @@ kernel tame. Coarse sites get less of it, since their errors reach further. If t
 breaks down all the same, the share grows. With all of the noise there, it cannot.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ....._runtime.native import core
 from ....._runtime.types import Array, Samples
+from .....engines._groups import Groups
 from .....engines.cpu._vecchia import Slopes, Whitened
 from .....matrices._kept import KeptPoints
 from .....matrices._sources import Source
@@ -30,6 +32,8 @@ _PRECISE_QUANTILE = 0.1  # That noise is a precise site's, which the others' nug
 _MOST_OF_OWN_NOISE = 0.9
 _LEAST_NUGGET = 1e-11  # Of the prior's variance, so that rounding does not hide it.
 _LEAST_NOISE = 1e-14  # Likewise, beyond the nugget.
+# Where the others leave less than this share of a site's own precision, it is lost in rounding.
+_LEAST_REST = 1e-6
 _PLANE = 2  # In more dimensions, the sums that correct the means in gaps would take too long.
 
 
@@ -77,13 +81,18 @@ class Latent(Predicting):
         self._first = source, index  # With the trees that the search for neighbours builds.
         self._noise, self._variances = noise[self._order] + split.white, index.variances()
         place = int(_PRECISE_QUANTILE * index.size)
-        self._precise_site = np.argpartition(self._noise, place)[place]
+        # Labels may stand for variables in any units.
+        units = np.ones(index.size)
+        if index.geometry().labels is not None:
+            units = np.maximum(self._variances, np.finfo(float).tiny)
+        self._precise_site = np.argpartition(self._noise / units, place)[place]
+        self._units = units / units[self._precise_site]
         self._shares = list(_SHARES) if is_noisy else []
         self._counts = [count] * len(bands_of(index.size))
         if is_final:
             nugget = self._nugget(self._noise)
             rest = float((self._noise - nugget)[self._precise_site])
-            self._counts, self.is_short = refined_widths(index, count, nugget, rest)
+            self._counts, self.is_short = refined_widths(index, count, nugget, rest * self._units)
         self._pattern = BandedPattern(index, self._counts)
         self._last: _Solved | None = None
 
@@ -96,7 +105,7 @@ class Latent(Predicting):
         if not self._shares:
             return noise
         level, size = self._level(self._noise), len(noise)
-        by_rank = self._shares[0] * level * np.arange(1, size + 1) / size
+        by_rank = self._shares[0] * level * np.arange(1, size + 1) / size * self._units
         at_first = np.maximum(by_rank, _LEAST_NUGGET * self._variances)
         return np.minimum(at_first, _MOST_OF_OWN_NOISE * self._noise) * (self._level(noise) / level)
 
@@ -105,6 +114,8 @@ class Latent(Predicting):
     ) -> Whitened:
         split, self._last = Split.of(source, self._sites), None
         noise, values = noise[self._order], values.take(self._order, axis=0)
+        if wanted and wanted.noise_groups:
+            wanted = replace(wanted, noise_groups=wanted.noise_groups.taken(self._order))
         while self._shares:
             try:
                 return self._through_factor(split, noise, values, wanted)
@@ -129,7 +140,7 @@ class Latent(Predicting):
             self._last = _Solved(noise, values, coef)
             return Whitened(errors, log_determinant)
         residuals = np.ascontiguousarray(wanted.trend(errors).residuals(values.T).T)
-        arguments = residuals, wanted.names, wanted.targets
+        arguments = residuals, wanted.names, wanted.targets, wanted.noise_groups
         slopes = [index.whiten(noise, pattern, *arguments).slopes for pattern in patterns]
         return Whitened(errors, log_determinant, Slopes.joined(slopes))
 
@@ -163,7 +174,13 @@ class Latent(Predicting):
         of_rest = precisions * (1 - precisions * backward.posterior_variances - squares)
         # A change of the level moves noise between the nugget and the rest.
         of_level = (slopes.of_noise - self._by_runs(of_rest * nugget)) / self._level(total)
-        of_noise = of_level * noise[self._precise_site] + self._by_runs(of_rest * noise)
+        groups = wanted.noise_groups or Groups(np.zeros(len(noise), np.intp), 1)
+        of_noise = np.hstack(
+            [self._by_runs(of_rest * noise * (groups.of_rows == own)) for own in range(groups.size)]
+        )
+        of_noise[:, groups.of_rows[self._precise_site]] += (
+            of_level[:, 0] * noise[self._precise_site]
+        )
         of_kernel, of_white = slopes.of_kernel, of_level + self._by_runs(of_rest)
         for name, slope in split.white_slopes(wanted.names).items():
             of_kernel[name] = of_kernel.get(name, 0) + of_white * slope
@@ -176,6 +193,25 @@ class Latent(Predicting):
         parts = self._pattern.parts(of_sites)
         starts = (np.arange(0, len(part), core.rows_of_run(len(part))) for part in parts)
         return np.concatenate([*map(np.add.reduceat, parts, starts)])[:, None]
+
+    def inverse(self, source: Source, noise: Array, values: Array) -> tuple[Array, Array]:
+        """From the posterior's variances. Sites with next to no noise are regressed on others."""
+        assert self._last is not None
+        _, _, coef, precisions, factor = self._last
+        diagonal, solved, is_quiet = np.empty(len(coef)), coef.copy(), np.ones(len(coef), bool)
+        if factor is not None and precisions is not None:
+            leverages = precisions * factor.backward(keeps_factor=True).posterior_variances
+            diagonal = precisions * (1 - leverages)
+            is_quiet = (leverages > 1 - _LEAST_REST) | (leverages <= 0)
+        index = index_of(source, self._sites, self._kept)
+        noise, values = noise[self._order], values.take(self._order, axis=0)
+        for pattern in index.all_around(2 * max(self._count, self._counts[-1]), is_quiet):
+            regressions = index.regress(noise, pattern)
+            diagonal[pattern.rows] = 1 / regressions.variances
+            roots = np.sqrt(regressions.variances)[:, None]
+            solved[pattern.rows] = regressions.whitened(values) / roots
+        ranks = np.argsort(self._order)
+        return diagonal[ranks], solved[ranks]
 
     def posterior(self, source: Source, conditioned: Conditioned) -> LatentPosterior:
         assert self._last is not None

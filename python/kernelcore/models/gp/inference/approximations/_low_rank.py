@@ -97,11 +97,7 @@ def _probed_counts(
 
 
 def _whitened(regressions: Regressions, values: Array) -> Array:
-    pattern = regressions.pattern
-    errors = values.take(pattern.rows, axis=0)
-    core.gather_links(-1, pattern.neighbours, regressions.coefficients, values, errors)
-    errors /= np.sqrt(regressions.variances)[:, None]
-    return finite(errors)
+    return finite(regressions.whitened(values))
 
 
 class LowRank(Predicting):
@@ -149,11 +145,13 @@ class LowRank(Predicting):
         of_basis = basis.copy()
         core.solve_cholesky(factor.L, of_basis)
         arrays = basis, of_basis, residuals, rests
-        slopes = self._slopes(source, index, regressions, noise, *arrays, wanted.names)
+        slopes = self._slopes(source, index, regressions, noise, *arrays, wanted)
         # Its parts cancel each other, so their scatter says nothing of the information. That of the
         # plain approximation stands in for it.
         usual = Pattern(self._pattern.rows, self._pattern.neighbours[:, : self._count])
-        plain = whole.whiten(noise, usual, residuals, wanted.names, wanted.targets).slopes
+        plain = whole.whiten(
+            noise, usual, residuals, wanted.names, wanted.targets, wanted.noise_groups
+        ).slopes
         return Whitened(
             errors, log_determinant, plain.adding_up_to(slopes.times(-wanted.targets / 2))
         )
@@ -168,7 +166,7 @@ class LowRank(Predicting):
         of_basis: Array,
         values: Array,
         rests: Array,
-        names: list[str],
+        wanted: Wanted,
     ) -> Slopes:
         """Of the log determinant plus the mean misfit, from the last step back to the first.
 
@@ -176,7 +174,7 @@ class LowRank(Predicting):
         """
         assert index.basis is not None
         assert index.inducing is not None
-        table, targets = self._pattern.neighbours, values.shape[1]
+        table, targets, names = self._pattern.neighbours, values.shape[1], wanted.names
         variances, roots = regressions.variances, np.sqrt(regressions.variances)[:, None]
         errors, coef = np.split(rests, [len(basis)])
 
@@ -189,7 +187,9 @@ class LowRank(Predicting):
         of_links = np.zeros(table.shape)
         core.add_link_dots(table, of_basis, index.basis, of_links)
         core.add_link_dots(table, errors * (-2 / targets / roots), values, of_links)
-        slopes = index.differentiate(noise, self._pattern, of_links, of_variances, names)
+        slopes = index.differentiate(
+            noise, self._pattern, of_links, of_variances, names, wanted.noise_groups
+        )
 
         # The basis is whitened, and its products are taken from each block.
         basis *= roots
@@ -213,6 +213,24 @@ class LowRank(Predicting):
         for name in names:
             slopes.of_kernel[name][0] -= through_basis[name] / 2
         return slopes
+
+    def inverse(self, source: Source, noise: Array, values: Array) -> tuple[Array, Array]:
+        """Each site is regressed on those all around it, as a new sample is."""
+        assert self._last is not None
+        _, _, coef, factor = self._last
+        index = index_of(source, self._sites, self._kept).less(self._inducing(source))
+        assert index.basis is not None
+        diagonal, solved = np.empty(index.size), np.empty(values.shape)
+        for pattern in index.all_around(self._nearest):
+            regressions = index.regress(noise, pattern)
+            basis, errors = _whitened(regressions, index.basis), _whitened(regressions, values)
+            core.multiply_add(-1, basis, coef, errors, False)
+            least = 1 / (1 + row_dots(basis, basis))  # Were no other site to tell of the basis.
+            core.solve_triangular(factor, False, basis)
+            rests = np.maximum(1 - row_dots(basis, basis), least)
+            diagonal[pattern.rows] = rests / regressions.variances
+            solved[pattern.rows] = errors / np.sqrt(regressions.variances)[:, None]
+        return diagonal, solved
 
     def posterior(self, source: Source, conditioned: Conditioned) -> LowRankPosterior:
         assert self._last is not None

@@ -21,7 +21,10 @@ _FEW_DIMENSIONS = 4
 def closest_pattern(index: NeighbourIndex, count: int, noise: Array) -> Pattern:
     """The lower its log determinant is, the less an approximation diverges from the process."""
     pattern = index.predecessors(count)
-    if index.geometry().spaces[0].shape[1] <= _FEW_DIMENSIONS:
+    if (
+        index.geometry().spaces[0].shape[1] <= _FEW_DIMENSIONS
+        or index.geometry().labels is not None
+    ):
         return pattern
 
     def log_determinant(own: Pattern) -> float:
@@ -47,4 +50,6 @@ class Plain(Approximation):
         index = index_of(source, self._sites, self._kept)
         if wanted is None:
             return index.whiten(noise, self.pattern, values)
-        return index.whiten(noise, self.pattern, values, wanted.names, wanted.targets)
+        return index.whiten(
+            noise, self.pattern, values, wanted.names, wanted.targets, wanted.noise_groups
+        )

@@ -8,7 +8,7 @@ import numpy as np
 from ....._runtime.types import FLOAT64, Array, Samples
 from .....formula._fold import leaves
 from .....formula._terms import summands
-from .....formula._tree import Profile, Ratio, White
+from .....formula._tree import Lookup, Profile, Ratio, White
 from .....matrices._sources import KernelSource, Source
 
 
@@ -16,7 +16,7 @@ def _is_uniform(source: Source) -> bool:
     """Whether only numbers multiply its white noise."""
     for term in summands(source.formula):
         kinds = {type(leaf) for leaf in leaves(term)}
-        if White in kinds and kinds & {Profile, Ratio}:
+        if White in kinds and kinds & {Profile, Ratio, Lookup}:
             return False
     return True
 

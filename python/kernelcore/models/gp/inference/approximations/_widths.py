@@ -41,7 +41,7 @@ def _work(counts: Array) -> Array:
 
 
 def _probed_losses(
-    index: NeighbourIndex, ladder: Array, nugget: Array, noise: float
+    index: NeighbourIndex, ladder: Array, nugget: Array, noise: Array
 ) -> tuple[Array, float]:
     """For each band and each number of neighbours, and the degrees of freedom of the posterior."""
     bands = bands_of(index.size)
@@ -52,7 +52,7 @@ def _probed_losses(
     patterns = (Pattern(probe.rows, probe.neighbours[:, :count]) for count in ladder)
     variances = np.array([index.regress(nugget, pattern).variances for pattern in patterns])
     # A coarse point stands for all the finer ones around it, which see through more of the noise.
-    totals = variances + noise * (rows + 1) / index.size + np.finfo(float).tiny
+    totals = variances + noise[rows] * (rows + 1) / index.size + np.finfo(float).tiny
     sizes = np.array([len(band) for band in bands])
     levels = np.log(totals).reshape(len(ladder), len(bands), -1).mean(axis=2).T
     # What lies beyond the most neighbours is taken to be worth as much as the last step to them.
@@ -61,10 +61,12 @@ def _probed_losses(
     return sizes[:, None] * losses, float(sizes @ shares)
 
 
-def refined_widths(index: NeighbourIndex, count: int, nugget: Array, noise: float) -> Widths:
+def refined_widths(
+    index: NeighbourIndex, count: int, nugget: Array, noise: Array | float
+) -> Widths:
     """At least `count` in each band. `noise` is the typical variance beyond the nugget."""
     ladder = np.unique(np.clip(count * _MULTIPLES, 1, max(count, _MOST_NEIGHBOURS)).astype(int))
-    losses, freedom = _probed_losses(index, ladder, nugget, noise)
+    losses, freedom = _probed_losses(index, ladder, nugget, np.broadcast_to(noise, index.size))
     sizes = np.array([len(band) for band in bands_of(index.size)])
     work, each = sizes[:, None] * _work(ladder), np.arange(len(sizes))
     chosen = np.full(len(sizes), np.searchsorted(ladder, count))

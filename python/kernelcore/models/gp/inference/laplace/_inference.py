@@ -190,11 +190,17 @@ class Laplace(Inference):
         linearised = replace(observations, values=values, start=start, offsets=0.0)
         return linearised, Process(process.source, Gaussian(1 / precisions))
 
-    def condition(self, process: Process) -> Fit:
-        observations, likelihood = self.observations, process.likelihood
+    def _settled_for_forecasts(self, process: Process) -> Settled:
         self.refine(process)
-        corrects = self._options.corrects and likelihood.is_concave
-        settled = self.settle(process, corrects=corrects)
+        corrects = self._options.corrects and process.likelihood.is_concave
+        return self.settle(process, corrects=corrects)
+
+    def linearised(self, process: Process) -> tuple[Observations, Process]:
+        """The Gaussian problem that has the same posterior."""
+        return self._as_regression(process, self._settled_for_forecasts(process).mode)
+
+    def condition(self, process: Process) -> Fit:
+        observations, settled = self.observations, self._settled_for_forecasts(process)
         system, mode, position = settled.newton.system, settled.mode, settled.mode.state.position
         if not mode.is_settled:
             warn(

@@ -15,7 +15,7 @@ import numpy as np
 from ....._runtime.types import Array, Samples
 from .....matrices._sources import Source
 from ...posterior._posterior import Posterior
-from ...prior._trend import FittedTrend
+from ...prior._fitted_trend import FittedTrend
 from .._dense import least_dense_gain
 
 # From derivatives by the name of their parameter, to those in the coordinates of a search.
