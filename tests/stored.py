@@ -36,6 +36,7 @@ def everything():
     noisy = kernels.DotProduct() ** 2 * kernels.ExpSineSquared(9, 30) + kernels.WhiteKernel()
     on_globe = kc.RBF(99.0).on_sphere().on([0, 1])
     on_map, seasonal = kc.Matern().on([0, 1]), (kc.Matern() * kc.Periodic(2.0, 0.7)).on(0)
+    with_trend = kc.GaussianProcess(kc.Matern(), 1, False, trend="linear").fit(X, y)
     on_points = {
         **catalogue(5),
         **{f"fitted {name}": fit(model, X, y) for name, model in models.items()},
@@ -101,6 +102,9 @@ def everything():
             on_map, optimizer=None, neighbors=3
         ).fit(X, labels),
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
+        "variogram": kc.variogram(X, y, [0, 99]),
+        "cross-validation": with_trend.cross_validate(),
+        "summary": with_trend.summary(),
     }
     on_matrix = {
         "factor": kc.cholesky(K),
@@ -110,12 +114,19 @@ def everything():
     }
     words = np.array([[word] for word in "abc" * 4])
     codes, table = np.array([["007"], ["8"], ["x"]] * 4), pd.DataFrame(X)
+    between = kc.Coregional.from_covariance([[4, -1], [-1, 1]], ["tin", "zinc"]).on("metal")
+    noises = {"tin": 0.5, "zinc": 0.1}
+    cokriging = kc.GaussianProcess(
+        kc.Matern().on("x") * between, noises, False, trend="linear", outputs="metal", neighbors=4
+    )
+    variables = pd.DataFrame({"x": X[:, 0], "metal": ["tin", "zinc", "zinc"] * 4})
     two_targets = pd.DataFrame({"one": y, "other": y**2})
     return {
         **{name: (thing, X) for name, thing in on_points.items()},
         **{name: (thing, K) for name, thing in on_matrix.items()},
         "text": (kc.KernelRidge(kernel=kc.Categorical()).fit(words, y), words),
         "codes": (kc.KernelRidge(kernel=kc.Categorical()).fit(codes, y), np.array([[7], [8]])),
+        "cokriging": (cokriging.fit(variables, y), variables),
         "numbered columns": (kc.KernelRidge(kernel=kc.RBF()).fit(table, two_targets), X),
     }
 
@@ -137,6 +148,12 @@ def use(thing, X):
     if isinstance(thing, kc.MMDResult | kc.HSICResult):
         samples = (X,) if isinstance(thing, kc.MMDResult) else (X, X[:, 0] / 9)
         return np.r_[thing.statistic, thing.pvalue, thing.witness(*samples)]
+    if isinstance(thing, kc.Variogram):
+        return np.r_[thing.distance, thing.gamma, thing.pairs]
+    if isinstance(thing, kc.CrossValidation):
+        return np.r_[thing.z, thing.rmse, thing.crps, thing.coverage]
+    if isinstance(thing, kc.Summary):
+        return np.array(thing["trend: x1"])
     if isinstance(thing, kc.Cholesky):
         return thing.solve(X) + thing.L
     if isinstance(thing, kc.KernelOperator):

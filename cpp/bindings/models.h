@@ -102,18 +102,21 @@ void bind_fourier(py::module_& module) {
 inline void bind_process(py::module_& module) {
   module.def("process_likelihood", [](const OwningMatrix<double>& matrix, const py::array& noise,
                                       const GivenGroups& groups, double floor_units,
-                                      bool is_restricted, const py::array& values,
+                                      const OptionalArray& trend_prior, const py::array& values,
                                       const py::array& space, const py::array& misfits,
                                       const py::array& slopes, const py::array& scores) {
     const Index n = matrix.rows;
+    const auto prior = trend_prior ? input<double>(*trend_prior) : Matrix<const double>();
     const ProcessData data{input<double>(values), misfits.size(), vector_of<double>(n, noise),
-                           floor_units,           is_restricted,  groups_of(groups, n)};
+                           floor_units,           prior,          groups_of(groups, n)};
     const Matrix<double> square = output<double>(space);
     const ProcessResults results{output<double>(misfits).data,
                                  {output<double>(slopes).data, std::size_t(slopes.size())},
                                  output<double>(scores)};
     require(matrix.symmetric && data.values.cols == n && data.values.rows >= data.outputs &&
             square.rows == n && square.cols == n && results.scores.cols == n);
+    const Index terms = data.values.rows - data.outputs;
+    require(!trend_prior || (data.trend_prior.rows == terms && data.trend_prior.cols == terms));
     require(slopes.size() == 0 || slopes.size() >= data.of_noise.count);
     require(slopes.size() ? results.scores.rows % slopes.size() == 0 : results.scores.rows == 0);
     return released([&] { return process_likelihood(matrix, data, square, results); });

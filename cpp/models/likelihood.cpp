@@ -27,26 +27,33 @@ double log_determinant_of(Matrix<const double> factor) {
 }
 
 // `solved` holds C^-1 times each row of the values. Its first rows become C^-1 times the residuals.
-// `normal` begins as zeros, and gets the factor of P^T C^-1 P. Returns whether there is one.
-bool remove_trend(const ProcessData& data, Matrix<double> solved, Matrix<double> normal) {
-  const Index n = solved.cols, terms = normal.rows;
+// If `restricting` has rows, it gets the factor of P^T C^-1 P + A. Returns whether the trend has an
+// estimate.
+bool remove_trend(const ProcessData& data, Matrix<double> solved, Matrix<double> restricting) {
+  const Index n = solved.cols, terms = solved.rows - data.outputs;
   if (terms == 0) return true;
   const Matrix<const double> design = data.values.block(data.outputs, 0, terms, n);
   const Matrix<const double> of_terms = solved.view().block(data.outputs, 0, terms, n);
   const Matrix<double> of_targets = solved.block(0, 0, data.outputs, n);
-  std::vector<double> memory(data.outputs * terms);
-  const Matrix<double> estimates{memory.data(), data.outputs, terms, terms};
-  multiply_add<double>(1, {of_targets.view()}, {design}, estimates);
-  multiply_add<double>(1, {of_terms}, {design}, normal);
-  if (cholesky(normal, std::vector<double>(terms).data()) >= 0) return false;
+  std::vector<double> memory(solved.rows * terms);
+  const Matrix<double> moments{memory.data(), solved.rows, terms, terms};
+  multiply_add<double>(1, {solved.view()}, {design}, moments);
+  const Matrix<double> normal = moments.block(data.outputs, 0, terms, terms);
+  const Matrix<double> estimates = moments.block(0, 0, data.outputs, terms);
+  for (Index i = 0; i < restricting.rows; ++i) {
+    for (Index j = 0; j <= i; ++j) restricting(i, j) = normal(i, j) + data.trend_prior(i, j);
+  }
+  const std::vector<double> floors(terms);
+  if (cholesky(normal, floors.data()) >= 0) return false;
+  if (restricting.rows > 0 && cholesky(restricting, floors.data()) >= 0) return false;
   solve_cholesky(normal.view(), estimates);
   multiply_add<double>(-1, {estimates.view()}, {of_terms, true}, of_targets);
   return true;
 }
 
-// The rows' errors as the trend's estimate shares them. Both have a row for each row of C.
+// What the further determinant adds to the derivatives. Both have a row for each row of C.
 struct Restriction {
-  Matrix<const double> loadings;  // P F^-T, where F is the factor of P^T C^-1 P.
+  Matrix<const double> loadings;  // P F^-T, where F is the factor of P^T C^-1 P + A.
   Matrix<const double> solved;    // C^-1 times that.
 };
 
@@ -87,19 +94,18 @@ void store_slopes(const KernelMatrix<double>& matrix, const ProcessData& data, M
   for (Index i = 0; i < n; ++i) slopes[slots + data.of_noise[i]] += data.noise[i] * space(i, i);
 }
 
-// `solved` is as `remove_trend` leaves it. `normal` has no rows unless the likelihood is
-// restricted.
+// `solved` and `restricting` are as `remove_trend` leaves them.
 void store_derivatives(const KernelMatrix<double>& matrix, const ProcessData& data,
                        Matrix<double> space, Matrix<const double> solved,
-                       Matrix<const double> normal, const ProcessResults& results) {
-  const Index n = matrix.rows, terms = normal.rows;
+                       Matrix<const double> restricting, const ProcessResults& results) {
+  const Index n = matrix.rows, terms = restricting.rows;
   std::vector<double> memory(2 * n * terms);
   const Matrix<double> both{memory.data(), 2 * n, terms, terms};
   const Matrix<double> loadings = both.block(0, 0, n, terms), shared = both.block(n, 0, n, terms);
   if (terms > 0) {
     copy_all<double>({data.values.block(data.outputs, 0, terms, n), true}, loadings);
     copy_all<double>({solved.block(data.outputs, 0, terms, n), true}, shared);
-    solve_triangular(normal, false, both);
+    solve_triangular(restricting, false, both);
   }
   const Restriction restriction{loadings.view(), shared.view()};
   const Matrix<const double> coef = solved.block(0, 0, data.outputs, n);
@@ -114,24 +120,24 @@ std::optional<double> process_likelihood(const KernelMatrix<double>& matrix,
                                          const ProcessData& data, Matrix<double> space,
                                          const ProcessResults& results) {
   if (!factor_covariance(matrix, data, space)) return std::nullopt;
-  const Index n = matrix.rows, terms = data.values.rows - data.outputs;
+  const Index n = matrix.rows, terms = data.trend_prior.rows;
   const Buffer<double> memory(data.values.rows * n);
   const Matrix<double> solved{memory.data(), data.values.rows, n, n};
   copy_all<double>({data.values}, solved);
   solve_cholesky(space.view(), solved);
-  std::vector<double> of_normal(terms * terms);
-  const Matrix<double> normal{of_normal.data(), terms, terms, terms};
-  if (!remove_trend(data, solved, normal)) return std::nullopt;
+  std::vector<double> of_trend(terms * terms);
+  const Matrix<double> restricting{of_trend.data(), terms, terms, terms};
+  if (!remove_trend(data, solved, restricting)) return std::nullopt;
   // These are orthogonal to the trend, so a target serves in place of its residuals.
   for (Index k = 0; k < data.outputs; ++k) {
     results.misfits[k] = dot(solved.row(k), data.values.row(k), n);
   }
 
-  const Matrix<const double> restricting =
-      data.is_restricted ? normal.view() : Matrix<const double>{};
-  const double log_determinant = log_determinant_of(space.view()) + log_determinant_of(restricting);
-  if (!results.slopes.empty())
-    store_derivatives(matrix, data, space, solved.view(), restricting, results);
+  const double log_determinant =
+      log_determinant_of(space.view()) + log_determinant_of(restricting.view());
+  if (!results.slopes.empty()) {
+    store_derivatives(matrix, data, space, solved.view(), restricting.view(), results);
+  }
   return log_determinant;
 }
 

@@ -19,9 +19,9 @@ struct ProcessData {
   // Where a row's noise is below the rounding unit of K's diagonal, its pivot must exceed so many
   // of those units.
   double floor_units;
-  // Whether the likelihood is the restricted one, which is that of what the trend leaves free. For
-  // the terms P, it has C^-1 - C^-1 P (P^T C^-1 P)^-1 P^T C^-1 in the place of C^-1.
-  bool is_restricted;
+  // If this has rows, the likelihood is restricted. For the terms P and this square matrix A, it
+  // then has the further factor det(P^T C^-1 P + A)^-1/2.
+  Matrix<const double> trend_prior;
   Groups of_noise;
 };
 
@@ -35,8 +35,8 @@ struct ProcessResults {
   Matrix<double> scores;
 };
 
-// The logarithm of det C, times det P^T C^-1 P if the likelihood is restricted. It is nothing if C
-// is not positive definite. `space` is n x n.
+// The logarithm of det C, times that further determinant. It is nothing if C is not positive
+// definite. `space` is n x n.
 std::optional<double> process_likelihood(const KernelMatrix<double>& matrix,
                                          const ProcessData& data, Matrix<double> space,
                                          const ProcessResults& results);

@@ -383,7 +383,7 @@ def process_likelihood(
     noise: Array,
     noise_groups: tuple[Array, int] | None,
     floor_units: float,
-    is_restricted: bool,
+    trend_prior: Array | None,
     values: Array,
     space: Array,
     misfits: Array,

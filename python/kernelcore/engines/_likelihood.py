@@ -24,14 +24,15 @@ class ProcessData(NamedTuple):
     outputs: int  # The number of targets.
     floor_units: float  # A pivot must exceed so many rounding units, where the noise does not.
     space: Array  # An n x n matrix that each evaluation overwrites.
-    is_restricted: bool = False
+    trend_prior: Array | None = None  # With it, the likelihood is restricted.
     noise_groups: Groups | None = None
 
     @property
     def freedom(self) -> int:
         """How many of a target's values the likelihood covers."""
-        terms = len(self.values) - self.outputs
-        return int(self.values.shape[1] - self.is_restricted * terms)
+        return int(self.values.shape[1]) - (
+            0 if self.trend_prior is None else len(self.trend_prior)
+        )
 
 
 class Derivatives(NamedTuple):

@@ -9,6 +9,8 @@ import numpy as np
 
 from .._runtime.types import Array
 
+_ALL_OF_FIRST = 40.0  # Under this loading, a label's own column is lost in rounding.
+
 
 def is_full(labels: int, rank: int | None) -> bool:
     """Whether that rank would need as many loadings as it takes to give any correlations."""
@@ -20,6 +22,11 @@ def loading_places(labels: int, rank: int | None) -> tuple[Array, Array]:
     if rank is None or is_full(labels, rank):
         return np.tril_indices(labels, -1)  # A label shares the columns of the earlier ones.
     return np.tril_indices(labels, 0, rank)
+
+
+def loadings_in_step(labels: int) -> Array:
+    """Those under which all labels have a correlation of 1, up to rounding, at the rank None."""
+    return _ALL_OF_FIRST * (loading_places(labels, None)[1] == 0)
 
 
 class LabelCovariance:

@@ -93,7 +93,7 @@ def test_targets_share_the_kernel_up_to_a_scale(kernel, neighbors):
 
 def test_each_targets_scale_is_its_likeliest():
     Y = np.c_[y, 1e-3 * normal(90), np.sin(X[:, 0]) + 0.01 * normal(90)]
-    model = kc.GaussianProcess(kc.Matern()).fit(X, Y)
+    model = kc.GaussianProcess(kc.Matern(), restricted=False).fit(X, Y)
     C, errors = model.kernel_(X) + model.noise_ * np.eye(90), Y - model.trend_coef_
     squares = np.sum(errors * np.linalg.solve(C, errors), axis=0) / 90
     assert np.prod(squares) == pytest.approx(1, abs=0.02)

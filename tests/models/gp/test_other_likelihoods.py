@@ -90,7 +90,7 @@ def test_a_row_alone_a_lazy_batch_and_no_rows(name):
 @pytest.mark.parametrize("normalize_y", [False, True])
 def test_the_gaussian_interval_and_density_of_several_targets(normalize_y):
     Y = np.c_[observe("gaussian", LATENT), 50 * observe("gaussian", LATENT, seed=1)]
-    model = kc.GaussianProcess(normalize_y=normalize_y).fit(X, Y)
+    model = kc.GaussianProcess(kc.Matern(0.3), 0.2, False, normalize_y, trend="constant").fit(X, Y)
     forecast = stats.norm(*model.predict(X, return_std=True, include_noise=True))
     assert_close(model.predict_interval(X, 0.9), np.stack(forecast.interval(0.9), axis=1), 1e-12)
     assert_close(model.log_predictive_density(X, Y), forecast.logpdf(Y), 1e-12)

@@ -54,6 +54,7 @@ def assert_same(model, expected, new=NEW, tolerance=1e-9):
 @pytest.mark.parametrize("target", [y, np.c_[y, 50 + 9 * y**2]], ids=["one", "two"])
 @pytest.mark.filterwarnings("ignore:gamma='scale' will be ignored")
 @pytest.mark.filterwarnings("ignore:The fit is no likelier than noise")  # Beside a rich trend.
+@pytest.mark.filterwarnings("ignore:The kernel is so wide")  # Only the refit does not know why.
 def test_single_rows_and_batches(options, target):
     one_scale = {"noise": 0.05, "bounds": {"noise": "fixed"}} if target.ndim > 1 else {}
     model, start = kc.GaussianProcess(**options, **one_scale).fit(X[:60], target[:60]), 60

@@ -31,13 +31,13 @@ class DenseLikelihood(ExactLikelihood["core.Matrix"]):
     def _log_determinant(
         self, matrix: "core.Matrix", noise: Array, misfits: Array, slopes: Array, scores: Array
     ) -> float | None:
-        values, _, floor_units, space, is_restricted, groups = self._data
+        values, _, floor_units, space, trend_prior, groups = self._data
         return core.process_likelihood(
             matrix,
             noise,
             groups,
             floor_units,
-            is_restricted,
+            trend_prior,
             values,
             space,
             misfits,

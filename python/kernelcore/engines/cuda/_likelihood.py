@@ -22,7 +22,7 @@ class _Detrended(NamedTuple):
     """The last three are those of the restriction, and are empty or zero without one."""
 
     coef: Array  # C⁻¹ times the residuals.
-    loadings: Array  # Combinations of the terms that are orthonormal under C⁻¹.
+    loadings: Array  # The terms over the factor of the restricting matrix.
     solved: Array  # C⁻¹ times those.
     log_determinant: float = 0.0
 
@@ -39,8 +39,9 @@ def _less_trend(solved: Array, data: ProcessData) -> _Detrended | None:
         return None
     estimates = np.linalg.solve(root.T, np.linalg.solve(root, moments[:, : data.outputs]))
     coef = of_targets - estimates.T @ of_terms
-    if not data.is_restricted:
+    if data.trend_prior is None:
         return _Detrended(coef, of_terms[:0], of_terms[:0])
+    root = np.linalg.cholesky(moments[:, data.outputs :] + data.trend_prior)
     loadings, shared = (
         np.linalg.solve(root, own) for own in (data.values[data.outputs :], of_terms)
     )

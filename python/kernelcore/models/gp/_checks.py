@@ -98,6 +98,8 @@ class Checks(FittedProcess):
         flagged as not determined if its 95% interval spans a factor of 50 or more. Forecasts may be
         good all the same: a long length scale and the amplitude often count only through their
         ratio. Those of the trend allow for the correlation of the rows, at the fitted parameters.
+        If a small survey does not determine an amplitude, they are the median over the plausible
+        parameters instead.
 
         Returns:
             A `Summary`, which prints as a table.
@@ -105,10 +107,14 @@ class Checks(FittedProcess):
         observations, process = self._posed()
         training, naming, posterior = self._training, self._naming(), self._posterior
         space = training.space(process)
-        lines = naming.of_parameters(observations, process, space, training.neighbours)
+        lines, has_amplitudes = naming.of_parameters(
+            observations, process, space, training.neighbours
+        )
         if posterior.trend is not None:
             coef = self.trend_coef_.T.reshape(len(posterior.scales), -1).T
-            lines += naming.of_trend(posterior.trend, coef, posterior.scales)
+            plausible = None if has_amplitudes else self._plausible()
+            trends = plausible.trends() if plausible else [posterior.trend]
+            lines += naming.of_trend(trends, coef, posterior.scales)
         method = "restricted maximum likelihood" if observations.lost_rows else "maximum likelihood"
         heading = [
             f"Gaussian process on {observations.rows:,} rows, with a {self.likelihood_} likelihood",

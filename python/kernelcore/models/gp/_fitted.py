@@ -11,6 +11,7 @@ from ...kernels.tables._reading import require_numbers
 from ...matrices._sources import ScaledSource, Source, is_precomputed
 from .._expansion import Expansion
 from ._observations import Observations
+from ._plausible import MOST_ROWS, Plausible
 from ._process import Process
 from ._training import Training
 from .likelihoods._links import IDENTITY, LOGARITHM
@@ -91,3 +92,17 @@ class FittedProcess(MultiRegressor, Expansion):
         """What the model is conditioned on, and its fitted process."""
         source, samples = self._training_set()
         return self._training.pose(source, samples, self.noise_)
+
+    def _plausible(self) -> Plausible | None:
+        """None unless a Gaussian or lognormal model with a kernel was tuned on few rows."""
+        training, kernel = self._training, self._choice[0]
+        if training.bounds is None or training.likelihood.needs_laplace or is_precomputed(kernel):
+            return None
+        if np.count_nonzero(training.weights) > MOST_ROWS:
+            return None
+
+        def make() -> Plausible | None:
+            observations, process = self._posed()
+            return Plausible.of(observations, process, training.space(process))
+
+        return self._derive(("plausible", kernel._description(), repr(self.noise_)), make)

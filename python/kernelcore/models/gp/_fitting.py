@@ -123,7 +123,7 @@ def fit_process(
     report(tuned_share if tuned else 0, f"conditioning on {observations.rows:,} rows")
     if inference is None:
         inference = final_inference(observations, process, route.conditioning, settings.laplace)
-    if tuned is None:
+    if tuned is None and not settings.was_tuned:
         warn_of_untuned(observations, process)
     fit = _conditioned(inference, process)
     was_approximate = tuned is not None and route.tuning != route.conditioning

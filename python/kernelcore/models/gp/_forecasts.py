@@ -18,7 +18,6 @@ from ..._runtime.warn import quiet
 from ...matrices._dense import finite
 from ._averages import deviations_of_averages
 from ._fitted import FittedProcess
-from ._plausible import MOST_ROWS, Plausible
 from .likelihoods._binomial import Binomial
 from .likelihoods._distribution import Distribution
 from .likelihoods._lognormal import LogNormal
@@ -282,24 +281,13 @@ class Forecasts(FittedProcess):
         return self._shaped(self._eager_latent_mean(X, offset))
 
     def _with_doubt_of_parameters(
-        self, query: Query, means: Array, variances: Array, weights: Array | None, level: float
+        self, samples: Samples, means: Array, variances: Array, weights: Array | None, level: float
     ) -> Array:
         """The variances of f under which an observation has the honest quantile at this level."""
-        (known, samples), training = query, self._training
-        if training.bounds is None or training.likelihood.needs_laplace:
+        if not len(means) or (plausible := self._plausible()) is None:
             return variances
-        if np.count_nonzero(training.weights) > MOST_ROWS or not len(means):
-            return variances
-        own_weights = self._usual_weight() if weights is None else weights
+        training, own_weights = self._training, self._usual_weight() if weights is None else weights
         noise = np.multiply.outer(self._noise_at(samples) / own_weights, self._posterior.scales**2)
-
-        def make() -> Plausible | None:
-            observations, process = self._posed()
-            return Plausible.of(observations, process, training.space(process))
-
-        key = "plausible", known.source.kernel._description(), repr(self.noise_)
-        if (plausible := self._derive(key, make)) is None:
-            return variances
         groups = training.outputs.groups(samples).of_rows if training.outputs else 0
         totals = plausible.widened(samples, means, variances + noise, groups, own_weights, level)
         return np.maximum(totals - noise, variances)
@@ -336,7 +324,7 @@ class Forecasts(FittedProcess):
         query, levels = self._query(X), ((1 - coverage) / 2, (1 + coverage) / 2)
         means, variances = self._latent_moments(query, None)
         weights = self._new_weights(sample_weight, len(means), are_whole=True)
-        variances = self._with_doubt_of_parameters(query, means, variances, weights, levels[1])
+        variances = self._with_doubt_of_parameters(query[1], means, variances, weights, levels[1])
         means = means + _offsets(offset, means)
 
         def limits(distribution: Distribution, *moments: Array) -> Array:

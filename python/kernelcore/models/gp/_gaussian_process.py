@@ -143,7 +143,7 @@ class GaussianProcess(Forecasts, Checks):
         trend_coef_: The coefficients of the trend, in the units of `X` and `y`, with a row for each
             term. The terms of a named trend are ordered as in scikit-learn's `PolynomialFeatures`:
             1, the features, and then their products. A term that is a combination of the others
-            gets a coefficient of 0. With `outputs`, it has a column for each label, in sorted order.
+            gets a coefficient of 0. With `outputs`, it has a column for each of the sorted labels.
         intercept_: The mean of each target if `normalize_y` is set, and otherwise 0.
         neighbors_: The number of neighbours if the fitted model is approximate, and None if it is
             exact.

@@ -37,7 +37,8 @@ class Observations:
     # Where a link lies between f and y, nothing can be taken out of the targets. What is known of
     # f is then here, with `start` in it.
     offsets: Array | float = 0.0
-    is_restricted: bool = False  # Whether a search is to maximise the restricted likelihood.
+    # Unless it is 0, a search maximises the restricted likelihood, with this as `_restricted.py` says.
+    vagueness: float = 0.0
 
     @classmethod
     def of(
@@ -97,7 +98,7 @@ class Observations:
     @property
     def lost_rows(self) -> int:
         """How many fewer values of each target the evidence covers than there are rows."""
-        return len(self.terms) if self.is_restricted else 0
+        return len(self.terms) if self.vagueness else 0
 
     @property
     def size(self) -> int:

@@ -27,13 +27,14 @@ from ._observations import Observations
 from ._process import Process
 from .inference._dense import DenseInference
 from .inference._inference import Evidence, Fit
+from .prior._fitted_trend import FittedTrend
 from .search._problem import Problem
 from .search._starts import Starts
 
 MOST_ROWS = 300  # With more, the parameters' errors add about one per cent to an interval.
-# The prior of each coordinate is Student's t, of this scale and so many degrees of freedom. It lies
+# The prior of each coordinate is Student's t, of these scales and degrees of freedom. It lies
 # about the search's typical start, with length scales and noises lowered by these logarithms.
-_PRIOR_SCALE, _PRIOR_FREEDOM = 1.5, 2
+_PRIOR_SCALE, _PRIOR_SCALE_OF_NOISE, _PRIOR_FREEDOM = 1.5, 3.0, 2
 _LOG_SHORTER, _LOG_QUIETER = 0.7, 2.0
 _ROUNDS, _DRAWS_OF_ROUND, _PROPOSAL_FREEDOM = 3, 128, 5
 _MOST_STEPS_TO_MODE = 50
@@ -51,6 +52,11 @@ class _Posterior:
         self.is_kept[self._scaling.argmax()] = not self._scaling.any()
         self._centre = starts.typical - _LOG_QUIETER * self._space.have(Role.NOISE)
         self._centre -= _LOG_SHORTER * self._space.have(Role.LENGTH)
+        is_noise = self._space.have(Role.NOISE)
+        self._scales = np.where(is_noise, _PRIOR_SCALE_OF_NOISE, _PRIOR_SCALE)
+        # Its product with some coordinates is the logarithm of their common scale.
+        self._level = self._scaling * (is_noise.all() | ~is_noise)
+        self._level /= self._level @ self._scaling or 1
 
     def _whole(self, point: Array) -> Array:
         theta = self._space.start.copy()
@@ -59,8 +65,8 @@ class _Posterior:
 
     def _offsets(self, theta: Array) -> Array:
         """From the prior's centre, at any common scale."""
-        offsets, scaling = theta - self._centre, self._scaling
-        return offsets - scaling * (offsets @ scaling) / (scaling @ scaling or 1)
+        offsets = theta - self._centre
+        return offsets - self._scaling * (offsets @ self._level)
 
     def scaled(self, point: Array) -> tuple[float, Array]:
         """The log density, and all coordinates at the likeliest common scale."""
@@ -71,7 +77,7 @@ class _Posterior:
                 raise Infeasible("The trend fits the targets exactly.")
             value += self._evidence.size / 2 * (factor - 1 - math.log(factor))
             theta = theta + math.log(factor) * self._scaling
-        squares = self._offsets(theta) ** 2 / (_PRIOR_FREEDOM * _PRIOR_SCALE**2)
+        squares = self._offsets(theta) ** 2 / (_PRIOR_FREEDOM * self._scales**2)
         return value - (_PRIOR_FREEDOM + 1) / 2 * float(np.log1p(squares).sum()), theta
 
     def bounds(self) -> Array:
@@ -92,8 +98,8 @@ class _Posterior:
         except Infeasible:
             return math.inf, np.zeros_like(point)
         offsets = self._offsets(theta)
-        pulls = (_PRIOR_FREEDOM + 1) * offsets / (_PRIOR_FREEDOM * _PRIOR_SCALE**2 + offsets**2)
-        return -value, (self._offsets(self._centre + pulls) - slope)[self.is_kept]
+        pulls = (_PRIOR_FREEDOM + 1) * offsets / (_PRIOR_FREEDOM * self._scales**2 + offsets**2)
+        return -value, (pulls - self._level * (pulls @ self._scaling) - slope)[self.is_kept]
 
     def mode(self) -> Array:
         """A fit may have ended far out on a plateau, so a second climb begins at the centre."""
@@ -115,7 +121,9 @@ class _Posterior:
         if (along := information @ self._scaling) @ self._scaling > 0:
             information = information - np.outer(along, along) / (along @ self._scaling)
         values, vectors = np.linalg.eigh(information[np.ix_(self.is_kept, self.is_kept)])
-        widths = np.clip(np.ptp(self.bounds(), axis=1) / 2, np.finfo(float).eps, _PRIOR_SCALE)
+        widths = np.clip(
+            np.ptp(self.bounds(), axis=1) / 2, np.finfo(float).eps, self._scales[self.is_kept]
+        )
         return np.linalg.inv(vectors * np.maximum(values, 0) @ vectors.T + np.diag(widths**-2))
 
 
@@ -159,7 +167,7 @@ def _weighted_draws(posterior: _Posterior) -> tuple[Array, Array]:
 
 class _Member(NamedTuple):
     fit: Fit
-    weight: float
+    weight: int
 
 
 @dataclass
@@ -178,7 +186,7 @@ class Plausible:
     @serial_blas()
     def of(cls, observations: Observations, process: Process, space: Space) -> "Plausible | None":
         """None if the observations say nothing of the parameters."""
-        observations = replace(observations, is_restricted=True)
+        observations = replace(observations, vagueness=math.inf)
         if not (space.free and observations.size and observations.targets.any()):
             return None
         inference = DenseInference(observations)
@@ -201,6 +209,11 @@ class Plausible:
             math.inf if posterior.is_kept.all() else observations.rows - observations.lost_rows
         )
         return cls(observations, members, freedom) if members else None
+
+    def trends(self) -> list[FittedTrend]:
+        """Those of the members, each as often as it was drawn."""
+        trends = ((fit.posterior.trend, count) for fit, count in self.members)
+        return [trend for trend, count in trends for _ in range(count) if trend]
 
     def _variances(
         self, fit: Fit, samples: Samples, means: Array, groups: Array | int, weights: Array | float

@@ -18,3 +18,4 @@ class Settings:
     bounds: Any = None
     chooses_kernel: bool = False  # Whether the search replaces the kernel by one that suits.
     laplace: Options = USUAL_OPTIONS  # For the final fit.
+    was_tuned: bool = False  # Whether an earlier search has given the process.

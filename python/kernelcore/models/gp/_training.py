@@ -17,6 +17,7 @@ from ._process import Process
 from ._settings import Settings
 from .inference._choice import Route, is_exact
 from .inference._inference import Fit
+from .inference._restricted import USUAL_VAGUENESS
 from .inference.laplace._fixed_effects import with_fixed_effects
 from .inference.laplace._inference import Options
 from .likelihoods._family import Family
@@ -59,7 +60,8 @@ class Training(Stored):
     def refitting(self) -> Settings:
         """For conditioning on other rows in the same way."""
         route = Route(self.neighbours, self.neighbours)
-        return Settings(route, self.exact_mean, laplace=Options(corrects=self.variational))
+        laplace, was_tuned = Options(corrects=self.variational), self.bounds is not None
+        return Settings(route, self.exact_mean, laplace=laplace, was_tuned=was_tuned)
 
     def space(self, process: Process) -> Space:
         """The parameters of the fitted process that were tuned."""
@@ -99,8 +101,8 @@ class Training(Stored):
             raise ValueError("With outputs, each variable has its scale. Omit normalize_y.")
         if self.likelihood.needs_laplace and self.likelihood.shown(1.0):
             raise ValueError(
-                f"likelihood={self.likelihood.name!r} has one set of parameters for all rows, so it "
-                "takes no outputs. Use Coregional without outputs, or another likelihood."
+                f"likelihood={self.likelihood.name!r} has one set of parameters for all rows, so "
+                "it takes no outputs. Use Coregional without outputs, or another likelihood."
             )
 
     def log_rates(self) -> Array:
@@ -162,7 +164,7 @@ class Training(Stored):
         observations.has_all_rows, observations.offsets = len(rows) == len(self.y), offsets
         terms = len(observations.terms)
         has_few_rows = terms < len(rows) <= _MOST_RESTRICTED_ROWS_OF_TERM * terms
-        observations.is_restricted = self.restricted and has_few_rows
+        observations.vagueness = USUAL_VAGUENESS if self.restricted and has_few_rows else 0.0
         if isinstance(likelihood, Family):
             observations = with_fixed_effects(observations, likelihood)
         elif is_measured:  # It is in the units of y.

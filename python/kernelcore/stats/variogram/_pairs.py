@@ -21,7 +21,7 @@ MOST_PAIRS = 500_000_000  # Of one pass.
 _PROBED_PLACES = 8192
 _FEWER_PARTS = 16  # The factor between the parts of one pass and those of the next.
 _ROUNDINGS = 4  # A distance is on an edge if it is within so many of the coordinates' roundings.
-_SLACK_OF_COSINE = 1e-12  # Likewise for a pair on the border of a direction's sector.
+_MOST_SLACK = 1e-6  # Of the squared cosine, by which rounding may put a pair outside its sector.
 _REACH_OF_DIAGONAL = 1 / 3
 
 
@@ -83,7 +83,8 @@ class Pairing:
         straight = self._straight(edges)
         lowered = np.maximum(straight - self.rounding, straight / 2)
         squares = np.where(edges > 0, np.maximum(lowered**2, np.finfo(float).tiny), 0)
-        least_squared_cosine = math.cos(tolerance) ** 2 - _SLACK_OF_COSINE
+        slack = min(_ROUNDINGS * self.rounding / straight[1], _MOST_SLACK)
+        least_squared_cosine = math.cos(tolerance) ** 2 - slack
 
         def add(rows: Array | slice, bins: slice, sums: Array, direction: Array) -> None:
             own = squares[bins.start : bins.stop + 1]

@@ -13,7 +13,7 @@ from ...._runtime.types import Array
 from ....kernels._base import Kernel
 from ....kernels._columns import _On
 from ....kernels._coregional import LOADINGS, VARIANCES, Coregional
-from ....kernels._parameters import LOGARITHM
+from ....kernels._parameters import LOGARITHM, Role
 from ....kernels._places import _OnPlaces
 from ....linalg._bordered import BorderedFactor
 from ....matrices._dense import lengths
@@ -159,7 +159,8 @@ class Naming(NamedTuple):
 
     def of_parameters(
         self, observations: Observations, process: Process, space: Space, neighbours: int | None
-    ) -> list[Line]:
+    ) -> tuple[list[Line], bool]:
+        """They come with whether the data determines all amplitudes."""
         shown, factor = (
             self._shown(process),
             _error_factor(observations, process, space, neighbours),
@@ -189,7 +190,13 @@ class Naming(NamedTuple):
                 own.name, own.value, error, "" if 0 < doubt <= _LARGEST_ERROR else UNDETERMINED
             )
 
-        return [line(*own) for own in zip(shown, errors, doubts, is_held, strict=True)]
+        lines = [line(*own) for own in zip(shown, errors, doubts, is_held, strict=True)]
+        open_names = {
+            own.parameter
+            for own, found in zip(shown, lines, strict=True)
+            if found.note == UNDETERMINED
+        }
+        return lines, open_names.isdisjoint(space.names[space.have(Role.AMPLITUDE)].tolist())
 
     def _terms(self, design: AnyDesign) -> list[str | None]:
         """Their names. A column of labels has places among the terms, which are None."""
@@ -210,15 +217,17 @@ class Naming(NamedTuple):
             for term in terms
         ]
 
-    def of_trend(self, trend: FittedTrend, coef: Array, scales: Array) -> Iterator[Line]:
-        """`coef` is as users see it, with a column for each target."""
-        combinations = np.array(trend.design.public(np.eye(len(trend.factor))).T, order="C")
+    def of_trend(self, trends: list[FittedTrend], coef: Array, scales: Array) -> Iterator[Line]:
+        """The errors are the median of those of the trends. `coef` has a column for each target."""
+        design = trends[0].design
+        combinations = np.array(design.public(np.eye(len(trends[0].factor))).T, order="C")
         notes = np.where(combinations.any(axis=1), "", REDUNDANT).tolist()
-        errors = lengths(BorderedFactor(trend.factor).forward(combinations))
+        loadings = (BorderedFactor(own.factor).forward(combinations.copy()) for own in trends)
+        errors = np.median([lengths(own) for own in loadings], axis=0)
         for target, (own, scale) in enumerate(zip(coef.T, scales, strict=True)):
             suffix = "" if self.targets is None else f"[{self.targets[target]}]"
             for name, value, error, note in zip(
-                self._terms(trend.design), own, errors, notes, strict=True
+                self._terms(design), own, errors, notes, strict=True
             ):
                 if name is not None:
                     yield Line(name + suffix, value, math.nan if note else error * scale, note)

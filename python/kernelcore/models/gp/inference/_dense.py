@@ -30,6 +30,7 @@ from ..posterior._dense import DensePosterior
 from ..posterior._neighbours import NeighbourPosterior
 from ..posterior._posterior import Posterior
 from ._inference import MOST_INFORMED_COORDINATES, Evidence, Fit, Inference
+from ._restricted import trend_prior
 
 _Found = TypeVar("_Found")
 
@@ -172,6 +173,7 @@ class DenseEvidence(Evidence):
         self._outputs, self.least_gain = len(observations.targets), least_dense_gain(self._rows)
         self._of_kernel = {name: place for name, place in space.places.items() if name != NOISE}
         self._fixed_noise = None if NOISE in space.free else process.noise.variances(self._rows)
+        self._trend_prior = trend_prior(observations)
         self._first_thread, self._of_thread = threading.get_ident(), threading.local()
 
     @cached_property
@@ -198,7 +200,7 @@ class DenseEvidence(Evidence):
                 self._outputs,
                 floor_units,
                 space,
-                observations.is_restricted,
+                self._trend_prior,
                 self.process.noise.groups,
             )
             self._of_thread.likelihood = self.process.source.dense_likelihood(

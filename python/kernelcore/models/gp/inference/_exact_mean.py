@@ -4,7 +4,10 @@ import numpy as np
 
 from ...._runtime import costs
 from ...._runtime.progress import Report
-from ...._runtime.types import FLOAT64
+from ...._runtime.types import FLOAT64, Array
+from ....engines.cpu._labels import standardised
+from ....engines.cpu._points import as_points
+from ....matrices._computed import formula_matrix
 from ....matrices._dense import lengths
 from ....matrices._sources import KernelSource
 from ....solvers._solve import TOLERANCE, solve, solve_within
@@ -21,22 +24,29 @@ _MOST_ERROR = 0.05
 _LOOSEST_TOLERANCE = 1e-6
 
 
-def _system(observations: Observations, process: Process) -> RegularisedSystem:
+def _system(observations: Observations, process: Process) -> tuple[RegularisedSystem, Array]:
+    """It comes with the units by which it has divided the rows, so that all count in a residual."""
     source, samples = process.source, observations.samples
-    K = source.matrix(samples, FLOAT64)
     noise = process.noise.variances(observations.rows)
     if source.traits.has_white:  # The solver plans with the noise that it is told of.
-        diagonal = K.diagonal()
-        K = KernelSource(source.kernel._without_noise(), source.origin).matrix(samples, FLOAT64)
-        noise += diagonal - K.diagonal()
+        diagonal = source.matrix(samples, FLOAT64).diagonal()
+        source = KernelSource(source.kernel._without_noise(), source.origin)
+        noise += diagonal - source.matrix(samples, FLOAT64).diagonal()
+    points = as_points(samples, FLOAT64)
+    formula, units = standardised(source.formula, points, noise)
+    K, noise = formula_matrix(formula, points, points), noise / units**2
     # The weights must be finite. Noise below the rounding of the diagonal changes nothing.
     noise = np.maximum(noise, np.finfo(float).eps * np.abs(K.diagonal()) / 4 + 1e-300)
     alpha = float(noise.min())
-    return RegularisedSystem(K, alpha, alpha / noise, observations.targets, observations.terms)
+    targets, terms = observations.targets / units, observations.terms / units
+    return RegularisedSystem(K, alpha, alpha / noise, targets, terms), units
 
 
 def exact_mean(observations: Observations, process: Process, report: Report) -> Solution:
-    return solve(_system(observations, process), report=report)
+    system, units = _system(observations, process)
+    solution = solve(system, report=report)
+    solution.coef /= units
+    return solution
 
 
 def affordable_mean(
@@ -47,7 +57,7 @@ def affordable_mean(
     if not budget or is_noiseless(observations, process):  # Small blocks then keep more digits.
         return None
     order = canonical_order(observations.samples, observations.targets[0])
-    system = _system(observations.reordered(order), process.subset(order))
+    system, units = _system(observations.reordered(order), process.subset(order))
     tol = TOLERANCE
     if observations.rows > costs.DIRECT_SOLVE_ROWS:  # On fewer, further digits take no time.
         enough = _MOST_ERROR * system.alpha**0.5 / lengths(system.targets).max()
@@ -55,5 +65,5 @@ def affordable_mean(
     most_bytes = _BYTES_OF_ROW * observations.rows
     solution = solve_within(system, tol, budget, most_bytes, report)
     if solution is not None:
-        solution.coef = solution.coef.take(np.argsort(order), axis=1)
+        solution.coef = (solution.coef / units).take(np.argsort(order), axis=1)
     return solution

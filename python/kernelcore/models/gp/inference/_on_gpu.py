@@ -78,6 +78,6 @@ class GpuEvidence(DenseEvidence):
             self._outputs,
             floor_units,
             inference.workspace,
-            inference.observations.is_restricted,
+            self._trend_prior,
         )
         return GpuLikelihood(formula, inference.points(), self._of_kernel, data)

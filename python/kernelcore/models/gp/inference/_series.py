@@ -21,7 +21,7 @@ from ..likelihoods._likelihood import NOISE
 from ..posterior._series import SeriesPosterior, Smoothed, times_of
 from ._dense import DenseInference, least_dense_gain
 from ._inference import Evidence, Fit, Inference, Inverse, information_of_runs
-from ._restricted import StandIns, restriction
+from ._restricted import Restriction, trend_prior
 
 # A row's work grows as the square of the state. A process is taken on if its state has at most the
 # first of these sizes, and a search may stray as far as the second.
@@ -74,7 +74,7 @@ class SeriesInference(Inference):
         self._is_sorted = bool(np.all(times[:-1] <= times[1:]))
         self.order = np.arange(len(times)) if self._is_sorted else np.argsort(times, kind="stable")
         self._times, self._values = self._sorted(times), self._sorted(observations.values)
-        self._outputs = len(observations.targets)
+        self._outputs, self.trend_prior = len(observations.targets), trend_prior(observations)
 
     def _sorted(self, values: Array) -> Array:
         return values if self._is_sorted else values.take(self.order, axis=-1)
@@ -135,10 +135,11 @@ class SeriesInference(Inference):
         value, share = None, 1.0
         if len(self.observations.terms):
             value, _, estimate = self.whitened(process)
-            value += restriction(self.observations, estimate.factor())
             residuals = estimate.residuals(self._values)
-            if self.observations.is_restricted:
-                residuals, share = StandIns.of(self._values, estimate)
+            if self.trend_prior is not None:
+                restriction = Restriction.of(estimate, self.trend_prior)
+                value += restriction.value
+                residuals, share = restriction.stand_ins(self._values)
         directions = form.directions(names)
         if NOISE in names:
             # The filter's noise has the white part of the kernel in it, which stays as it is.
@@ -181,7 +182,7 @@ class SeriesEvidence(Evidence):
 
     def value_and_misfits(self, theta: Array) -> tuple[float, Array]:
         value, errors, estimate = self._inference.whitened(self.at(theta))
-        value += restriction(self._inference.observations, estimate.factor())
+        value += Restriction.of(estimate, self._inference.trend_prior).value
         return value, row_dots(errors, errors)
 
     def informed(self, theta: Array) -> Point:

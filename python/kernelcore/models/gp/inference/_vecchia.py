@@ -37,7 +37,7 @@ from ._inference import (
     information_of_runs,
 )
 from ._repeats import Merged, Repeats
-from ._restricted import StandIns, restriction
+from ._restricted import Restriction, trend_prior
 from .approximations._approximation import Approximation, Conditioned, Predicting, Wanted, index_of
 from .approximations._choice import for_forecasts, for_search, is_spatial
 from .approximations._plain import Plain, closest_pattern
@@ -112,6 +112,7 @@ class VecchiaInference(Inference):
         self._outputs, terms = len(observations.targets), len(observations.terms)
         self._estimate = Estimate(np.zeros((self._outputs, terms)), np.eye(terms))
         self._trend_limits, self._trend_gain = _trend_limits(observations), 0.0
+        self._trend_prior = trend_prior(observations)
         self._kept, self.patterns = KeptPoints(), 0
         self._approximation: Approximation | None = None
         self._outline, self._grade = np.empty(0), Grade.PLAIN
@@ -273,20 +274,18 @@ class VecchiaInference(Inference):
         """At the trend's estimate, which it finds afresh."""
         self._forget_trend()
         value = self._evaluate(process)[0]
-        if self.observations.is_restricted:
-            value += restriction(self.observations, self._estimate.factor())
-        return value
+        return value + Restriction.of(self._estimate, self._trend_prior).value
 
     def _restricted_slopes(self, process: Process, names: list[str]) -> tuple[Slopes, Array]:
         """They follow `evidence`, and come with the errors within the sites that belong to them."""
         assert self._approximation is not None
-        merged = self._merged
-        targets, share = StandIns.of(merged.values.T, self._estimate)
+        merged, restriction = self._merged, Restriction.of(self._estimate, self._trend_prior)
+        targets, share = restriction.stand_ins(merged.values.T)
         no_trend = Estimate(np.empty((len(targets), 0)), np.empty((0, 0)))
         wanted = Wanted(names, len(targets), lambda _: no_trend, self._site_groups(process))
         values = np.ascontiguousarray(targets.T)
         whitened = self._approximation.whiten(process.source, merged.noise, values, wanted)
-        scatter = StandIns.of(merged.scatter.T, self._estimate).targets
+        scatter = restriction.stand_ins(merged.scatter.T).targets
         return whitened.slopes.times(share), scatter * math.sqrt(share * self.share(self._grade))
 
     def residuals(self, process: Process) -> Residuals | None:
@@ -305,7 +304,7 @@ class VecchiaInference(Inference):
         are those at a trend that is less likely than the best by at most ``tolerance(evidence)``.
         """
         of_kernel = [name for name in names if name != NOISE]
-        if self.observations.lost_rows:
+        if self._trend_prior is not None:
             value = self.evidence(process)
             found, scatter = self._restricted_slopes(process, of_kernel)
         else:

@@ -15,14 +15,16 @@ from ...._runtime import costs
 from ...._runtime.errors import Infeasible
 from ...._runtime.progress import Report
 from ...._runtime.threads import serial_blas
+from ....matrices._dense import inner
 from ....optimise._ascent import newton_step
 from ....optimise._space import Space
+from ....solvers._polynomial import Estimate
 from ..._copies import Copies
 from .._noiseless import is_noiseless
 from .._observations import Observations
 from .._process import Process
 from ..inference._inference import Fit, Inference
-from ..inference._restricted import restriction
+from ..inference._restricted import Restriction, trend_prior
 from ._problem import Problem
 
 # The search has misled if the exact errors' mean square is off by more than this share, and by more
@@ -50,8 +52,10 @@ def _misfit_if_misled(fit: Fit, observations: Observations) -> float | None:
 
 def _as_searched(fit: Fit, observations: Observations) -> float:
     """The evidence that a search would find at the fit's parameters."""
-    trend = fit.posterior.trend
-    return fit.evidence + (restriction(observations, trend.factor) if trend else 0)
+    if (trend := fit.posterior.trend) is None:
+        return fit.evidence
+    estimate = Estimate(trend.coef, inner(trend.factor, trend.factor))
+    return fit.evidence + Restriction.of(estimate, trend_prior(observations)).value
 
 
 @serial_blas()

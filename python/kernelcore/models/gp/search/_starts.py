@@ -13,7 +13,6 @@ import numpy as np
 
 from ...._input.forms import as_dense
 from ...._runtime.types import FLOAT64, Array, Samples
-from ....engines._groups import Groups
 from ....engines.cpu._labels import label_groups
 from ....engines.cpu._points import as_points
 from ....kernels._parameters import IDENTITY, Role
@@ -47,7 +46,7 @@ _LOG_LONG, _LOG_FAINT = math.log(10), math.log(1e-3)
 _WEIGHT_OF_VARIANCES = 0.25  # In the distance between two points, beside that of length scales.
 
 _ROWS_FOR_AMPLITUDES = 128
-_LEAST_SHARE_OF_LABEL = 1e-28  # A smaller one is the rounding error of the other labels' trends.
+_LEAST_SHARE_OF_LABEL = 1e-100  # A label with less is taken to be constant.
 _MOST_SPECTRA = 4  # Periods and detail are sought in at most this many targets.
 _UNREPEATED = 3  # A period of so many spans leaves a kernel that does not repeat.
 _LENGTHS_IN_CELLS = 1, 2.5  # Of the grid on which the residuals show detail.
@@ -114,13 +113,13 @@ def _log_shares_of_labels(process: Process, samples: Samples, signal: Signal) ->
     if not (process.is_gaussian and isinstance(process.source, KernelSource)):
         return {}
     tables = label_groups(process.source.formula, as_points(samples, FLOAT64))
-    groups = {leaf.variances.name: Groups(own.of_rows, own.size - 1) for leaf, own in tables}
+    groups = {leaf.variances.name: own for leaf, own in tables}
     if process.noise.groups:
         groups[NOISE] = process.noise.groups
     shares = {}
     for name, own in groups.items():
         squares = np.mean(signal.values**2, axis=0) / signal.mean_square
-        means = (own.sums(squares) / np.maximum(own.counts(), 1))[: own.size]
+        means = own.sums(squares) / np.maximum(own.counts(), 1)
         shares[name] = np.log(np.where(means > _LEAST_SHARE_OF_LABEL, means, 1))
     return shares
 
