@@ -91,8 +91,12 @@ class LeafPairs {
 
   // It is -1 below the first bin, and bins() beyond the last.
   Index bin_of(double squared_distance) const {
-    const auto& edges = options_.squared_edges;
-    return std::ranges::upper_bound(edges, squared_distance) - edges.begin() - 1;
+    const double* edges = options_.squared_edges.data();
+    Index bin = -1;  // No branch depends on the distance, so several searches overlap.
+    for (Index count = bins() + 2; count > 1; count -= count / 2) {
+      bin += (edges[bin + count / 2] <= squared_distance) * (count / 2);
+    }
+    return bin;
   }
 
   void add_to(Index bin, double pairs, double distances, double differences) {

@@ -10,6 +10,8 @@ import numpy as np
 from ...._runtime.errors import Infeasible
 from ...._runtime.threads import serial_blas
 from ...._runtime.types import Array
+from ....formula._fold import leaves
+from ....formula._tree import Lookup
 from ....kernels._base import Kernel
 from ....kernels._columns import _On
 from ....kernels._coregional import LOADINGS, VARIANCES, Coregional
@@ -40,12 +42,12 @@ _DELTA = 1e-6  # The step by which what is shown is differentiated in the coordi
 _ON_BOUND = 1e-6
 
 
-def _curvature(evidence: Evidence, rows: int) -> Array:
+def _curvature(evidence: Evidence, *, has_many_rows: bool) -> Array:
     theta = evidence.space.start
     evidence.adapt(theta)
     information = evidence.informed(theta).information
     assert information is not None
-    if rows > _MOST_DIFFERENCED_ROWS or len(theta) > _MOST_DIFFERENCED_COORDINATES:
+    if has_many_rows or len(theta) > _MOST_DIFFERENCED_COORDINATES:
         return information
     errors = 1 / np.sqrt(information.diagonal() + _LEAST_CURVATURE)
     steps = np.minimum(_STEP_IN_ERRORS * errors, _LONGEST_STEP)
@@ -79,7 +81,11 @@ def _error_factor(
         inference = series_inference(observations, process)
     else:
         inference = inference_for(observations, process, neighbours)
-    curvature = _curvature(inference.evidences(process, space)[-1], rows)[np.ix_(is_free, is_free)]
+    # However many rows there are in all, some label may have few.
+    has_labels = any(isinstance(leaf, Lookup) for leaf in leaves(process.source.formula))
+    evidence, has_many_rows = inference.evidences(process, space)[-1], rows > _MOST_DIFFERENCED_ROWS
+    curvature = _curvature(evidence, has_many_rows=has_many_rows and not has_labels)
+    curvature = curvature[np.ix_(is_free, is_free)]
     units = np.sqrt(np.maximum(curvature.diagonal(), 1))
     values, vectors = np.linalg.eigh(curvature / np.outer(units, units))
     factor = np.zeros((len(is_free), len(values)))
