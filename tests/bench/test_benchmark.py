@@ -182,6 +182,14 @@ def test_the_sums_suite_measures_its_errors(run):
     assert 0 < errors(rows, *products, "KernelRidge").max() < 1e-6
 
 
+def test_the_kriging_suite_holds_leaving_out_to_refits(run):
+    rows = run("--suite=kriging", "--scale=0.003")
+    dense, from_neighbours = errors(rows, "leave-one-out")
+    assert dense < 1e-8
+    assert from_neighbours < 0.05
+    assert sum("coverage" in row["note"] for row in rows if "25 sites" in row["work"]) == 3
+
+
 def test_the_stats_suite_agrees_with_its_peers(run):
     rows = run("--suite=stats")
     assert len(rows) == 8

@@ -19,8 +19,8 @@ COVERAGE = 0.95
 # Without a closed form, all rows together get so many draws, and each gets a number within limits.
 _DRAWS_IN_ALL, _FEWEST_DRAWS, _MOST_DRAWS = 2_000_000, 20, 4000
 _MOST_DOTS = 5000
-_SHOWN_Z, _BARS = 4.0, 24
-_INSETS = (0.1, 0.68, 0.28, 0.26), (0.7, 0.12, 0.28, 0.26)  # In the corners that the dots leave.
+_SHOWN_Z, _BARS, _LEGEND_COLUMNS = 4.0, 24, 3
+_INSETS = (0.1, 0.67, 0.28, 0.26), (0.69, 0.09, 0.28, 0.26)  # In the corners that the dots leave.
 
 
 class Scored(NamedTuple):
@@ -174,8 +174,8 @@ class CrossValidation(Stored):
         _draw(self._parts(), *panels)
         if hasattr(ax, "inset_axes"):
             for inset in panels[1:]:
-                inset.set(ylabel="")
-                inset.xaxis.label.set_size("small")
+                inset.set_title(inset.get_xlabel(), fontsize="x-small", pad=2)
+                inset.set(xlabel="", ylabel="")
                 inset.tick_params(labelsize="x-small")
         return panels[0] if ax is None else ax
 
@@ -207,7 +207,8 @@ def _draw(
     suffix = ", standardised" if are_several else ""
     of_means.set(xlabel=f"observed{suffix}", ylabel=f"predicted{suffix}")
     if are_several:
-        add_legend(of_means, dots, list(parts), loc="best")
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": _LEGEND_COLUMNS}
+        add_legend(of_means, dots, list(parts), frameon=False, **above)
     z = np.linspace(-_SHOWN_Z, _SHOWN_Z, len(nominal))
     of_errors.plot(z, np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi), **ideal)
     of_errors.set(xlabel="standardised error", ylabel="density")
