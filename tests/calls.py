@@ -73,7 +73,7 @@ CALLS = {
     "KernelDensity": lambda X, y: kc.KernelDensity().fit(X).score_samples(X),
     "mmd_test": lambda X, y: outcome(kc.mmd_test(X, X, KERNEL, n_permutations=9, random_state=0)),
     "hsic_test": lambda X, y: outcome(kc.hsic_test(X, y, n_permutations=9, random_state=0)),
-    "variogram": lambda X, y: kc.variogram(X, y, bins=[0, 1e-9, 3, 99]).gamma[1:],
+    "variogram": lambda X, y: kc.variogram(X, y, bins=3).gamma,
     "cross_validate": lambda X, y: fit(MODELS["GaussianProcess"], X, y).cross_validate().z,
     "diag": lambda X, y: KERNEL.diag(X),
     **{name: lambda X, y, m=model: output(fit(m, X, y), X) for name, model in MODELS.items()},

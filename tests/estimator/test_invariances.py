@@ -197,5 +197,10 @@ def test_a_fill_value_in_the_first_row_does_little_harm(case, data):
             np.ptp(output(model, new), axis=0).max()
             > 0.1 * np.ptp(output(alone, new), axis=0).max()
         )
+    elif isinstance(model, kc.GaussianProcess) and model.optimize:
+        # A distant row tells the restricted likelihood of the amplitude, and may change its choice.
+        truth = np.sin(2 * new[:, 0]) + new[:, 1] / 2
+        with_fill, without = (np.std(own.predict(new) - truth) for own in (model, alone))
+        assert with_fill < 1.2 * without
     else:
         assert_close(output(model, new), output(alone, new), 0.2)

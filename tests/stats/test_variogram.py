@@ -104,6 +104,12 @@ def test_a_grid_whose_distances_lie_on_the_edges_in_any_units(origin, step):
     assert_close(found.distance / step, expected.distance, 1e-6)
 
 
+def test_whole_numbers_and_constants_far_from_the_origin():
+    times, y = np.arange(80.0)[:, None], normal(80)
+    found = kc.variogram(np.c_[1.7e15 + times, np.full(80, 1e18)], y, np.arange(0.5, 5))
+    assert_matches(found, pdist(times), differences(y))
+
+
 def test_too_many_pairs_are_sampled_where_they_are_many(monkeypatch):
     X, y = survey(1500)
     edges = np.geomspace(0.005, 0.5, 8)
@@ -190,6 +196,39 @@ def test_with_a_trend_the_plot_shows_the_residuals(ax):
     assert_close(dots, kc.variogram(X[10:, 1:], residuals[10:], 5).gamma, 1e-10)
     with pytest.raises(ValueError, match="not among the model's training rows"):
         kc.variogram(X[:, 1:], y + 1).plot(model, ax)
+
+
+def test_the_plot_finds_swapped_columns_float32_logarithms_and_the_right_variable(ax):
+    X, y = survey(60)
+    amounts, kernel = np.exp(y).astype("f4"), kc.Matern([0.2, 0.5], 0.5)
+    model = kc.GaussianProcess(kernel, 0.1, False, likelihood="lognormal").fit(X, amounts)
+    found = kc.variogram(X[:, ::-1], np.log(amounts), [0, 1], direction=0, tolerance=1e-6)
+    _, distances, curve = drawn(found.plot(model, ax))
+    assert_close(curve, 1.1 - np.exp(-distances / 0.5), 1e-9)
+    with pytest.raises(ValueError, match="not among the model's training rows"):
+        kc.variogram(X, np.log10(amounts)).plot(model, ax)
+
+    ax.clear()
+    censored, table = np.maximum(y - 6, 0), np.c_[np.r_[X, X], np.repeat([0, 1], 60)]
+    both = kernel * kc.Coregional(None, [0, 1], [1e6, 1]).on(2)
+    model = kc.GaussianProcess(both, 0.1, False, outputs=2).fit(
+        table, np.r_[1e3 * censored, censored]
+    )
+    found = kc.variogram(X, censored, [0, 1], direction=np.pi / 2, tolerance=1e-6)
+    assert_close(drawn(found.plot(model, ax))[2], curve, 1e-9)
+
+
+@pytest.mark.parametrize("likelihood", ["lognormal", "poisson"])
+def test_the_curve_of_amounts_and_counts_follows_their_dots(likelihood, ax):
+    (X, latent), rng = survey(700, noise=0, length=0.04), np.random.default_rng(0)
+    rates = np.exp((latent - 2 * X[:, 0]) / 3)
+    y = rng.poisson(rates) if likelihood == "poisson" else rates * rng.lognormal(0, 0.2, 700)
+    model = kc.GaussianProcess(
+        kc.Matern(0.04) * (1 / 9), 0.04, False, likelihood=likelihood, trend="constant"
+    )
+    found = kc.variogram(X, y, np.linspace(0, 0.2, 6))
+    dots, distances, curve = drawn(found.plot(model.fit(X, y), ax))
+    assert np.allclose(np.interp(found.distance, distances, curve), dots, rtol=0.2)
 
 
 def test_the_plot_of_one_of_two_variables(ax):

@@ -6,12 +6,29 @@ import numpy as np
 
 from .._runtime.types import Array
 from .devices import refuse_gpu
+from .forms import is_instance
+
+
+def _in_sorting_form(groups: Any) -> Array:
+    """An array that sorts as the labels do in their own library, with NaN where one is missing."""
+    if is_instance(getattr(groups, "dtype", None), "pandas", "CategoricalDtype"):
+        codes = np.asarray(getattr(groups, "cat", getattr(groups, "array", groups)).codes)
+        return np.where(codes < 0, np.nan, codes)
+    if is_instance(getattr(groups, "dtype", None), "polars", "Enum"):
+        return np.asarray(groups.to_physical())
+    if np.ma.is_masked(groups):
+        return np.asarray(groups.astype(object).filled(np.nan))
+    labels = np.asarray(groups)
+    # NumPy turns the NaN in a list of text into a word.
+    return (
+        np.asarray(groups, object) if labels.dtype.kind == "U" and labels is not groups else labels
+    )
 
 
 def as_group_numbers(groups: Any, rows: int) -> Array:
     """Each row's place among the sorted labels. A label may also be a row of several numbers."""
     refuse_gpu(groups, "groups")
-    labels = np.asarray(groups)
+    labels = _in_sorting_form(groups)
     if labels.ndim not in (1, 2) or len(labels) != rows:
         raise ValueError(
             f"groups must have a label for each of {rows} rows, and has shape {labels.shape}."

@@ -1,6 +1,8 @@
 """Averages over blocks, against the kriging equations."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import kernelcore as kc
@@ -33,6 +35,20 @@ def test_blocks_and_a_region(d, neighbors, tolerance, monkeypatch):
     W, (found, std) = averaging(labels), model.predict_average(new, labels, return_std=True)
     assert_close(found, W @ mean, tolerance / 5)
     assert np.allclose(std.T, np.sqrt((W @ covariance @ W.T).diagonal()), rtol=tolerance, atol=0)
+
+
+def test_groups_follow_their_categories():
+    (places, values), names = survey(30), ["low", "mid", "high"]
+    model, thirds = (
+        kc.GaussianProcess(kc.Matern(), 0.1, False).fit(places, values),
+        places[:, 0] * 3 // 1,
+    )
+    expected, cut = model.predict_average(places, thirds), pd.cut(thirds, 3, labels=names)
+    for groups in cut, pd.Series(cut), pd.Index(cut), pl.Series(cut.tolist(), dtype=pl.Enum(names)):
+        assert np.array_equal(model.predict_average(places, groups), expected)
+    for groups in [np.nan, *"a" * 29], np.ma.masked_equal(thirds, 0), cut.remove_categories("low"):
+        with pytest.raises((TypeError, ValueError), match=r"missing labels|no label"):
+            model.predict_average(places, groups)
 
 
 def test_rates_are_averaged_and_not_their_logarithms(monkeypatch):

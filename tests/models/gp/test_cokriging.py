@@ -141,9 +141,7 @@ def test_each_variable_may_be_in_any_unit_and_the_table_in_any_form(neighbors):
     assert_close(1e6 * (mean - 1e-3), expected[0], 5e-3)
     assert_close(1e6 * std, expected[1], 0.05)
     table, new_table = (np.c_[own.variable == "heat", own[["x", "y"]]] for own in (frame, new))
-    by_position = kc.GaussianProcess(kc.Matern().on([1, 2]), outputs=0, neighbors=neighbors).fit(
-        table, y
-    )
+    by_position = kc.GaussianProcess(kc.Matern(), outputs=0, neighbors=neighbors).fit(table, y)
     assert_close(by_position.predict(new_table), expected[0], 5e-3)
     correlation, spread = by_position.summary()["k2__kernel__correlation[0.0, 1.0]"]
     assert abs(correlation + 0.95) < 3 * spread < 0.2
@@ -185,6 +183,20 @@ def test_bad_arguments(options, message):
     frame, y, _, _ = two_variables(5, 20, 0)
     with pytest.raises((TypeError, ValueError), match=message):
         kc.GaussianProcess(**{"kernel": TRUE, "outputs": "variable", **options}).fit(frame, y)
+
+
+@pytest.mark.parametrize("neighbors", [None, 5])
+def test_labels_in_an_array_and_one_that_arrives_after_the_fit(neighbors):
+    frame, y, new, _ = two_variables(20, 20, 3)
+    between = kc.Coregional(labels=np.array(["heat", "altitude"])).on("variable")
+    model = kc.GaussianProcess(PLACES * between, neighbors=neighbors, trend=None).fit(frame, y)
+    assert "k2__kernel__correlation[heat, altitude]" in model.summary().names
+    before = model.predict(new)
+    assert_close(
+        model.update(new.assign(variable="rain"), [1, 2, 3]).predict_interval(new).mean(axis=1),
+        before,
+        1e-3,
+    )
 
 
 def test_an_unseen_output_and_too_many_labels_are_refused():

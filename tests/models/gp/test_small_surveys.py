@@ -73,6 +73,24 @@ def test_a_fit_is_at_the_restricted_optimum_and_reports_the_plain_likelihood(nei
     assert plain.kernel_.amplitude < 0.9 * model.kernel_.amplitude
 
 
+def test_a_series_with_one_target_ends_where_the_dense_process_does():
+    times, values = survey(100, 1, length=0.05)
+    series, dense = (
+        kc.GaussianProcess(kc.Matern(), trend="linear", neighbors=m).fit(times, values)
+        for m in (3, None)
+    )
+    assert_close(coordinates(series), coordinates(dense), 1e-3)
+
+
+def test_the_constant_of_a_summary_is_in_the_units_of_y():
+    plain, normalised = (
+        kc.GaussianProcess(kc.Matern(), normalize_y=own).fit(X, y + 500) for own in (False, True)
+    )
+    assert np.allclose(
+        normalised.summary()["trend: constant"], plain.summary()["trend: constant"], rtol=1e-2
+    )
+
+
 def test_an_amplitude_does_not_run_away_with_its_length_scale():
     times = np.linspace(0, 1, 40)[:, None]
     walk = np.cumsum(normal(40) + 0.5)

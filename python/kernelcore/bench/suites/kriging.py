@@ -49,7 +49,7 @@ def _large_variogram(bench: Bench) -> Result:
 
 def _gap_to_refits(model: kc.GaussianProcess, result: Any, data: Split) -> float:
     """The largest of a mean or a standard deviation, as a share of the latter."""
-    options = {"trend": "constant", "neighbors": model.neighbors}
+    options: dict[str, Any] = {"trend": "constant", "neighbors": model.neighbors}
     refit, gaps = kc.GaussianProcess(model.kernel_, model.noise_, False, **options), []
     for row in range(_CHECKED_ROWS):
         refit.fit(np.delete(data.X, row, axis=0), np.delete(data.y, row))
@@ -114,16 +114,22 @@ def _small_surveys(bench: Bench, field: dict[str, float]) -> Rows:
     yield Result(f"95% intervals at 25 sites, {named}", found.seconds / count, note=note)
     found = bench.once(lambda: np.array([trend(seed) for seed in range(count)]))
     ratios = found.value[:, 1].mean(axis=0) / found.value[:, 0].std(axis=0, ddof=1)
-    note = f"{ratios.round(2)} of the true spread: {verdict(largest_gap(ratios, 1) <= _MOST_ERROR_OF_SPREAD)}"
+    is_met = largest_gap(ratios, 1) <= _MOST_ERROR_OF_SPREAD
+    note = f"{ratios.round(2)} of the true spread: {verdict(is_met)}"
     yield Result(f"errors of the trend at 100 sites, {named}", found.seconds / count, note=note)
 
 
-def run(bench: Bench) -> Rows:
+def _results(bench: Bench) -> Rows:
     yield _variogram(bench)
     yield _large_variogram(bench)
     yield _leave_one_out(bench, 2000, None)
     yield _leave_one_out(bench, 100_000, 30)
+    for correlation, neighbours in (-0.9, None), (-0.9, 30), (-0.997, None):
+        yield _cokriging(bench, correlation, neighbours)
+    for field in _FIELDS:
+        yield from _small_surveys(bench, field)
+
+
+def run(bench: Bench) -> Rows:
     with quietly():  # Some small surveys show no pattern.
-        results = [_cokriging(bench, *case) for case in ((-0.9, None), (-0.9, 30), (-0.997, None))]
-        results += [row for field in _FIELDS for row in _small_surveys(bench, field)]
-    yield from results
+        yield from _results(bench)

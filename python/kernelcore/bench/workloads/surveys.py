@@ -21,7 +21,7 @@ def _fields(places: Array, length: float, nu: float, rng: np.random.Generator) -
 
 
 def sloping(sites: int, new: int, seed: int, *, length: float, nu: float, noise: float) -> Split:
-    """A field of variance 1 on a plane, with noise of this standard deviation, also at new sites."""
+    """A field of variance 1 on a plane, with noise of this standard deviation at all sites."""
     rng = np.random.default_rng([seed, sites])
     places = SIDE * rng.random((sites + new, 2))
     y = 5 + places @ [2 / SIDE, -1 / SIDE] + _fields(places, length, nu, rng)[0]

@@ -26,7 +26,7 @@ def _groups(leaf: Lookup, sides: Sides) -> Groups:
 
 
 def label_groups(formula: Formula, points: Points) -> Iterator[tuple[Lookup, Groups]]:
-    """For each table, the row of each point. The tables have to know all the points' labels."""
+    """For each table, the row of each point. An unknown label is beyond the last group."""
     return ((leaf, _groups(leaf, sides)) for leaf, sides in _tables(formula, points))
 
 
@@ -42,6 +42,8 @@ def standardised(formula: Formula, points: Points, noise: Array) -> tuple[Formul
     """
     for leaf, sides in _tables(formula, points):
         groups, totals = _groups(leaf, sides), evaluate_diagonal(formula, points) + noise
+        if groups.of_rows.max() == groups.size:  # A table would cut an unknown label off.
+            break
         variances = groups.sums(totals) / np.maximum(groups.counts(), 1)
         variances[~(variances > 0)] = 1
         values = Value("", 1 / variances), Value("", loadings_in_step(groups.size))

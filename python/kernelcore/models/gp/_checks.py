@@ -13,9 +13,10 @@ from ...stats.variogram._variogram import ModelOfSurvey, Survey
 from ._fitted import FittedProcess
 from .checks._cross_validation import CrossValidation, Scored
 from .checks._held_out import Validation, lone_row
+from .checks._semivariances import PriorOfSurvey
 from .checks._standard_errors import Naming
 from .checks._summary import Summary
-from .checks._survey import PriorOfSurvey, matched
+from .checks._survey import matched
 from .likelihoods._gaussian import Gaussian
 
 
@@ -42,8 +43,8 @@ class Checks(FittedProcess):
 
         The kernel and the likelihood keep their fitted parameters, and the trend is estimated again
         each time. That takes about as long as one fit without tuning, and is exact for the exact
-        process under Gaussian noise. Under other likelihoods, leaving out single rows is
-        approximate from 33 rows on. Groups are there fitted again, as they are with `neighbors`.
+        process under Gaussian noise. Other models are fitted again for each of up to 32 groups.
+        Beyond that they have an approximate closed form, or leave out distant groups together.
 
         Args:
             groups: A label for each training row, or a row of labels such as ``X // 1000``. Rows
@@ -99,7 +100,7 @@ class Checks(FittedProcess):
         good all the same: a long length scale and the amplitude often count only through their
         ratio. Those of the trend allow for the correlation of the rows, at the fitted parameters.
         If a small survey does not determine an amplitude, they are the median over the plausible
-        parameters instead.
+        parameters instead. Under `normalize_y`, the constant includes `intercept_`.
 
         Returns:
             A `Summary`, which prints as a table.
@@ -112,6 +113,8 @@ class Checks(FittedProcess):
         )
         if posterior.trend is not None:
             coef = self.trend_coef_.T.reshape(len(posterior.scales), -1).T
+            if training.normalize and not callable(training.trend):
+                coef = np.vstack([coef[:1] + self.intercept_, coef[1:]])
             plausible = None if has_amplitudes else self._plausible()
             trends = plausible.trends() if plausible else [posterior.trend]
             lines += naming.of_trend(trends, coef, posterior.scales)
@@ -129,7 +132,7 @@ class Checks(FittedProcess):
         source, samples = self._training_set()
         source.require_kernel("A precomputed kernel has no variogram. Fit with a kernel.")
         training, posterior = self._training, self._posterior
-        match = matched(survey, samples, self._fitted_names(), training)
+        match = matched(survey, source, samples, self._fitted_names(), training)
         scale, rows = posterior.scales[match.target], match.rows
         means = np.full(len(match.samples), np.atleast_1d(self.intercept_)[match.target])
         if posterior.trend is not None:

@@ -12,12 +12,14 @@ from ..._input.names import positions_of
 from ..._input.samples import only_columns
 from ..._input.validation import check_matrix_shape
 from ..._runtime.types import Array, Samples
-from ...kernels._algebra import _Sum
+from ...kernels._algebra import Constant, _Product, _Sum
 from ...kernels._base import Kernel
+from ...kernels._columns import _On
 from ...kernels._coregional import Coregional
 from ...kernels._scaled import _Scaled
 from ...kernels._stationary import Matern
 from ...kernels.tables._reading import Uses, bound_to_frame, distinct_labels
+from .prior._globe import has_part
 from .prior._outputs import Outputs
 
 
@@ -56,6 +58,15 @@ class OutputsColumn:
 
     def _coregional(self) -> Kernel:
         return Coregional().on(self.keys[self.position])
+
+    def off_column(self, kernel: Kernel) -> Kernel:
+        """Each factor that has chosen no columns gets the others: labels are no coordinate."""
+        if isinstance(kernel, _Sum | _Product):
+            return kernel._with_parts(lambda _, part: self.off_column(part))
+        has_chosen = has_part(kernel, _On) or kernel._reads_tables()
+        if has_chosen or isinstance(kernel, Constant) or not self._others:
+            return kernel
+        return kernel.on(self._others)
 
     def coregionalised(self, kernel: Kernel) -> Kernel:
         """With a `Coregional` of this column as a factor of each term that has none."""

@@ -230,8 +230,9 @@ class Forecasts(FittedProcess):
             offset: What is added to f at each new sample. The default, None, adds nothing.
 
         Returns:
-            The average of `predict` in each group, in the order of the sorted labels, or the pair
-                (averages, standard deviations). If `y` had columns, each has a last axis for those.
+            The average of `predict` in each group, or the pair (averages, standard deviations).
+                They follow the sorted labels, or the order of any categories. If `y` had columns,
+                each has a last axis for those.
         """
         query, means = self._query(X), self._eager_mean(X, offset)
         numbers = as_group_numbers(np.zeros(len(means)) if groups is None else groups, len(means))
@@ -306,6 +307,7 @@ class Forecasts(FittedProcess):
         If a Gaussian or lognormal model was tuned on up to 300 rows, the interval also carries the
         uncertainty of the kernel's parameters and the noise. It is then wider than `predict`'s
         standard deviation suggests, takes some 30 times as long, and a little more the first time.
+        Under a kernel that runs in Python, it carries only that of their common scale.
 
         Args:
             X: The new samples, one in each row.

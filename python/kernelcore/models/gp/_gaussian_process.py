@@ -16,7 +16,7 @@ from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
 from ..._runtime.progress import progress
-from ..._runtime.types import Array, Samples
+from ..._runtime.types import Samples
 from ..._runtime.warn import holding_warnings, quiet
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
@@ -103,7 +103,8 @@ class GaussianProcess(Forecasts, Checks):
         outputs: The name or the position of a column of `X` whose labels say which variable each
             row has measured. Each variable then has its own noise, trend and scale, in its own
             units. When the model tunes, each term of the kernel gets a `Coregional` of that column
-            unless it has one. The default, None, means a single variable.
+            unless it has one. A factor without `on` reads the other columns, and the default
+            kernel is made of Matérn terms on those. The default, None, means a single variable.
         restricted: Whether to tune by the restricted likelihood (REML), which allows for the
             estimate of the trend. Without it, variances and length scales come out too small on few
             rows. It applies to Gaussian and lognormal models, up to 2,000 rows for each term.
@@ -222,13 +223,12 @@ class GaussianProcess(Forecasts, Checks):
             rng=as_generator(self.random_state),
         )
         of_likelihood = likelihood.for_fit(1.0).parameters()
+        is_open = self._is_automatic() and self.outputs is None
         return Settings(
             exact_mean=self.exact_mean,
             effort=effort if self.optimize else None,
             bounds=bounds,
-            chooses_kernel=self._is_automatic()
-            and self.outputs is None
-            and bounds.keys() <= of_likelihood.keys(),
+            chooses_kernel=is_open and bounds.keys() <= of_likelihood.keys(),
             laplace=Options(corrects=self._is_variational()),
         )
 
@@ -251,6 +251,7 @@ class GaussianProcess(Forecasts, Checks):
             raise TypeError(
                 f"outputs needs a kernel object such as Matern().on([0, 1]), not {kernel!r}."
             )
+        kernel = column.off_column(kernel)
         return column.coregionalised(kernel) if self.optimize else kernel, {}
 
     def _default_for_outputs(
@@ -261,7 +262,7 @@ class GaussianProcess(Forecasts, Checks):
         rows = np.flatnonzero(training.weights)
         groups = training.outputs.groups(samples[rows])
         rows = rows[groups.of_rows == groups.counts().argmax()]
-        offsets: Array | None = None if training.offsets is None else training.offsets[rows]
+        offsets = None if training.offsets is None else training.offsets[rows]
         alone = GaussianProcess(likelihood=self.likelihood, neighbors=self.neighbors)
 
         def choose(places: Samples) -> Kernel:
@@ -327,9 +328,8 @@ class GaussianProcess(Forecasts, Checks):
         training.restricted = self.restricted and not likelihood.needs_laplace
         training.check()
         if column and self.optimize and self._is_automatic():
-            source, samples = self._training_samples(
-                (self._default_for_outputs(column, samples, training), {}), X
-            )
+            choice = self._default_for_outputs(column, samples, training), {}
+            source, samples = self._training_samples(choice, X)
         if self.optimize:
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, process = training.pose(source, samples, noise)

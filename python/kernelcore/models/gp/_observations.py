@@ -37,7 +37,7 @@ class Observations:
     # Where a link lies between f and y, nothing can be taken out of the targets. What is known of
     # f is then here, with `start` in it.
     offsets: Array | float = 0.0
-    # Unless it is 0, a search maximises the restricted likelihood, with this as `_restricted.py` says.
+    # Unless it is 0, a search maximises the restricted likelihood of `inference/_restricted.py`.
     vagueness: float = 0.0
 
     @classmethod

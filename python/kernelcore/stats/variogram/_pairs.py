@@ -21,7 +21,7 @@ MOST_PAIRS = 500_000_000  # Of one pass.
 _PROBED_PLACES = 8192
 _FEWER_PARTS = 16  # The factor between the parts of one pass and those of the next.
 _ROUNDINGS = 4  # A distance is on an edge if it is within so many of the coordinates' roundings.
-_MOST_SLACK = 1e-6  # Of the squared cosine, by which rounding may put a pair outside its sector.
+_MOST_SLACK = 1e-6  # Of an edge, and of the squared cosine at the border of a sector.
 _REACH_OF_DIAGONAL = 1 / 3
 
 
@@ -52,6 +52,7 @@ class Pairing:
         rounding = _ROUNDINGS * float(np.finfo(float).eps)
         if is_on_sphere:
             return cls(unit_vectors(places, "X", "sphere=True"), 1.0, rounding, is_on_sphere)
+        places = np.where(np.ptp(places, axis=0) > 0, places, 0)  # A constant adds no rounding.
         unit = _power_of_two_above(float(np.abs(places).max()))
         points = places / unit
         spread = _power_of_two_above(float(np.ptp(points, axis=0).max()))
@@ -81,7 +82,7 @@ class Pairing:
         unit = _power_of_two_above(float(np.abs(values).max()))
         values, count = values / unit, len(values)
         straight = self._straight(edges)
-        lowered = np.maximum(straight - self.rounding, straight / 2)
+        lowered = np.maximum(straight - self.rounding, straight * (1 - _MOST_SLACK))
         squares = np.where(edges > 0, np.maximum(lowered**2, np.finfo(float).tiny), 0)
         slack = min(_ROUNDINGS * self.rounding / straight[1], _MOST_SLACK)
         least_squared_cosine = math.cos(tolerance) ** 2 - slack

@@ -120,7 +120,10 @@ def _entries(name: str, values: Array, keys: list[Any] | None, **options: Any) -
 def _of_kernel(kernel: Kernel, columns: list[Any] | None, prefix: str = "") -> Iterator[_Shown]:
     """`columns` are the names of those that it sees."""
     if isinstance(kernel, Coregional):
-        labels, correlation = list(kernel.labels or ()), kernel.correlation
+        labels, correlation = (
+            [] if kernel.labels is None else list(kernel.labels),
+            kernel.correlation,
+        )
         yield from _entries(prefix + VARIANCES, kernel.covariance.diagonal(), labels)
         for row, column in zip(*np.tril_indices(len(labels), -1), strict=True):
             name = f"{prefix}correlation[{labels[column]}, {labels[row]}]"

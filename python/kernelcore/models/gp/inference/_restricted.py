@@ -73,4 +73,4 @@ class Restriction(NamedTuple):
         loadings = BorderedFactor(self.factor).forward(stack[count:].T.copy())
         share = count / len(stack)
         targets = np.vstack([self.estimate.residuals(stack), math.sqrt(count) * loadings.T])
-        return StandIns(targets / math.sqrt(share), share)
+        return StandIns(np.ascontiguousarray(targets / math.sqrt(share)), share)

@@ -162,6 +162,14 @@ def _with_rough_term(contest: _Contest, nu: float, single: _Candidate) -> _Candi
     return best
 
 
+def _may_gain_by_own_scales(nu: float, best: _Candidate, observations: Observations) -> bool:
+    """The proportions were tuned roughly, and under the first smoothness on the first two levels.
+
+    That is too rough for a restricted likelihood, whose ridges are long and flat.
+    """
+    return nu != _FIRST_NU or len(best.search.levels) > 2 or observations.lost_rows > 0
+
+
 def _in_units(kernel: Kernel, units: Array) -> Kernel:
     """The kernel of the columns before they were divided by these units."""
     if isinstance(kernel, _Sum):
@@ -226,7 +234,7 @@ def choose_kernel(
     nu, best = _smoothness(contest, start)
     if best.climb and (double := _with_rough_term(contest, nu, best)):
         best = double
-    elif best.climb and has_own_scales and (nu != _FIRST_NU or len(best.search.levels) > 2):
+    elif best.climb and has_own_scales and _may_gain_by_own_scales(nu, best, observations):
         lengths = np.full(len(units), best.values["length_scale"])
         best = contest.resumed(
             _term(nu, np.ones(len(units))), best.values | {"length_scale": lengths}
