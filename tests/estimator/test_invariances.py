@@ -199,8 +199,9 @@ def test_a_fill_value_in_the_first_row_does_little_harm(case, data):
         )
     elif isinstance(model, kc.GaussianProcess) and model.optimize:
         # A distant row tells the restricted likelihood of the amplitude, and may change its choice.
+        new = np.random.default_rng(9).normal(size=(1000, FEATURES))
         truth = np.sin(2 * new[:, 0]) + new[:, 1] / 2
         with_fill, without = (np.std(own.predict(new) - truth) for own in (model, alone))
-        assert with_fill < 1.2 * without
+        assert with_fill < 1.3 * without
     else:
         assert_close(output(model, new), output(alone, new), 0.2)

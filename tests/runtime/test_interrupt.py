@@ -151,6 +151,11 @@ def independence():
     return lambda: kc.hsic_test(X, Y)
 
 
+def variogram():
+    X, y = regression(30_000, 40)
+    return lambda: kc.variogram(X, y, bins=1000)
+
+
 def gram_of_bytes():
     X = np.full((8000, 40_000), 7, np.uint8)
     return lambda: kc.gram(X)
@@ -196,7 +201,7 @@ FITS = [
 
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
-CALLS += [counts, intervals_of_counts]
+CALLS += [counts, intervals_of_counts, variogram]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
 CALLS += [many_draws, gram_of_bytes, classes_side_by_side, helping_another_thread]

@@ -84,7 +84,8 @@ def _against_random_starts(bench: Bench, cases: list[raw.Case]) -> Result:
     seconds = peer_seconds = 0.0
     missed, flat_fits = [], 0
     for data, kernel in cases:
-        own = bench.once(kc.GaussianProcess(kernel).fit, data.X, data.y)
+        # The peer maximises the plain likelihood.
+        own = bench.once(kc.GaussianProcess(kernel, restricted=False).fit, data.X, data.y)
         peer = bench.once(_Climber(data, kernel).best_of_random_starts)
         seconds += own.seconds
         peer_seconds += peer.seconds
