@@ -21,7 +21,7 @@ from ._fitted import FittedProcess
 from .likelihoods._binomial import Binomial
 from .likelihoods._distribution import Distribution
 from .likelihoods._lognormal import LogNormal
-from .posterior._posterior import KernelSum
+from .posterior._posterior import KernelSum, of_covariance
 
 Query: TypeAlias = tuple[KernelSum, Samples]
 
@@ -202,7 +202,8 @@ class Forecasts(FittedProcess):
             (known, samples), offsets[rows], is_joint=is_joint, include_noise=False
         )[1]
         if is_joint:
-            return np.einsum("gi,ijt,gj->gt", weights, spread, weights, optimize=True)
+            by_target = np.ascontiguousarray(np.moveaxis(spread, -1, 0))
+            return np.column_stack([of_covariance(weights, own) for own in by_target])
         # The means are taken to be as correlated as f, which errs a little on the safe side.
         latent = posterior.mean_and_std(known, samples)[1]
         slopes = (
