@@ -102,6 +102,8 @@ def test_the_evidence_and_its_derivatives_are_those_of_the_cpu(cp, small_gpu_ste
     places = {name: slice(*pair) for name, pair in zip(declared, pairwise(ends), strict=True)}
     start = np.concatenate([[], *(own.value for own in declared.values())])
     data = ProcessData(normal(4, n), outputs=2, floor_units=0, space=np.empty((n, n)))
+    if len(declared) % 2:  # So some of the kernels have a restricted likelihood, and some do not.
+        data = data._replace(trend_prior=np.array([[2.0, 1.0], [1.0, 3.0]]))
     theirs = source.dense_likelihood(samples, KeptPoints(), places, data)
     with call_on(X=(space := cp.asarray(data.space))):
         on_gpu = GpuPoints(samples, samples.dtype), places, data._replace(space=space)

@@ -47,7 +47,9 @@ class _Posterior:
 
     def __init__(self, evidence: Evidence, starts: Starts) -> None:
         self._evidence, self._space = evidence, starts.space
-        self._scaling = starts.scaling * starts.scales_wholly
+        # A user's bound on a variance is a bound on the common scale too.
+        is_open = starts.space.asked.isdisjoint(starts.space.names[starts.scaling != 0].tolist())
+        self._scaling = starts.scaling * (starts.scales_wholly and is_open)
         self.is_kept = np.ones(len(self._scaling), bool)
         self.is_kept[self._scaling.argmax()] = not self._scaling.any()
         self._centre = starts.typical - _LOG_QUIETER * self._space.have(Role.NOISE)
@@ -127,42 +129,53 @@ class _Posterior:
         return np.linalg.inv(vectors * np.maximum(values, 0) @ vectors.T + np.diag(widths**-2))
 
 
+class _Proposal(NamedTuple):
+    """A multivariate t distribution."""
+
+    centre: Array
+    shape: Array
+
+    def draws(self, rng: np.random.Generator) -> Array:
+        """They come in pairs that lie opposite each other."""
+        pairs, root = _DRAWS_OF_ROUND // 2, np.linalg.cholesky(self.shape)
+        steps = rng.standard_normal((pairs, len(root))) @ root.T
+        steps /= np.sqrt(rng.chisquare(_PROPOSAL_FREEDOM, (pairs, 1)) / _PROPOSAL_FREEDOM)
+        return self.centre + np.vstack([steps, -steps])
+
+    def log_densities(self, points: Array) -> Array:
+        """Up to a constant that all proposals share."""
+        root = np.linalg.cholesky(self.shape)
+        squares = np.sum(np.linalg.solve(root, (points - self.centre).T) ** 2, axis=0)
+        power = (_PROPOSAL_FREEDOM + len(root)) / 2
+        return -power * np.log1p(squares / _PROPOSAL_FREEDOM) - np.log(root.diagonal()).sum()
+
+    def moved_towards(self, points: Array, weights: Array) -> "_Proposal":
+        """To their moments, as far as the effective number of the points makes those reliable."""
+        trust = 1 / (1 + 2 * len(self.centre) * (weights @ weights))
+        centre = self.centre + trust * (weights @ points - self.centre)
+        offsets = points - centre
+        return _Proposal(centre, (1 - trust) * self.shape + trust * (offsets.T * weights) @ offsets)
+
+
 def _weighted_draws(posterior: _Posterior) -> tuple[Array, Array]:
-    """Each round draws about the weighted moments of those before, as far as they are reliable."""
-    centre, rng = posterior.mode(), np.random.default_rng(0)
-    covariance, count = posterior.covariance(centre), len(centre)
-    least = posterior.density(centre) - chdtri(count + _PROPOSAL_FREEDOM, _LEAST_PLAUSIBLE) / 2
-    points, densities, proposals = np.empty((0, count)), np.empty(0), []
+    """Each round learns from those before. If no draw is plausible, the mode stands alone."""
+    mode, rng = posterior.mode(), np.random.default_rng(0)
+    least = posterior.density(mode) - chdtri(len(mode) + _PROPOSAL_FREEDOM, _LEAST_PLAUSIBLE) / 2
+    proposal, used = _Proposal(mode, posterior.covariance(mode)), []
+    points, densities, found = np.empty((0, len(mode))), np.empty(0), (mode[None], np.ones(1))
     for _ in range(_ROUNDS):
-        root, half = np.linalg.cholesky(covariance), _DRAWS_OF_ROUND // 2
-        proposals.append((centre, root))
-        steps = rng.standard_normal((half, count)) @ root.T
-        steps /= np.sqrt(rng.chisquare(_PROPOSAL_FREEDOM, (half, 1)) / _PROPOSAL_FREEDOM)
-        drawn = centre + np.vstack([steps, -steps])
-        points, densities = (
-            np.vstack([points, drawn]),
-            np.r_[densities, [posterior.density(own) for own in drawn]],
-        )
-        of_proposals = [
-            -(_PROPOSAL_FREEDOM + count)
-            / 2
-            * np.log1p(
-                np.sum(np.linalg.solve(own, (points - middle).T) ** 2, axis=0) / _PROPOSAL_FREEDOM
-            )
-            - np.log(own.diagonal()).sum()
-            for middle, own in proposals
-        ]
-        logs = np.where(densities > least, densities - np.logaddexp.reduce(of_proposals), -np.inf)
-        if not np.isfinite(logs.max()):
-            covariance = covariance / 4
-            continue
-        weights = np.exp(logs - np.logaddexp.reduce(logs))
-        trust = 1 / (1 + 2 * count * (weights @ weights))
-        centre = centre + trust * (weights @ points - centre)
-        covariance = (1 - trust) * covariance + trust * (points - centre).T * weights @ (
-            points - centre
-        )
-    return (points, weights) if np.isfinite(logs.max()) else (centre[None], np.ones(1))
+        used.append(proposal)
+        drawn = proposal.draws(rng)
+        points = np.vstack([points, drawn])
+        densities = np.r_[densities, [posterior.density(own) for own in drawn]]
+        of_mixture = np.logaddexp.reduce([own.log_densities(points) for own in used])
+        logs = np.where(densities > least, densities - of_mixture, -np.inf)
+        if np.isfinite(logs.max()):
+            found = points, np.exp(logs - np.logaddexp.reduce(logs))
+            proposal = proposal.moved_towards(*found)
+        else:
+            proposal = proposal._replace(shape=proposal.shape / 4)
+    return found
 
 
 class _Member(NamedTuple):
