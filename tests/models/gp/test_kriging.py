@@ -49,7 +49,7 @@ def test_thirty_neighbours_come_close_to_the_exact_process(trend):
 
 @pytest.mark.parametrize("trend", [None, "linear"])
 def test_tuning_finds_the_dense_optimum(trend):
-    start = kc.GaussianProcess(1.0 * kc.Matern([1.0, 1.0], nu=0.5), trend=trend)
+    start = kc.GaussianProcess(1.0 * kc.Matern([1.0, 1.0], nu=0.5), trend=trend, restricted=False)
     near, dense = (clone(start).set_params(neighbors=m).fit(X[:600], y[:600]) for m in (30, None))
     at_ours = fixed(near.kernel_, near.noise_, trend=trend).fit(X[:600], y[:600])
     assert at_ours.log_marginal_likelihood_ > dense.log_marginal_likelihood_ - 0.05
