@@ -16,9 +16,10 @@ from .._input.samples import as_narrow_or_numeric, as_numeric, is_narrow
 from .._input.targets import as_weights
 from .._runtime.types import Array, Samples
 from .._runtime.warn import warn
-from ..kernels._base import Kernel
+from ..kernels._base import Kernel, has_part
+from ..kernels._coregional import Coregional
 from ..kernels._custom import _Pairwise
-from ..kernels._learning import coregionals, with_labels
+from ..kernels._learning import with_labels
 from ..kernels._names import by_name, parameter_names
 from ..kernels._translated import _Translated
 from ..kernels.tables._labels import Reference, reference_for
@@ -146,7 +147,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         else:
             source, samples = self._resolve(choice, given)
         require_rows(samples)
-        if isinstance(kernel, Kernel) and kernel._reads_tables() and any(coregionals(kernel)):
+        if isinstance(kernel, Kernel) and kernel._reads_tables() and has_part(kernel, Coregional):
             become(kernel, with_labels(kernel, X, samples))
             source = KernelSource(kernel)
         source.require_device()

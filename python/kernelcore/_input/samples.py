@@ -18,7 +18,7 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.types import FLOAT32, FLOAT64, Array, DType, Samples
 from .devices import refuse_gpu
-from .forms import is_sparse, may_be_frame
+from .forms import as_dense, is_sparse, may_be_frame
 from .frames import collected, sparse_form
 from .validation import as_matrix, as_real, check_matrix_shape, contiguous, float_type
 
@@ -194,6 +194,11 @@ def only_columns(samples: Samples, features: Array) -> Samples:
     places = np.minimum(np.searchsorted(features, samples.indices), len(features) - 1)
     values = samples.data * (features[places] == samples.indices)
     return type(samples)((values, places, samples.indptr), (samples.shape[0], len(features)))
+
+
+def one_column(samples: Samples, position: int) -> Array:
+    """Of numeric samples, as a new vector in float64."""
+    return as_dense(only_columns(samples, np.array([position])))[:, 0].astype(FLOAT64)
 
 
 def largest_in_rows(samples: Samples) -> Array:

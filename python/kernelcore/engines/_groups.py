@@ -13,6 +13,10 @@ class Groups(NamedTuple):
     of_rows: Array
     size: int  # The number of groups, some of which may have no rows.
 
+    @classmethod
+    def single(cls, rows: int) -> "Groups":
+        return cls(np.zeros(rows, np.intp), 1)
+
     def taken(self, rows: Array) -> "Groups":
         return Groups(self.of_rows[rows], self.size)
 
@@ -21,6 +25,10 @@ class Groups(NamedTuple):
 
     def counts(self) -> Array:
         return np.bincount(self.of_rows, minlength=self.size)
+
+    def means(self, values: Array) -> Array:
+        """That of a group without rows is 0."""
+        return self.sums(values) / np.maximum(self.counts(), 1)
 
 
 def count_of(groups: Groups | None) -> int:

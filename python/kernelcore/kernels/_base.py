@@ -445,3 +445,10 @@ def brief(value: Any) -> str:
     if isinstance(value, float):
         return f"{float(f'{value:.3g}'):g}"
     return getattr(value, "__name__", None) or repr(value)
+
+
+def has_part(kernel: Any, kind: type) -> bool:
+    """Whether it is a kernel of that kind, or is made with one."""
+    if not isinstance(kernel, Kernel):
+        return False
+    return isinstance(kernel, kind) or any(has_part(own, kind) for own in kernel._parts().values())

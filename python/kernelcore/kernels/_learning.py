@@ -1,30 +1,21 @@
 """How each `Coregional` of a kernel comes to know the labels of the training samples."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._runtime.types import Array, Samples
-from ._base import Kernel
+from ._base import Kernel, has_part
 from ._columns import _On
 from ._coregional import Coregional, needs_one_column
 from .tables._reading import distinct_labels
-
-
-def coregionals(kernel: Kernel, prefix: str = "") -> Iterator[tuple[str, Coregional]]:
-    """Each with what leads the names of its parameters."""
-    if isinstance(kernel, Coregional):
-        yield prefix, kernel
-    for name, part in kernel._parts().items():
-        yield from coregionals(part, prefix + kernel._prefix_of(name))
 
 
 def with_labels(kernel: Kernel, X: Any, samples: Samples) -> Kernel:
     """A copy for the table `X`, which the kernel has read as these samples."""
 
     def knowing(part: Kernel, positions: Array) -> Kernel:
-        if not any(coregionals(part)):
+        if not has_part(part, Coregional):
             return part
         if isinstance(part, Coregional):
             if len(positions) != 1:

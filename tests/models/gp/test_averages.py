@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import kernelcore as kc
-from kernelcore.models.gp import _forecasts
+from kernelcore.models.gp import _averages
 from kernelcore.models.gp.posterior import _series
 from support import assert_close, peak_bytes
 from surveys import kriged, linear_terms, survey
@@ -61,7 +61,7 @@ def test_rates_are_averaged_and_not_their_logarithms(monkeypatch):
     mean, covariance = model.predict(new, return_cov=True, offset=offset)
     expected = W @ mean, np.sqrt((W @ covariance @ W.T).diagonal())
     assert_close(model.predict_average(new, new[:, 0] > 0.5, True, offset=offset), expected, 1e-10)
-    monkeypatch.setattr(_forecasts, "_MOST_JOINT_ROWS", 9)
+    monkeypatch.setattr(_averages, "_MOST_JOINT_ROWS", 9)
     ratios = model.predict_average(new, new[:, 0] > 0.5, True, offset=offset)[1] / expected[1]
     assert np.all((ratios > 0.99) & (ratios < 1.05))
 

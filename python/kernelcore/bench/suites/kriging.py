@@ -59,10 +59,8 @@ def _gap_to_refits(model: kc.GaussianProcess, result: Any, data: Split) -> float
 
 
 def _leave_one_out(bench: Bench, rows: int, neighbours: int | None) -> Result:
-    data, model = (
-        noisy_field(bench.rows(rows), 0),
-        kc.GaussianProcess(kc.Matern(), neighbors=neighbours),
-    )
+    data = noisy_field(bench.rows(rows), 0)
+    model = kc.GaussianProcess(kc.Matern(), neighbors=neighbours)
     tuning = bench.once(model.fit, data.X, data.y)
     ours = bench.once(model.cross_validate)
     work = f"leave-one-out on {len(data.y)} rows, neighbors={neighbours}"
@@ -92,10 +90,8 @@ def _cokriging(bench: Bench, correlation: float, neighbours: int | None) -> Resu
 
 
 def _small_surveys(bench: Bench, field: dict[str, float]) -> Rows:
-    count, named = (
-        _count(bench, _SURVEYS),
-        ", ".join(f"{key} {value}" for key, value in field.items()),
-    )
+    count = _count(bench, _SURVEYS)
+    named = ", ".join(f"{key} {value}" for key, value in field.items())
 
     def covered(seed: int) -> Array:
         data = sloping(25, _NEW_SITES, seed, **field)

@@ -15,8 +15,12 @@ from ._points import Points
 from ._sides import PlacedLeaves, Sides
 
 
+def has_table(formula: Formula) -> bool:
+    return any(isinstance(leaf, Lookup) for leaf in leaves(formula))
+
+
 def _tables(formula: Formula, points: Points) -> Iterator[tuple[Lookup, Sides]]:
-    if any(isinstance(leaf, Lookup) for leaf in leaves(formula)):
+    if has_table(formula):
         placed = PlacedLeaves(Sides(points, points)).of(formula)
         yield from ((leaf, sides) for leaf, sides in placed if isinstance(leaf, Lookup))
 
@@ -44,7 +48,7 @@ def standardised(formula: Formula, points: Points, noise: Array) -> tuple[Formul
         groups, totals = _groups(leaf, sides), evaluate_diagonal(formula, points) + noise
         if groups.of_rows.max() == groups.size:  # A table would cut an unknown label off.
             break
-        variances = groups.sums(totals) / np.maximum(groups.counts(), 1)
+        variances = groups.means(totals)
         variances[~(variances > 0)] = 1
         values = Value("", 1 / variances), Value("", loadings_in_step(groups.size))
         factor: Formula = Lookup(*values, rank=None)

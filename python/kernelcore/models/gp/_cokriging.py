@@ -13,13 +13,12 @@ from ..._input.samples import only_columns
 from ..._input.validation import check_matrix_shape
 from ..._runtime.types import Array, Samples
 from ...kernels._algebra import Constant, _Product, _Sum
-from ...kernels._base import Kernel
+from ...kernels._base import Kernel, has_part
 from ...kernels._columns import _On
 from ...kernels._coregional import Coregional
 from ...kernels._scaled import _Scaled
 from ...kernels._stationary import Matern
 from ...kernels.tables._reading import Uses, bound_to_frame, distinct_labels
-from .prior._globe import has_part
 from .prior._outputs import Outputs
 
 

@@ -1,7 +1,6 @@
 """What a fitted `GaussianProcess` predicts: its latent function, and observations of that."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,23 +9,20 @@ from sklearn.metrics import r2_score
 from ..._estimator.devices import takes_gpu_arrays
 from ..._input.blocks import blockwise
 from ..._input.forms import is_dask
-from ..._input.groups import as_group_numbers
 from ..._input.targets import as_offsets, as_targets, as_weights
 from ..._input.validation import as_count, as_generator, as_number, check_choice
 from ..._runtime.types import Array, Samples
 from ..._runtime.warn import quiet
 from ...matrices._dense import finite
-from ._averages import deviations_of_averages
 from ._fitted import FittedProcess
 from .likelihoods._binomial import Binomial
 from .likelihoods._distribution import Distribution
 from .likelihoods._lognormal import LogNormal
-from .posterior._posterior import KernelSum, of_covariance
+from .posterior._posterior import KernelSum
 
 Query: TypeAlias = tuple[KernelSum, Samples]
 
-_MOST_JOINT_ROWS = 2048  # Of an average under a link, whose whole covariance is then worked out.
-_NO_VARIANCE = (
+NO_VARIANCE = (
     "This forecast needs the variance of f, and a precomputed X lacks k(x, x). Use predict_latent, "
     "or fit with a kernel."
 )
@@ -81,20 +77,19 @@ class Forecasts(FittedProcess):
 
     def _latent_moments(self, query: Query, offset: Any) -> tuple[Array, Array]:
         known, samples = query
-        known.source.require_kernel(_NO_VARIANCE)
+        known.source.require_kernel(NO_VARIANCE)
         offsets = _offsets(offset, samples)
         means, deviations = self._posterior.mean_and_std(known, samples)
         return means + offsets, deviations**2
 
-    def _eager_latent_mean(self, X: Any, offset: Any) -> Array:
-        known, samples = self._query(X)
+    def _eager_latent_mean(self, query: Query, offset: Any) -> Array:
+        known, samples = query
         offsets = _offsets(offset, samples)
         return self._posterior.mean(known, samples) + offsets
 
-    def _eager_mean(self, X: Any, offset: Any) -> Array:
+    def _eager_mean(self, query: Query, offset: Any) -> Array:
         if not self._has_link:
-            return self._eager_latent_mean(X, offset)
-        query = self._query(X)
+            return self._eager_latent_mean(query, offset)
         means, variances = self._tamed(*self._latent_moments(query, None))
         return finite(
             self._by_target(Distribution.mean, query[1], means + _offsets(offset, means), variances)
@@ -102,11 +97,11 @@ class Forecasts(FittedProcess):
 
     @blockwise
     def _latent_mean(self, X: Any) -> Array:
-        return self._shaped(self._eager_latent_mean(X, None))
+        return self._shaped(self._eager_latent_mean(self._query(X), None))
 
     @blockwise
     def _mean(self, X: Any) -> Array:
-        return self._shaped(self._eager_mean(X, None))
+        return self._shaped(self._eager_mean(self._query(X), None))
 
     def _mean_and_spread(
         self, query: Query, offset: Any, *, is_joint: bool, include_noise: bool
@@ -181,69 +176,14 @@ class Forecasts(FittedProcess):
         if return_std and return_cov:
             raise ValueError("Ask for return_std or return_cov, not both.")
         if not (return_std or return_cov):
-            return self._mean(X) if offset is None else self._shaped(self._eager_mean(X, offset))
+            if offset is None:
+                return self._mean(X)
+            return self._shaped(self._eager_mean(self._query(X), offset))
         mean, spread = self._mean_and_spread(
             self._query(X), offset, is_joint=return_cov, include_noise=include_noise
         )
         is_lazy = is_dask(X) and offset is None
         return self._mean(X) if is_lazy else self._shaped(mean), self._shaped(spread)
-
-    def _variances_of_sums(
-        self, query: Query, offsets: Array, rows: Array, weights: Array
-    ) -> Array:
-        """Of the means at some rows, with a row for each row of weights and a column by target."""
-        known, samples, posterior = query[0], query[1][rows], self._posterior
-        if not self._has_link:
-            return np.outer(
-                posterior.variances_of_sums(known, samples, weights), posterior.scales**2
-            )
-        is_joint = len(rows) <= _MOST_JOINT_ROWS
-        spread = self._mean_and_spread(
-            (known, samples), offsets[rows], is_joint=is_joint, include_noise=False
-        )[1]
-        if is_joint:
-            by_target = np.ascontiguousarray(np.moveaxis(spread, -1, 0))
-            return np.column_stack([of_covariance(weights, own) for own in by_target])
-        # The means are taken to be as correlated as f, which errs a little on the safe side.
-        latent = posterior.mean_and_std(known, samples)[1]
-        slopes = (
-            np.divide(spread, latent, np.zeros_like(spread), where=latent > 0) * posterior.scales
-        )
-        return np.column_stack(
-            [posterior.variances_of_sums(known, samples, weights * own) for own in slopes.T]
-        )
-
-    @takes_gpu_arrays
-    @quiet
-    def predict_average(
-        self, X: Any, groups: Any = None, return_std: bool = False, *, offset: Any = None
-    ) -> Any:
-        """Predict the average over each group of new samples, which is block kriging.
-
-        Cover each block or region with evenly spread samples. The standard deviation allows for
-        their correlation, so it does not shrink as more of them cover the same region.
-
-        Args:
-            X: The new samples, one in each row.
-            groups: A label for each sample, or a row of labels such as ``X // 1000``. The default,
-                None, puts all samples into one group.
-            return_std: Whether to return the standard deviations of the averages too.
-            offset: What is added to f at each new sample. The default, None, adds nothing.
-
-        Returns:
-            The average of `predict` in each group, or the pair (averages, standard deviations).
-                They follow the sorted labels, or the order of any categories. If `y` had columns,
-                each has a last axis for those.
-        """
-        query, means = self._query(X), self._eager_mean(X, offset)
-        numbers = as_group_numbers(np.zeros(len(means)) if groups is None else groups, len(means))
-        sums = np.column_stack([np.bincount(numbers, column) for column in means.T])
-        averages = self._shaped(sums / np.bincount(numbers)[:, None])
-        if not return_std:
-            return averages
-        query[0].source.require_kernel(_NO_VARIANCE)
-        of_sums = partial(self._variances_of_sums, query, as_offsets(offset, len(means)))
-        return averages, self._shaped(deviations_of_averages(numbers, means.shape[1], of_sums))
 
     @takes_gpu_arrays
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
@@ -280,7 +220,7 @@ class Forecasts(FittedProcess):
             return self._shaped(means + offsets), self._shaped(deviations)
         if offset is None:
             return self._latent_mean(X)
-        return self._shaped(self._eager_latent_mean(X, offset))
+        return self._shaped(self._eager_latent_mean(self._query(X), offset))
 
     def _with_doubt_of_parameters(
         self, samples: Samples, means: Array, variances: Array, weights: Array | None, level: float

@@ -22,10 +22,10 @@ from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
 from ...kernels._translated import for_process
 from ...optimise._space import Space, as_bounds
+from ._averages import Averages
 from ._checks import Checks
 from ._cokriging import OutputsColumn
 from ._fitting import fit_process, with_tuned_amplitudes
-from ._forecasts import Forecasts
 from ._settings import Settings
 from ._training import Noise, Training, centred
 from .inference._choice import Route, as_neighbours
@@ -42,7 +42,7 @@ def _is_auto(argument: Any) -> bool:
     return isinstance(argument, str) and argument == "auto"
 
 
-class GaussianProcess(Forecasts, Checks):
+class GaussianProcess(Averages, Checks):
     """Gaussian process regression, which predicts a target together with its uncertainty.
 
     The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and

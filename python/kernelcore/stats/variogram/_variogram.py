@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -144,7 +143,7 @@ class Variogram(Stored):
 
 
 def _edges(bins: Any, pairing: Pairing) -> Array:
-    if isinstance(bins, Integral) or np.ndim(bins) == 0:
+    if np.ndim(bins) == 0:
         count, reach = as_count(bins, "bins", high=MOST_BINS), pairing.usual_reach()
         if not 0 < reach < math.inf:
             raise ValueError("X needs at least two places, at a finite distance from each other.")

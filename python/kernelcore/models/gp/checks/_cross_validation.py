@@ -184,11 +184,8 @@ def _draw(
     parts: dict[str, CrossValidation], of_means: Any, of_errors: Any, of_coverage: Any
 ) -> None:
     nominal, z = np.linspace(0, 1, 101), np.linspace(-_SHOWN_Z, _SHOWN_Z, _BARS + 1)
-    ideal, dots, are_several = (
-        {"color": "0.4", "linewidth": 1, "linestyle": "--"},
-        [],
-        len(parts) > 1,
-    )
+    ideal = {"color": "0.4", "linewidth": 1, "linestyle": "--"}
+    dots, are_several = [], len(parts) > 1
     for part in parts.values():
         origin, unit = (part.observed.mean(), part.observed.std() or 1) if are_several else (0, 1)
         rows = np.random.default_rng(0).permutation(len(part.mean))[:_MOST_DOTS]

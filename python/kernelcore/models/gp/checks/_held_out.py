@@ -173,8 +173,8 @@ class Validation:
         groups = rows_by_group(numbers)
         if not isinstance(source, KernelSource):
             return self._in_closed_form(groups)
-        is_exact = self.process.is_gaussian
-        if isinstance(self.posterior, DensePosterior) and (is_exact or len(groups) > _MOST_FITS):
+        is_gaussian = self.process.is_gaussian
+        if isinstance(self.posterior, DensePosterior) and (is_gaussian or len(groups) > _MOST_FITS):
             with suppress(NotDefinite):  # Next to no noise may leave a block without its digits.
                 return self._in_closed_form(groups)
         most = max(_MOST_FITS, _MOST_FITTED_ROWS // rows)

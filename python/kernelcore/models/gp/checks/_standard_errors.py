@@ -1,4 +1,4 @@
-"""The standard errors of a fitted process: from the evidence's curvature, and for its trend."""
+"""The estimates of a fitted process, under the names that users know, with standard errors."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,11 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.errors import Infeasible
-from ...._runtime.threads import serial_blas
 from ...._runtime.types import Array
-from ....formula._fold import leaves
-from ....formula._tree import Lookup
 from ....kernels._base import Kernel
 from ....kernels._columns import _On
 from ....kernels._coregional import LOADINGS, VARIANCES, Coregional
@@ -22,77 +18,18 @@ from ....matrices._dense import lengths
 from ....optimise._space import Space
 from .._observations import Observations
 from .._process import Process
-from ..inference._choice import Route, inference_for, series_inference, tunes_as_series
-from ..inference._inference import Evidence
 from ..likelihoods._likelihood import NOISE
 from ..likelihoods._names import NamedLikelihood
 from ..prior._by_output import AnyDesign, DesignByOutput
 from ..prior._fitted_trend import FittedTrend
+from ._curvature import error_factor, is_on_bound
 from ._summary import AT_BOUND, FIXED, REDUNDANT, UNDETERMINED, Line
 
-# With more rows or parameters, the information that a search uses stands in for the curvature.
-_MOST_DIFFERENCED_ROWS, _MOST_DIFFERENCED_COORDINATES = 20_000, 40
-_STEP_IN_ERRORS, _LONGEST_STEP = 0.1, 0.02  # Of a difference of slopes.
-_LEAST_CURVATURE = 1e-8
 # A parameter is not determined if the standard error of its logarithm is larger. Its 95% interval
 # then spans a factor of 50. For an angle this is in radians, and for a correlation in Fisher's z.
 _LARGEST_ERROR = 1.0
 _NEARLY_ONE = 0.97
 _DELTA = 1e-6  # The step by which what is shown is differentiated in the coordinates.
-_ON_BOUND = 1e-6
-
-
-def _curvature(evidence: Evidence, *, has_many_rows: bool) -> Array:
-    theta = evidence.space.start
-    evidence.adapt(theta)
-    information = evidence.informed(theta).information
-    assert information is not None
-    if has_many_rows or len(theta) > _MOST_DIFFERENCED_COORDINATES:
-        return information
-    errors = 1 / np.sqrt(information.diagonal() + _LEAST_CURVATURE)
-    steps = np.minimum(_STEP_IN_ERRORS * errors, _LONGEST_STEP)
-    try:
-        changes = [
-            evidence.sloped(theta - move).slope - evidence.sloped(theta + move).slope
-            for move in np.diag(steps)
-        ]
-    except Infeasible:  # The fit lies at the edge of what float64 can factor.
-        return information
-    halves = np.array(changes) / (4 * steps[:, None])
-    return halves + halves.T
-
-
-def _is_on_bound(space: Space) -> Array:
-    is_asked = np.isin(space.names, list(space.asked))
-    return is_asked & (np.minimum(space.start - space.low, space.high - space.start) < _ON_BOUND)
-
-
-@serial_blas()
-def _error_factor(
-    observations: Observations, process: Process, space: Space, neighbours: int | None
-) -> Array:
-    """A row for each coordinate. Their inner products are the covariance of the estimates."""
-    is_free, rows = ~_is_on_bound(space), observations.rows
-    if not is_free.any():
-        return np.empty((len(is_free), 0))
-    functions = int(not process.is_gaussian)
-    neighbours = neighbours or Route.of("auto", process.source, rows, functions).tuning
-    if tunes_as_series(observations, process, neighbours, space.free):
-        inference = series_inference(observations, process)
-    else:
-        inference = inference_for(observations, process, neighbours)
-    # However many rows there are in all, some label may have few.
-    has_labels = any(isinstance(leaf, Lookup) for leaf in leaves(process.source.formula))
-    evidence, has_many_rows = inference.evidences(process, space)[-1], rows > _MOST_DIFFERENCED_ROWS
-    curvature = _curvature(evidence, has_many_rows=has_many_rows and not has_labels)
-    curvature = curvature[np.ix_(is_free, is_free)]
-    units = np.sqrt(np.maximum(curvature.diagonal(), 1))
-    values, vectors = np.linalg.eigh(curvature / np.outer(units, units))
-    factor = np.zeros((len(is_free), len(values)))
-    factor[is_free] = (
-        vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE)) / units[:, None]
-    )
-    return factor
 
 
 class _Shown(NamedTuple):
@@ -120,10 +57,8 @@ def _entries(name: str, values: Array, keys: list[Any] | None, **options: Any) -
 def _of_kernel(kernel: Kernel, columns: list[Any] | None, prefix: str = "") -> Iterator[_Shown]:
     """`columns` are the names of those that it sees."""
     if isinstance(kernel, Coregional):
-        labels, correlation = (
-            [] if kernel.labels is None else list(kernel.labels),
-            kernel.correlation,
-        )
+        labels = [] if kernel.labels is None else list(kernel.labels)
+        correlation = kernel.correlation
         yield from _entries(prefix + VARIANCES, kernel.covariance.diagonal(), labels)
         for row, column in zip(*np.tril_indices(len(labels), -1), strict=True):
             name = f"{prefix}correlation[{labels[column]}, {labels[row]}]"
@@ -170,10 +105,8 @@ class Naming(NamedTuple):
         self, observations: Observations, process: Process, space: Space, neighbours: int | None
     ) -> tuple[list[Line], bool]:
         """They come with whether the data determines all amplitudes."""
-        shown, factor = (
-            self._shown(process),
-            _error_factor(observations, process, space, neighbours),
-        )
+        shown = self._shown(process)
+        factor = error_factor(observations, process, space, neighbours)
         of_values, of_coordinates = np.zeros((2, len(shown), len(factor)))
         for place, move in enumerate(_DELTA * np.eye(len(factor))):
             above, below = (
@@ -190,7 +123,7 @@ class Naming(NamedTuple):
             np.linalg.norm(own @ factor, axis=1) / (2 * _DELTA)
             for own in (of_values, of_coordinates)
         )
-        is_held = [bool(row.any()) for row in of_values[:, _is_on_bound(space)]]
+        is_held = [bool(row.any()) for row in of_values[:, is_on_bound(space)]]
 
         def line(own: _Shown, error: float, doubt: float, is_held: bool) -> Line:
             if own.parameter not in space.free or is_held:

@@ -16,12 +16,12 @@ from ...._input.samples import is_numeric, only_columns
 from ...._runtime.errors import NotDefinite
 from ...._runtime.types import Array, Samples
 from ....engines._groups import Groups
-from ....kernels._base import Kernel
+from ....kernels._base import Kernel, has_part
 from ....kernels._columns import _On
 from ....kernels.tables._reading import Uses
 from ....matrices._sources import Source
 from .._order import canonical_order
-from ..prior._globe import Globe, has_part
+from ..prior._globe import Globe
 
 # Beyond these, a longitude that has been turned by 360 may differ.
 _DECIMALS_OF_LONGITUDE = 10

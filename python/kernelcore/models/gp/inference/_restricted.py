@@ -24,17 +24,18 @@ from .._observations import Observations
 from ..prior._by_output import DesignByOutput
 
 USUAL_VAGUENESS = 300.0  # It moves an ordinary optimum by a few parts in a thousand.
+_LEAST_SQUARES = 1e-200  # Smaller residuals leave the prior flat, since it could overflow.
 
 
 def trend_prior(observations: Observations) -> Array | None:
     """The precision of the coefficients, or None unless the evidence is restricted."""
     if not observations.lost_rows:
         return None
-    groups, terms = Groups(np.zeros(observations.rows, np.intp), 1), observations.terms
+    groups, terms = Groups.single(observations.rows), observations.terms
     if isinstance(observations.design, DesignByOutput):
         groups = observations.design.outputs.groups(observations.samples)
     squares = groups.sums(np.mean(observations.targets**2, axis=0))
-    precisions = 1 / np.where(squares > 1e-200, observations.vagueness * squares, np.inf)
+    precisions = 1 / np.where(squares > _LEAST_SQUARES, observations.vagueness * squares, np.inf)
     return inner(terms * precisions[groups.of_rows], terms)
 
 

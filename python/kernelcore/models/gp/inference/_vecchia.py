@@ -252,10 +252,8 @@ class VecchiaInference(Inference):
         gain = float(np.sum((correction.coef @ correction.factor()) ** 2)) / 2
         self._trend_gain = gain if self._approximation.lags else 0
 
-        errors, self._scatter = (
-            correction.residuals(whitened.errors.T),
-            correction.residuals(scatter),
-        )
+        errors = correction.residuals(whitened.errors.T)
+        self._scatter = correction.residuals(scatter)
         self.misfits = row_dots(errors, errors) + row_dots(self._scatter, self._scatter)
         constant = len(self._values) * math.log(2 * math.pi)
         volume = whitened.log_determinant + share * (merged.log_determinant + constant)

@@ -83,7 +83,7 @@ class Gaussian(Likelihood, Distribution):
             squares = weights * (targets - means) ** 2
             noise = np.mean(squares)
             if self.groups:
-                own = self.groups.sums(squares.mean(axis=0)) / np.maximum(self.groups.counts(), 1)
+                own = self.groups.means(squares.mean(axis=0))
                 noise = np.exp(np.log(np.where(own > 0, own, noise))[self.groups.of_rows].mean())
             flat = float(np.log(weights).mean() - 1 - np.log(2 * math.pi * noise)) / 2
         if not _SMALLEST_SIZE < mean_square < _LARGEST_SIZE:

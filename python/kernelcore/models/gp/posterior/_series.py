@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._input.blocks import row_slices
-from ...._input.forms import as_dense
-from ...._input.samples import cast, only_columns
+from ...._input.samples import cast, one_column
 from ...._runtime.errors import NotDefinite
 from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array, Samples
@@ -21,7 +20,7 @@ _MOST_JOINT_ROWS = 2048  # The sums of more new samples are found without their 
 
 
 def times_of(form: SeriesForm, samples: Samples) -> Array:
-    return as_dense(only_columns(samples, np.array([form.column])))[:, 0].astype(FLOAT64)
+    return one_column(samples, form.column)
 
 
 class Smoothed(NamedTuple):

@@ -54,10 +54,8 @@ class DesignByOutput(Stored):
         return columns
 
     def gradient(self, samples: Samples, coef: Array) -> Array:
-        slopes, coef = (
-            np.zeros(samples.shape),
-            np.broadcast_to(coef, (samples.shape[0], coef.shape[1])),
-        )
+        slopes = np.zeros(samples.shape)
+        coef = np.broadcast_to(coef, (samples.shape[0], coef.shape[1]))
         for design, rows, place in self._parts(samples):
             slopes[rows] = design.gradient(samples[rows], coef[rows, place])
         return slopes

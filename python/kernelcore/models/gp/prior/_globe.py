@@ -5,26 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._input.forms import as_dense
-from ...._input.samples import is_numeric, only_columns
+from ...._input.samples import is_numeric, one_column
 from ...._runtime.types import FLOAT64, Array, Samples
-from ....kernels._base import Kernel
+from ....kernels._base import has_part
 from ....kernels._places import _OnSphere
 
 _TURN, _POLE = 360.0, 90.0
 _USUAL_WESTS = -180.0, 0.0  # Where the two usual ranges of longitudes begin.
 _LEAST_GAP = 90.0  # Places that leave no gap of so many degrees surround the axis.
-
-
-def has_part(kernel: Any, kind: type) -> bool:
-    """Whether it is a kernel of that kind, or is made with one."""
-    if not isinstance(kernel, Kernel):
-        return False
-    return isinstance(kernel, kind) or any(has_part(own, kind) for own in kernel._parts().values())
-
-
-def _column(samples: Samples, position: int) -> Array:
-    return as_dense(only_columns(samples, np.array([position])))[:, 0].astype(FLOAT64)
 
 
 class Globe(NamedTuple):
@@ -42,7 +30,7 @@ class Globe(NamedTuple):
         readers = kernel._readers(np.arange(samples.shape[1]))
         on_sphere = {tuple(own.tolist()) for part, own in readers if isinstance(part, _OnSphere)}
         for longitude, latitude in sorted(own for own in on_sphere if len(own) == 2):
-            degrees = _column(samples, longitude)
+            degrees = one_column(samples, longitude)
             held = [np.sum((degrees >= west) & (degrees < west + _TURN)) for west in _USUAL_WESTS]
             yield cls(longitude, latitude, _USUAL_WESTS[np.argmax(held)])
 
@@ -59,9 +47,9 @@ class Globe(NamedTuple):
         return self._replace(west=west) if gaps[widest] >= _LEAST_GAP else None
 
     def _longitudes(self, samples: Samples) -> Array:
-        degrees = _column(samples, self.longitude)
+        degrees = one_column(samples, self.longitude)
         degrees -= _TURN * np.floor((degrees - self.west) / _TURN)
-        degrees[np.abs(_column(samples, self.latitude)) == _POLE] = self.west + _TURN / 2
+        degrees[np.abs(one_column(samples, self.latitude)) == _POLE] = self.west + _TURN / 2
         return degrees
 
     def canonical(self, samples: Samples, decimals: int | None = None) -> Samples:

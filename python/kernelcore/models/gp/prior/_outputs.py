@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...._input.categories import code_of, places_among
-from ...._input.forms import as_dense
-from ...._input.samples import only_columns
+from ...._input.samples import one_column
 from ...._input.validation import as_number
 from ...._runtime.stored import Stored
-from ...._runtime.types import FLOAT64, Array, Samples
+from ...._runtime.types import Array, Samples
 from ....engines._groups import Groups
 
 
@@ -22,9 +21,8 @@ class Outputs(Stored):
 
     def groups(self, samples: Samples) -> Groups:
         """It refuses a label that is not among its own."""
-        column = as_dense(only_columns(samples, np.array([self.column])))[:, 0]
         codes = np.array([code_of(label) for label in self.labels])
-        places = places_among(codes, column.astype(FLOAT64))
+        places = places_among(codes, one_column(samples, self.column))
         if (is_unknown := places == len(codes)).any():
             raise ValueError(
                 f"Row {is_unknown.argmax()} of X has a variable that the fit did not see, so its "

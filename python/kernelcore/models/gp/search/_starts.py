@@ -119,7 +119,7 @@ def _log_shares_of_labels(process: Process, samples: Samples, signal: Signal) ->
     shares = {}
     for name, own in groups.items():
         squares = np.mean(signal.values**2, axis=0) / signal.mean_square
-        means = (own.sums(squares) / np.maximum(own.counts(), 1))[: own.size]
+        means = own.means(squares)[: own.size]
         shares[name] = np.log(np.where(means > _LEAST_SHARE_OF_LABEL, means, 1))
     return shares
 

@@ -174,7 +174,7 @@ class Latent(Predicting):
         of_rest = precisions * (1 - precisions * backward.posterior_variances - squares)
         # A change of the level moves noise between the nugget and the rest.
         of_level = (slopes.of_noise - self._by_runs(of_rest * nugget)) / self._level(total)
-        groups = wanted.noise_groups or Groups(np.zeros(len(noise), np.intp), 1)
+        groups = wanted.noise_groups or Groups.single(len(noise))
         of_noise = np.hstack(
             [self._by_runs(of_rest * noise * (groups.of_rows == own)) for own in range(groups.size)]
         )
