@@ -19,16 +19,16 @@ inline void bind_hierarchy(py::module_& module) {
            py::arg("name"), py::arg("scales"), py::arg("parameters"), py::arg("settings"));
 
   py::class_<Term>(module, "Term", py::module_local())
-      .def(py::init([](std::vector<ProfileTerm> factors, Numbers scales, Index cyclic) {
-             const Term term{std::move(factors), std::move(scales), cyclic};
+      .def(py::init([](std::vector<ProfileTerm> factors, Numbers scales, Index cyclic, bool grows) {
+             const Term term{std::move(factors), std::move(scales), cyclic, grows};
              require(!term.factors.empty() && term.axes() > 0 && cyclic >= 0 &&
-                     cyclic <= term.axes());
+                     cyclic <= (grows ? 0 : term.axes()));
              for (const ProfileTerm& factor : term.factors) {
                require(std::ssize(factor.scales) == term.features());
              }
              return term;
            }),
-           py::arg("factors"), py::arg("scales"), py::arg("cyclic"))
+           py::arg("factors"), py::arg("scales"), py::arg("cyclic"), py::arg("grows"))
       .def("at", [](const Term& self, const py::array& array) {
         const Matrix<const double> given = input<double>(array);
         require(given.cols == self.axes());
@@ -64,6 +64,12 @@ inline void bind_hierarchy(py::module_& module) {
     require(v.cols() == self.cols());
     released([&] { self.multiply(scale, v, out); });
   });
+  type.def("differentiate",
+           [](const Hierarchy& self, const py::array& given, const py::array& array) {
+             const double* vector = vector_of<double>(self.cols(), given);
+             const Matrix<double> out = output_of<double>(self.axes(), self.rows(), array);
+             released([&] { self.differentiate(vector, out); });
+           });
 }
 
 }  // namespace kernelcore

@@ -67,6 +67,13 @@ AxisMap restriction(Index count, bool upper) {
   return AxisMap(count, [&](Index j, Index k) { return rows[j][k]; });
 }
 
+AxisMap differentiation(Index count) {
+  // The derivative of T_j is 2 j (T_{j-1} + T_{j-3} + ...), where T_0 counts half.
+  return AxisMap(count, [](Index k, Index j) {
+    return j > k && (j - k) % 2 == 1 ? double(k == 0 ? j : 2 * j) : 0;
+  });
+}
+
 Basis::Basis(Index axes, Index order) : axes_(axes), order_(order) {
   std::vector<double> powers(order);
   for (Index degree = 0; degree < order; ++degree) powers[degree] = std::pow(degree, kNormPower);

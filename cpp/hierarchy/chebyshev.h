@@ -44,6 +44,8 @@ double chebyshev_node(Index i, Index count);
 AxisMap interpolation(Index count);
 // Row j has the coefficients of the polynomial T_j on the lower or the upper half of its interval.
 AxisMap restriction(Index count, bool upper);
+// From the coefficients of a polynomial to those of its derivative.
+AxisMap differentiation(Index count);
 
 using Degrees = std::array<std::uint8_t, kMostAxes>;
 

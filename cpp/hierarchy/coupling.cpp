@@ -152,9 +152,11 @@ double Coupler::least_cost() const {
 Coupler::Attempt Coupler::couple(const Place& widths, const Place& offset,
                                  const Limits& limits) const {
   Cells cells{term_, widths, offset};
-  Table gaps(1, term_.axes());
-  for (Index axis = 0; axis < term_.axes(); ++axis) gaps.row(0)[axis] = cells.gap(axis);
-  cells.peak = term_.at(std::move(gaps))[0];
+  Table at_peak(1, term_.axes());
+  for (Index axis = 0; axis < term_.axes(); ++axis) {
+    at_peak.row(0)[axis] = term_.grows ? offset[axis] + widths[axis] : cells.gap(axis);
+  }
+  cells.peak = term_.grows ? term_.size_within(at_peak.view())[0] : term_.at(std::move(at_peak))[0];
   const double allowed = std::max(kTestedShare * tolerance_, kLeastError * cells.peak);
 
   Attempt attempt;

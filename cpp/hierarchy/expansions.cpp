@@ -223,9 +223,32 @@ void Expansions::gather(const double* vector, Matrix<double> coefficients) const
 
 void Expansions::scatter(Matrix<double> coefficients, double* out) const {
   move_down(coefficients, &Expansions::move);
+  const auto write_tensor = [&](BoxId box, double* tensor) {
+    const double* own = coefficients.row(slot_of_[box]);
+    for (Index i = 0; i < std::ssize(places_); ++i) tensor[places_[i]] = own[i];
+  };
+  add_values(write_tensor, out);
+}
+
+void Expansions::scatter_slopes(Matrix<double> coefficients, Matrix<double> out) const {
+  move_down(coefficients, &Expansions::move);
+  const AxisMap derivative = differentiation(std::ranges::max(shape_.sizes));
+  for (Index axis = 0; axis < shape_.axes; ++axis) {
+    const auto write_tensor = [&](BoxId box, double* tensor) {
+      const double scale = 2 / layout_.levels[tree_.boxes()[box].level].widths[axis];
+      const double* own = coefficients.row(slot_of_[box]);
+      std::vector<double> scaled(shape_.size());
+      for (Index i = 0; i < std::ssize(places_); ++i) scaled[places_[i]] = scale * own[i];
+      derivative.add(shape_, axis, scaled.data(), tensor);
+    };
+    add_values(write_tensor, out.row(axis));
+  }
+}
+
+// Each point gains the value of the polynomial that write_tensor(box, zeros) gives for its box.
+void Expansions::add_values(FunctionRef<BoxId, double*> write_tensor, double* out) const {
   each_piece([&](const Piece& piece, Matrix<double> tensor, const auto& each_few) {
-    const double* own = coefficients.row(slot_of_[piece.box]);
-    for (Index i = 0; i < std::ssize(places_); ++i) tensor.data[places_[i]] = own[i];
+    write_tensor(piece.box, tensor.data);
     const Table inner(tensor.rows, kPointsAtOnce);
     each_few(nullptr, [&](Range points, const Polynomials& polynomials) {
       const Matrix<const double> leading = polynomials.leading();

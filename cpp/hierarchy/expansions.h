@@ -23,6 +23,8 @@ class Expansions {
   void gather(const double* vector, Matrix<double> coefficients) const;
   // out += the polynomials of all boxes that hold each point. It changes the coefficients.
   void scatter(Matrix<double> coefficients, double* out) const;
+  // The same for their derivatives, with a row of `out` for each axis.
+  void scatter_slopes(Matrix<double> coefficients, Matrix<double> out) const;
 
   // The same for one bundle of vectors, with a row for each point. A coefficient is a bundle too.
   void gather_bundle(Matrix<const double> vectors, Matrix<double> coefficients) const;
@@ -64,6 +66,7 @@ class Expansions {
   using Move = decltype(&Expansions::move);
   void move_up(Matrix<double> coefficients, Move move_half) const;
   void move_down(Matrix<double> coefficients, Move move_half) const;
+  void add_values(FunctionRef<BoxId, double*> write_tensor, double* out) const;
   template <class Use>
   void each_table(const Use& use) const;
 

@@ -84,15 +84,27 @@ void FarField::each_batch(Index most, Index width, const Cross& cross_batch) con
   });
 }
 
+void FarField::up_and_across(const double* vector, const Table& sources,
+                             const Table& targets) const {
+  sources.clear(), targets.clear();
+  sources_.gather(vector, sources.matrix());
+  each_batch(kCrossingsAtOnce, 1, [&](std::span<const Crossing> batch, double* space) {
+    cross(batch, sources.view(), targets.matrix(), space);
+  });
+}
+
+void FarField::differentiate(const double* vector, Matrix<double> out) const {
+  if (crossings_.empty()) return;
+  const Table sources(sources_.slots(), length_), targets(targets_.slots(), length_);
+  up_and_across(vector, sources, targets);
+  targets_.scatter_slopes(targets.matrix(), out);
+}
+
 void FarField::multiply(Matrix<const double> vectors, Matrix<double> out) const {
   if (crossings_.empty()) return;
   const Table sources(sources_.slots(), length_), targets(targets_.slots(), length_);
   for (Index k = 0; k < vectors.rows; ++k) {
-    sources.clear(), targets.clear();
-    sources_.gather(vectors.row(k), sources.matrix());
-    each_batch(kCrossingsAtOnce, 1, [&](std::span<const Crossing> batch, double* space) {
-      cross(batch, sources.view(), targets.matrix(), space);
-    });
+    up_and_across(vectors.row(k), sources, targets);
     targets_.scatter(targets.matrix(), out.row(k));
   }
 }

@@ -19,6 +19,8 @@ class FarField {
   void multiply(Matrix<const double> vectors, Matrix<double> out) const;
   // The same with a row of whole bundles for each point. The memory serves each bundle in turn.
   void multiply_bundled(Matrix<const double> vectors, Matrix<double> out) const;
+  // As Hierarchy::differentiate, in the order of the trees.
+  void differentiate(const double* vector, Matrix<double> out) const;
 
  private:
   // One direction of a pair, between two slots.
@@ -28,6 +30,7 @@ class FarField {
     double weight;
   };
 
+  void up_and_across(const double* vector, const Table& sources, const Table& targets) const;
   template <class Cross>
   void each_batch(Index most, Index width, const Cross& cross_batch) const;
   template <int Count>

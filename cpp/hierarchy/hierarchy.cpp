@@ -66,6 +66,7 @@ class NearAndFar final : public Hierarchy {
 
   Index rows() const override { return layout_.rows->size(); }
   Index cols() const override { return layout_.columns->size(); }
+  Index axes() const override { return layout_.term.axes(); }
 
   double cost(Index vectors) const override {
     const Index counted = is_bundled(vectors) ? Index(kShareInBundle * padded(vectors)) : vectors;
@@ -87,6 +88,21 @@ class NearAndFar final : public Hierarchy {
           vectors.transposed ? Given{few.data, 1, few.stride} : Given{few.data, few.stride, 1},
           out.block(k, 0, kVectorsAtOnce, rows()));
     }
+  }
+
+  void differentiate(const double* vector, Matrix<double> out) const override {
+    const Table sorted(1, cols()), slopes(out.rows, rows());
+    const std::span<const Index> from = layout_.columns->order(), to = layout_.rows->order();
+    const double size = sizes_of({vector, 0, 1}, 1, cols())[0];
+    each_run(1, cols(), [&](Index, Index first, Index end) {
+      for (Index i = first; i < end; ++i) sorted.row(0)[i] = vector[from[i]] / size;
+    });
+    slopes.clear();
+    near_.differentiate(sorted.row(0), slopes.matrix());
+    far_.differentiate(sorted.row(0), slopes.matrix());
+    each_run(out.rows, rows(), [&](Index axis, Index first, Index end) {
+      for (Index i = first; i < end; ++i) out(axis, to[i]) += slopes.row(axis)[i] * size;
+    });
   }
 
  private:

@@ -31,6 +31,7 @@ class Hierarchy {
 
   virtual Index rows() const = 0;
   virtual Index cols() const = 0;
+  virtual Index axes() const = 0;
 
   // Of a product with so many vectors.
   virtual double cost(Index vectors) const = 0;
@@ -38,6 +39,10 @@ class Hierarchy {
 
   // out += scale vectors K^T. The vectors may be of any size.
   virtual void multiply(double scale, Operand<double> vectors, Matrix<double> out) const = 0;
+
+  // Each row of `out` gains the derivatives of K times the vector, along one axis of the rows'
+  // points. The matrix is between two sets, and no axis is cyclic.
+  virtual void differentiate(const double* vector, Matrix<double> out) const = 0;
 };
 
 // Between two sets of coordinates, or within one.

@@ -98,23 +98,41 @@ double NearField::cost(double entry_cost, Index vectors) const {
   return total;
 }
 
-void NearField::multiply(Matrix<const double> vectors, Matrix<double> out, Index width) const {
-  const Table sums(vectors.rows, largest_wave_ * width);
+// Calls compute_task(task, sums) for each task, and adds what they write to `out`.
+void NearField::in_waves(Matrix<double> out, Index width,
+                         FunctionRef<const Task&, Matrix<double>> compute_task) const {
+  const Table sums(out.rows, largest_wave_ * width);
   for (const Range wave : waves_) {
     const auto tasks = std::span(tasks_).subspan(wave.first, wave.count);
-    const double work =
-        entries_ / tasks_.size() * wave.count * (kProfileWork + vectors.rows * width);
-    Team(work).run(wave.count,
-                   [&](Index i, int) { compute(tasks[i], vectors, sums.matrix(), width); });
+    const double work = entries_ / tasks_.size() * wave.count * (kProfileWork + out.rows * width);
+    Team(work).run(wave.count, [&](Index i, int) { compute_task(tasks[i], sums.matrix()); });
     deliver(tasks, sums.view(), out, width);
   }
 }
 
-void NearField::compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums,
-                        Index width) const {
+void NearField::multiply(Matrix<const double> vectors, Matrix<double> out, Index width) const {
+  in_waves(out, width,
+           [&](const Task& task, Matrix<double> sums) { compute(task, vectors, sums, width); });
+}
+
+void NearField::differentiate(const double* vector, Matrix<double> out) const {
+  in_waves(out, 1, [&](const Task& task, Matrix<double> sums) {
+    const Index height = task.rows.count;
+    const Gathered own = gather(task, {vector, 1, layout_.columns->size(), 0}, 1);
+    const Table slopes(height, out.rows);
+    std::fill_n(slopes.row(0), height * out.rows, 0);
+    differentiate_rows(layout_.term.between(own.x.view(), own.y.view(), slopes.matrix()),
+                       {own.vectors.row(0), height, task.cols, 0});
+    for (Index axis = 0; axis < out.rows; ++axis) {
+      for (Index i = 0; i < height; ++i) sums(axis, task.first_sum + i) = slopes.row(i)[axis];
+    }
+  });
+}
+
+NearField::Gathered NearField::gather(const Task& task, Matrix<const double> vectors,
+                                      Index width) const {
   const Index count = vectors.rows, axes = layout_.term.axes(), height = task.rows.count;
-  Table x(height, axes), y(task.cols, axes);
-  const Table gathered(count, task.cols * width);
+  Table x(height, axes), y(task.cols, axes), gathered(count, task.cols * width);
   std::copy_n(layout_.rows->coordinates().row(task.rows.first), height * axes, x.row(0));
   Index place = 0;
   for (const Range run : runs_of(task)) {
@@ -125,13 +143,20 @@ void NearField::compute(const Task& task, Matrix<const double> vectors, Matrix<d
     }
     place += run.count;
   }
-  x = layout_.term.embedded(std::move(x)), y = layout_.term.embedded(std::move(y));
+  return {layout_.term.embedded(std::move(x)), layout_.term.embedded(std::move(y)),
+          std::move(gathered)};
+}
 
+void NearField::compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums,
+                        Index width) const {
+  const Index count = vectors.rows, height = task.rows.count;
+  const Gathered parts = gather(task, vectors, width);
+  const Table& gathered = parts.vectors;
   const Index mirrored = layout_.is_symmetric() ? task.cols : 0;
   const Matrix<double> own =
       sums.block(0, task.first_sum * width, count, (height + mirrored) * width);
   for (Index k = 0; k < count; ++k) std::fill_n(own.row(k), own.cols, 0);
-  const KernelMatrix<double> matrix = layout_.term.between(x.view(), y.view());
+  const KernelMatrix<double> matrix = layout_.term.between(parts.x.view(), parts.y.view());
   const auto add_bundled = [&](Index i, Index j, Matrix<const double> tile) {
     const auto rows_of = [=]<class T>(T* row, Index first, Index rows) {
       return Matrix<T>{row + first * width, rows, width, width};

@@ -21,6 +21,8 @@ class NearField {
   // out += vectors K^T, with both in the order of their trees. Each point takes `width` numbers of
   // a row: one, or whole bundles in a single row.
   void multiply(Matrix<const double> vectors, Matrix<double> out, Index width) const;
+  // As Hierarchy::differentiate, in those orders.
+  void differentiate(const double* vector, Matrix<double> out) const;
 
  private:
   struct Task {
@@ -30,10 +32,18 @@ class NearField {
     Index first_sum = 0;  // Where its sums start in its wave: those of its rows, then its columns.
   };
 
+  // The features of a task's rows and columns, and the vectors at its columns.
+  struct Gathered {
+    Table x, y, vectors;
+  };
+
   void add_tasks(Range box, std::span<const Range> partners);
   void add_columns(Range rows, Range columns);
   void form_waves(Index enough_sums);
   std::span<const Range> runs_of(const Task& task) const;
+  Gathered gather(const Task& task, Matrix<const double> vectors, Index width) const;
+  void in_waves(Matrix<double> out, Index width,
+                FunctionRef<const Task&, Matrix<double>> compute_task) const;
   void compute(const Task& task, Matrix<const double> vectors, Matrix<double> sums,
                Index width) const;
   void deliver(std::span<const Task> tasks, Matrix<const double> sums, Matrix<double> out,

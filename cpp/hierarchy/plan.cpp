@@ -30,9 +30,20 @@ constexpr double kNarrowestCell = 0x1p-1000;
 // A pair in a plan, and then in a product, where it is kept for both directions.
 constexpr double kBytesOfPair = 3 * sizeof(FarPair);
 
-Basis basis_for(const Term& term, double tolerance) {
+// Of all entries between two trees.
+double largest_entry(const Term& term, const BoxTree& rows, const BoxTree& columns) {
+  if (!term.grows) return 1;
+  const Table greatest(1, term.axes());
+  for (Index axis = 0; axis < term.axes(); ++axis) {
+    greatest.row(0)[axis] = std::max(rows.highs(0)[axis] - columns.lows(0)[axis],
+                                     columns.highs(0)[axis] - rows.lows(0)[axis]);
+  }
+  return term.size_within(greatest.view())[0];
+}
+
+Basis basis_for(const Term& term, double tolerance, double peak) {
   if (term.axes() > kMostAxes) return Basis(1, 1);
-  const double digits = std::clamp(-std::log10(tolerance), 0., kMostDigits);
+  const double digits = peak > tolerance ? std::min(-std::log10(tolerance / peak), kMostDigits) : 0;
   const Index last = term.axes() - 1;
   return Basis(term.axes(), Index(kFirstOrders[last] + kOrdersPerDigit[last] * digits));
 }
@@ -79,8 +90,14 @@ class Planner {
         has_grid_(term.axes() <= kMostAxes),
         rows_(std::make_shared<BoxTree>(x)),
         columns_(y ? std::make_shared<BoxTree>(*y) : rows_),
-        plan_{
-            {term, rows_, columns_, {}, basis_for(term, goal.tolerance), {{1, {1}, {1}}}}, {}, {}},
+        plan_{{term,
+               rows_,
+               columns_,
+               {},
+               basis_for(term, goal.tolerance, largest_entry(term, *rows_, *columns_)),
+               {{1, {1}, {1}}}},
+              {},
+              {}},
         directions_(y ? 1 : 2),
         funds_(goal.patience) {
     const Basis& basis = plan_.layout.basis;
@@ -172,7 +189,7 @@ class Planner {
   }
 
   // The largest and the smallest entry of a pair are bounded by the term at the least and the
-  // greatest differences between its points.
+  // greatest differences between its points. A term that grows has only a size at the greatest.
   void bound(std::span<const Pair> pairs, Decisions& task) const {
     Table differences(2 * std::ssize(pairs), term_.axes());
     for (Index i = 0; i < std::ssize(pairs); ++i) {
@@ -188,13 +205,15 @@ class Planner {
         differences.row(2 * i)[axis] = least, differences.row(2 * i + 1)[axis] = greatest;
       }
     }
-    const std::vector<double> values = term_.at(std::move(differences));
+    const std::vector<double> values =
+        term_.grows ? term_.size_within(differences.view()) : term_.at(std::move(differences));
 
     for (Index i = 0; i < std::ssize(pairs); ++i) {
-      const double largest = values[2 * i], smallest = values[2 * i + 1];
+      const bool falls = !term_.grows;
+      const double largest = values[falls ? 2 * i : 2 * i + 1], smallest = values[2 * i + 1];
       const double cost = cost_if_near(pairs[i]);
-      const bool is_constant = largest - smallest <= 2 * goal_.tolerance;
-      if (largest <= goal_.tolerance) {
+      const bool is_constant = falls && largest - smallest <= 2 * goal_.tolerance;
+      if (falls && largest <= goal_.tolerance) {
         task.saved += cost;
       } else if (is_constant && 4 * entries(pairs[i]) > least_side_ * least_side_) {
         task.far.push_back({pairs[i], kConstant, 0, (largest + smallest) / 2});
@@ -202,7 +221,7 @@ class Planner {
       } else if (has_grid_ && is_lost_in_its_cells(pairs[i])) {
         task.halved.push_back(pairs[i]);
       } else {
-        task.open.push_back({pairs[i], smallest <= goal_.tolerance});
+        task.open.push_back({pairs[i], falls && smallest <= goal_.tolerance});
         if (has_grid_) task.offsets[offset_of(pairs[i]).first].add({1, cost, cost, largest});
       }
     }

@@ -5,6 +5,8 @@
 // if it has a coupling that is cheaper than its entries. It is near, and computed entry by entry,
 // if it is small. Any other pair gives way to the pairs of its halves. So the trees adapt to the
 // kernel as well as to the points, and the two boxes of a pair always have one shape.
+//
+// Under a term that grows, no pair is dropped or taken for a constant.
 #pragma once
 
 #include "hierarchy/coupling.h"

@@ -23,12 +23,15 @@ Table Term::embedded(Table coordinates) const {
   return result;
 }
 
-KernelMatrix<double> Term::between(Matrix<const double> x, Matrix<const double> y) const {
+KernelMatrix<double> Term::between(Matrix<const double> x, Matrix<const double> y,
+                                   Matrix<double> slopes) const {
   using Points = DensePoints<double>;
   const Sides<Points> sides{std::make_shared<Points>(x), std::make_shared<Points>(y)};
+  ProfileSlots slots;
+  slots.rows = slopes;
   std::vector<NodePtr<double>> nodes;
   for (const ProfileTerm& factor : factors) {
-    nodes.push_back(Nodes<double>::profile(factor, sides, {}));
+    nodes.push_back(Nodes<double>::profile(factor, sides, slots));
   }
   return {Nodes<double>::product(nodes), x.rows, y.rows, false};
 }
@@ -41,6 +44,24 @@ std::vector<double> Term::at(Table differences) const {
   store(between({origin.data(), 1, features(), features()}, points.view()), {0, 1},
         {values.data(), 1, count, count});
   return values;
+}
+
+std::vector<double> Term::size_within(Matrix<const double> differences) const {
+  constexpr double kFurther = 1.25;
+  const Index count = differences.rows;
+  Table both(2 * count, axes());
+  for (Index i = 0; i < count; ++i) {
+    for (Index axis = 0; axis < axes(); ++axis) {
+      both.row(i)[axis] = differences(i, axis);
+      both.row(count + i)[axis] = kFurther * differences(i, axis);
+    }
+  }
+  std::vector<double> sizes = at(std::move(both));
+  for (Index i = 0; i < count; ++i) {
+    sizes[i] = std::abs(sizes[i]) + std::abs(sizes[count + i] - sizes[i]);
+  }
+  sizes.resize(count);
+  return sizes;
 }
 
 }  // namespace kernelcore::hierarchy

@@ -1,40 +1,19 @@
 // The kernels that a hierarchy takes: products of profiles of distances, in coordinates of their
 // own.
 //
-// Such a term is 1 where two points coincide. It depends on the size of their difference along each
-// axis and on nothing else, and it does not rise as any of those grows. That is all that the
-// hierarchy knows of it. Everything else it finds out by evaluating it on the tile engine.
+// Such a term depends on the size of two points' difference along each axis and on nothing else.
+// Most are 1 where the points coincide, and do not rise as any of those sizes grows. The others are
+// those of splines, which grow without bound. That is all that the hierarchy knows of a term.
+// Everything else it finds out by evaluating it on the tile engine.
 #pragma once
 
 #include "kernels/consumers.h"
 #include "kernels/formula.h"
+#include "runtime/table.h"
 
 namespace kernelcore::hierarchy {
 
 inline constexpr Index kMostAxes = 3;  // Of a grid.
-
-// Coordinates or features, with a row for each point.
-class Table {
- public:
-  Table() = default;
-  Table(Index rows, Index cols) : values_(rows * cols), matrix_{values_.data(), rows, cols, cols} {}
-
-  Matrix<double> matrix() const { return matrix_; }
-  Matrix<const double> view() const { return matrix_.view(); }
-  double* row(Index i) const { return matrix_.row(i); }
-
-  // Sets it to zero, in parallel. A task takes about a huge page, which it alone then faults in.
-  void clear() const {
-    constexpr Index kStep = 1 << 18;
-    const Index size = matrix_.rows * matrix_.cols;
-    for_ranges(size, even_step(size, kBlock, kStep), kCopyWork * size,
-               [&](Index first, Index count) { std::fill_n(&values_[first], count, 0.); });
-  }
-
- private:
-  Buffer<double> values_;
-  Matrix<double> matrix_;
-};
 
 struct Term {
   // Each has a scale for every feature, which is zero for those that it ignores.
@@ -44,6 +23,7 @@ struct Term {
   // The first axes count the turns of a period, from 0 to 1. Each gives two features, its place on
   // a circle, and any other axis is a feature as it is.
   Index cyclic = 0;
+  bool grows = false;  // Then no axis is cyclic.
 
   Index axes() const { return std::ssize(scales); }
   Index features() const { return axes() + cyclic; }
@@ -53,11 +33,16 @@ struct Term {
   // The features of these coordinates.
   Table embedded(Table coordinates) const;
 
-  // Between two sets of features, to which it refers.
-  KernelMatrix<double> between(Matrix<const double> x, Matrix<const double> y) const;
+  // Between two sets of features, to which it refers. The derivatives in `x` go to `slopes`.
+  KernelMatrix<double> between(Matrix<const double> x, Matrix<const double> y,
+                               Matrix<double> slopes = {}) const;
 
   // Its value at each of these differences of coordinates.
   std::vector<double> at(Table differences) const;
+
+  // For a term that grows: about the largest of its entries up to each of these differences, which
+  // sets their rounding errors. It is not zero where the term changes its sign.
+  std::vector<double> size_within(Matrix<const double> differences) const;
 };
 
 }  // namespace kernelcore::hierarchy

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "kernels/formula.h"
 #include "kernels/node.h"
 #include "kernels/settings.h"
 #include "simd/dual.h"
@@ -37,6 +38,9 @@ class AnyProfileLoops {
   virtual void weigh_slopes_in_metric(const Tile& tile, const T* weights, T* metrics,
                                       T* slopes) const = 0;
 };
+
+// For work that computes the metric by itself. The term's scales are not applied.
+std::unique_ptr<const AnyProfileLoops<double>> loops_of(const ProfileTerm& term);
 
 // How many parameters follow the metric's value in a call of the profile.
 template <class Profile, class V, class... Parameters>

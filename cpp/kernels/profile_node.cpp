@@ -15,7 +15,7 @@ template <class T>
 struct ChosenProfile {
   std::shared_ptr<const AnyProfileLoops<T>> loops;
   double scale_power;  // As the `power` of its metric.
-  bool is_linear;
+  bool is_linear, grows;
 };
 
 template <class T>
@@ -27,6 +27,7 @@ class ProfileNode : public Node<T> {
   Needs needs() const override {
     Needs needs = metric_->needs();
     needs.work += kProfileWork;
+    if (profile_.grows) needs.bound = kUnbounded;
     needs.differentiated = slots_.any();
     needs.spare_tiles += needs.differentiated;
     return needs;
@@ -103,6 +104,7 @@ struct Recipe {
   LoopsPtr<T> (*loops)(const ProfileTerm&);
   MetricPtr<T> (*metric)(const AnySides<T>&, std::span<const double>, Summation);
   double scale_power;
+  bool grows;
 };
 
 template <class T, class Profile>
@@ -112,9 +114,9 @@ LoopsPtr<T> make_loops(const ProfileTerm& term) {
 
 template <class T, class... Profile>
 const Recipe<T>& recipe_named(const std::string& name, std::type_identity<std::tuple<Profile...>>) {
-  static constexpr Recipe<T> recipes[] = {{Profile::name, make_loops<T, Profile>,
-                                           make_metric<typename Profile::Metric, T>,
-                                           Profile::Metric::power}...};
+  static constexpr Recipe<T> recipes[] = {
+      {Profile::name, make_loops<T, Profile>, make_metric<typename Profile::Metric, T>,
+       Profile::Metric::power, std::is_base_of_v<Growing, Profile>}...};
   for (const Recipe<T>& recipe : recipes) {
     if (recipe.name == name) return recipe;
   }
@@ -122,6 +124,10 @@ const Recipe<T>& recipe_named(const std::string& name, std::type_identity<std::t
 }
 
 }  // namespace
+
+std::unique_ptr<const AnyProfileLoops<double>> loops_of(const ProfileTerm& term) {
+  return recipe_named<double>(term.name, std::type_identity<Profiles>{}).loops(term);
+}
 
 template <class T>
 NodePtr<T> Nodes<T>::profile(const ProfileTerm& term, const AnySides<T>& sides,
@@ -132,7 +138,8 @@ NodePtr<T> Nodes<T>::profile(const ProfileTerm& term, const AnySides<T>& sides,
   const Recipe<T>& recipe = recipe_named<T>(term.name, std::type_identity<Profiles>{});
   ChosenProfile<T> profile{.loops = recipe.loops(term),
                            .scale_power = recipe.scale_power,
-                           .is_linear = term.name == Linear::name};
+                           .is_linear = term.name == Linear::name,
+                           .grows = recipe.grows};
   NodePtr<T> node = std::make_shared<ProfileNode<T>>(
       std::move(profile), recipe.metric(sides, term.scales, Summation::fastest), slots);
   if constexpr (std::is_same_v<T, double>) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <stdexcept>
 #include <tuple>
 
@@ -104,6 +105,70 @@ struct ExpSineSquared {
   }
 };
 
+struct InverseMultiquadric {
+  static constexpr auto name = "inverse_multiquadric";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2) const {
+    return 1 / sqrt(1 + r2);
+  }
+};
+
+struct InverseQuadratic {
+  static constexpr auto name = "inverse_quadratic";
+  using Metric = SquaredDistance;
+  template <class V>
+  V operator()(V r2) const {
+    return 1 / (1 + r2);
+  }
+};
+
+// The profiles of splines grow with the distance, and so may overflow. Their signs make them
+// positive definite on the vectors that are orthogonal to the polynomials of some degree.
+struct Growing {
+  using Metric = SquaredDistance;
+};
+
+struct LinearSpline : Growing {
+  static constexpr auto name = "linear_spline";
+  template <class V>
+  V operator()(V r2) const {
+    return -sqrt(r2);
+  }
+};
+
+struct ThinPlateSpline : Growing {
+  static constexpr auto name = "thin_plate_spline";
+  template <class V>
+  V operator()(V r2) const {
+    return 0.5 * r2 * log(max(r2, V(std::numeric_limits<typename V::Scalar>::min())));
+  }
+};
+
+struct CubicSpline : Growing {
+  static constexpr auto name = "cubic";
+  template <class V>
+  V operator()(V r2) const {
+    return r2 * sqrt(r2);
+  }
+};
+
+struct QuinticSpline : Growing {
+  static constexpr auto name = "quintic";
+  template <class V>
+  V operator()(V r2) const {
+    return -(r2 * r2) * sqrt(r2);
+  }
+};
+
+struct Multiquadric : Growing {
+  static constexpr auto name = "multiquadric";
+  template <class V>
+  V operator()(V r2) const {
+    return -sqrt(1 + r2);
+  }
+};
+
 struct Equal {
   static constexpr auto name = "equal";
   using Metric = ManhattanDistance;
@@ -169,8 +234,9 @@ struct Sigmoid {
   }
 };
 
-using Profiles =
-    std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
-               ExpSineSquared, Equal, Chi2, AdditiveChi2, Laplacian, Linear, Polynomial, Sigmoid>;
+using Profiles = std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
+                            ExpSineSquared, InverseMultiquadric, InverseQuadratic, LinearSpline,
+                            ThinPlateSpline, CubicSpline, QuinticSpline, Multiquadric, Equal, Chi2,
+                            AdditiveChi2, Laplacian, Linear, Polynomial, Sigmoid>;
 
 }  // namespace kernelcore

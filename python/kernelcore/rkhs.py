@@ -14,7 +14,7 @@ from ._runtime.types import FLOAT64, Array, DType, Samples
 from ._runtime.warn import quiet
 from .engines.cpu._row_gradients import expansion_gradient
 from .kernels._base import Kernel
-from .kernels._names import select
+from .kernels._names import require_definite, select
 from .kernels.tables._labels import ByColumn, Reference, kept_in, reference_for
 from .kernels.tables._reading import in_order_of, read_more, read_table, with_more_originals
 from .matrices._approximation import predict
@@ -65,6 +65,7 @@ class RKHSFunction(KeepsPoints):
 
     @quiet
     def __init__(self, kernel: str | Kernel, centers: Any, coef: Any, **params: Any) -> None:
+        require_definite(kernel)
         given = centers
         kernel, centers, _, _ = select(given, None, kernel, params, "centers")
         coef = as_real(coef, "coef")

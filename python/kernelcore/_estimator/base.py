@@ -20,7 +20,7 @@ from ..kernels._base import Kernel, has_part
 from ..kernels._coregional import Coregional
 from ..kernels._custom import _Pairwise
 from ..kernels._learning import with_labels
-from ..kernels._names import by_name, parameter_names
+from ..kernels._names import by_name, parameter_names, require_definite
 from ..kernels._translated import _Translated
 from ..kernels.tables._labels import Reference, reference_for
 from ..kernels.tables._reading import bound_to_frame, read_first, read_more, read_table
@@ -64,6 +64,7 @@ class KernelEstimator(KeepsPoints, Estimator):
         if is_precomputed(self.kernel):
             return self.kernel, {}
         if isinstance(self.kernel, str):
+            require_definite(self.kernel)
             names = parameter_names(self.kernel)
             if self.kernel == "matern":  # No model has arguments of its own for this one.
                 return self.kernel, self._kernel_params()

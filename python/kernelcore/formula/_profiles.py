@@ -27,6 +27,8 @@ class Traits(NamedTuple):
         is_linear: Whether it is a constant plus the metric, times its first parameter if any.
         is_periodic: Whether its two parameters are a length scale on the unit circle and a period.
         markov_order: On one feature, 1, 2 or 3 if it is the Matérn kernel of 1/2, 3/2 or 5/2.
+        least_degree: From 0 on, it grows with the distance and is only conditionally definite: on
+            the vectors that are orthogonal to the polynomials of this degree.
     """
 
     name: str
@@ -38,6 +40,11 @@ class Traits(NamedTuple):
     is_linear: bool = False
     is_periodic: bool = False
     markov_order: int = 0
+    least_degree: int = -1
+
+    @property
+    def grows(self) -> bool:
+        return self.least_degree >= 0
 
     @property
     def is_stationary(self) -> bool:

@@ -20,7 +20,7 @@ class FormulaTraits(NamedTuple):
         is_constant: Whether it is the same at every pair.
         is_stationary: Whether it depends on x - y alone.
         is_falling_product: Whether it only multiplies levels and stationary profiles that fall from
-            1 and stay above 0. A hierarchy can take such a term, and no other.
+            1 and stay above 0. A hierarchy can take such a term.
         decays: Whether it falls to a constant over a distance that its parameters set.
         peak: Its value between copies, if it is built from levels and profiles that have scales.
         floor: The same between samples that are infinitely far apart.

@@ -128,3 +128,8 @@ Leaf: TypeAlias = Profile | Level | Ratio | White | Lookup | Precomputed | Callb
 Formula: TypeAlias = Leaf | Sum | Product | Power | Mapped | Differenced
 
 DOT_PRODUCT = Profile(LINEAR)
+
+
+def is_growing(formula: Formula) -> bool:
+    """Whether it is the bare profile of a spline, which no user can combine with another."""
+    return isinstance(formula, Profile) and formula.traits.grows

@@ -1,7 +1,7 @@
 """Kernels by name. Those that scikit-learn names have its parameters and defaults."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from inspect import signature
 from typing import Any
 
@@ -16,6 +16,7 @@ from ._algebra import Constant
 from ._base import Kernel
 from ._chi2 import Chi2, _AdditiveChi2
 from ._dot import Cosine, Linear, Polynomial, Sigmoid
+from ._splines import RADIAL_FUNCTIONS, _Spline
 from ._stationary import RBF, Laplacian, Matern
 from ._translated import _Translated
 
@@ -38,6 +39,13 @@ def _polynomial(features: int, degree: Any = 3, gamma: Any = None, coef0: Any = 
     return Polynomial(degree, _gamma(gamma, features), coef0)
 
 
+def _spline(name: str, features: int, epsilon: Any = 1.0) -> Kernel:
+    return _Spline(name, epsilon)
+
+
+# SciPy's "linear" is left out, since scikit-learn has that name for the dot product.
+_SPLINES = ("cubic", "multiquadric", "quintic", "thin_plate_spline")
+
 _MAKERS: dict[str, Callable[..., Kernel]] = {
     "additive_chi2": lambda features: _AdditiveChi2(),
     "chi2": lambda features, gamma=None: Chi2(1.0 if gamma is None else gamma),
@@ -49,7 +57,19 @@ _MAKERS: dict[str, Callable[..., Kernel]] = {
     "polynomial": _polynomial,
     "rbf": _rbf,
     "sigmoid": lambda features, gamma=None, coef0=1: Sigmoid(_gamma(gamma, features), coef0),
+    **{name: partial(_spline, name) for name in _SPLINES},
 }
+
+
+def require_definite(kernel: Any) -> None:
+    """For a call that needs a definite kernel. Only a name gives one that declares otherwise."""
+    if isinstance(kernel, str) and kernel in _SPLINES:
+        degree = RADIAL_FUNCTIONS[kernel].traits.least_degree
+        raise ValueError(
+            f"kernel {kernel!r} is only conditionally positive definite: it needs a polynomial of "
+            f"degree {degree} beside it, and this call needs a definite kernel. Use "
+            f"RBFInterpolator(kernel={kernel!r}), or a kernel such as Matern()."
+        )
 
 
 @lru_cache

@@ -17,7 +17,7 @@ from .._runtime.types import Array
 from .._runtime.warn import quiet
 from ..engines._protocol import Entries, block_of
 from ..kernels._base import Kernel
-from ..kernels._names import select_narrow
+from ..kernels._names import require_definite, select_narrow
 from ..matrices._computed import kernel_matrix
 from ..matrices._dense import columns_as_rows, square_part
 
@@ -150,6 +150,7 @@ def pivoted_cholesky(
     Raises:
         numpy.linalg.LinAlgError: The kernel turns out not to be positive semi-definite on `X`.
     """
+    require_definite(kernel)
     rank, rng = as_count(rank, "rank", 0), as_generator(random_state)
     kernel, X, _, dtype = select_narrow(X, None, kernel, params)
     factor = PivotedFactor(kernel_matrix(kernel, dtype, X), rank, rng).complete()

@@ -18,7 +18,7 @@ from ..engines.cpu._hierarchy import Hierarchy, StationaryTerm
 from ..engines.cpu._points import Points, as_points
 from ..formula._terms import summands
 from ..formula._traits import traits_of
-from ..formula._tree import Formula, White
+from ..formula._tree import Formula, White, is_growing
 from ._computed import ComputedMatrix, formula_matrix
 from ._hierarchical import ConstantPart, HierarchicalMatrix, Part, cost_of_all_pairs
 from ._placing import placed
@@ -40,7 +40,12 @@ def _count_points(K: Matrix) -> int:
 
 def _suits_hierarchy(term: Formula) -> bool:
     traits = traits_of(term)
-    return traits.is_falling_product and not traits.is_constant
+    return is_growing(term) or (traits.is_falling_product and not traits.is_constant)
+
+
+def _factor_of(term: Formula) -> float:
+    """What its levels multiply it by."""
+    return 1 if is_growing(term) else traits_of(term).peak
 
 
 def _suited_terms(K: ComputedMatrix) -> list[Formula]:
@@ -48,7 +53,7 @@ def _suited_terms(K: ComputedMatrix) -> list[Formula]:
 
 
 def _suited_peak(K: ComputedMatrix) -> float:
-    return sum(traits_of(term).peak for term in _suited_terms(K))
+    return sum(map(_factor_of, _suited_terms(K)))
 
 
 def _is_worth_a_look(K: Matrix, use: costs.Use) -> TypeGuard[ComputedMatrix]:
@@ -101,6 +106,8 @@ class _Goal:
             return False
         if sample.axes <= core.MOST_GRID_AXES:
             return True
+        if is_growing(formula):
+            return False
         # Without a grid, all that can be saved is the entries that are as good as zero.
         entries = traits_of(formula).peak * sample.sampled_entries(_SAMPLED_ENTRIES)
         share_of_zeros = np.mean(entries <= self.error)
@@ -112,7 +119,7 @@ def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
     traits = traits_of(formula)
     if traits.is_constant and traits.is_falling_product:
         return ConstantPart(traits.peak, wide.shape)
-    if goal and traits.peak <= goal.error:
+    if goal and traits.is_falling_product and traits.peak <= goal.error:
         return ConstantPart(0, wide.shape)
     K = formula_matrix(formula, wide.X, wide.Y)
     term = StationaryTerm.of(formula, wide.X, wide.Y) if goal else None
@@ -121,7 +128,7 @@ def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
     patience = costs.HIERARCHY_PATIENCE * goal.all_pairs
     tree = Hierarchy(
         term,
-        traits.peak,
+        _factor_of(formula),
         goal.error,
         entry_cost=K.entry_cost,
         vectors=goal.vectors,

@@ -67,12 +67,14 @@ def gram(
             result is then exactly symmetric, and only half of it has to be computed.
         kernel: A kernel object, or one of the names ``"rbf"``, ``"laplacian"``, ``"matern"``,
             ``"linear"``, ``"polynomial"`` (or ``"poly"``), ``"sigmoid"``, ``"cosine"``, ``"chi2"``
-            and ``"additive_chi2"``.
+            and ``"additive_chi2"``. The splines ``"thin_plate_spline"``, ``"cubic"``, ``"quintic"``
+            and ``"multiquadric"`` are those of `RBFInterpolator`.
         out: A C-contiguous array or memmap to write the result to, which must have the result's
             shape and dtype. By default a new array is made. It cannot be used with Dask arrays.
         **params: The parameters of a named kernel. ``"matern"`` takes ``length_scale`` and ``nu``.
-            The others take ``gamma``, ``degree`` and ``coef0`` as in scikit-learn, where ``gamma``
-            is 1 / n_features by default, or 1 for ``"chi2"``.
+            A spline takes ``epsilon``, which is 1 by default. The others take ``gamma``, ``degree``
+            and ``coef0`` as in scikit-learn, where ``gamma`` is 1 / n_features by default, or 1 for
+            ``"chi2"``.
 
     Returns:
         A matrix with a row for each sample of `X` and a column for each sample of `Y`. It is

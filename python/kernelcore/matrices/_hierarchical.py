@@ -1,7 +1,8 @@
 """Matrices whose products take linear time, at the price of a small error in each entry.
 
-Such a matrix has a part for each term of its formula. A falling product of profiles may get a
-hierarchy of its own, and the other terms stay exact. `_approximation.py` decides on the parts.
+Such a matrix has a part for each term of its formula. A falling product of profiles, or a spline's
+profile, may get a hierarchy of its own. The others stay exact. `_approximation.py` decides on the
+parts.
 """
 
 from dataclasses import dataclass
@@ -52,10 +53,10 @@ class HierarchicalMatrix(ComputedMatrix):
 
     def __init__(self, exact: ComputedMatrix, error: float, parts: list[Part]) -> None:
         super().__init__(exact.formula, exact.X, exact.Y)
-        self.exact, self.error, self._parts = exact, error, parts
+        self.exact, self.error, self.parts = exact, error, parts
 
     def _cost_by_parts(self, vectors: int) -> float:
-        return sum(part.product_cost(vectors) for part in self._parts)
+        return sum(part.product_cost(vectors) for part in self.parts)
 
     def parts_pay(self, vectors: int) -> bool:
         by_parts = costs.HIERARCHY_MARGIN * self._cost_by_parts(vectors)
@@ -69,8 +70,8 @@ class HierarchicalMatrix(ComputedMatrix):
         if not (len(vectors) and self.parts_pay(len(vectors))):
             return self.exact.multiply(vectors)
         vectors = np.require(vectors, FLOAT64, ["A"] if vectors.flags.forc else ["A", "C"])
-        total = self._parts[0].multiply(vectors)
-        for part in self._parts[1:]:
+        total = self.parts[0].multiply(vectors)
+        for part in self.parts[1:]:
             total += part.multiply(vectors)
         return total.astype(self.dtype, copy=False)  # Callers check the result.
 

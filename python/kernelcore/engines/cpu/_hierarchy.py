@@ -1,7 +1,7 @@
-"""A falling product of profiles as ``cpp/hierarchy/term.h`` wants it, and its hierarchy.
+"""A stationary term as ``cpp/hierarchy/term.h`` wants it, and its hierarchy.
 
-The hierarchy assumes only that the term is 1 at zero and does not rise with the distance along any
-axis. It learns the rest by evaluating the term, and always works in float64.
+The term is a falling product of profiles, or the growing profile of a spline. The hierarchy learns
+the rest by evaluating it, and always works in float64.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from ..._runtime.limits import require_memory, room_for
 from ..._runtime.native import core
 from ..._runtime.types import Array
 from ...formula._circle import Circle
-from ...formula._tree import Formula, Profile
+from ...formula._tree import Formula, Profile, is_growing
 from ...formula._values import scale_factors
 from ._points import Points
 from ._sides import PlacedLeaves, Sides
@@ -79,11 +79,12 @@ def _merge_copies(sides: list[Array], scales: Array, is_cyclic: Array, kept: Arr
 
 @dataclass(frozen=True)
 class StationaryTerm:
-    """A falling product without its levels, and its points in coordinates of its own."""
+    """A term without its levels, and its points in coordinates of its own."""
 
     native: "core.Term"
     rows: Array
     columns: Array | None  # None if the matrix is symmetric.
+    kept: Array  # Which of the features that its factors read are its axes.
 
     @property
     def axes(self) -> int:
@@ -131,8 +132,8 @@ class StationaryTerm:
             for (profile, _), row in zip(factors, scales, strict=True)
         ]
         overall = scales.max(axis=0) * np.where(is_cyclic, 2 * math.pi, 1)
-        native = core.Term(profiles, overall.tolist(), int(is_cyclic.sum()))
-        return cls(native, sides[0], None if X is Y else sides[1])
+        native = core.Term(profiles, overall.tolist(), int(is_cyclic.sum()), is_growing(product))
+        return cls(native, sides[0], None if X is Y else sides[1], kept)
 
     def sampled_entries(self, count: int) -> Array:
         """The term's values at `count` random pairs of points."""
@@ -142,17 +143,17 @@ class StationaryTerm:
 
 
 class Hierarchy:
-    """The products of a term times its `peak`, in linear time."""
+    """The products of a term times a `factor`, in linear time."""
 
-    def __init__(self, term: StationaryTerm, peak: float, error: float, **plan: Any) -> None:
+    def __init__(self, term: StationaryTerm, factor: float, error: float, **plan: Any) -> None:
         """Each entry may be off by `error`. The `plan` has the core's arguments about costs."""
-        self._peak, self._rows = peak, len(term.rows)
+        self._factor, self._rows, self._kept = factor, len(term.rows), term.kept
         columns = self._rows if term.columns is None else len(term.columns)
         points = self._rows if term.columns is None else self._rows + columns
         tree_bytes = points * (_BYTES_OF_POINT + 8 * term.axes)
         require_memory(tree_bytes, f"A tree of {points:,} points", _ADVICE)
         room = room_for(8 * self._rows * columns)
-        plan.update(tolerance=error / peak, room=room - tree_bytes)
+        plan.update(tolerance=error / factor, room=room - tree_bytes)
         try:
             self._native = core.Hierarchy(term.native, term.rows, term.columns, **plan)
         except MemoryError:
@@ -167,5 +168,18 @@ class Hierarchy:
     def multiply(self, vectors: Array) -> Array:
         require_memory(self._native.bytes(len(vectors)), "A hierarchical product", _ADVICE)
         out = np.zeros((len(vectors), self._rows))
-        self._native.multiply(self._peak, vectors, out)
+        self._native.multiply(self._factor, vectors, out)
         return out
+
+    def differentiate(self, vector: Array) -> Array:
+        """Of that product, in the rows' points, with a row for each feature.
+
+        The term is one profile of the samples themselves, and the matrix is not symmetric.
+        """
+        axes = int(self._kept.sum())
+        require_memory(self._native.bytes(axes), "A hierarchical gradient", _ADVICE)
+        along_axes = np.zeros((axes, self._rows))
+        self._native.differentiate(vector, along_axes)
+        slopes = np.zeros((len(self._kept), self._rows))
+        slopes[self._kept] = self._factor * along_axes
+        return slopes
