@@ -107,7 +107,8 @@ list(FILTER sources EXCLUDE REGEX "^cpp/bindings/")
 set(scalar_sources runtime/tally runtime/team points/partition points/tree neighbours/graph
   neighbours/posterior_mean neighbours/posterior_step
   hierarchy/boxes hierarchy/chebyshev hierarchy/coupling hierarchy/hierarchy
-  hierarchy/plan hierarchy/term qp/interior qp/solve models/likelihood models/pairs)
+  hierarchy/plan hierarchy/term splines/anchors splines/dense splines/monomials
+  qp/interior qp/solve models/likelihood models/pairs)
 list(TRANSFORM scalar_sources REPLACE ".+" "cpp/\\0.cpp")
 list(REMOVE_ITEM sources ${scalar_sources})
 

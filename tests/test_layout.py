@@ -24,7 +24,7 @@ PYTHON_LAYERS = [
 ]
 CPP_LAYERS = [
     *("runtime", "simd", "tile", "points", "kernels", "linalg"),
-    *("neighbours", "series", "hierarchy", "stats", "qp", "models", "bindings"),
+    *("neighbours", "series", "hierarchy", "splines", "stats", "qp", "models", "bindings"),
 ]
 
 

@@ -16,6 +16,7 @@
 #include "bindings/points.h"
 #include "bindings/qp.h"
 #include "bindings/series.h"
+#include "bindings/splines.h"
 #include "bindings/stats.h"
 #include "runtime/tally.h"
 #include "simd/pieces.h"
@@ -118,6 +119,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   kernelcore::bind_latent(module);
   kernelcore::bind_series(module);
   kernelcore::bind_hierarchy(module);
+  kernelcore::bind_splines(module);
   kernelcore::bind_stats(module);
   kernelcore::bind_qp(module);
   kernelcore::bind_models(module);

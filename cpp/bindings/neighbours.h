@@ -58,21 +58,22 @@ inline void bind_tree(py::module_& module) {
       "nearest",
       [](const Tree& self, const py::array& array, const py::array& out,
          const OptionalArray& priorities, const OptionalArray& tree_priorities,
-         const OptionalArray& radii) {
+         const OptionalArray& radii, bool is_exhaustive) {
         const Matrix<const double> points = input<double>(array);
         const Matrix<Row> found = output<Row>(out);
         require(points.cols == self.features() && found.rows == points.rows && found.cols > 0 &&
                 priorities.has_value() == tree_priorities.has_value());
         const Queries queries{points, optional_vector(points.rows, priorities),
                               optional_vector(self.size(), tree_priorities),
-                              optional_vector(points.rows, radii)};
+                              optional_vector(points.rows, radii), is_exhaustive};
         const py::array_t<double> distances({points.rows, Index(2)});
         const Matrix<double> reach = output<double>(distances);
         released([&] { nearest(self, queries, found, reach); });
         return distances;
       },
       py::arg("points"), py::arg("found"), py::kw_only(), py::arg("priorities") = py::none(),
-      py::arg("tree_priorities") = py::none(), py::arg("radii") = py::none());
+      py::arg("tree_priorities") = py::none(), py::arg("radii") = py::none(),
+      py::arg("is_exhaustive") = false);
 }
 
 inline Remainder remainder_of(const OwningMatrix<double>& matrix, const OptionalArray& basis) {

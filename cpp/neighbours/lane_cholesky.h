@@ -35,12 +35,15 @@ class LaneCholesky {
   // The coefficients of the regression of the last row on the others.
   void regress(V* coefficients) const {
     for (Index j = 0; j < size_ - 1; ++j) coefficients[j] = at(size_ - 1, j);
-    solve_upper(coefficients);
+    solve_upper(coefficients, size_ - 1);
   }
 
   // Applies the inverse of the blocks without their last row and column.
-  void solve(V* x) const {
-    for (Index i = 0; i < size_ - 1; ++i) {
+  void solve(V* x) const { solve_leading(x, size_ - 1); }
+
+  // The same for their first `count` rows and columns.
+  void solve_leading(V* x, Index count) const {
+    for (Index i = 0; i < count; ++i) {
       V even = 0, odd = 0;
       Index j = 0;
       for (; j + 1 < i; j += 2) {
@@ -49,7 +52,7 @@ class LaneCholesky {
       if (j < i) even = fma(at(i, j), x[j], even);
       x[i] = (x[i] - (even + odd)) * at(i, i);
     }
-    solve_upper(x);
+    solve_upper(x, count);
   }
 
  private:
@@ -59,8 +62,8 @@ class LaneCholesky {
   V at(Index i, Index j) const { return V::load(row(i) + j * kLanes); }
   void set(Index i, Index j, V value) const { value.store(row(i) + j * kLanes); }
 
-  void solve_upper(V* x) const {
-    for (Index i = size_ - 2; i >= 0; --i) {
+  void solve_upper(V* x, Index count) const {
+    for (Index i = count - 1; i >= 0; --i) {
       const double* entries = row(i);
       const V solved = x[i] * at(i, i), minus = -solved;
       x[i] = solved;

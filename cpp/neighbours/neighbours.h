@@ -26,6 +26,8 @@ struct Queries {
   std::span<const double> priorities, tree_priorities;
   // Empty, or a query sees only the points within its squared radius.
   std::span<const double> radii;
+  // Whether a query reads all the leaves that it must, even in many dimensions.
+  bool is_exhaustive = false;
 };
 
 // Fills each query's row of `found`, nearest first and then with kNoRow. Its row of `reach` gets

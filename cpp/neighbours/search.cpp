@@ -118,9 +118,10 @@ void nearest(const Tree& tree, const Queries& queries, Matrix<Row> found, Matrix
                            [&](Row row) { return queries.tree_priorities[row]; });
     precedence.emplace(tree, std::move(by_place));
   }
+  const Index most_leaves = queries.is_exhaustive ? tree.leaves() : kSpareLeaves;
   const auto task = [&](Index first, Index count) {
     std::vector<Search> searches(
-        count, {tree, precedence ? &*precedence : nullptr, found.cols, kSpareLeaves});
+        count, {tree, precedence ? &*precedence : nullptr, found.cols, most_leaves});
     std::vector<Visit> own;
     std::vector<std::pair<Visit, Index>> postponed;
     for (Index i = 0; i < count; ++i) {

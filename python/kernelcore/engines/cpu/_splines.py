@@ -1,0 +1,177 @@
+"""The parts of a spline that the core computes. The headers in ``cpp/splines`` define them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.limits import UNCHECKED_BYTES, allocate, require_memory
+from ..._runtime.native import core
+from ..._runtime.types import FLOAT64, Array
+from ...formula._tree import DOT_PRODUCT, Profile
+from ...formula._values import scale_factors
+from ._lowering import lower
+from ._points import Points
+from ._vecchia import FEWER_NEIGHBOURS, Pattern, Regressions
+
+_EPSILON = float(np.finfo(float).eps)
+_ADVICE = "Use fewer points, a lower degree, or neighbors."
+
+
+class Monomials(NamedTuple):
+    """In coordinates that run from -1 to 1 over some points.
+
+    Attributes:
+        powers: A row for each monomial up to some degree, in the order of their degrees.
+        frame: The middle of the points' bounding box, and below it the half widths.
+    """
+
+    powers: Array
+    frame: Array
+
+    def first(self, count: int) -> "Monomials":
+        return Monomials(self.powers[:count], self.frame)
+
+    def add(self, trend: Array, points: Array, out: Array) -> None:
+        """Each row of `out` gains the values of the polynomial with that row of coefficients."""
+        if len(self.powers):
+            core.add_polynomials(self.powers, self.frame, points, trend, out)
+
+    def at(self, points: Array) -> Array:
+        """A row for each monomial."""
+        values = np.zeros((len(self.powers), len(points)))
+        self.add(np.eye(len(self.powers)), points, values)
+        return values
+
+    def derivatives(self, trend: Array, axis: int) -> Array:
+        """The coefficients of the derivatives of the polynomials that have these coefficients."""
+        places = {powers: term for term, powers in enumerate(map(tuple, self.powers.tolist()))}
+        half_width, derived = self.frame[1, axis] or 1, np.zeros_like(trend)
+        for powers, term in places.items():
+            if power := powers[axis]:
+                lowered = (*powers[:axis], power - 1, *powers[axis + 1 :])
+                derived[:, places[lowered]] = trend[:, term] * (power / half_width)
+        return derived
+
+
+def expansion(profile: Profile, points: Array, centres: Array, coef: Array, out: Array) -> None:
+    """Write the exact products of the profile's matrix with rows of coefficients."""
+    out.fill(0)
+    lower(profile, Points(points, FLOAT64), Points(centres, FLOAT64)).multiply(coef, out)
+
+
+class Anchors:
+    """The few points that make the system of a conditionally definite profile a definite one."""
+
+    __slots__ = ("_matrix", "_native", "_shift")
+
+    def __init__(
+        self, profile: Profile, peak: float, points: Points, monomials: Monomials, shift: Array
+    ) -> None:
+        """`peak` is about the largest entry of the profile's matrix."""
+        n, terms = len(shift), len(monomials.powers)
+        if (size := 8 * terms * (2 * n + 3 * terms)) > UNCHECKED_BYTES:
+            require_memory(size, f"A polynomial of {terms:,} terms at {n:,} points", _ADVICE)
+        self._matrix, self._shift = lower(profile, points, points), shift
+        self._native = core.Anchors(self._matrix, points.stored, *monomials, shift, peak)
+
+    def pivots(self) -> list[float]:
+        """For each monomial that has an anchor, how much of it the earlier ones leave."""
+        return self._native.pivots()
+
+    def terms(self) -> Array:
+        """Which monomials those are. The others depend on them at these points."""
+        return self._native.terms()
+
+    def rows(self) -> Array:
+        return self._native.rows()
+
+    def lagrange(self) -> Array:
+        """A row for each anchor: the polynomial that is 1 there and 0 at the others."""
+        return self._native.lagrange()
+
+    def nuggets(self) -> Array:
+        """What each row needs on the diagonal to outweigh its rounding errors."""
+        return self._native.nuggets()
+
+    def expand(self, vectors: Array) -> None:
+        """Give the anchors the entries that make each row orthogonal to the polynomials."""
+        self._native.expand(vectors)
+
+    def reduce(self, vectors: Array) -> Array:
+        """Take from each row its polynomial through the anchors, and return the coefficients."""
+        return self._native.reduce(vectors) @ self._native.in_monomials()
+
+    def solve(self, targets: Array) -> tuple[Array, Array, float, bool]:
+        """Directly: the coefficients, the trend, the misfit and whether it is singular."""
+        n = len(self._shift)
+        if (size := 8 * n * (n + 3 * len(targets))) > UNCHECKED_BYTES:
+            require_memory(size, f"A direct solve for {n:,} points", _ADVICE)
+        return self._native.solve(self._matrix, self._shift, targets)
+
+    def regress(self, noise: Array, pattern: Pattern) -> Regressions:
+        """Under the definite kernel plus this noise. The anchors themselves tell nothing."""
+        # The core adds products of rows and takes such products away. So L Wᵀ + W Lᵀ is written as
+        # the difference of two squares, with L and W at one size.
+        lagrange, halves = self._native.lagrange(), self._native.halves()
+        matrix, taken = self._matrix, None
+        if len(lagrange):
+            balance = np.sqrt(np.abs(halves).max() / np.abs(lagrange).max()) or 1.0
+            lagrange *= balance * 0.5**0.5
+            halves *= 0.5**0.5 / balance
+            added = Points(np.ascontiguousarray((lagrange - halves).T), FLOAT64)
+            taken = np.ascontiguousarray((lagrange + halves).T)
+            matrix = core.float64.sum([matrix, lower(DOT_PRODUCT, added, added)])
+            sizes = np.einsum("ij,ij->j", lagrange, lagrange) + np.einsum(
+                "ij,ij->j", halves, halves
+            )
+            noise = noise + _EPSILON * pattern.neighbours.shape[1] * sizes
+            noise[self.rows()] = core.PINNED
+        rows, table = pattern.rows, pattern.neighbours
+        coefficients = allocate(
+            len(rows), table.shape[1], FLOAT64, "table of coefficients", _ADVICE
+        )
+        variances = np.empty(len(rows))
+        is_definite = core.regress(matrix, taken, noise, rows, table, coefficients, variances)
+        return Regressions(pattern, coefficients, variances, is_definite)
+
+
+class LocalOutcome(NamedTuple):
+    """The worst among some neighbourhoods, as ``cpp/splines/local.h`` defines it."""
+
+    misfit: float
+    least_pivot: float
+    rank: int
+    query: int
+
+
+class LocalSplines(NamedTuple):
+    """All that the splines through neighbourhoods share.
+
+    Attributes:
+        values: A row for each point, and a column for each output.
+        spreads: What the misfit of each output is measured against.
+        is_definite: Whether the polynomial has the degree that the profile needs.
+    """
+
+    profile: Profile
+    points: Array
+    values: Array
+    spreads: Array
+    shift: Array
+    powers: Array
+    is_definite: bool
+
+    def evaluate(
+        self, queries: Array, neighbours: Array, out: Array, *, gradients: bool
+    ) -> LocalOutcome:
+        """Each query has a row of neighbours, which this sorts, and a row of `out`."""
+        size = neighbours.shape[1] + len(self.powers)
+        of_lane = 8 * size * (2 * size + self.values.shape[1])
+        what = f"Working on neighborhoods of {neighbours.shape[1]:,} points"
+        require_memory(core.max_threads() * 8 * of_lane, what, FEWER_NEIGHBOURS)
+        scales = scale_factors(self.profile.scales, self.points.shape[1], FLOAT64)
+        term = core.ProfileTerm(self.profile.traits.name, scales, (), ())
+        given = self.points, self.values, self.spreads, self.shift, self.powers, self.is_definite
+        return LocalOutcome(
+            *core.interpolate_locally(term, *given, queries, neighbours, gradients, out)
+        )
