@@ -85,6 +85,10 @@ def iteration_by_tree(vectors: int) -> Use:
     return Use(passes=5, by_products=True, vectors=vectors)
 
 
+def spline_steps(vectors: int) -> Use:
+    return Use(passes=15, by_products=True, vectors=vectors)
+
+
 def direct_solves(count: int = 1) -> Use:
     """Each reads the matrix for its factor, and then for its residual."""
     return Use(passes=2 * count, by_products=True)
@@ -97,6 +101,8 @@ SPARSE_WEIGHTS_GROWTH = 8
 
 # Up to this many rows, a direct solve takes less time than choosing a solver would.
 DIRECT_SOLVE_ROWS = 2000
+# Beyond this many, a spline's direct solve takes minutes, and is no rival to iteration.
+MOST_SPLINE_ROWS_OF_RIVAL = 30_000
 # The share of a direct solve that finding out about the spectrum may cost.
 PROBE_SHARE = 0.05
 # The share of a direct solve that iteration may spend before its rate is held against it.
@@ -178,6 +184,11 @@ _PLANNED_POINT, _PLANNED_COORDINATE = 3000, 300
 # pay, and where they can only be dropped.
 _PLAN_SHARE_WITH_GRID, _PLAN_SHARE = 0.08, 0.03
 
+# A spline's direct solve takes about so many rounds, and its iteration so many steps per feature.
+_SPLINE_ROUNDS, _SPLINE_STEPS_PER_FEATURE = 2, 12
+# One point of its hierarchical product, by the features, and the share that each vector adds.
+_SPLINE_POINT, _SPLINE_VECTOR = {1: 1e4, 2: 3e4, 3: 1.5e5}, 0.15
+
 
 def of_work(work: float) -> float:
     return _ENTRY_PER_WORK * work
@@ -251,6 +262,22 @@ def neighbour_step(n: int, count: int, vectors: int) -> float:
 def neighbour_steps(divergence: float, tol: float) -> float:
     per_root = _NEIGHBOUR_STEPS_PER_DIGIT_AND_ROOT * math.sqrt(divergence)
     return _FIRST_STEPS + math.log10(1 / tol) * (_NEIGHBOUR_STEPS_PER_DIGIT + per_root)
+
+
+def spline_factorisation(n: int, entry: float, vectors: int) -> float:
+    """Of a spline's direct solve, with its rounds of refinement."""
+    each_round = entry / 2 + 2 * VECTOR_ENTRY * vectors
+    return factorisation(n, itemsize=8) + n * n * (entry / 2 + WRITE + _SPLINE_ROUNDS * each_round)
+
+
+def spline_iteration(n: int, count: int, features: int, entry: float, vectors: int) -> float:
+    """Of the same by conjugate gradients, with `count` neighbours in the preconditioner."""
+    product = n * n * (entry / 2 + VECTOR_ENTRY * vectors)
+    if features in _SPLINE_POINT:
+        product = min(product, n * _SPLINE_POINT[features] * (1 + _SPLINE_VECTOR * vectors))
+    steps = _SPLINE_STEPS_PER_FEATURE * max(features, 2)
+    step = product + neighbour_step(n, count, vectors)
+    return neighbour_factor(n, count, features, entry) + steps * step
 
 
 def tree_is_worth_trying(points: int, axes: int, all_pairs: float) -> bool:

@@ -16,6 +16,7 @@ DIRECT_ROUNDINGS = 8
 _SHARE_OF_TOLERANCE = 0.9
 # It also stops at this share of the rounding error of a product with the solution.
 _SHARE_OF_NOISE = 0.05
+_ALL = slice(None)
 
 
 class Measured(NamedTuple):
@@ -23,6 +24,41 @@ class Measured(NamedTuple):
 
     rows: Array
     doubts: Array
+
+
+def descend(
+    multiply: Operator,
+    precondition: Operator,
+    x: Array,
+    residuals: Array,
+    are_unmet: Callable[[Array, Array], Array],
+) -> None:
+    """One run of conjugate gradients, which moves `x` and its running residuals in place.
+
+    After each step, `are_unmet` is told the rows that took it and the lengths of their residuals.
+    It returns a mask of those that go on.
+
+    Raises:
+        numpy.linalg.LinAlgError: The matrix is not positive definite.
+    """
+    active, r = np.arange(len(x)), residuals
+    direction, last = np.zeros_like(r), np.ones(len(r))
+    while active.size:
+        z = precondition(r)
+        energy = row_dots(r, z)
+        direction *= (energy / last)[:, None]
+        direction += z
+        image = multiply(direction)
+        curvature = row_dots(direction, image)
+        if not np.all(curvature > 0):
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        length = (energy / curvature)[:, None]
+        x[active if len(active) < len(x) else _ALL] += length * direction
+        r -= length * image
+        unmet, last = are_unmet(active, row_norms(r)), energy
+        if not unmet.all():
+            residuals[active] = r
+            active, r, direction, last = active[unmet], r[unmet], direction[unmet], energy[unmet]
 
 
 def conjugate_gradients(
@@ -57,26 +93,19 @@ def conjugate_gradients(
     x, rest, doubts = np.zeros_like(targets), targets.copy(), np.zeros(len(targets))
     errors, step, going = row_norms(project(rest)), 0, True
     todo = np.flatnonzero(errors > tol)
+
+    def are_unmet(active: Array, sizes: Array) -> Array:
+        nonlocal step, going
+        step += 1
+        going = proceed(step, sizes.max())
+        floors = _SHARE_OF_NOISE * noise * row_norms(trial[active])
+        goals = np.maximum(_SHARE_OF_TOLERANCE * tol - doubts[todo[active]], floors)
+        return (sizes > goals) & going
+
     while going and todo.size:
-        active, trial, r = todo, x.copy(), project(rest[todo])
-        direction, last = np.zeros_like(r), np.ones(len(r))
-        while going and active.size:
-            z = precondition(r)
-            energy = row_dots(r, z)
-            direction = z + (energy / last)[:, None] * direction
-            image = project(multiply(direction))
-            curvature = row_dots(direction, image)
-            if not np.all(curvature > 0):
-                raise np.linalg.LinAlgError("The matrix is not positive definite.")
-            length = (energy / curvature)[:, None]
-            trial[active] += length * direction
-            r -= length * image
-            sizes, step = row_norms(r), step + 1
-            going = proceed(step, sizes.max())
-            floors = _SHARE_OF_NOISE * noise * row_norms(trial[active])
-            unmet = sizes > np.maximum(_SHARE_OF_TOLERANCE * tol - doubts[active], floors)
-            active, r, direction, last = active[unmet], r[unmet], direction[unmet], energy[unmet]
-        x[todo] = trial[todo]
+        trial, start = x[todo], project(rest[todo])
+        descend(lambda rows: project(multiply(rows)), precondition, trial, start, are_unmet)
+        x[todo] = trial
         products, doubts[todo] = measure(x[todo])
         rest[todo] = targets[todo] - products
         before, errors = errors, row_norms(project(rest)) + doubts

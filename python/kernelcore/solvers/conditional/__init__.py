@@ -1,0 +1,1 @@
+"""The systems of splines, whose kernels may be only conditionally definite."""

@@ -1,0 +1,138 @@
+"""An approximate inverse of a conditional system, from the regression of each point on others.
+
+In maximin order, with the polynomial in the kernel, the errors of those regressions are nearly the
+local Lagrange functions of Faul, Goodsell and Powell (2005). Their number of steps hardly grows
+with the number of points.
+
+Under heavy smoothing a few neighbours are mostly noise, and say little about waves that span many
+points. So the same is done for the means of groups of points, level upon level for as long as the
+noise prevails, and the levels are added up.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.native import core
+from ..._runtime.types import FLOAT64, Array
+from ...engines.cpu._points import Points
+from ...engines.cpu._splines import Anchors
+from ...engines.cpu._vecchia import Pattern, Regressions, SmallBlocks, new_table
+from ...linalg._cg import Operator
+from .._polynomial import eliminate
+from .._preconditioners import sparse_inverse
+from ._system import ConditionalSystem, in_unit_box
+
+# A point gets so many neighbours for each feature, and for each monomial that the profile needs.
+_NEIGHBOURS_OF_FEATURE, _NEIGHBOURS_OF_MONOMIAL, _MOST_NEIGHBOURS = 18, 2, 128
+_GROUP = 32  # The points of a leaf of the tree.
+# A level gets a coarser one if noise is this share of what the regressions leave, at the second
+# share of its points.
+_NOISY_SHARE, _SHARE_OF_NOISY_POINTS = 0.8, 0.01
+_LEAST_RISE, _NOISE_GROWTH = 1e-15, 16  # Where a block is not definite. The first is of the peak.
+_SMALL_QUANTILE, _JUDGED_VARIANCES = 0.01, 10_000
+
+
+class Preconditioner(NamedTuple):
+    """Attributes:
+    apply: From misfits to coefficients. Both are zero at the anchors.
+    resolution: The variance that the regressions leave where the points are dense.
+    """
+
+    apply: Operator
+    resolution: float
+
+
+def neighbour_count(system: ConditionalSystem) -> int:
+    n, features = system.points.shape
+    needed = math.comb(features + system.profile.traits.least_degree, features)
+    wanted = _NEIGHBOURS_OF_FEATURE * features + _NEIGHBOURS_OF_MONOMIAL * needed
+    return max(1, min(wanted, _MOST_NEIGHBOURS, n - 1))
+
+
+def _predecessors(system: ConditionalSystem) -> Pattern:
+    places = in_unit_box(system.points.stored, system.monomials.frame)
+    tree = core.Tree(places)
+    priorities, rows = tree.maximin(None), tree.rows()
+    table = new_table(len(rows), neighbour_count(system))
+    own = priorities[rows]
+    tree.nearest(places.take(rows, axis=0), table, priorities=own, tree_priorities=priorities)
+    return Pattern(rows, table)
+
+
+def _regressions(system: ConditionalSystem, anchors: Anchors, noise: Array) -> Regressions:
+    """A profile that falls is better off without its polynomial, which reaches everywhere."""
+    plain = SmallBlocks(system.profile, system.points)
+    regress = anchors.regress if system.profile.traits.grows else plain.regress
+    pattern, rise = _predecessors(system), _LEAST_RISE * system.peak
+    regressions = regress(noise, pattern)
+    while not regressions.is_definite and rise < system.peak:
+        rise *= _NOISE_GROWTH
+        del regressions
+        regressions = regress(noise + rise, pattern)
+    return regressions.definite()
+
+
+def _without_polynomials(
+    inverse: Operator, system: ConditionalSystem, anchors: Anchors
+) -> Operator:
+    """An inverse of the matrix alone, made to give coefficients that meet the condition."""
+    if not system.terms:
+        return inverse
+    terms = anchors.lagrange()
+    solved_terms = inverse(terms)
+    return lambda misfits: eliminate(np.vstack([inverse(misfits), solved_terms]), terms)[0]
+
+
+def _on_groups(system: ConditionalSystem, noise: Array, order: Array) -> Preconditioner:
+    """For the precision-weighted means of runs of the points in this order."""
+    starts, precisions = np.arange(0, len(order), _GROUP), 1 / noise[order]
+    totals, groups = np.add.reduceat(precisions, starts), np.empty(len(order), np.intp)
+    groups[order] = np.arange(len(order)) // _GROUP
+    weights = 1 / (noise * totals[groups])
+
+    def means(rows: Array) -> Array:
+        return np.add.reduceat((weights * rows).take(order, axis=1), starts, axis=1)
+
+    middle = system.monomials.frame[0]
+    centres = np.ascontiguousarray(means((system.points.stored - middle).T).T + middle)
+    coarse = system._replace(points=Points(centres, FLOAT64), shift=1 / totals)
+    anchors = coarse.anchors()
+    inverse = make_preconditioner(coarse, anchors, coarse.shift + anchors.nuggets())
+
+    def apply(misfits: Array) -> Array:
+        of_groups = means(misfits)
+        anchors.reduce(of_groups)
+        coef = inverse.apply(of_groups)
+        anchors.expand(coef)
+        return weights * coef.take(groups, axis=1)
+
+    return Preconditioner(apply, inverse.resolution)
+
+
+def make_preconditioner(
+    system: ConditionalSystem, anchors: Anchors, noise: Array
+) -> Preconditioner:
+    """`noise` is all that is added to the diagonal, and is above zero."""
+    regressions, pinned = _regressions(system, anchors, noise), anchors.rows()
+    inverse = sparse_inverse(regressions)
+    if not system.profile.traits.grows:
+        inverse = _without_polynomials(inverse, system, anchors)
+    order = regressions.pattern.rows
+    judged = slice(None, None, max(1, len(order) // _JUDGED_VARIANCES))
+    variances = regressions.variances[judged]
+    levels = [Preconditioner(inverse, float(np.quantile(variances, _SMALL_QUANTILE)))]
+    is_noisy = noise[order[judged]] > _NOISY_SHARE * variances
+    has_groups = len(order) > _GROUP * max(4, 2 * len(pinned))
+    if has_groups and is_noisy.mean() > _SHARE_OF_NOISY_POINTS:
+        levels.append(_on_groups(system, noise, order))
+
+    def apply(misfits: Array) -> Array:
+        coef = levels[0].apply(misfits)
+        for level in levels[1:]:
+            coef += level.apply(misfits)
+        coef[:, pinned] = 0
+        return coef
+
+    return Preconditioner(apply, min(level.resolution for level in levels))
