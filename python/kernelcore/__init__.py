@@ -23,6 +23,7 @@ from .linalg._pivoted import pivoted_cholesky
 from .matrices._gram import gram
 from .matrices._operator import KernelOperator
 from .matrices._psd import PSDResult, check_psd
+from .models.splines._interpolator import RBFInterpolator
 from .rkhs import RKHSFunction
 from .stats._hsic import HSICResult, hsic_test
 from .stats._mmd import MMDResult, mmd_test
@@ -85,6 +86,7 @@ __all__ = [
     "PSDResult",
     "Periodic",
     "Polynomial",
+    "RBFInterpolator",
     "RKHSFunction",
     "RandomFourierFeatures",
     "RationalQuadratic",

@@ -25,6 +25,7 @@ PRIVATE_CLASSES = {
     "DesignByOutput": "models.gp.prior._by_output",
     "DensePosterior": "models.gp.posterior._dense",
     "FittedTrend": "models.gp.prior._fitted_trend",
+    "GlobalSpline": "models.splines._global",
     "LatentPosterior": "models.gp.posterior._latent",
     "LowRankPosterior": "models.gp.posterior._low_rank",
     "NamedLikelihood": "models.gp.likelihoods._names",
@@ -42,6 +43,7 @@ PRIVATE_CLASSES = {
     "_Product": "kernels._algebra",
     "_Rotated": "kernels._places",
     "_Scaled": "kernels._scaled",
+    "_Spline": "kernels._splines",
     "_Sum": "kernels._algebra",
     "_Translated": "kernels._translated",
 }

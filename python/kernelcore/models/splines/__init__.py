@@ -1,0 +1,1 @@
+"""Radial basis function interpolation, with SciPy's interface."""

@@ -1,0 +1,117 @@
+"""One spline through all points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._runtime import costs
+from ..._runtime.derived import Derives
+from ..._runtime.limits import allocate, require_memory
+from ..._runtime.native import core
+from ..._runtime.progress import Report
+from ..._runtime.types import FLOAT64, Array
+from ...engines.cpu._points import Points
+from ...engines.cpu._splines import Anchors, Monomials, expansion
+from ...kernels._splines import RADIAL_FUNCTIONS
+from ...matrices._checked import CheckedProducts
+from ...matrices._computed import ComputedMatrix
+from ...solvers.conditional._solve import solve_conditional
+from ...solvers.conditional._system import ConditionalSystem, spatial_order
+from ._faults import judge, singular, undetermined
+from ._problem import Basis, Observations
+from ._repeats import find_repeats, merged
+
+# On few points, repeats are looked for only if the misfit is above this.
+_SUSPECT_MISFIT = 1e-11
+_EVALUATION_SHARE = 0.5  # Of the tolerance.
+_ADVICE = "Evaluate at fewer points at a time."
+
+
+@dataclass(eq=False, repr=False)
+class GlobalSpline(Derives):
+    """Attributes:
+    unit: As in `Basis`, like `peak` and `frame`.
+    coef: A row for each output, and a column for each centre.
+    trend: A row for each output, and a column for each row of `powers`.
+    errors: By how much each output of an evaluation may be off.
+    """
+
+    kernel: str
+    unit: float
+    peak: float
+    centres: Array
+    coef: Array
+    powers: Array
+    frame: Array
+    trend: Array
+    errors: Array
+
+    def _products(self, x: Array) -> CheckedProducts:
+        centres = self._derive("centres", lambda: Points(self.centres, FLOAT64))
+        profile = RADIAL_FUNCTIONS[self.kernel].profile(self.unit)
+        return CheckedProducts(ComputedMatrix(profile, Points(x, FLOAT64), centres), self.peak)
+
+    def values(self, x: Array) -> Array:
+        """A row for each point, and a column for each output."""
+        out = allocate(len(self.coef), len(x), FLOAT64, "result", _ADVICE)
+        if len(self.centres) < costs.HIERARCHY_LEAST_SIDE:
+            expansion(
+                RADIAL_FUNCTIONS[self.kernel].profile(self.unit), x, self.centres, self.coef, out
+            )
+        else:
+            with np.errstate(all="ignore"):
+                out = self._products(x).multiply(self.coef, self.errors)[0]
+        Monomials(self.powers, self.frame).add(self.trend, x, out)
+        return np.ascontiguousarray(out.T)
+
+    def gradients(self, x: Array) -> Array:
+        """Its axes are the points, the outputs and the coordinates."""
+        n, features = self.centres.shape
+        require_memory(2 * 8 * x.size * len(self.coef), "The gradient", _ADVICE)
+        spacing = 2 * self.frame[1].max() / n ** (1 / features)
+        slopes = self._products(x).differentiate(self.coef, self.errors, spacing)
+        monomials = Monomials(self.powers, self.frame)
+        for axis in range(features):
+            of_trend = np.zeros(slopes.shape[:2])
+            monomials.add(monomials.derivatives(self.trend, axis), x, of_trend)
+            slopes[:, :, axis] += of_trend
+        return np.ascontiguousarray(slopes.swapaxes(0, 1))
+
+
+def checked_anchors(basis: Basis, system: ConditionalSystem) -> tuple[Anchors, float]:
+    """And the least pivot of a linear monomial, if the points determine the polynomial."""
+    anchors = system.anchors()
+    pivots = anchors.pivots()
+    if len(pivots) < len(system.monomials.powers):
+        rank = int(np.count_nonzero(anchors.terms() < system.terms))
+        if rank < system.terms:
+            raise undetermined(basis, rank)
+    return anchors, min(pivots[: min(system.terms, 1 + system.points.shape[1])], default=1)
+
+
+def fit_global(
+    kernel: str, basis: Basis, data: Observations, tol: float, report: Report
+) -> tuple[GlobalSpline, float]:
+    """The spline, and its misfit."""
+    is_large = len(data.points) > costs.DIRECT_SOLVE_ROWS
+    is_distinct = is_large or not basis.is_definite
+    if is_distinct and (repeats := find_repeats(data.points)):
+        data = merged(data, repeats)
+    if is_large:
+        data = data.take(spatial_order(data.points, basis.frame))
+    system, targets = basis.system(data.points, data.shift), data.targets()
+    anchors, least_pivot = checked_anchors(basis, system)
+    try:
+        coef, trend, misfit, is_singular = solve_conditional(system, anchors, targets, tol, report)
+    except np.linalg.LinAlgError:
+        raise singular(basis) from None
+    may_repeat = not is_distinct and (is_singular or misfit > _SUSPECT_MISFIT)
+    if may_repeat and (repeats := find_repeats(data.points)):
+        return fit_global(kernel, basis, merged(data, repeats), tol, report)
+    if not core.is_finite(coef, False):
+        raise singular(basis)
+    judge(basis, misfit, tol, least_pivot)
+    errors = core.spreads(targets)
+    errors *= _EVALUATION_SHARE * tol
+    fitted = data.points, coef, basis.powers(), basis.frame, trend, errors
+    return GlobalSpline(kernel, basis.unit, basis.peak, *fitted), misfit
