@@ -91,6 +91,18 @@ inline void bind_splines(py::module_& module) {
     const Matrix<double> out = output_of<double>(coefficients.rows, points.rows, to);
     released([&] { monomials.add_polynomials(points, coefficients, out); });
   });
+  module.def("evaluate_spline", [](std::string name, double scale, Given sites, Given coef,
+                                   Given powers, Given frame, Given trend, Given array, Given to) {
+    const Matrix<const double> centres = input<double>(sites), points = input<double>(array);
+    const Matrix<const double> of_kernel = input<double>(coef), of_trend = input<double>(trend);
+    const Monomials monomials = monomials_of(powers, frame, points);
+    require(centres.cols == points.cols && of_kernel.cols == centres.rows);
+    require(of_trend.rows == of_kernel.rows && of_trend.cols == monomials.count());
+    const Matrix<double> out = output_of<double>(of_kernel.rows, points.rows, to);
+    const ProfileTerm profile{std::move(name), {scale}, {}, Settings(std::span<const double>())};
+    released(
+        [&] { evaluate_dense(profile, centres, of_kernel, monomials, of_trend, points, out); });
+  });
   module.def("spreads", [](Given array) {
     const Matrix<const double> rows = input<double>(array);
     py::array_t<double> spreads(rows.rows);

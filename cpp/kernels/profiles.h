@@ -141,7 +141,7 @@ struct ThinPlateSpline : Growing {
   static constexpr auto name = "thin_plate_spline";
   template <class V>
   V operator()(V r2) const {
-    return 0.5 * r2 * log(max(r2, V(std::numeric_limits<typename V::Scalar>::min())));
+    return 0.5 * r2 * log_of_normal(max(r2, V(std::numeric_limits<typename V::Scalar>::min())));
   }
 };
 

@@ -69,7 +69,7 @@ class Search {
         count_(count),
         most_leaves_(most_leaves),
         scanned_whole_(std::clamp<Index>(tree.features() / 2, 1, kMostScannedWhole)),
-        best_(1 + round_up(count, V::size)) {}
+        best_(round_up(count, V::size)) {}
 
   // Among the points above this priority and within this squared radius.
   //
@@ -80,7 +80,6 @@ class Search {
             std::vector<Visit>* postponed = nullptr) {
     point_ = point, priority_ = priority;
     std::ranges::fill(best_, kInfinity);
-    best_[0] = 0;
     bound_ = radius;
     waiting_.assign(1, Tagged::make(Tagged::kFloor, 0));
     for (Index visited = 0;
@@ -105,9 +104,9 @@ class Search {
   }
 
   // Of the k-th nearest, counted from 0.
-  double distance(Index k) const { return Tagged::distance(best_[1 + k]); }
+  double distance(Index k) const { return Tagged::distance(best_[k]); }
   Row row(Index k) const {
-    return distance(k) < kInfinity ? tree_.rows()[Tagged::tag(best_[1 + k])] : kNoRow;
+    return distance(k) < kInfinity ? tree_.rows()[Tagged::tag(best_[k])] : kNoRow;
   }
 
  private:
@@ -155,10 +154,13 @@ class Search {
   }
 
   // Into the sorted list, without a branch: each entry becomes the median of itself, the one before
-  // it and the newcomer.
+  // it and the newcomer. A load that straddled two of the last call's stores would wait for both.
   void insert(V newcomer) {
-    for (Index k = std::ssize(best_) - V::size; k > 0; k -= V::size) {
-      max(V::load(&best_[k - 1]), min(V::load(&best_[k]), newcomer)).store(&best_[k]);
+    V before = 0;
+    for (double *place = best_.data(), *end = place + best_.size(); place < end; place += V::size) {
+      const V own = V::load(place);
+      max(shift_in(before, own), min(own, newcomer)).store(place);
+      before = own;
     }
   }
 
@@ -167,7 +169,7 @@ class Search {
   const Index count_, most_leaves_;
   // In many dimensions a small box rules out too little to be worth measuring.
   const Index scanned_whole_;
-  std::vector<double> best_;     // A zero, and then distances tagged with places.
+  std::vector<double> best_;     // Distances tagged with places.
   std::vector<double> waiting_;  // A heap of distances tagged with nodes.
   const double* point_ = nullptr;
   double priority_ = 0, bound_ = 0;

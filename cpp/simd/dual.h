@@ -43,6 +43,7 @@ struct Dual {
     return {power, power * (a.slope * -rate)};
   }
   friend Dual log(Dual a) { return {log(a.value), a.slope / a.value}; }
+  friend Dual log_of_normal(Dual a) { return {log_of_normal(a.value), a.slope / a.value}; }
   friend Dual log1p(Dual a) { return {log1p(a.value), a.slope / (1 + a.value)}; }
   friend Dual tanh(Dual a) {
     const V t = tanh(a.value);

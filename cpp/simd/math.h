@@ -122,6 +122,34 @@ inline constexpr double kPowerOfStep[] = {7.038183678439454e-09,
                                           1};
 #endif
 
+// A Chebyshev fit of (2 atanh(s) - 2 s) / s^3 in s^2, for |s| <= 0.172, from the highest term down.
+inline constexpr double kAtanhTail[] = {
+    0.14616585424888623, 0.15331710618210773, 0.18182889455674947, 0.22222211130259878,
+    0.2857142862600327,  0.39999999999899444, 0.666666666666667};
+
+#ifdef __AVX2__
+// A positive normal number as m 2^k, where m lies between the roots of 1/2 and of 2.
+KERNELCORE_INLINE std::pair<Vec<double>, Vec<double>> split_near_one(Vec<double> x) {
+  using V = Vec<double>;
+  // The difference of the bits of 1 and of the root of 1/2 carries into the exponent from there on.
+  constexpr long long kCarry = 0x3FF0000000000000 - 0x3FE6A09E667F3BCD, kBias = 1023;
+#ifdef __AVX512F__
+  const __m512i bits = _mm512_castpd_si512(x.p);
+  const __m512i biased = _mm512_srli_epi64(_mm512_add_epi64(bits, _mm512_set1_epi64(kCarry)), 52);
+  const __m512i power = _mm512_slli_epi64(_mm512_sub_epi64(biased, _mm512_set1_epi64(kBias)), 52);
+  const V fraction = _mm512_castsi512_pd(_mm512_sub_epi64(bits, power));
+  const V lowest_bits = _mm512_castsi512_pd(biased);
+#else
+  const __m256i bits = _mm256_castpd_si256(x.p);
+  const __m256i biased = _mm256_srli_epi64(_mm256_add_epi64(bits, _mm256_set1_epi64x(kCarry)), 52);
+  const __m256i power = _mm256_slli_epi64(_mm256_sub_epi64(biased, _mm256_set1_epi64x(kBias)), 52);
+  const V fraction = _mm256_castsi256_pd(_mm256_sub_epi64(bits, power));
+  const V lowest_bits = _mm256_castsi256_pd(biased);
+#endif
+  return {fraction, V(packet::por(lowest_bits.p, V(0x1p52).p)) - (0x1p52 + kBias)};
+}
+#endif
+
 // 1 - x / (k (k + 1)) (1 - x / ((k + 2) (k + 3)) (...)), to this many terms after the first. At the
 // square of an angle it is Taylor's series of the cosine for k = 1, and of sinc for k = 2.
 template <int K, int Terms, class T>
@@ -244,6 +272,21 @@ KERNELCORE_INLINE Vec<T> quotient(Vec<T> a, Vec<T> b) {
 template <class T>
 KERNELCORE_INLINE Vec<T> log(Vec<T> x) {
   return packet::plog(x.p);
+}
+
+// The same for a positive normal number, in a third of the time. It is finite at infinity.
+template <class T>
+KERNELCORE_INLINE Vec<T> log_of_normal(Vec<T> x) {
+#ifdef __AVX2__
+  if constexpr (sizeof(T) == 8) {
+    // With s = f / (2 + f), log(1 + f) is 2 atanh(s), and 2 s is f - s f.
+    const auto [fraction, exponent] = detail::split_near_one(x);
+    const Vec<T> f = fraction - 1, s = f / (fraction + 1), square = s * s;
+    const Vec<T> tail = square * detail::interleaved_polynomial(square, detail::kAtanhTail);
+    return detail::reduce(fma(s, tail - f, f), -exponent);
+  }
+#endif
+  return log(x);
 }
 
 // log(1 + x) for x >= 0, within 3 ULP. The second term restores what the sum rounded away.

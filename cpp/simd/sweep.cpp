@@ -26,6 +26,7 @@ void sweep(std::string_view name, std::span<T> values, const T* others) {
   };
   if (name == "quotient") return replace([](V x, V y) { return quotient(x, y); });
   if (name == "log") return replace([](V x, V) { return log(x); });
+  if (name == "log_of_normal") return replace([](V x, V) { return log_of_normal(x); });
   if (name == "sin_pi") return replace([](V x, V) { return sin_pi(x); });
   throw std::logic_error("No vector function has this name.");
 }

@@ -100,6 +100,22 @@ struct Vec {
   friend T largest(Vec a) { return packet::predux_max(a.p); }
 };
 
+// The last lane of `before`, and then all but the last of `own`.
+KERNELCORE_INLINE Vec<double> shift_in(Vec<double> before, Vec<double> own) {
+#if defined(__AVX512F__)
+  return _mm512_castsi512_pd(
+      _mm512_alignr_epi64(_mm512_castpd_si512(own.p), _mm512_castpd_si512(before.p), 7));
+#elif defined(__AVX2__)
+  return _mm256_shuffle_pd(_mm256_permute2f128_pd(before.p, own.p, 0x21), own.p, 0b0101);
+#else
+  double lanes[2 * Vec<double>::size];
+  before.store(lanes), own.store(lanes + Vec<double>::size);
+  double shifted[Vec<double>::size];
+  for (Index i = 0; i < Vec<double>::size; ++i) shifted[i] = lanes[Vec<double>::size - 1 + i];
+  return Vec<double>::load(shifted);
+#endif
+}
+
 // Transposes one square of Vec<T>::size rows.
 template <class T>
 KERNELCORE_INLINE void transpose_square(const T* from, Index from_stride, T* to, Index to_stride) {

@@ -16,7 +16,7 @@ constexpr double kNuggetGrowth = 8;
 constexpr int kMostAttempts = 12;
 constexpr double kNuggetsOfSingularPivot = 16;
 // Refinement ends at this misfit, or after a round that gains less than the second factor.
-constexpr double kNegligibleMisfit = 1e-13, kLeastGain = 2;
+constexpr double kNegligibleMisfit = 1e-12, kLeastGain = 2;
 constexpr int kMostRounds = 6;
 
 // Returns the factor by which it had to raise the nuggets.
@@ -115,6 +115,19 @@ DenseOutcome solve_dense(const KernelMatrix<double>& kernel, const Anchors& anch
     outcome.misfit = std::isnan(misfit) ? kUnbounded : std::max(outcome.misfit, misfit);
   }
   return outcome;
+}
+
+void evaluate_dense(const ProfileTerm& profile, Matrix<const double> centres,
+                    Matrix<const double> coefficients, const Monomials& monomials,
+                    Matrix<const double> trend, Matrix<const double> points, Matrix<double> out) {
+  using Points = DensePoints<double>;
+  const Sides<Points> sides{std::make_shared<Points>(points), std::make_shared<Points>(centres)};
+  const KernelMatrix<double> kernel{Nodes<double>::profile(profile, sides, {}), points.rows,
+                                    centres.rows, false};
+  for_ranges(out.rows, 1, kCopyWork * out.rows * out.cols,
+             [&](Index k, Index) { std::fill_n(out.row(k), out.cols, 0.); });
+  multiply(kernel, coefficients, out);
+  monomials.add_polynomials(points, trend, out);
 }
 
 }  // namespace kernelcore::splines

@@ -25,17 +25,34 @@ void join(LocalOutcome& all, const LocalOutcome& part) {
   }
 }
 
+// Each of some distinct numbers goes to the place that counts the smaller ones. That takes vector
+// comparisons and no branch, and is little beside the factorisation that follows.
+void sort_by_counting(std::span<Row> members, std::vector<Row>& padded) {
+  constexpr Index kRun = 16;
+  padded.assign(round_up(std::ssize(members), kRun), std::numeric_limits<Row>::max());
+  std::ranges::copy(members, padded.begin());
+  const Row* given = padded.data();
+  const Index count = std::ssize(members);
+  for (Index first = 0; first < count; first += kRun) {
+    Row places[kRun] = {};
+    for (Index j = 0; j < count; ++j) {
+      for (Index i = 0; i < kRun; ++i) places[i] += given[j] < given[first + i];
+    }
+    for (Index i = 0; i < std::min(kRun, count - first); ++i) members[places[i]] = given[first + i];
+  }
+}
+
 // Puts equal rows side by side in `order`, and returns their runs.
 std::vector<Sharers> group_by_neighbours(Matrix<Row> neighbours, Index points,
                                          std::span<Index> order) {
   const auto members = [&](Index query) {
     return std::span(neighbours.row(query), neighbours.cols);
   };
+  std::vector<Row> space;
   for (const Index query : order) {
-    std::ranges::sort(members(query));
-    if (members(query).front() < 0 || members(query).back() >= points) {
-      throw std::logic_error("A neighbour is out of range.");
-    }
+    const Row least = std::ranges::min(members(query)), greatest = std::ranges::max(members(query));
+    if (least < 0 || greatest >= points) throw std::logic_error("A neighbour is out of range.");
+    sort_by_counting(members(query), space);
   }
   std::ranges::stable_sort(order, [&](Index a, Index b) {
     return std::ranges::lexicographical_compare(members(a), members(b));

@@ -4,6 +4,7 @@
 #include "kernels/profile_loops.h"
 #include "splines/lane_table.h"
 #include "splines/local.h"
+#include "tile/micro_kernel.h"
 
 namespace kernelcore::splines {
 
@@ -174,16 +175,22 @@ class Neighbourhoods {
 
   // The squared distances from one point in each lane to the first `count` of its neighbourhood.
   void write_distances(const double* point, Index count, double* out) const {
-    const double* places = places_.data();
-    const Index axes = axes_;
-    for (Index j = 0; j < count; ++j, places += axes * kLanes) {
-      Lanes total = 0;
-      for (Index k = 0; k < axes * kLanes; k += kLanes) {
-        const Lanes difference = Lanes::load(point + k) - Lanes::load(places + k);
-        total = fma(difference, difference, total);
+    constexpr int kAxesAtOnce = 3;
+    const Index stride = axes_ * kLanes;
+    in_groups<kAxesAtOnce>(axes_, [&]<int Count>(Index axis, std::integral_constant<int, Count>) {
+      const double* places = places_.place(0, axis);
+      Lanes own[Count];
+      for (int k = 0; k < Count; ++k) own[k] = Lanes::load(point + (axis + k) * kLanes);
+      for (double *to = out, *end = out + count * kLanes; to < end; to += kLanes, places += stride) {
+        Lanes total = axis > 0 ? Lanes::load(to) : Lanes(0);
+        KERNELCORE_UNROLL
+        for (int k = 0; k < Count; ++k) {
+          const Lanes difference = own[k] - Lanes::load(places + k * kLanes);
+          total = fma(difference, difference, total);
+        }
+        total.store(to);
       }
-      total.store(out + j * kLanes);
-    }
+    });
   }
 
   const LocalSplines& splines_;

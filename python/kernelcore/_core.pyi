@@ -315,6 +315,18 @@ def measure_frame(points: Array, /) -> tuple[Array, float]: ...
 def add_polynomials(
     powers: Array, frame: Array, points: Array, trend: Array, out: Array, /
 ) -> None: ...
+def evaluate_spline(
+    profile: str,
+    scale: float,
+    centres: Array,
+    coef: Array,
+    powers: Array,
+    frame: Array,
+    trend: Array,
+    points: Array,
+    out: Array,
+    /,
+) -> None: ...
 def spreads(rows: Array, /) -> Array: ...
 def interpolate_locally(
     profile: ProfileTerm,

@@ -38,11 +38,16 @@ def test_sin_pi_is_within_its_stated_error(dtype):
 
 
 @both_dtypes
-def test_log_is_within_its_stated_error(dtype):
+@pytest.mark.parametrize("name", ["log", "log_of_normal"])
+def test_log_is_within_its_stated_error(dtype, name):
     info = np.finfo(dtype)
     wide = between_powers_of_two(info.minexp, info.maxexp - 0.001, 0)
     x = np.r_[wide, np.linspace(0.5, 2, COUNT)].astype(dtype)
-    assert ulps(vector_math("log", x), np.log(x.astype(WIDE))).max() <= 2
+    assert ulps(vector_math(name, x), np.log(x.astype(WIDE))).max() <= 2
+
+
+@both_dtypes
+def test_log_of_zero_is_minus_infinity(dtype):
     assert np.all(vector_math("log", np.zeros(16, dtype)) == -np.inf)
 
 

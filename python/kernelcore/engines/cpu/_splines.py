@@ -53,12 +53,6 @@ class Monomials(NamedTuple):
         return derived
 
 
-def expansion(profile: Profile, points: Array, centres: Array, coef: Array, out: Array) -> None:
-    """Write the exact products of the profile's matrix with rows of coefficients."""
-    out.fill(0)
-    lower(profile, Points(points, FLOAT64), Points(centres, FLOAT64)).multiply(coef, out)
-
-
 class Anchors:
     """The few points that make the system of a conditionally definite profile a definite one."""
 

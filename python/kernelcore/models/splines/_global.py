@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._runtime import costs
-from ..._runtime.derived import Derives
 from ..._runtime.limits import allocate, require_memory
 from ..._runtime.native import core
 from ..._runtime.progress import Report
+from ..._runtime.stored import Stored
 from ..._runtime.types import FLOAT64, Array
 from ...engines.cpu._points import Points
-from ...engines.cpu._splines import Anchors, Monomials, expansion
+from ...engines.cpu._splines import Anchors, Monomials
 from ...kernels._splines import RADIAL_FUNCTIONS
 from ...matrices._checked import CheckedProducts
 from ...matrices._computed import ComputedMatrix
@@ -21,14 +21,12 @@ from ._faults import judge, singular, undetermined
 from ._problem import Basis, Observations
 from ._repeats import find_repeats, merged
 
-# On few points, repeats are looked for only if the misfit is above this.
-_SUSPECT_MISFIT = 1e-11
 _EVALUATION_SHARE = 0.5  # Of the tolerance.
 _ADVICE = "Evaluate at fewer points at a time."
 
 
 @dataclass(eq=False, repr=False)
-class GlobalSpline(Derives):
+class GlobalSpline(Stored):
     """Attributes:
     unit: As in `Basis`, like `peak` and `frame`.
     coef: A row for each output, and a column for each centre.
@@ -47,21 +45,22 @@ class GlobalSpline(Derives):
     errors: Array
 
     def _products(self, x: Array) -> CheckedProducts:
-        centres = self._derive("centres", lambda: Points(self.centres, FLOAT64))
+        points, centres = Points(x, FLOAT64), Points(self.centres, FLOAT64)
         profile = RADIAL_FUNCTIONS[self.kernel].profile(self.unit)
-        return CheckedProducts(ComputedMatrix(profile, Points(x, FLOAT64), centres), self.peak)
+        return CheckedProducts(ComputedMatrix(profile, points, centres), self.peak)
 
     def values(self, x: Array) -> Array:
         """A row for each point, and a column for each output."""
         out = allocate(len(self.coef), len(x), FLOAT64, "result", _ADVICE)
-        if len(self.centres) < costs.HIERARCHY_LEAST_SIDE:
-            expansion(
-                RADIAL_FUNCTIONS[self.kernel].profile(self.unit), x, self.centres, self.coef, out
-            )
+        if min(len(x), len(self.centres)) < costs.HIERARCHY_LEAST_SIDE:
+            function = RADIAL_FUNCTIONS[self.kernel]
+            profile = function.traits.name, 1 / (self.unit * function.length)
+            polynomial = self.powers, self.frame, self.trend
+            core.evaluate_spline(*profile, self.centres, self.coef, *polynomial, x, out)
         else:
             with np.errstate(all="ignore"):
                 out = self._products(x).multiply(self.coef, self.errors)[0]
-        Monomials(self.powers, self.frame).add(self.trend, x, out)
+            Monomials(self.powers, self.frame).add(self.trend, x, out)
         return np.ascontiguousarray(out.T)
 
     def gradients(self, x: Array) -> Array:
@@ -105,7 +104,10 @@ def fit_global(
         coef, trend, misfit, is_singular = solve_conditional(system, anchors, targets, tol, report)
     except np.linalg.LinAlgError:
         raise singular(basis) from None
-    may_repeat = not is_distinct and (is_singular or misfit > _SUSPECT_MISFIT)
+    # On few points, the search for repeats would take a fifth of the time.
+    may_repeat = not is_distinct and (
+        is_singular or (misfit > tol and np.count_nonzero(data.shift))
+    )
     if may_repeat and (repeats := find_repeats(data.points)):
         return fit_global(kernel, basis, merged(data, repeats), tol, report)
     if not core.is_finite(coef, False):

@@ -10,30 +10,28 @@ from ..._runtime.native import core
 from ..._runtime.progress import Report
 from ..._runtime.types import FLOAT64, Array
 from ...engines.cpu._splines import LocalSplines
+from ...matrices._dense import row_dots
 from ...neighbours._index import nearest
 from ._faults import judge, undetermined
 from ._problem import Basis, Observations
 
 _LINKS_AT_ONCE = 1 << 23
 # The core orders neighbours by the first six digits of their squared distances.
-_TIED = 4e-6
+_UNSORTED = 1 + 4e-6
+_ROUNDING = 1e-13
 _FARTHEST = 1e100  # In diameters. The squares of such coordinates do not overflow.
 _LEAST_SORTED_QUERIES = 64
 
 
 class Neighbourhoods:
-    """Attributes:
-    data: In an order in which close points lie close in memory. Neighbours are its rows.
-    """
+    """Finds the nearest of some points, as SciPy does."""
 
-    def __init__(self, basis: Basis, data: Observations) -> None:
+    def __init__(self, points: Array, diameter: float) -> None:
         # A power of two changes no digit of a distance.
-        self._scale = math.ldexp(1, -math.frexp(basis.diameter)[1])
-        self._given_points, self._order = data.points, core.Tree(self._places(data.points)).rows()
-        self.data = data.take(self._order)
-        self._own_places = self._places(self.data.points)
+        self._scale = math.ldexp(1, -math.frexp(diameter)[1])
+        self._own_places = self._places(points)
         self._tree = core.Tree(self._own_places)
-        self._referee: tuple[Any, Array] | None = None
+        self._scipy_tree: Any = None
 
     def _places(self, points: Array) -> Array:
         return np.clip(points * self._scale, -_FARTHEST, _FARTHEST)
@@ -47,27 +45,41 @@ class Neighbourhoods:
     def nearest_first(self, queries: Array, count: int) -> Array:
         return nearest(self._tree, self._places(queries), count, is_exhaustive=True)[0]
 
+    def _squared_distances(self, places: Array, rows: Array) -> Array:
+        offsets = self._own_places.take(rows, axis=0)
+        offsets -= places
+        return row_dots(offsets, offsets)
+
     def of(self, queries: Array, count: int) -> Array:
-        """The nearest points, of which there are more than `count`.
+        """The nearest points, of which there are more than `count` in all.
 
         On a grid, several points often tie for the last place. The choice among them changes the
         spline, so SciPy's tree makes it, and the result is SciPy's.
         """
-        found, places = self.nearest_first(queries, count + 1), self._places(queries)
-        offsets = self._own_places.take(found[:, -2:], axis=0) - places[:, None]
-        last, beyond = np.einsum("ijk,ijk->ji", offsets, offsets)
-        tied = np.flatnonzero((beyond <= (1 + _TIED) * last) & (last < _FARTHEST))
-        if tied.size:
-            found[tied, :count] = self._as_in_scipy(places[tied], count)
+        width, places = min(count + 2, len(self._own_places)), self._places(queries)
+        found = self.nearest_first(queries, width)
+        last, runner_up = (self._squared_distances(places, found[:, k]) for k in (count - 1, count))
+        close = np.flatnonzero((runner_up <= _UNSORTED * last) & (last < _FARTHEST))
+        places, last, runner_up = places[close], last[close], runner_up[close]
+
+        # Two close points are told apart here, which spares scattered points the second tree.
+        swapped = close[runner_up < last]
+        found[swapped, count - 1] = found[swapped, count]
+        before = self._squared_distances(places, found[close, max(count - 2, 0)])
+        after = self._squared_distances(places, found[close, width - 1])
+        is_tied = abs(runner_up - last) <= _ROUNDING * last
+        is_tied |= (last <= _UNSORTED * before) | (after <= _UNSORTED * runner_up)
+        if is_tied.any():
+            found[close[is_tied], :count] = self._as_in_scipy(places[is_tied], count)
         return found[:, :count]
 
     def _as_in_scipy(self, places: Array, count: int) -> Array:
-        if self._referee is None:
+        if self._scipy_tree is None:
             from scipy.spatial import KDTree
 
-            self._referee = KDTree(self._places(self._given_points)), np.argsort(self._order)
-        tree, rows = self._referee
-        return rows[tree.query(places, count, workers=core.max_threads())[1].reshape(-1, count)]
+            self._scipy_tree = KDTree(self._own_places)
+        rows = self._scipy_tree.query(places, count, workers=core.max_threads())[1]
+        return rows.reshape(-1, count)
 
 
 def local_splines(basis: Basis, data: Observations) -> LocalSplines:
@@ -80,8 +92,8 @@ class LocalSpline:
 
     def __init__(self, basis: Basis, data: Observations, count: int, tol: float) -> None:
         self._basis, self._count, self._tol = basis, count, tol
-        self._neighbourhoods = Neighbourhoods(basis, data)
-        self._splines = local_splines(basis, self._neighbourhoods.data)
+        self._neighbourhoods = Neighbourhoods(data.points, basis.diameter)
+        self._splines = local_splines(basis, data)
 
     def evaluate(self, x: Array, report: Report, *, gradients: bool) -> Array:
         """A row for each query. For each output it has the value, or the gradient."""

@@ -135,8 +135,8 @@ def _by_solves(basis: Basis, data: Observations, report: Report) -> float:
 
 
 def _by_leaving_out(basis: Basis, data: Observations, count: int, report: Report) -> float:
-    neighbourhoods = Neighbourhoods(basis, data)
-    data, rows = neighbourhoods.data, _sample(len(data.points), _MOST_LEFT_OUT_POINTS)
+    neighbourhoods = Neighbourhoods(data.points, basis.diameter)
+    rows = _sample(len(data.points), _MOST_LEFT_OUT_POINTS)
     queries, splines = data.points[rows], local_splines(basis, data)
     others = neighbourhoods.nearest_first(queries, min(count + 1, len(data.points)))[:, 1:]
     if others.shape[1] < max(1, len(splines.powers)):

@@ -27,7 +27,7 @@ _EPSILON = float(np.finfo(float).eps)
 _MOST_STEPS = 500  # For one group of targets.
 _ENTRIES_OF_GROUP = 1 << 23
 # The error of the rough entries, as a share of the preconditioner's resolution.
-_ROUGH_SHARE = 0.01
+_ROUGH_SHARE = 1e-4
 # Where the steps fail, that error shrinks by this factor. At its least, the nuggets grow by it.
 _RETREAT = 100
 # The shares of the tolerance that the running residual, and the error of a product, may have.
