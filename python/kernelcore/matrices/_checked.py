@@ -26,9 +26,9 @@ _EPSILON = float(np.finfo(float).eps)
 _FIRST_MARGIN, _LATER_MARGIN = 1.5, 4
 
 
-def sampled_rows(count: int) -> Array:
+def sampled_rows(count: int, size: int = _CHECKED_ROWS) -> Array:
     """They are random, since evenly spaced ones could all lie on one line of a grid."""
-    return np.unique(np.random.default_rng(0).integers(count, size=_CHECKED_ROWS))
+    return np.unique(np.random.default_rng(0).integers(count, size=size))
 
 
 class CheckedProducts:

@@ -20,11 +20,13 @@ from ...linalg._cg import descend
 from ...matrices._approximation import within_entry_error
 from ...matrices._checked import ERROR_PER_ENTRY_ERROR, CheckedProducts, sampled_rows
 from ...matrices._dense import row_norms
-from ._preconditioner import make_preconditioner
+from ._flat import flat_noise, flat_preconditioner
+from ._preconditioner import neighbour_preconditioner
 from ._system import ConditionalSolution, ConditionalSystem, root_mean_squares
 
 _EPSILON = float(np.finfo(float).eps)
-_MOST_STEPS = 500  # For one group of targets.
+# One group of targets gets so many steps, and the second number to gain a digit.
+_MOST_STEPS, _MOST_STEPS_OF_DIGIT = 1000, 80
 _ENTRIES_OF_GROUP = 1 << 23
 # The error of the rough entries, as a share of the preconditioner's resolution.
 _ROUGH_SHARE = 1e-4
@@ -53,8 +55,7 @@ class Iteration:
         self._K = system.matrix()
         self._accurate = CheckedProducts(self._K, system.peak)
         self._rows = np.union1d(sampled_rows(len(system.shift)), anchors.rows())
-        self._nuggets = anchors.nuggets()
-        self._preconditioner = make_preconditioner(system, anchors, system.shift + self._nuggets)
+        self._precondition(anchors.nuggets())
 
     def solve(self, targets: Array, report: Report) -> ConditionalSolution:
         """Raises:
@@ -78,6 +79,17 @@ class Iteration:
         coef *= spreads
         return ConditionalSolution(coef, trend * spreads, misfit)
 
+    def _precondition(self, nuggets: Array) -> None:
+        system, anchors = self._system, self._anchors
+        self._nuggets = np.maximum(nuggets, flat_noise(system) - system.shift)
+        flat = flat_preconditioner(system, anchors, system.shift + self._nuggets)
+        if flat and self._funds < math.inf and (self._nuggets > nuggets).any():
+            raise GivenUp
+        if not flat:
+            self._nuggets = nuggets
+        noise = system.shift + self._nuggets
+        self._preconditioner = flat or neighbour_preconditioner(system, anchors, noise)
+
     def _plan_steps(self, entry_error: float) -> None:
         self._entry_error = max(entry_error, self._accurate.least_entry_error)
         use = costs.spline_steps(self._vectors)
@@ -94,10 +106,8 @@ class Iteration:
             return self._plan_steps(self._entry_error / _RETREAT)
         if self._funds < math.inf:
             raise GivenUp
-        self._nuggets = _RETREAT * self._nuggets
         del self._preconditioner
-        noise = self._system.shift + self._nuggets
-        self._preconditioner = make_preconditioner(self._system, self._anchors, noise)
+        self._precondition(_RETREAT * self._nuggets)
 
     def _multiply(self, vectors: Array) -> Array:
         coef = vectors.copy()
@@ -111,11 +121,13 @@ class Iteration:
     def _descend(self, misfits: Array) -> tuple[Array, Array]:
         """A change of the coefficients, and the misfits that it seems to leave."""
         change, running, root = np.zeros(misfits.shape), misfits.copy(), misfits.shape[1] ** 0.5
-        starts = root_mean_squares(misfits)
+        starts, worst = root_mean_squares(misfits), []
 
         def are_unmet(active: Array, lengths: Array) -> Array:
             sizes, own = lengths / root, change[active]
-            self._steps += 1
+            worst.append(sizes.max())
+            earlier = min(worst[:-_MOST_STEPS_OF_DIGIT], default=math.inf)
+            self._steps = self._steps + 1 if 10 * min(worst) < earlier else _MOST_STEPS
             self._funds -= self._rough.product_cost(len(active))
             if self._funds < 0:
                 raise GivenUp
@@ -181,6 +193,6 @@ class Iteration:
             coef[better], misfits[better] = trial[is_better], left[is_better]
             sizes[better] = reached[is_better]
             todo = todo[goes_on & (sizes[todo] > self._tol)]
-        if todo.size and self._funds < math.inf:
+        if self._steps >= _MOST_STEPS and self._funds < math.inf:
             raise GivenUp
         return coef, sizes

@@ -27,6 +27,7 @@ from ._system import ConditionalSystem, in_unit_box
 # A point gets so many neighbours for each feature, and for each monomial that the profile needs.
 _NEIGHBOURS_OF_FEATURE, _NEIGHBOURS_OF_MONOMIAL, _MOST_NEIGHBOURS = 18, 2, 128
 _GROUP = 32  # The points of a leaf of the tree.
+_LEAST_GROUPS = 4
 # A level gets a coarser one if noise is this share of what the regressions leave, at the second
 # share of its points.
 _NOISY_SHARE, _SHARE_OF_NOISY_POINTS = 0.8, 0.01
@@ -35,13 +36,24 @@ _SMALL_QUANTILE, _JUDGED_VARIANCES = 0.01, 10_000
 
 
 class Preconditioner(NamedTuple):
-    """Attributes:
-    apply: From misfits to coefficients. Both are zero at the anchors.
-    resolution: The variance that the regressions leave where the points are dense.
+    """A sum of approximate inverses.
+
+    Attributes:
+        pinned: The rows of the anchors.
+        resolution: The least variance that matters to it, as between the closest points.
     """
 
-    apply: Operator
+    levels: list[Operator]
+    pinned: Array
     resolution: float
+
+    def apply(self, misfits: Array) -> Array:
+        """From misfits to coefficients. Both are zero at the anchors."""
+        coef = self.levels[0](misfits)
+        for level in self.levels[1:]:
+            coef += level(misfits)
+        coef[:, self.pinned] = 0
+        return coef
 
 
 def neighbour_count(system: ConditionalSystem) -> int:
@@ -74,19 +86,17 @@ def _regressions(system: ConditionalSystem, anchors: Anchors, noise: Array) -> R
     return regressions.definite()
 
 
-def _without_polynomials(
-    inverse: Operator, system: ConditionalSystem, anchors: Anchors
-) -> Operator:
+def with_polynomials(inverse: Operator, anchors: Anchors) -> Operator:
     """An inverse of the matrix alone, made to give coefficients that meet the condition."""
-    if not system.terms:
-        return inverse
     terms = anchors.lagrange()
+    if not len(terms):
+        return inverse
     solved_terms = inverse(terms)
     return lambda misfits: eliminate(np.vstack([inverse(misfits), solved_terms]), terms)[0]
 
 
-def _on_groups(system: ConditionalSystem, noise: Array, order: Array) -> Preconditioner:
-    """For the precision-weighted means of runs of the points in this order."""
+def _on_groups(system: ConditionalSystem, noise: Array, order: Array) -> tuple[Operator, float]:
+    """The level of the weighted means of runs of the points in this order, and its resolution."""
     starts, precisions = np.arange(0, len(order), _GROUP), 1 / noise[order]
     totals, groups = np.add.reduceat(precisions, starts), np.empty(len(order), np.intp)
     groups[order] = np.arange(len(order)) // _GROUP
@@ -99,7 +109,7 @@ def _on_groups(system: ConditionalSystem, noise: Array, order: Array) -> Precond
     centres = np.ascontiguousarray(means((system.points.stored - middle).T).T + middle)
     coarse = system._replace(points=Points(centres, FLOAT64), shift=1 / totals)
     anchors = coarse.anchors()
-    inverse = make_preconditioner(coarse, anchors, coarse.shift + anchors.nuggets())
+    inverse = neighbour_preconditioner(coarse, anchors, coarse.shift + anchors.nuggets())
 
     def apply(misfits: Array) -> Array:
         of_groups = means(misfits)
@@ -108,31 +118,24 @@ def _on_groups(system: ConditionalSystem, noise: Array, order: Array) -> Precond
         anchors.expand(coef)
         return weights * coef.take(groups, axis=1)
 
-    return Preconditioner(apply, inverse.resolution)
+    return apply, inverse.resolution
 
 
-def make_preconditioner(
+def neighbour_preconditioner(
     system: ConditionalSystem, anchors: Anchors, noise: Array
 ) -> Preconditioner:
     """`noise` is all that is added to the diagonal, and is above zero."""
     regressions, pinned = _regressions(system, anchors, noise), anchors.rows()
     inverse = sparse_inverse(regressions)
     if not system.profile.traits.grows:
-        inverse = _without_polynomials(inverse, system, anchors)
+        inverse = with_polynomials(inverse, anchors)
     order = regressions.pattern.rows
     judged = slice(None, None, max(1, len(order) // _JUDGED_VARIANCES))
     variances = regressions.variances[judged]
-    levels = [Preconditioner(inverse, float(np.quantile(variances, _SMALL_QUANTILE)))]
+    resolution = float(np.quantile(variances, _SMALL_QUANTILE))
     is_noisy = noise[order[judged]] > _NOISY_SHARE * variances
-    has_groups = len(order) > _GROUP * max(4, 2 * len(pinned))
-    if has_groups and is_noisy.mean() > _SHARE_OF_NOISY_POINTS:
-        levels.append(_on_groups(system, noise, order))
-
-    def apply(misfits: Array) -> Array:
-        coef = levels[0].apply(misfits)
-        for level in levels[1:]:
-            coef += level.apply(misfits)
-        coef[:, pinned] = 0
-        return coef
-
-    return Preconditioner(apply, min(level.resolution for level in levels))
+    has_groups = len(order) > _GROUP * max(_LEAST_GROUPS, 2 * len(pinned))
+    if not (has_groups and is_noisy.mean() > _SHARE_OF_NOISY_POINTS):
+        return Preconditioner([inverse], pinned, resolution)
+    coarse, coarse_resolution = _on_groups(system, noise, order)
+    return Preconditioner([inverse, coarse], pinned, min(resolution, coarse_resolution))

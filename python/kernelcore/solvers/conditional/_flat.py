@@ -1,0 +1,74 @@
+"""An approximate inverse for a smooth profile that is wide beside the spacing of the points.
+
+Neighbours say little under such a profile, but its matrix is of low rank, to within its diagonal.
+"""
+
+import math
+
+import numpy as np
+
+from ..._runtime.limits import room_for
+from ..._runtime.types import Array
+from ...engines._protocol import Matrix
+from ...engines.cpu._splines import Anchors
+from ...formula._tree import Formula, Level, Sum
+from ...formula._values import Value
+from ...linalg._pivoted import PivotedFactor
+from ...matrices._checked import sampled_rows
+from ...matrices._computed import ComputedMatrix
+from .._preconditioners import low_rank
+from ._preconditioner import Preconditioner, with_polynomials
+from ._system import ConditionalSystem
+
+# The rank is probed up to this share of the points and this limit, on so many times as many.
+_SHARE_OF_RANK, _MOST_PROBED_RANK, _POINTS_PER_RANK = 0.1, 2000, 3
+# A factor that has filled the first share of its capacity must have left under the second of the
+# trace.
+_EARLY_SHARE, _EARLY_REST = 0.25, 0.1
+_RANK_GROWTH = 1.5  # From the probe to all points.
+_MOST_CONDITION = 10
+# Woodbury's identity keeps two digits if the diagonal has this share of the largest eigenvalue.
+_LEAST_NOISE = 1e-14
+# A multiquadric is definite with a constant of so many peaks, which the polynomial absorbs.
+_PEAKS_OF_LEVEL = 2
+
+
+def _factor(K: Matrix, capacity: int, missed: float) -> PivotedFactor | None:
+    """One that leaves a matrix of about this norm, if it fits in the capacity."""
+    factor = PivotedFactor(K, capacity, np.random.default_rng(0))
+    while not factor.finished:
+        if factor.grow() <= missed and not factor.indefinite:
+            return factor
+        is_behind = factor.rest.sum() > _EARLY_REST * factor.diagonal.sum()
+        if is_behind and factor.rank > _EARLY_SHARE * capacity:
+            break
+    return None
+
+
+def flat_noise(system: ConditionalSystem) -> float:
+    """The least that the diagonal must have."""
+    return _LEAST_NOISE * system.peak * len(system.shift)
+
+
+def flat_preconditioner(
+    system: ConditionalSystem, anchors: Anchors, noise: Array
+) -> Preconditioner | None:
+    """None unless the rank is low, and its factor fits in memory."""
+    traits, n = system.profile.traits, len(noise)
+    if traits.smoothness < math.inf:
+        return None
+    level = Level(Value("level", _PEAKS_OF_LEVEL * system.peak))
+    formula: Formula = Sum([level, system.profile]) if traits.grows else system.profile
+    K = ComputedMatrix(formula, system.points, system.points)
+    most_rank = min(math.ceil(_SHARE_OF_RANK * n), _MOST_PROBED_RANK)
+    rows = sampled_rows(n, _POINTS_PER_RANK * most_rank)
+    typical = float(1 / np.mean(1 / noise))
+    missed = _MOST_CONDITION * typical
+    if not (probe := _factor(K.subset(rows), most_rank, missed * len(rows) / n)):
+        return None
+    capacity = int(_RANK_GROWTH * probe.rank)
+    size = 8 * n * capacity
+    if 2 * size > room_for(size) or not (factor := _factor(K, capacity, missed)):
+        return None
+    inverse = with_polynomials(low_rank(factor.rows, noise), anchors)
+    return Preconditioner([inverse], anchors.rows(), typical * factor.rank / n)
