@@ -11,7 +11,7 @@ from .._input.samples import as_sparse, cast, is_numeric, largest_in_rows
 from .._runtime.types import FLOAT64, Array, DType, Samples
 from ..formula._values import LONGEST
 from ..kernels._base import Kernel
-from ..kernels._names import as_kernel
+from ..kernels._names import as_kernel, require_definite
 from ..kernels._stationary import RBF
 
 _ROWS_FOR_MEDIAN = 1000
@@ -24,6 +24,7 @@ def given_or_numeric(kernel: Any, name: str) -> str | Kernel:
     """
     if kernel is None:
         return RBF()
+    require_definite(kernel)
     return kernel if isinstance(kernel, str) else as_kernel(kernel, name)
 
 

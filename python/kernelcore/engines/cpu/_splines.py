@@ -93,7 +93,10 @@ class Anchors:
 
     def reduce(self, vectors: Array) -> Array:
         """Take from each row its polynomial through the anchors, and return the coefficients."""
-        return self._native.reduce(vectors) @ self._native.in_monomials()
+        at_anchors, basis = self._native.reduce(vectors), self._native.in_monomials()
+        trend = np.zeros((len(vectors), basis.shape[1]))
+        core.multiply_add(1, at_anchors, basis.T, trend, False)
+        return trend
 
     def solve(self, targets: Array) -> tuple[Array, Array, float, bool]:
         """Directly: the coefficients, the trend, the misfit and whether it is singular."""

@@ -34,6 +34,7 @@ Score: TypeAlias = Callable[[float], float]
 _MOST_DECOMPOSED_POINTS, _STARTING_POINTS, _MOST_LEFT_OUT_POINTS = 1000, 500, 4000
 _MOST_OUTPUTS = 8  # More are represented by so many.
 _LEAST_SHIFT = 1e-14  # Over the peak. Less is lost in rounding.
+_SHIFT_OF_REPEATS = 1e-8  # Over the peak within a neighbourhood.
 _TRIALS_PER_DECADE = 20
 # On few points the score now and then dips at a shift that is far too small. The restricted
 # likelihood seldom does, so the shift is at least this share of the likeliest one.
@@ -134,13 +135,16 @@ def _by_solves(basis: Basis, data: Observations, report: Report) -> float:
     return _search(score, start, least, is_lowest=lambda: freedoms[-1] < _LEAST_FREEDOM)
 
 
-def _by_leaving_out(basis: Basis, data: Observations, count: int, report: Report) -> float:
+def _by_leaving_out(
+    basis: Basis, data: Observations, count: int, report: Report
+) -> tuple[float, float]:
+    """The shift, and the least that keeps repeated points of a neighbourhood from cancelling."""
     neighbourhoods = Neighbourhoods(data.points, basis.diameter)
     rows = _sample(len(data.points), _MOST_LEFT_OUT_POINTS)
     queries, splines = data.points[rows], local_splines(basis, data)
     others = neighbourhoods.nearest_first(queries, min(count + 1, len(data.points)))[:, 1:]
     if others.shape[1] < max(1, len(splines.powers)):
-        return 0.0
+        return 0.0, _SHIFT_OF_REPEATS * basis.peak
     reach = np.median(np.abs(data.points[others[:, -1]] - queries).max(axis=1))
     size = basis.function.peak(float(reach) / basis.unit)
     decades = np.arange(math.log10(_LEAST_SHIFT * size * count), math.log10(1e4 * size * count))
@@ -157,26 +161,26 @@ def _by_leaving_out(basis: Basis, data: Observations, count: int, report: Report
         report(number / len(decades), "smoothing")
         scores.append(score(decade))
     if scores[0] <= min(scores) + _LEAST_FREEDOM:
-        return 0.0
-    return _search(score, 10 ** decades[np.argmin(scores)], 10 ** decades[0], lambda: False)
+        return 0.0, _SHIFT_OF_REPEATS * size
+    shift = _search(score, 10 ** decades[np.argmin(scores)], 10 ** decades[0], lambda: False)
+    return shift, _SHIFT_OF_REPEATS * size
 
 
 def choose_smoothing(
     basis: Basis, points: Array, values: Array, neighbours: int | None, report: Report
 ) -> float:
-    """It is 0 for data that show no noise, unless points are repeated."""
+    """It is 0, or next to it, for data that show no noise. Repeated points always get some."""
     basis, data = basis.made_definite(), Observations(points, values, np.ones(len(points)))
     if repeats := find_repeats(points):
         data = merged(data, repeats)
     data = _standardised(data)
+    least = _LEAST_SHIFT * basis.peak  # For repeated points.
     if not data.values.size:
         shift = 0.0
     elif neighbours is not None:
-        shift = _by_leaving_out(basis, data, neighbours, report)
+        shift, least = _by_leaving_out(basis, data, neighbours, report)
     elif len(data.points) <= _MOST_DECOMPOSED_POINTS:
         shift = _by_eigenvalues(basis, data)
     else:
         shift = _by_solves(basis, data, report)
-    if repeats and not shift:
-        shift = _LEAST_SHIFT * basis.peak
-    return shift * basis.smoothing_unit
+    return float(max(shift, least if repeats else 0) * basis.smoothing_unit)

@@ -74,7 +74,7 @@ def _with_few_monomials(
         free = np.ascontiguousarray(np.linalg.solve(conditions, wanted).T)
         coef = best.coef + both.coef[:count] - inner(free, both.coef[count:].T)
         coef[:, rows] += free
-        trend = best.trend + (both.trend[:count] - free @ both.trend[count:])[:, :terms]
+        trend = best.trend + (both.trend[:count] - inner(free, both.trend[count:].T))[:, :terms]
         fitted = accurate.multiply(coef, share * spreads)[0] + system.shift * coef
         system.monomials.first(terms).add(trend, system.points.stored, fitted)
         misfits = targets - fitted

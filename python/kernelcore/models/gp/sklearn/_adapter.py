@@ -12,6 +12,7 @@ from ...._input.samples import as_numeric, copied, shown_like
 from ...._input.validation import as_real
 from ...._runtime.types import Array, Samples
 from ....kernels._base import Kernel
+from ....kernels._names import require_definite
 from ....kernels._translated import _Translated, for_process
 from ....matrices._sources import Source
 from ....optimise._space import Space
@@ -20,6 +21,7 @@ from ._theta_search import ThetaFunction
 
 
 def check_kernel(kernel: Any) -> None:
+    require_definite(kernel)
     if isinstance(kernel, kernels.CompoundKernel):
         raise ValueError("kernel cannot be a CompoundKernel.")
     if not (kernel is None or isinstance(kernel, Kernel | kernels.Kernel)):
