@@ -73,6 +73,8 @@ CALLS = {
     "KernelDensity": lambda X, y: kc.KernelDensity().fit(X).score_samples(X),
     "mmd_test": lambda X, y: outcome(kc.mmd_test(X, X, KERNEL, n_permutations=9, random_state=0)),
     "hsic_test": lambda X, y: outcome(kc.hsic_test(X, y, n_permutations=9, random_state=0)),
+    "RBFInterpolator": lambda X, y: kc.RBFInterpolator(X, y, None, 0.1, "gaussian", 0.4)(X),
+    "local splines": lambda X, y: kc.RBFInterpolator(X, y, 8, 0.1, "gaussian", 0.4)(X),
     "variogram": lambda X, y: kc.variogram(X, y, bins=3).gamma,
     "cross_validate": lambda X, y: fit(MODELS["GaussianProcess"], X, y).cross_validate().z,
     "diag": lambda X, y: KERNEL.diag(X),

@@ -104,6 +104,8 @@ def everything():
         "inverse": kc.KernelPCA(2, fit_inverse_transform=True).fit(X),
         "variogram": kc.variogram(X, y, [0, 99]),
         "cross-validation": with_trend.cross_validate(),
+        "spline": kc.RBFInterpolator(X, np.c_[y, 1j * y**2], smoothing=labels),
+        "local spline": kc.RBFInterpolator(X, y, 7, 0.5, "gaussian", 0.3),
         "summary": with_trend.summary(),
     }
     on_matrix = {

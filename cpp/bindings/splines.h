@@ -4,6 +4,7 @@
 #include "bindings/neighbours.h"
 #include "splines/dense.h"
 #include "splines/local.h"
+#include "splines/spreads.h"
 
 namespace kernelcore {
 
@@ -96,7 +97,7 @@ inline void bind_splines(py::module_& module) {
     const Matrix<const double> centres = input<double>(sites), points = input<double>(array);
     const Matrix<const double> of_kernel = input<double>(coef), of_trend = input<double>(trend);
     const Monomials monomials = monomials_of(powers, frame, points);
-    require(centres.cols == points.cols && of_kernel.cols == centres.rows);
+    require(points.rows > 0 && centres.cols == points.cols && of_kernel.cols == centres.rows);
     require(of_trend.rows == of_kernel.rows && of_trend.cols == monomials.count());
     const Matrix<double> out = output_of<double>(of_kernel.rows, points.rows, to);
     const ProfileTerm profile{std::move(name), {scale}, {}, Settings(std::span<const double>())};
@@ -107,9 +108,7 @@ inline void bind_splines(py::module_& module) {
     const Matrix<const double> rows = input<double>(array);
     py::array_t<double> spreads(rows.rows);
     double* out = spreads.mutable_data();
-    released([&] {
-      for (Index k = 0; k < rows.rows; ++k) out[k] = spread_of(rows.row(k), rows.cols);
-    });
+    released([&] { measure_spreads(rows, out); });
     return spreads;
   });
   module.def("interpolate_locally", [](const ProfileTerm& profile, Given sites, Given data,

@@ -5,12 +5,12 @@
 #include "kernels/consumers.h"
 #include "linalg/linalg.h"
 #include "runtime/table.h"
+#include "splines/spreads.h"
 #include "tile/thin.h"
 
 namespace kernelcore::splines {
 namespace {
 
-constexpr double kLeastSpread = 1e-7;
 // A factorisation that fails starts again with nuggets that are so much larger, so many times.
 constexpr double kNuggetGrowth = 8;
 constexpr int kMostAttempts = 12;
@@ -18,6 +18,7 @@ constexpr double kNuggetsOfSingularPivot = 16;
 // Refinement ends at this misfit, or after a round that gains less than the second factor.
 constexpr double kNegligibleMisfit = 1e-12, kLeastGain = 2;
 constexpr int kMostRounds = 6;
+constexpr Index kEntriesOfTask = 1 << 13;
 
 // Returns the factor by which it had to raise the nuggets.
 double factor(const KernelMatrix<double>& kernel, const Anchors& anchors, const double* shift,
@@ -44,18 +45,6 @@ double factor(const KernelMatrix<double>& kernel, const Anchors& anchors, const 
 
 }  // namespace
 
-double spread_of(const double* values, Index count) {
-  double largest = 0, mean = 0, squares = 0;
-  for (Index i = 0; i < count; ++i) largest = std::max(largest, std::abs(values[i]));
-  if (largest < std::numeric_limits<double>::min()) return 1;
-  const double scale = 1 / largest;
-  for (Index i = 0; i < count; ++i) mean += values[i] * scale;
-  mean /= double(count);
-  for (Index i = 0; i < count; ++i)
-    squares += (values[i] * scale - mean) * (values[i] * scale - mean);
-  return largest * std::max(std::sqrt(squares / double(count)), kLeastSpread);
-}
-
 DenseOutcome solve_dense(const KernelMatrix<double>& kernel, const Anchors& anchors,
                          const double* shift, Matrix<const double> targets,
                          Matrix<double> coefficients, Matrix<double> trend) {
@@ -70,12 +59,15 @@ DenseOutcome solve_dense(const KernelMatrix<double>& kernel, const Anchors& anch
 
   // Until the end, each target is divided by its spread.
   const auto each_target = [&](const auto& visit) {
-    for_ranges(count, 1, 4 * kCopyWork * count * n, [&](Index k, Index) { visit(k); });
+    for_ranges(count, ceil_div(kEntriesOfTask, n), 4 * kCopyWork * count * n,
+               [&](Index first, Index length) {
+                 for (Index k = first; k < first + length; ++k) visit(k);
+               });
   };
   std::vector<double> spreads(count), misfits(count, kUnbounded);
   std::vector<char> is_open(count, true);
+  measure_spreads(targets, spreads.data());
   each_target([&](Index k) {
-    spreads[k] = spread_of(targets.row(k), n);
     for (Index i = 0; i < n; ++i) rests.row(k)[i] = targets(k, i) / spreads[k];
     std::fill_n(coefficients.row(k), n, 0.);
   });
@@ -124,8 +116,10 @@ void evaluate_dense(const ProfileTerm& profile, Matrix<const double> centres,
   const Sides<Points> sides{std::make_shared<Points>(points), std::make_shared<Points>(centres)};
   const KernelMatrix<double> kernel{Nodes<double>::profile(profile, sides, {}), points.rows,
                                     centres.rows, false};
-  for_ranges(out.rows, 1, kCopyWork * out.rows * out.cols,
-             [&](Index k, Index) { std::fill_n(out.row(k), out.cols, 0.); });
+  for_ranges(out.rows, ceil_div(kEntriesOfTask, out.cols), kCopyWork * out.rows * out.cols,
+             [&](Index first, Index count) {
+               for (Index k = first; k < first + count; ++k) std::fill_n(out.row(k), out.cols, 0.);
+             });
   multiply(kernel, coefficients, out);
   monomials.add_polynomials(points, trend, out);
 }

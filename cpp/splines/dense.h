@@ -9,10 +9,6 @@
 
 namespace kernelcore::splines {
 
-// What a misfit is measured against: the standard deviation of the values. It is raised to a share
-// of their size, so that their own rounding never counts as a misfit.
-double spread_of(const double* values, Index count);
-
 struct DenseOutcome {
   double misfit;     // The largest among the targets: its root mean square over the spread.
   bool is_singular;  // Whether some pivot is little more than its nugget.

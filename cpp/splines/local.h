@@ -14,7 +14,7 @@ struct LocalSplines {
   const ProfileTerm& profile;  // Of the squared distance, with one scale.
   Matrix<const double> points;
   Matrix<const double> values;  // A row for each point, and a column for each output.
-  const double* spreads;        // Of each output, as splines/dense.h defines them.
+  const double* spreads;        // Of each output, as splines/spreads.h defines them.
   const double* shift;
   Powers powers;
   bool is_definite;  // Whether the polynomials are of the degree that the profile needs.

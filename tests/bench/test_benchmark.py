@@ -182,6 +182,12 @@ def test_the_sums_suite_measures_its_errors(run):
     assert 0 < errors(rows, *products, "KernelRidge").max() < 1e-6
 
 
+def test_the_splines_suite_agrees_with_scipy_and_keeps_its_misfits(run):
+    rows = run("--suite=splines", "--scale=0.01")
+    assert errors(rows, "all kernels", "neighbors", "thin_plate_spline", "linear").max() < 1e-8
+    assert errors(rows, "smoothing")[0] < 0.05
+
+
 def test_the_kriging_suite_holds_leaving_out_to_refits(run):
     rows = run("--suite=kriging", "--scale=0.003")
     dense, from_neighbours = errors(rows, "leave-one-out")

@@ -178,6 +178,28 @@ def helping_another_thread():
     return lambda: each_dense_problem(solve, [0, 1], 400)
 
 
+def large_spline():
+    X = normal(1_000_000, 2)
+    return lambda: kc.RBFInterpolator(X, X[:, 0] ** 2)
+
+
+def dense_spline():
+    X = normal(12_000, 30)
+    return lambda: kc.RBFInterpolator(X, X[:, 0] ** 2)
+
+
+def local_splines():
+    X = normal(20_000, 2)
+    return lambda: kc.RBFInterpolator(X, X[:, 0] ** 2, neighbors=400)(X)
+
+
+def local_splines_on_a_grid():
+    X = np.indices((1000, 1000)).reshape(2, -1).T
+    spline = kc.RBFInterpolator(X, X[:, 0] ** 2, neighbors=30)
+    spline(X[:9])
+    return lambda: spline(X)
+
+
 def fitting(name, rows, **params):
     def prepare():
         model, (X, y) = getattr(kc, name)(**params), regression(rows, 8)
@@ -202,6 +224,7 @@ FITS = [
 
 CALLS = [gram, cholesky, solve, predict, multiply, pivoted, transform, fourier, variances, pairs]
 CALLS += [counts, intervals_of_counts, variogram]
+CALLS += [large_spline, dense_spline, local_splines, local_splines_on_a_grid]
 CALLS += [neighbours, wide_blocks, simulation, plant_a_tree, multiply_by_tree]
 CALLS += [slopes, classify_by_process, density, draws, two_samples, independence]
 CALLS += [many_draws, gram_of_bytes, classes_side_by_side, helping_another_thread]

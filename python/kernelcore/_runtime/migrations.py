@@ -14,7 +14,7 @@ import numpy as np
 
 from .counts import MOST_NEIGHBOURS
 
-FORMAT = 13
+FORMAT = 14
 PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]

@@ -17,6 +17,15 @@ def inner(a: Array, b: Array) -> Array:
     return out
 
 
+def transposed(a: Array) -> Array:
+    """``a.T`` in C order. It is a view if `a` is one row or one column."""
+    if 1 in a.shape:
+        return a.reshape(a.shape[::-1])
+    out = np.empty(a.shape[::-1], a.dtype)
+    core.copy(a.T, out, False)
+    return out
+
+
 def columns_as_rows(a: Array, indices: Array) -> Array:
     """``a[:, indices].T`` in a new array. The rows of `a` are contiguous."""
     out = np.empty((len(indices), len(a)), a.dtype)

@@ -181,7 +181,7 @@ def test_points_on_a_line_need_no_plane_without_a_polynomial():
 def test_a_singular_system_without_a_polynomial(neighbors):
     """The thin plate's profile is zero at the distances 0 and 1."""
     y = np.array([[0.0], [1.0], *([[50.0]] if neighbors else [])])
-    with pytest.raises(LinAlgError, match="Singular matrix.*Use degree=1"):
+    with pytest.raises(LinAlgError, match=r"Singular matrix.*Use degree=1"):
         kc.RBFInterpolator(y, y + 1, neighbors and 2, degree=-1)([[0.5]])
 
 

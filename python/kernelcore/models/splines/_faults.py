@@ -46,7 +46,10 @@ def _cause_of_misfit(basis: Basis) -> str:
     if basis.function.power is None:
         cause = "The kernel is too flat for the spacing of the points. Raise epsilon, or use"
     else:
-        cause = "Some points are too close together for their values, under this kernel. Use"
+        cause = (
+            "Some points are too close together for their values, beside the extent of all. Drop "
+            "any far outliers, or use"
+        )
     if not basis.is_definite:
         cause += f" degree={basis.made_definite().degree} or"
     rougher = "" if basis.function.power == 1 else ', or a rougher kernel such as "linear"'

@@ -15,6 +15,7 @@ from ...engines.cpu._splines import Anchors, Monomials
 from ...kernels._splines import RADIAL_FUNCTIONS
 from ...matrices._checked import CheckedProducts
 from ...matrices._computed import ComputedMatrix
+from ...matrices._dense import transposed
 from ...solvers.conditional._solve import solve_conditional
 from ...solvers.conditional._system import ConditionalSystem, spatial_order
 from ._faults import judge, singular, undetermined
@@ -27,11 +28,12 @@ _ADVICE = "Evaluate at fewer points at a time."
 
 @dataclass(eq=False, repr=False)
 class GlobalSpline(Stored):
-    """Attributes:
-    unit: As in `Basis`, like `peak` and `frame`.
-    coef: A row for each output, and a column for each centre.
-    trend: A row for each output, and a column for each row of `powers`.
-    errors: By how much each output of an evaluation may be off.
+    """A fitted spline, with the `unit`, the `peak` and the `frame` of its `Basis`.
+
+    Attributes:
+        coef: A row for each output, and a column for each centre.
+        trend: A row for each output, and a column for each row of `powers`.
+        spreads: For each output, what `tol` is a share of.
     """
 
     kernel: str
@@ -42,7 +44,12 @@ class GlobalSpline(Stored):
     powers: Array
     frame: Array
     trend: Array
-    errors: Array
+    spreads: Array
+    tol: float
+
+    @property
+    def _allowed_errors(self) -> Array:
+        return _EVALUATION_SHARE * self.tol * self.spreads
 
     def _products(self, x: Array) -> CheckedProducts:
         points, centres = Points(x, FLOAT64), Points(self.centres, FLOAT64)
@@ -59,16 +66,16 @@ class GlobalSpline(Stored):
             core.evaluate_spline(*profile, self.centres, self.coef, *polynomial, x, out)
         else:
             with np.errstate(all="ignore"):
-                out = self._products(x).multiply(self.coef, self.errors)[0]
+                out = self._products(x).multiply(self.coef, self._allowed_errors)[0]
             Monomials(self.powers, self.frame).add(self.trend, x, out)
-        return np.ascontiguousarray(out.T)
+        return transposed(out)
 
     def gradients(self, x: Array) -> Array:
         """Its axes are the points, the outputs and the coordinates."""
         n, features = self.centres.shape
         require_memory(2 * 8 * x.size * len(self.coef), "The gradient", _ADVICE)
         spacing = 2 * self.frame[1].max() / n ** (1 / features)
-        slopes = self._products(x).differentiate(self.coef, self.errors, spacing)
+        slopes = self._products(x).differentiate(self.coef, self._allowed_errors, spacing)
         monomials = Monomials(self.powers, self.frame)
         for axis in range(features):
             of_trend = np.zeros(slopes.shape[:2])
@@ -113,7 +120,6 @@ def fit_global(
     if not core.is_finite(coef, False):
         raise singular(basis)
     judge(basis, misfit, tol, least_pivot)
-    errors = core.spreads(targets)
-    errors *= _EVALUATION_SHARE * tol
-    fitted = data.points, coef, basis.powers(), basis.frame, trend, errors
+    powers = system.monomials.powers[: system.terms]
+    fitted = data.points, coef, powers, basis.frame, trend, core.spreads(targets), tol
     return GlobalSpline(kernel, basis.unit, basis.peak, *fitted), misfit

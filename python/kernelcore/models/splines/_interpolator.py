@@ -101,13 +101,12 @@ class RBFInterpolator(Derives):
         if verbose:
             with progress(verbose, "RBFInterpolator") as report:
                 self._fit(given_smoothing, report)
-        else:  # A small fit would notice the time that the block above takes.
+        else:  # A fit of 50 points would notice the time that the block above takes.
             self._fit(given_smoothing, silent)
 
     def _basis(self) -> Basis:
         return Basis.of(self.y, self.kernel, abs(self.epsilon), self.degree)
 
-    @quiet
     def _fit(self, smoothing: Array | None, report: Report) -> None:
         basis, n = self._basis(), len(self.y)
         neighbours = None if self.neighbors == n else self.neighbors

@@ -15,6 +15,7 @@ from ...engines.cpu._points import Points
 from ...engines.cpu._splines import Monomials
 from ...formula._tree import Profile
 from ...kernels._splines import RADIAL_FUNCTIONS, RadialFunction
+from ...matrices._dense import transposed
 from ...solvers.conditional._system import ConditionalSystem
 from ._arguments import monomial_powers
 
@@ -95,4 +96,4 @@ class Observations(NamedTuple):
 
     def targets(self) -> Array:
         """A row for each output."""
-        return np.ascontiguousarray(self.values.T)
+        return transposed(self.values)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.types import Array
+from ..._runtime.warn import quiet
 from ._problem import Observations
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
@@ -49,6 +50,7 @@ def refuse_exact_repeats(repeats: Repeats, shift: Array) -> None:
         )
 
 
+@quiet
 def merged(data: Observations, repeats: Repeats) -> Observations:
     """With each point once, which gives the same spline without coefficients that cancel.
 

@@ -19,6 +19,7 @@ from ..._runtime.lapack import eigh
 from ..._runtime.progress import Report, silent
 from ..._runtime.threads import serial_blas
 from ..._runtime.types import Array
+from ..._runtime.warn import quiet
 from ...engines._protocol import scaled_entries
 from ...matrices._dense import inner, row_dots
 from ...solvers.conditional._solve import solve_conditional
@@ -166,6 +167,7 @@ def _by_leaving_out(
     return shift, _SHIFT_OF_REPEATS * size
 
 
+@quiet
 def choose_smoothing(
     basis: Basis, points: Array, values: Array, neighbours: int | None, report: Report
 ) -> float:

@@ -50,17 +50,15 @@ class Iteration:
     def __init__(
         self, system: ConditionalSystem, anchors: Anchors, tol: float, rival_cost: float
     ) -> None:
-        """It gives up once it has spent `rival_cost`, and where it would have to raise nuggets."""
+        """With a finite `rival_cost` it raises `GivenUp` on spending that, or on any trouble."""
         self._system, self._anchors, self._tol, self._funds = system, anchors, tol, rival_cost
-        self._K = system.matrix()
+        self._K, self._steps = system.matrix(), 0
         self._accurate = CheckedProducts(self._K, system.peak)
         self._rows = np.union1d(sampled_rows(len(system.shift)), anchors.rows())
         self._precondition(anchors.nuggets())
 
     def solve(self, targets: Array, report: Report) -> ConditionalSolution:
-        """Raises:
-        GivenUp: As the constructor says.
-        """
+        """The targets go in groups, which keeps the memory of many near that of the result."""
         count, n = targets.shape
         groups = np.array_split(
             np.arange(count), min(count, math.ceil(count * n / _ENTRIES_OF_GROUP))

@@ -10,6 +10,7 @@ from ..._runtime.limits import room_for
 from ..._runtime.native import core
 from ..._runtime.progress import Report, part_of
 from ..._runtime.types import Array
+from ..._runtime.warn import quiet
 from ...engines._protocol import rows_of
 from ...engines.cpu._splines import Anchors
 from ...matrices._checked import CheckedProducts
@@ -23,6 +24,7 @@ _MOST_BORDERED_ROUNDS = 3
 _BORDER_SHARE = 0.1
 
 
+@quiet
 def _by_iteration(
     system: ConditionalSystem, anchors: Anchors, targets: Array, tol: float, report: Report
 ) -> ConditionalSolution | None:
@@ -48,6 +50,7 @@ def _with_all_monomials(
     return ConditionalSolution(*anchors.solve(targets))
 
 
+@quiet
 def _with_few_monomials(
     system: ConditionalSystem, anchors: Anchors, targets: Array, tol: float, report: Report
 ) -> ConditionalSolution:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._runtime.native import core
 from ..._runtime.types import Array
+from ..._runtime.warn import quiet
 from ...engines.cpu._points import Points
 from ...engines.cpu._splines import Anchors, Monomials
 from ...formula._tree import Profile
@@ -17,11 +18,13 @@ from ...matrices._computed import ComputedMatrix
 
 
 class ConditionalSystem(NamedTuple):
-    """Attributes:
-    peak: About the largest entry of K.
-    points: Iteration is quickest if they are in their `spatial_order`.
-    monomials: Up to a degree on which the profile is definite.
-    terms: How many of the first of those P holds.
+    """All but the targets.
+
+    Attributes:
+        peak: About the largest entry of K.
+        points: Iteration is quickest if they are in their `spatial_order`.
+        monomials: Up to a degree on which the profile is definite.
+        terms: How many of the first of those P holds.
     """
 
     profile: Profile
@@ -39,9 +42,11 @@ class ConditionalSystem(NamedTuple):
 
 
 class ConditionalSolution(NamedTuple):
-    """Attributes:
-    misfit: The root mean square of the residual over the spread of the target, at its worst.
-    is_singular: Whether a direct solve has met a pivot that is little more than rounding error.
+    """The coefficients a, and those of the polynomial.
+
+    Attributes:
+        misfit: The root mean square of the residual over the spread of the target, at its worst.
+        is_singular: Whether a direct solve has met a pivot that is little more than rounding error.
     """
 
     coef: Array
@@ -54,6 +59,7 @@ def root_mean_squares(rows: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
 
 
+@quiet
 def in_unit_box(points: Array, frame: Array) -> Array:
     """Coordinates whose squares a tree can add up."""
     return (points - frame[0]) / (frame[1].max() or 1)
