@@ -41,20 +41,20 @@ inline void bind_hierarchy(py::module_& module) {
   py::class_<Hierarchy> type(module, "Hierarchy", py::module_local());
   type.def(py::init([](const Term& term, const py::array& rows, const OptionalArray& columns,
                        double tolerance, double entry_cost, Index vectors, double patience,
-                       double room) {
+                       double room, bool keeps_memory) {
              const Matrix<const double> x = input<double>(rows);
              const auto y = columns ? std::optional(input<double>(*columns)) : std::nullopt;
              for (const Matrix<const double> side : {x, y.value_or(x)}) {
                require(side.rows > 0 && side.cols == term.axes());
              }
              return released([&] {
-               const Goal goal{tolerance, entry_cost, vectors, patience, room};
+               const Goal goal{tolerance, entry_cost, vectors, patience, room, keeps_memory};
                return make_hierarchy(term, x, y, goal);
              });
            }),
            py::arg("term"), py::arg("rows"), py::arg("columns"), py::kw_only(),
            py::arg("tolerance"), py::arg("entry_cost"), py::arg("vectors"), py::arg("patience"),
-           py::arg("room"));
+           py::arg("room"), py::arg("keeps_memory") = false);
   type.def("cost", &Hierarchy::cost);
   type.def("bytes", &Hierarchy::bytes);
   type.def("multiply", [](const Hierarchy& self, double scale, const py::array& vectors,

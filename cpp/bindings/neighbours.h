@@ -168,15 +168,19 @@ inline void bind_vecchia(py::module_& module) {
     require(values.rows >= rows.size());
     released([&] { substitute(regressions, values); });
   });
+  module.def("precision_pieces", &precision_pieces);
   module.def("multiply_by_precision",
              [](const py::array& rows, const py::array& neighbours, const py::array& coefficients,
-                const py::array& diagonal, const py::array& array, const py::array& target) {
+                const py::array& diagonal, const py::array& array, const py::array& space,
+                const py::array& target) {
                const Regressions regressions = regressions_of(rows, neighbours, coefficients);
                const double* variances = vector_of<double>(rows.size(), diagonal);
                const Matrix<const double> vectors = input<double>(array);
                const Matrix<double> out = output_of<double>(vectors.rows, rows.size(), target);
                require(vectors.cols == rows.size() && vectors.cols > 0);
-               released([&] { multiply_by_precision(regressions, variances, vectors, out); });
+               const Index pieces = precision_pieces(regressions.pattern.neighbours.cols);
+               const Matrix<double> sums = output_of<double>(pieces, rows.size(), space);
+               released([&] { multiply_by_precision(regressions, variances, vectors, sums, out); });
              });
   module.def("accumulate_variances", [](const py::array& rows, const py::array& neighbours,
                                         const py::array& coefficients, const py::array& array) {

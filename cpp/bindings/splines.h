@@ -71,7 +71,6 @@ inline void bind_anchors(py::module_& module) {
         released([&] { return solve_dense(kernel, self, shift, targets, of_kernel, of_trend); });
     return py::make_tuple(coef, trend, outcome.misfit, outcome.is_singular);
   });
-  module.attr("PINNED") = splines::kPinned;
 }
 
 inline void bind_splines(py::module_& module) {

@@ -28,11 +28,12 @@ std::vector<bool> boxes_in(const Layout& layout, const BoxTree& tree,
 
 }  // namespace
 
-FarField::FarField(const Layout& layout, std::span<const FarPair> pairs)
+FarField::FarField(const Layout& layout, std::span<const FarPair> pairs, bool keeps_memory)
     : layout_(layout),
       length_(longest_coupling(layout, pairs)),
       sources_(layout, *layout.columns, boxes_in(layout, *layout.columns, pairs), length_),
-      targets_(layout, *layout.rows, boxes_in(layout, *layout.rows, pairs), length_) {
+      targets_(layout, *layout.rows, boxes_in(layout, *layout.rows, pairs), length_),
+      keeps_memory_(keeps_memory) {
   const Index step = std::clamp<Index>(targets_.slots() / kEnoughTasks, 1, kMostSlotsOfTask);
   const int all_axes = (1 << layout.basis.axes()) - 1;
   const auto each_crossing = [&](const auto& take) {
@@ -84,6 +85,12 @@ void FarField::each_batch(Index most, Index width, const Cross& cross_batch) con
   });
 }
 
+std::unique_ptr<FarField::Coefficients> FarField::working_memory() const {
+  if (std::unique_ptr<Coefficients> kept = spare_.take()) return kept;
+  return std::make_unique<Coefficients>(
+      Coefficients{{sources_.slots(), length_}, {targets_.slots(), length_}});
+}
+
 void FarField::up_and_across(const double* vector, const Table& sources,
                              const Table& targets) const {
   sources.clear(), targets.clear();
@@ -95,18 +102,19 @@ void FarField::up_and_across(const double* vector, const Table& sources,
 
 void FarField::differentiate(const double* vector, Matrix<double> out) const {
   if (crossings_.empty()) return;
-  const Table sources(sources_.slots(), length_), targets(targets_.slots(), length_);
-  up_and_across(vector, sources, targets);
-  targets_.scatter_slopes(targets.matrix(), out);
+  const std::unique_ptr<Coefficients> memory = working_memory();
+  up_and_across(vector, memory->sources, memory->targets);
+  targets_.scatter_slopes(memory->targets.matrix(), out);
 }
 
 void FarField::multiply(Matrix<const double> vectors, Matrix<double> out) const {
   if (crossings_.empty()) return;
-  const Table sources(sources_.slots(), length_), targets(targets_.slots(), length_);
+  std::unique_ptr<Coefficients> memory = working_memory();
   for (Index k = 0; k < vectors.rows; ++k) {
-    up_and_across(vectors.row(k), sources, targets);
-    targets_.scatter(targets.matrix(), out.row(k));
+    up_and_across(vectors.row(k), memory->sources, memory->targets);
+    targets_.scatter(memory->targets.matrix(), out.row(k));
   }
+  if (keeps_memory_) spare_.keep(std::move(memory));
 }
 
 // The crossings have one coupling, and their bundles lie side by side in a panel.

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "hierarchy/expansions.h"
+#include "runtime/spare.h"
 
 namespace kernelcore::hierarchy {
 
 class FarField {
  public:
-  // It refers to the layout.
-  FarField(const Layout& layout, std::span<const FarPair> pairs);
+  // It refers to the layout. `keeps_memory` is that of the Goal.
+  FarField(const Layout& layout, std::span<const FarPair> pairs, bool keeps_memory);
 
   // Both are for one vector. The memory serves each vector in turn.
   double cost() const { return crossing_cost_ + sources_.cost() + targets_.cost(); }
@@ -30,6 +31,12 @@ class FarField {
     double weight;
   };
 
+  // For one vector, with a row for each slot.
+  struct Coefficients {
+    Table sources, targets;
+  };
+
+  std::unique_ptr<Coefficients> working_memory() const;
   void up_and_across(const double* vector, const Table& sources, const Table& targets) const;
   template <class Cross>
   void each_batch(Index most, Index width, const Cross& cross_batch) const;
@@ -49,6 +56,8 @@ class FarField {
   std::vector<Index> task_starts_;
   double crossing_cost_ = 0;
   Index most_rank_ = 0;
+  const bool keeps_memory_;
+  Spare<Coefficients> spare_;
 };
 
 }  // namespace kernelcore::hierarchy

@@ -59,7 +59,7 @@ class NearAndFar final : public Hierarchy {
   NearAndFar(Plan plan, const Goal& goal)
       : layout_(std::move(plan.layout)),
         near_(layout_, plan.near, goal.vectors),
-        far_(layout_, plan.far),
+        far_(layout_, plan.far, goal.keeps_memory),
         entry_cost_(goal.entry_cost),
         has_room_for_bundles_(4 * kBundle * far_.bytes() < goal.room) {}
   NearAndFar(const NearAndFar&) = delete;

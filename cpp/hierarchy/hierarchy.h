@@ -1,7 +1,7 @@
 // A term's matrix in a form whose products take time and memory that are linear in the points.
 //
 // Each entry is within a tolerance of its true value. Within one set of points the matrix is
-// symmetric, to rounding error. It does not change once it is made, so threads may share it.
+// symmetric, to rounding error. Threads may share it.
 // It works in double, whatever the type of the samples.
 #pragma once
 
@@ -22,7 +22,8 @@ struct Goal {
   // What the making of couplings may cost, beyond a share of what they are found to save. This
   // bounds the loss against all pairs where no coupling is found.
   double patience;
-  double room;  // In bytes. A plan that needs more throws std::bad_alloc.
+  double room;        // In bytes. A plan that needs more throws std::bad_alloc.
+  bool keeps_memory;  // Whether a product leaves its working memory for the next.
 };
 
 class Hierarchy {

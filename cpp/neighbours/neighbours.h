@@ -128,8 +128,12 @@ void substitute(const Regressions& regressions, Matrix<double> values);
 
 // Each row of `out` gets that of `vectors` times (I - B)^T D^-1 (I - B), where B has the
 // coefficients of all points and D their variances, which follow the rows of the pattern.
+// `sums` is working memory, with a column for each point.
 void multiply_by_precision(const Regressions& regressions, const double* variances,
-                           Matrix<const double> vectors, Matrix<double> out);
+                           Matrix<const double> vectors, Matrix<double> sums, Matrix<double> out);
+
+// The rows of that memory, if each point has so many neighbours.
+Index precision_pieces(Index width);
 
 // The variance of each point after `substitute`, if it began with independent values that have
 // these variances. Both arrays follow the rows of the pattern.

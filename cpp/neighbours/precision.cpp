@@ -11,17 +11,20 @@ constexpr Index kNeighboursPerPiece = 2, kMostPieces = 64;
 
 }  // namespace
 
+Index precision_pieces(Index width) {
+  return std::clamp<Index>(width / kNeighboursPerPiece, 1, kMostPieces);
+}
+
 void multiply_by_precision(const Regressions& regressions, const double* variances,
-                           Matrix<const double> vectors, Matrix<double> out) {
+                           Matrix<const double> vectors, Matrix<double> sums, Matrix<double> out) {
   const Pattern& pattern = regressions.pattern;
   const Index n = vectors.cols, width = pattern.neighbours.cols;
-  const Index step = ceil_div(n, std::clamp<Index>(width / kNeighboursPerPiece, 1, kMostPieces));
+  const Index step = ceil_div(n, precision_pieces(width));
   const Index pieces = ceil_div(n, step);
-  const Buffer<double> sums(pieces * n);
   for (Index k = 0; k < vectors.rows; ++k) {
     const double* values = vectors.row(k);
     for_ranges(n, step, 4 * kCopyWork * n * width, [&](Index first, Index count) {
-      double* own = &sums[first / step * n];
+      double* own = sums.row(first / step);
       std::fill_n(own, n, 0.);
       for (Index i = first; i < first + count; ++i) {
         const Row* neighbours = pattern.neighbours.row(i);
@@ -39,9 +42,9 @@ void multiply_by_precision(const Regressions& regressions, const double* varianc
     });
     for_ranges(n, 8 * kBlock, kCopyWork * pieces * n, [&](Index first, Index count) {
       double* total = &out(k, first);
-      std::copy_n(&sums[first], count, total);
+      std::copy_n(&sums(0, first), count, total);
       for (Index piece = 1; piece < pieces; ++piece) {
-        std::transform(total, total + count, &sums[piece * n + first], total, std::plus());
+        std::transform(total, total + count, &sums(piece, first), total, std::plus());
       }
     });
   }

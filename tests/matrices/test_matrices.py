@@ -51,7 +51,7 @@ def hierarchical(dtype):
     falling, rest = kc.RBF(2.0).on([0]), kc.Linear()
     wide = kernel_matrix(falling, FLOAT64, X)
     term = StationaryTerm.of(wide.formula, wide.X, wide.Y)
-    tree = Hierarchy(term, peak=1, error=1e-14, entry_cost=1e4, vectors=1, patience=1e12)
+    tree = Hierarchy(term, factor=1, error=1e-14, entry_cost=1e4, vectors=1, patience=1e12)
     parts = [tree, ConstantPart(0.5, (N, N)), kernel_matrix(rest, FLOAT64, X)]
     kernel = falling + 0.5 + rest
     K = AlwaysByParts(kernel_matrix(kernel, X.dtype, X), 1e-14, parts)

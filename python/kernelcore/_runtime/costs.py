@@ -71,6 +71,7 @@ class Use:
     passes: float  # About how many times it needs each entry.
     by_products: bool  # Otherwise it reads rows and blocks.
     vectors: int = 0  # In each product, if so many that they matter.
+    keeps_memory: bool = False  # Whether a hierarchy holds its working memory between products.
 
 
 ITERATION = Use(passes=25, by_products=True)  # Conjugate gradients, or a descent.
@@ -86,7 +87,7 @@ def iteration_by_tree(vectors: int) -> Use:
 
 
 def spline_steps(vectors: int) -> Use:
-    return Use(passes=15, by_products=True, vectors=vectors)
+    return Use(passes=15, by_products=True, vectors=vectors, keeps_memory=True)
 
 
 def direct_solves(count: int = 1) -> Use:

@@ -38,15 +38,17 @@ class RadialFunction(NamedTuple):
         return size or 1
 
 
-def _growing(name: str, least_degree: int, smoothness: float = 0) -> Traits:
+def _growing(name: str, least_degree: int, smoothness: float) -> Traits:
     return Traits(name, Metric.EUCLIDEAN, smoothness=smoothness, least_degree=least_degree)
 
 
 RADIAL_FUNCTIONS = {
-    "linear": RadialFunction(_growing("linear_spline", least_degree=0), power=1),
-    "thin_plate_spline": RadialFunction(_growing("thin_plate_spline", least_degree=1), power=2),
-    "cubic": RadialFunction(_growing("cubic", least_degree=1), power=3),
-    "quintic": RadialFunction(_growing("quintic", least_degree=2), power=5),
+    "linear": RadialFunction(_growing("linear_spline", least_degree=0, smoothness=0.5), power=1),
+    "thin_plate_spline": RadialFunction(
+        _growing("thin_plate_spline", least_degree=1, smoothness=1), power=2
+    ),
+    "cubic": RadialFunction(_growing("cubic", least_degree=1, smoothness=1.5), power=3),
+    "quintic": RadialFunction(_growing("quintic", least_degree=2, smoothness=2.5), power=5),
     "multiquadric": RadialFunction(_growing("multiquadric", least_degree=0, smoothness=math.inf)),
     "inverse_multiquadric": RadialFunction(
         correlation("inverse_multiquadric", smoothness=math.inf)

@@ -98,6 +98,7 @@ class _Goal:
     vectors: int  # That a product is expected to have.
     all_pairs: float  # Its share of what the expected products would cost without a tree.
     points: int
+    keeps_memory: bool
 
     def wants_tree(self, formula: Formula, X: Points, Y: Points) -> bool:
         """For a summand, as a sample of the points shows it."""
@@ -133,6 +134,7 @@ def _part(formula: Formula, wide: ComputedMatrix, goal: _Goal | None) -> Part:
         entry_cost=K.entry_cost,
         vectors=goal.vectors,
         patience=patience,
+        keeps_memory=goal.keeps_memory,
     )
     return tree if tree.product_cost(goal.vectors) < K.product_cost(goal.vectors) else K
 
@@ -142,7 +144,7 @@ def _with_parts(K: ComputedMatrix, error: float, use: costs.Use) -> Hierarchical
     X, Y = _sampled_sides(K)
     terms = sum(map(_suits_hierarchy, formulas))
     all_pairs = use.passes * cost_of_all_pairs(K, use.vectors)
-    goal = _Goal(error / terms, use.vectors, all_pairs / terms, _count_points(K))
+    goal = _Goal(error / terms, use.vectors, all_pairs / terms, _count_points(K), use.keeps_memory)
     goals = [goal if goal.wants_tree(formula, X, Y) else None for formula in formulas]
     if not any(goals):
         return None

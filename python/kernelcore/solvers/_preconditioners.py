@@ -64,10 +64,11 @@ def sparse_inverse(regressions: Regressions) -> Operator:
     """By Vecchia's factor, from the regression of each point on its neighbours."""
     rows, neighbours = regressions.pattern.rows, regressions.pattern.neighbours
     factor = rows, neighbours, regressions.coefficients, regressions.variances
+    sums = np.empty((core.precision_pieces(neighbours.shape[1]), len(rows)))  # For every step.
 
     def solve(residuals: Array) -> Array:
         solved = np.empty(residuals.shape)
-        core.multiply_by_precision(*factor, np.ascontiguousarray(residuals), solved)
+        core.multiply_by_precision(*factor, np.ascontiguousarray(residuals), sums, solved)
         return solved
 
     return solve

@@ -105,24 +105,26 @@ class Anchors:
             require_memory(size, f"A direct solve for {n:,} points", _ADVICE)
         return self._native.solve(self._matrix, self._shift, targets)
 
-    def regress(self, noise: Array, pattern: Pattern) -> Regressions:
-        """Under the definite kernel plus this noise. The anchors themselves tell nothing."""
+    def regress(self, noise: Array, pattern: Pattern, variance: float) -> Regressions:
+        """Under the definite kernel plus this noise, with so much `variance` at each anchor.
+
+        That variance belongs to the anchors' polynomials, of which there is at least one. It
+        changes the inverse of the matrix only on the anchors' own diagonal.
+        """
+        lagrange, halves = self._native.lagrange(), self._native.halves()
+        halves -= variance / 2 * lagrange
         # The core adds products of rows and takes such products away. So L Wᵀ + W Lᵀ is written as
         # the difference of two squares, with L and W at one size.
-        lagrange, halves = self._native.lagrange(), self._native.halves()
-        matrix, taken = self._matrix, None
-        if len(lagrange):
-            balance = np.sqrt(np.abs(halves).max() / np.abs(lagrange).max()) or 1.0
-            lagrange *= balance * 0.5**0.5
-            halves *= 0.5**0.5 / balance
-            added = Points(np.ascontiguousarray((lagrange - halves).T), FLOAT64)
-            taken = np.ascontiguousarray((lagrange + halves).T)
-            matrix = core.float64.sum([matrix, lower(DOT_PRODUCT, added, added)])
-            sizes = np.einsum("ij,ij->j", lagrange, lagrange) + np.einsum(
-                "ij,ij->j", halves, halves
-            )
-            noise = noise + _EPSILON * pattern.neighbours.shape[1] * sizes
-            noise[self.rows()] = core.PINNED
+        balance = np.sqrt(np.abs(halves).max() / np.abs(lagrange).max()) or 1.0
+        lagrange *= balance * 0.5**0.5
+        halves *= 0.5**0.5 / balance
+        added, taken = np.empty((2, *lagrange.T.shape))
+        np.subtract(lagrange.T, halves.T, out=added)
+        np.add(lagrange.T, halves.T, out=taken)
+        points = Points(added, FLOAT64)
+        matrix = core.float64.sum([self._matrix, lower(DOT_PRODUCT, points, points)])
+        sizes = core.row_squares(added) + core.row_squares(taken)
+        noise = noise + _EPSILON * pattern.neighbours.shape[1] * sizes
         rows, table = pattern.rows, pattern.neighbours
         coefficients = allocate(
             len(rows), table.shape[1], FLOAT64, "table of coefficients", _ADVICE

@@ -10,6 +10,8 @@ noise prevails, and the levels are added up.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +26,11 @@ from .._polynomial import eliminate
 from .._preconditioners import sparse_inverse
 from ._system import ConditionalSystem, in_unit_box
 
-# A point gets so many neighbours for each feature, and for each monomial that the profile needs.
-_NEIGHBOURS_OF_FEATURE, _NEIGHBOURS_OF_MONOMIAL, _MOST_NEIGHBOURS = 18, 2, 128
+# A point gets so many neighbours for each pair of features, and for each monomial that the profile
+# needs. A profile that is smoother than the thin plate's multiplies them by the third figure.
+_NEIGHBOURS_OF_PAIR, _NEIGHBOURS_OF_MONOMIAL, _SMOOTH_FACTOR = 6, 2, 1.5
+_LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 20, 128
+_POLYNOMIAL_VARIANCE = 0.1  # Over the peak.
 _GROUP = 32  # The points of a leaf of the tree.
 _LEAST_GROUPS = 4
 # A level gets a coarser one if noise is this share of what the regressions leave, at the second
@@ -58,9 +63,23 @@ class Preconditioner(NamedTuple):
 
 def neighbour_count(system: ConditionalSystem) -> int:
     n, features = system.points.shape
-    needed = math.comb(features + system.profile.traits.least_degree, features)
-    wanted = _NEIGHBOURS_OF_FEATURE * features + _NEIGHBOURS_OF_MONOMIAL * needed
-    return max(1, min(wanted, _MOST_NEIGHBOURS, n - 1))
+    traits = system.profile.traits
+    monomials = math.comb(features + traits.least_degree, features)
+    wanted = _NEIGHBOURS_OF_PAIR * features**2 + _NEIGHBOURS_OF_MONOMIAL * monomials
+    if traits.smoothness > 1:
+        wanted = int(_SMOOTH_FACTOR * wanted)
+    return max(1, min(max(wanted, _LEAST_NEIGHBOURS), _MOST_NEIGHBOURS, n - 1))
+
+
+def _polynomial_variance(system: ConditionalSystem) -> float:
+    """A larger one makes the regressions reproduce polynomials more closely, and round more.
+
+    Under the thin plate's profile, no closeness of the neighbours pins down a slope. Each regression
+    then misses a little of it, which adds up over the points unless the variance grows with them.
+    """
+    traits, variance = system.profile.traits, _POLYNOMIAL_VARIANCE * system.peak
+    is_loose = traits.smoothness <= traits.least_degree
+    return variance * math.sqrt(len(system.shift)) if is_loose else variance
 
 
 def _predecessors(system: ConditionalSystem) -> Pattern:
@@ -75,8 +94,11 @@ def _predecessors(system: ConditionalSystem) -> Pattern:
 
 def _regressions(system: ConditionalSystem, anchors: Anchors, noise: Array) -> Regressions:
     """A profile that falls is better off without its polynomial, which reaches everywhere."""
-    plain = SmallBlocks(system.profile, system.points)
-    regress = anchors.regress if system.profile.traits.grows else plain.regress
+    regress: Callable[[Array, Pattern], Regressions]
+    if system.profile.traits.grows:
+        regress = partial(anchors.regress, variance=_polynomial_variance(system))
+    else:
+        regress = SmallBlocks(system.profile, system.points).regress
     pattern, rise = _predecessors(system), _LEAST_RISE * system.peak
     regressions = regress(noise, pattern)
     while not regressions.is_definite and rise < system.peak:
