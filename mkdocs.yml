@@ -9,6 +9,7 @@ nav:
       - classification.md
       - tuning.md
       - kriging.md
+      - interpolation.md
       - likelihoods.md
       - series.md
       - large-processes.md

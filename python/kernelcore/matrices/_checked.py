@@ -31,11 +31,16 @@ def sampled_rows(count: int, size: int = _CHECKED_ROWS) -> Array:
     return np.unique(np.random.default_rng(0).integers(count, size=size))
 
 
+def least_entry_error(peak: float) -> float:
+    """That of rounding, among entries of up to this size."""
+    return _EPSILON * peak
+
+
 class CheckedProducts:
     """Of the matrix of one profile, whose entries are up to about `peak`."""
 
     def __init__(self, K: ComputedMatrix, peak: float) -> None:
-        self._K, self._peak, self.least_entry_error = K, peak, _EPSILON * peak
+        self._K, self._least_error = K, least_entry_error(peak)
         self._known: HierarchicalMatrix | None = None
 
     def _hierarchy(self, entry_error: float, vectors: int) -> HierarchicalMatrix | None:
@@ -61,13 +66,13 @@ class CheckedProducts:
         """
         sizes = lengths(coef)
         error = float(np.min(allowed / sizes)) / (_FIRST_MARGIN * ERROR_PER_ENTRY_ERROR)
-        allowed = np.maximum(allowed, self.least_entry_error * sizes)
-        while matrix := self._hierarchy(max(error, self.least_entry_error), len(coef)):
+        allowed = np.maximum(allowed, self._least_error * sizes)
+        while matrix := self._hierarchy(max(error, self._least_error), len(coef)):
             rows, found = sampled_rows(self._K.shape[0]), approximate(matrix)
             misses = (found[:, rows] - exact(rows)).reshape(len(coef), -1)
             doubts = unit * norms(misses) / misses.shape[1] ** 0.5
             excess = float(np.max(doubts / allowed))
-            if not excess > 1 or matrix.error <= _FIRST_MARGIN * self.least_entry_error:
+            if not excess > 1 or matrix.error <= _FIRST_MARGIN * self._least_error:
                 return found, doubts
             error = matrix.error / (_LATER_MARGIN * excess)
         return None

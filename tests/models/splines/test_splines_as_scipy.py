@@ -170,6 +170,9 @@ def test_named_columns_may_come_in_another_order():
     swapped = pd.DataFrame(X[:, ::-1], columns=["north", "east"])
     assert np.array_equal(spline(swapped), spline(X))
     assert np.array_equal(spline.gradient(swapped), spline.gradient(X))
+    assert np.array_equal(spline(pd.DataFrame(X, columns=["u", "v"])), spline(X))
+    with pytest.raises(ValueError, match="y has the columns"):
+        spline(pd.DataFrame(X, columns=["north", "depth"]))
 
 
 @whole_and_local

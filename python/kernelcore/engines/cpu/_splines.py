@@ -11,6 +11,7 @@ from ...formula._tree import DOT_PRODUCT, Profile
 from ...formula._values import scale_factors
 from ._lowering import lower
 from ._points import Points
+from ._tiled import TiledMatrix
 from ._vecchia import FEWER_NEIGHBOURS, Pattern, Regressions
 
 _EPSILON = float(np.finfo(float).eps)
@@ -51,6 +52,11 @@ class Monomials(NamedTuple):
                 lowered = (*powers[:axis], power - 1, *powers[axis + 1 :])
                 derived[:, places[lowered]] = trend[:, term] * (power / half_width)
         return derived
+
+
+def _products_of_rows(rows: Array) -> "core.Matrix":
+    points = Points(rows, FLOAT64)
+    return lower(DOT_PRODUCT, points, points)
 
 
 class Anchors:
@@ -105,24 +111,34 @@ class Anchors:
             require_memory(size, f"A direct solve for {n:,} points", _ADVICE)
         return self._native.solve(self._matrix, self._shift, targets)
 
-    def regress(self, noise: Array, pattern: Pattern, variance: float) -> Regressions:
-        """Under the definite kernel plus this noise, with so much `variance` at each anchor.
+    def _squares(self, variance: float) -> tuple[Array, Array]:
+        """Rows whose products are added to the profile, and taken from it, to make it definite.
 
-        That variance belongs to the anchors' polynomials, of which there is at least one. It
-        changes the inverse of the matrix only on the anchors' own diagonal.
+        That kernel gives so much `variance` to the polynomial of each anchor, of which there is at
+        least one. This changes the inverse of its matrix only on the anchors' own diagonal.
         """
         lagrange, halves = self._native.lagrange(), self._native.halves()
         halves -= variance / 2 * lagrange
-        # The core adds products of rows and takes such products away. So L Wᵀ + W Lᵀ is written as
-        # the difference of two squares, with L and W at one size.
+        # L Wᵀ + W Lᵀ is a difference of two squares, which cancel least with L and W at one size.
         balance = np.sqrt(np.abs(halves).max() / np.abs(lagrange).max()) or 1.0
         lagrange *= balance * 0.5**0.5
         halves *= 0.5**0.5 / balance
         added, taken = np.empty((2, *lagrange.T.shape))
         np.subtract(lagrange.T, halves.T, out=added)
         np.add(lagrange.T, halves.T, out=taken)
-        points = Points(added, FLOAT64)
-        matrix = core.float64.sum([self._matrix, lower(DOT_PRODUCT, points, points)])
+        return added, taken
+
+    def definite_matrix(self, variance: float) -> TiledMatrix:
+        """Of that kernel. Each anchor's own shift is taken from the `variance`."""
+        engine, n = core.float64, len(self._shift)
+        added, taken = map(_products_of_rows, self._squares(variance))
+        less = engine.product([engine.constant(-1, None, n, n, True), taken])
+        return TiledMatrix(engine.sum([self._matrix, added, less]), (n, n), FLOAT64, symmetric=True)
+
+    def regress(self, noise: Array, pattern: Pattern, variance: float) -> Regressions:
+        """Under that kernel plus this noise."""
+        added, taken = self._squares(variance)
+        matrix = core.float64.sum([self._matrix, _products_of_rows(added)])
         sizes = core.row_squares(added) + core.row_squares(taken)
         noise = noise + _EPSILON * pattern.neighbours.shape[1] * sizes
         rows, table = pattern.rows, pattern.neighbours

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._input.frames import Names, names_of
 from ..._input.validation import as_finite, as_number, as_real
 from ..._runtime.counts import MOST_NEIGHBOURS, MOST_TREND_TERMS
 from ..._runtime.native import core
@@ -36,14 +35,6 @@ def as_points(value: Any, name: str, *, copy: bool) -> Array:
     if copy or not (array.dtype is FLOAT64 and array.flags.c_contiguous and array.flags.aligned):
         return _finite_copy(array, name, value)
     return array if core.is_finite(array, False) else as_finite(array, name, given=value)
-
-
-def in_order_of(names: Names, points: Array, given: Any) -> Array:
-    """Points that came as a frame with these columns, in the order of the names."""
-    own = names_of(given) if names else None
-    if names and own and own != names and set(own) == set(names) and len(set(own)) == len(own):
-        return points.take([own.index(name) for name in names], axis=1)
-    return points
 
 
 def as_values(d: Any, count: int) -> tuple[Array, tuple[int, ...], type]:

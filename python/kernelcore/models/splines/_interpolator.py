@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._input import frames
+from ..._input.names import plain_names, with_columns_of
 from ..._runtime.derived import Derives
 from ..._runtime.native import core
 from ..._runtime.progress import Report, part_of, progress, silent
@@ -97,7 +97,7 @@ class RBFInterpolator(Derives):
         self.tol, self.verbose = _arguments.as_tolerance(tol, n), verbose
         _arguments.require_points(n, self.neighbors, features, self.degree)
         self.powers = _arguments.monomial_powers(features, self.degree)
-        self._names = None if type(y) is np.ndarray else frames.names_of(y)
+        self._names = None if type(y) is np.ndarray else plain_names(y)
         if verbose:
             with progress(verbose, "RBFInterpolator") as report:
                 self._fit(given_smoothing, report)
@@ -125,13 +125,15 @@ class RBFInterpolator(Derives):
             self._spline, self.misfit = fit_global(self.kernel, basis, data, self.tol, report)
 
     def _queries(self, x: Any) -> Array:
+        if self._names:
+            x = with_columns_of(self._names, x, ("x", "y"))
         points = _arguments.as_points(x, "x", copy=False)
         if points.shape[1] != self.y.shape[1]:
             raise ValueError(
                 f"Expected the second axis of `x` to have length {self.y.shape[1]}. Its shape is "
                 f"{points.shape}."
             )
-        return _arguments.in_order_of(self._names, points, x)
+        return points
 
     @quiet
     def _evaluate_locally(self, x: Array, *, gradients: bool) -> Array:

@@ -11,11 +11,8 @@ from ..._runtime.limits import room_for
 from ..._runtime.types import Array
 from ...engines._protocol import Matrix
 from ...engines.cpu._splines import Anchors
-from ...formula._tree import Formula, Level, Sum
-from ...formula._values import Value
 from ...linalg._pivoted import PivotedFactor
 from ...matrices._checked import sampled_rows
-from ...matrices._computed import ComputedMatrix
 from .._preconditioners import low_rank
 from ._preconditioner import Preconditioner, with_polynomials
 from ._system import ConditionalSystem
@@ -29,8 +26,9 @@ _RANK_GROWTH = 1.5  # From the probe to all points.
 _MOST_CONDITION = 10
 # Woodbury's identity keeps two digits if the diagonal has this share of the largest eigenvalue.
 _LEAST_NOISE = 1e-14
-# A multiquadric is definite with a constant of so many peaks, which the polynomial absorbs.
-_PEAKS_OF_LEVEL = 2
+# The eigenvalues of a rougher profile fall too slowly. This admits the quintic on a line.
+_LEAST_SMOOTHNESS_OF_FEATURE = 2
+_POLYNOMIAL_VARIANCE = 0.1  # Over the peak.
 
 
 def _factor(K: Matrix, capacity: int, missed: float) -> PivotedFactor | None:
@@ -55,11 +53,13 @@ def flat_preconditioner(
 ) -> Preconditioner | None:
     """None unless the rank is low, and its factor fits in memory."""
     traits, n = system.profile.traits, len(noise)
-    if traits.smoothness < math.inf:
+    if traits.smoothness < _LEAST_SMOOTHNESS_OF_FEATURE * system.points.shape[1]:
         return None
-    level = Level(Value("level", _PEAKS_OF_LEVEL * system.peak))
-    formula: Formula = Sum([level, system.profile]) if traits.grows else system.profile
-    K = ComputedMatrix(formula, system.points, system.points)
+    K: Matrix = system.matrix()
+    if traits.grows:
+        K = anchors.definite_matrix(
+            _POLYNOMIAL_VARIANCE * system.peak + noise[anchors.rows()].max()
+        )
     most_rank = min(math.ceil(_SHARE_OF_RANK * n), _MOST_PROBED_RANK)
     rows = sampled_rows(n, _POINTS_PER_RANK * most_rank)
     typical = float(1 / np.mean(1 / noise))
@@ -70,5 +70,7 @@ def flat_preconditioner(
     size = 8 * n * capacity
     if 2 * size > room_for(size) or not (factor := _factor(K, capacity, missed)):
         return None
-    inverse = with_polynomials(low_rank(factor.rows, noise), anchors)
+    inverse = low_rank(factor.rows, noise)
+    if not traits.grows:
+        inverse = with_polynomials(inverse, anchors)
     return Preconditioner([inverse], anchors.rows(), typical * factor.rank / n)

@@ -74,8 +74,8 @@ def neighbour_count(system: ConditionalSystem) -> int:
 def _polynomial_variance(system: ConditionalSystem) -> float:
     """A larger one makes the regressions reproduce polynomials more closely, and round more.
 
-    Under the thin plate's profile, no closeness of the neighbours pins down a slope. Each regression
-    then misses a little of it, which adds up over the points unless the variance grows with them.
+    Under the thin plate's profile, neighbours do not pin down a slope however close they are. Each
+    regression misses a little of it, which adds up unless the variance grows with the points.
     """
     traits, variance = system.profile.traits, _POLYNOMIAL_VARIANCE * system.peak
     is_loose = traits.smoothness <= traits.least_degree

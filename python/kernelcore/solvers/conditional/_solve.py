@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..._runtime import costs
-from ..._runtime.limits import room_for
+from ..._runtime.limits import require_memory, room_for
 from ..._runtime.native import core
 from ..._runtime.progress import Report, part_of
 from ..._runtime.types import Array
@@ -15,10 +15,12 @@ from ...engines._protocol import rows_of
 from ...engines.cpu._splines import Anchors
 from ...matrices._checked import CheckedProducts
 from ...matrices._dense import inner
-from ._iteration import GivenUp, Iteration
+from ._iteration import GivenUp, iterate
 from ._preconditioner import neighbour_count
 from ._system import ConditionalSolution, ConditionalSystem, root_mean_squares
 
+_BYTES_OF_POINT = 400  # In an iteration, beside those of its neighbours and its coefficients.
+_ADVICE = "Use fewer points, or neighbors."
 _MOST_BORDERED_ROUNDS = 3
 # Adding up the solutions of a border loses digits, so they get this share of the tolerance.
 _BORDER_SHARE = 0.1
@@ -33,10 +35,16 @@ def _by_iteration(
     direct_cost, direct_bytes = costs.spline_factorisation(n, entry, count), 8 * n * (n + 4 * count)
     if direct_bytes > room_for(direct_bytes) or n > costs.MOST_SPLINE_ROWS_OF_RIVAL:
         direct_cost = math.inf
-    if costs.spline_iteration(n, neighbour_count(system), features, entry, count) < direct_cost:
-        report(0, "neighbours")
+    neighbours = neighbour_count(system)
+    if costs.spline_iteration(n, neighbours, features, entry, count) < direct_cost:
+        require_memory(
+            n * (_BYTES_OF_POINT + 16 * neighbours + 8 * count),
+            f"A spline through {n:,} points",
+            _ADVICE,
+        )
+        report(0, "preconditioner")
         with suppress(GivenUp):
-            return Iteration(system, anchors, tol, direct_cost).solve(targets, report)
+            return iterate(system, anchors, targets, tol, direct_cost, report)
     return None
 
 
