@@ -121,7 +121,7 @@ def test_every_layout_takes_linear_time_and_memory(name, kernel):
     X, v = lay_out(name, n, 2), normal(n)
     K = kc.KernelOperator(X, kernel=kernel, tol=1e-8)
     assert gain(K) > 10
-    assert sum(part._native.bytes(1) for part in K._matrix(K.dtype)._parts) < 1000 * n
+    assert sum(part._native.bytes(1) for part in K._matrix(K.dtype).parts) < 1000 * n
     assert_close((K @ v)[:200], kc.KernelOperator(X[:200], X, kernel) @ v, 1e-8)
 
 
