@@ -27,6 +27,7 @@ PRIVATE_CLASSES = {
     "FittedTrend": "models.gp.prior._fitted_trend",
     "GlobalSpline": "models.splines._global",
     "LatentPosterior": "models.gp.posterior._latent",
+    "LocalSpline": "models.splines._local",
     "LowRankPosterior": "models.gp.posterior._low_rank",
     "NamedLikelihood": "models.gp.likelihoods._names",
     "NeighbourPosterior": "models.gp.posterior._neighbours",

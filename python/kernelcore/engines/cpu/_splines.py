@@ -129,14 +129,14 @@ class Anchors:
         return added, taken
 
     def definite_matrix(self, variance: float) -> TiledMatrix:
-        """Of that kernel. Each anchor's own shift is taken from the `variance`."""
+        """Under the kernel of `_squares`. The `variance` must exceed the anchors' shifts."""
         engine, n = core.float64, len(self._shift)
         added, taken = map(_products_of_rows, self._squares(variance))
         less = engine.product([engine.constant(-1, None, n, n, True), taken])
         return TiledMatrix(engine.sum([self._matrix, added, less]), (n, n), FLOAT64, symmetric=True)
 
     def regress(self, noise: Array, pattern: Pattern, variance: float) -> Regressions:
-        """Under that kernel plus this noise."""
+        """Each point on its neighbours, under the kernel of `_squares` plus this noise."""
         added, taken = self._squares(variance)
         matrix = core.float64.sum([self._matrix, _products_of_rows(added)])
         sizes = core.row_squares(added) + core.row_squares(taken)

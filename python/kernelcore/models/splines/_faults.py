@@ -22,7 +22,8 @@ def undetermined(basis: Basis, rank: int, query: int | None = None) -> np.linalg
         shape += ", or on a curve or surface of that degree"
     way_out = "Drop any coordinate that is constant or follows from the others"
     if query is not None:
-        way_out = "Raise neighbors or set it to None"
+        shape += ", or are copies of a few points"
+        way_out = f"Raise neighbors, {way_out.lower()}"
     return np.linalg.LinAlgError(
         f"Singular matrix. {points} do not determine a polynomial of degree {basis.degree}: their "
         f"matrix of monomials does not have full column rank ({rank}/{terms}). They lie on "
@@ -43,17 +44,18 @@ def singular(basis: Basis) -> np.linalg.LinAlgError:
 
 
 def _cause_of_misfit(basis: Basis) -> str:
+    cause = "Some points are too close together for their values, beside the extent of all."
+    ways_out = ["Drop any far outliers", 'smooth more, as smoothing="auto" does']
     if basis.function.power is None:
-        cause = "The kernel is too flat for the spacing of the points. Raise epsilon, or use"
-    else:
-        cause = (
-            "Some points are too close together for their values, beside the extent of all. Drop "
-            "any far outliers, or use"
+        cause, ways_out[0] = (
+            "The kernel is too flat for the spacing of the points.",
+            "Raise epsilon",
         )
     if not basis.is_definite:
-        cause += f" degree={basis.made_definite().degree} or"
-    rougher = "" if basis.function.power == 1 else ', or a rougher kernel such as "linear"'
-    return f'{cause} smoothing="auto"{rougher}.'
+        ways_out.append(f"use degree={basis.made_definite().degree}")
+    if basis.function.power != 1:
+        ways_out.append('take a rougher kernel, such as "linear"')
+    return f"{cause} {'; '.join(ways_out[:-1])}; or {ways_out[-1]}."
 
 
 def judge(basis: Basis, misfit: float, tol: float, least_pivot: float) -> None:
@@ -67,8 +69,8 @@ def judge(basis: Basis, misfit: float, tol: float, least_pivot: float) -> None:
     if least_pivot < _LEAST_PIVOT:
         warn(
             f"The spline is ill-conditioned: its points lie within {least_pivot:.0e} of their "
-            "extent from a line or a plane, so its slope across that is unreliable. Drop the "
-            'coordinate that follows from the others, or use kernel="linear" with degree=0.',
+            "extent from a line or a plane, so its slope across that is unreliable. Drop any far "
+            'outlier, or a coordinate that follows from the others, or use kernel="linear".',
             LinAlgWarning,
         )
     else:

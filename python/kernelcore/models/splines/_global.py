@@ -71,7 +71,7 @@ class GlobalSpline(Stored):
         return transposed(out)
 
     def gradients(self, x: Array) -> Array:
-        """Its axes are the points, the outputs and the coordinates."""
+        """A row for each point, which has the derivatives of one output after another."""
         n, features = self.centres.shape
         require_memory(2 * 8 * x.size * len(self.coef), "The gradient", _ADVICE)
         spacing = 2 * self.frame[1].max() / n ** (1 / features)
@@ -81,11 +81,15 @@ class GlobalSpline(Stored):
             of_trend = np.zeros(slopes.shape[:2])
             monomials.add(monomials.derivatives(self.trend, axis), x, of_trend)
             slopes[:, :, axis] += of_trend
-        return np.ascontiguousarray(slopes.swapaxes(0, 1))
+        return np.ascontiguousarray(slopes.swapaxes(0, 1)).reshape(len(x), -1)
 
 
 def checked_anchors(basis: Basis, system: ConditionalSystem) -> tuple[Anchors, float]:
-    """And the least pivot of a linear monomial, if the points determine the polynomial."""
+    """The system's anchors, and the least pivot among its linear monomials.
+
+    Raises:
+        numpy.linalg.LinAlgError: The points do not determine the polynomial.
+    """
     anchors = system.anchors()
     pivots = anchors.pivots()
     if len(pivots) < len(system.monomials.powers):
@@ -100,8 +104,8 @@ def fit_global(
 ) -> tuple[GlobalSpline, float]:
     """The spline, and its misfit."""
     is_large = len(data.points) > costs.DIRECT_SOLVE_ROWS
-    is_distinct = is_large or not basis.is_definite
-    if is_distinct and (repeats := find_repeats(data.points)):
+    looks_first = is_large or not basis.is_definite
+    if looks_first and (repeats := find_repeats(data.points)):
         data = merged(data, repeats)
     if is_large:
         data = data.take(spatial_order(data.points, basis.frame))
@@ -112,7 +116,7 @@ def fit_global(
     except np.linalg.LinAlgError:
         raise singular(basis) from None
     # On few points, the search for repeats would take a fifth of the time.
-    may_repeat = not is_distinct and (
+    may_repeat = not looks_first and (
         is_singular or (misfit > tol and np.count_nonzero(data.shift))
     )
     if may_repeat and (repeats := find_repeats(data.points)):

@@ -1,27 +1,30 @@
 """The class that users see."""
 
+from collections.abc import Callable
 from types import GenericAlias
 from typing import Any
 
 import numpy as np
 
 from ..._input.names import plain_names, with_columns_of
-from ..._runtime.derived import Derives
+from ..._runtime.errors import Infeasible
 from ..._runtime.native import core
 from ..._runtime.progress import Report, part_of, progress, silent
+from ..._runtime.stored import Stored
 from ..._runtime.types import Array
 from ..._runtime.warn import quiet
+from ...kernels._splines import RADIAL_FUNCTIONS
 from . import _arguments
 from ._global import GlobalSpline, fit_global
 from ._local import LocalSpline
 from ._problem import Basis, Observations
-from ._repeats import find_repeats, refuse_exact_repeats
-from ._smoothing import choose_smoothing
+from ._repeats import find_repeats, merged, refuse_exact_repeats
+from .smoothing._choice import choose_smoothing
 
 _SHARE_OF_CHOICE = 0.85  # Of the progress bar, if the smoothing is chosen.
 
 
-class RBFInterpolator(Derives):
+class RBFInterpolator(Stored):
     """A smooth function through scattered points, with the interface and the results of SciPy's.
 
     It is ``Σ a[j] φ(epsilon |x - y[j]|)`` plus a polynomial. In up to three dimensions, the time
@@ -104,23 +107,32 @@ class RBFInterpolator(Derives):
         else:  # A fit of 50 points would notice the time that the block above takes.
             self._fit(given_smoothing, silent)
 
-    def _basis(self) -> Basis:
-        return Basis.of(self.y, self.kernel, abs(self.epsilon), self.degree)
-
     def _fit(self, smoothing: Array | None, report: Report) -> None:
-        basis, n = self._basis(), len(self.y)
+        basis = Basis.of(self.y, RADIAL_FUNCTIONS[self.kernel], abs(self.epsilon), self.degree)
+        n, is_chosen = len(self.y), smoothing is None
         neighbours = None if self.neighbors == n else self.neighbors
         if smoothing is None:
             of_choice = part_of(report, 0, _SHARE_OF_CHOICE)
             smoothing = np.full(n, choose_smoothing(basis, self.y, self.d, neighbours, of_choice))
             report = part_of(report, _SHARE_OF_CHOICE, 1)
         self.smoothing = smoothing
-        self._spline: GlobalSpline | None = None
-        self.misfit: float | None = None
         data = Observations(self.y, self.d, basis.shift(smoothing))
-        if neighbours is not None:
-            if repeats := find_repeats(self.y):
-                refuse_exact_repeats(repeats, data.shift)
+        if neighbours is not None and (repeats := find_repeats(self.y)):
+            refuse_exact_repeats(repeats, data.shift)
+            data = merged(data, repeats) if is_chosen else data
+
+        self._spline: GlobalSpline | LocalSpline | None = None  # It stays so if d has no columns.
+        self.misfit: float | None = None
+        if self.d.size and neighbours is not None and neighbours < len(data.points):
+            arguments = (
+                self.kernel,
+                abs(self.epsilon),
+                self.degree,
+                neighbours,
+                self.tol,
+                self.verbose,
+            )
+            self._spline = LocalSpline(data.points, data.values, data.shift, *arguments)
         elif self.d.size:
             self._spline, self.misfit = fit_global(self.kernel, basis, data, self.tol, report)
 
@@ -135,16 +147,6 @@ class RBFInterpolator(Derives):
             )
         return points
 
-    @quiet
-    def _evaluate_locally(self, x: Array, *, gradients: bool) -> Array:
-        def make() -> LocalSpline:
-            basis = self._basis()
-            data = Observations(self.y, self.d, basis.shift(self.smoothing))
-            return LocalSpline(basis, data, self.neighbors or len(self.y), self.tol)
-
-        with progress(self.verbose, "RBFInterpolator") as report:
-            return self._derive("local", make).evaluate(x, report, gradients=gradients)
-
     def __call__(self, x: Any) -> Array:
         """The values at some points.
 
@@ -155,12 +157,9 @@ class RBFInterpolator(Derives):
             An array of shape ``(len(x), *d.shape[1:])``, in float64 or complex128.
         """
         x = self._queries(x)
-        if not (len(x) and self.d.size):
+        if not (len(x) and self._spline):
             return np.empty((len(x), *self.d_shape), self.d_dtype)
-        values = (
-            self._spline.values(x) if self._spline else self._evaluate_locally(x, gradients=False)
-        )
-        _require_finite(values)
+        values = _finite(self._spline.values, x)
         return values.view(self.d_dtype).reshape(len(x), *self.d_shape)
 
     @quiet
@@ -178,19 +177,21 @@ class RBFInterpolator(Derives):
         """
         x = self._queries(x)
         m, features = x.shape
-        if not (m and self.d.size):
+        if not (m and self._spline):
             return np.empty((m, *self.d_shape, features), self.d_dtype)
-        slopes = (
-            self._spline.gradients(x) if self._spline else self._evaluate_locally(x, gradients=True)
-        )
-        _require_finite(slopes.reshape(m, -1))
+        slopes = _finite(self._spline.gradients, x)
         if self.d_dtype is np.complex128:
             parts = slopes.reshape(m, -1, 2, features)
             slopes = parts[:, :, 0] + 1j * parts[:, :, 1]
         return slopes.reshape(m, *self.d_shape, features)
 
 
-def _require_finite(results: Array) -> None:
-    if not core.is_finite(results, False):
+def _finite(evaluate: Callable[[Array], Array], x: Array) -> Array:
+    try:
+        results = evaluate(x)
+        if core.is_finite(results, False):
+            return results
         row = np.isfinite(results).all(axis=1).argmin()
-        raise ValueError(f"The result at row {row} of `x` overflows float64. It lies too far out.")
+    except Infeasible:
+        row = np.abs(x).max(axis=1).argmax()
+    raise ValueError(f"The result at row {row} of `x` overflows float64. It lies too far out.")

@@ -1,15 +1,19 @@
 """For each query, a spline through its nearest points."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..._runtime.derived import Derives
 from ..._runtime.limits import allocate
 from ..._runtime.native import core
-from ..._runtime.progress import Report
+from ..._runtime.progress import progress
 from ..._runtime.types import FLOAT64, Array
+from ..._runtime.warn import quiet
 from ...engines.cpu._splines import LocalSplines
+from ...kernels._splines import RADIAL_FUNCTIONS
 from ...matrices._dense import row_dots
 from ...neighbours._index import nearest
 from ._faults import judge, undetermined
@@ -87,29 +91,49 @@ def local_splines(basis: Basis, data: Observations) -> LocalSplines:
     return LocalSplines(basis.profile(), *given, basis.powers(), basis.is_definite)
 
 
-class LocalSpline:
-    """It holds nothing that the observations do not give again."""
+@dataclass(eq=False, repr=False)
+class LocalSpline(Derives):
+    """The `Observations`, the arguments of their `Basis`, and the `count` of neighbours."""
 
-    def __init__(self, basis: Basis, data: Observations, count: int, tol: float) -> None:
-        self._basis, self._count, self._tol = basis, count, tol
-        self._neighbourhoods = Neighbourhoods(data.points, basis.diameter)
-        self._splines = local_splines(basis, data)
+    points: Array
+    known_values: Array
+    shift: Array
+    kernel: str
+    epsilon: float
+    degree: int
+    count: int
+    tol: float
+    verbose: bool
 
-    def evaluate(self, x: Array, report: Report, *, gradients: bool) -> Array:
-        """A row for each query. For each output it has the value, or the gradient."""
-        width = self._splines.values.shape[1] * (x.shape[1] if gradients else 1)
+    def _prepare(self) -> tuple[Basis, Neighbourhoods, LocalSplines]:
+        basis = Basis.of(self.points, RADIAL_FUNCTIONS[self.kernel], self.epsilon, self.degree)
+        splines = local_splines(basis, Observations(self.points, self.known_values, self.shift))
+        return basis, Neighbourhoods(self.points, basis.diameter), splines
+
+    def values(self, x: Array) -> Array:
+        """As those of a `GlobalSpline`."""
+        return self._evaluate(x, gradients=False)
+
+    def gradients(self, x: Array) -> Array:
+        return self._evaluate(x, gradients=True)
+
+    @quiet
+    def _evaluate(self, x: Array, *, gradients: bool) -> Array:
+        basis, neighbourhoods, splines = self._derive("parts", self._prepare)
+        width = self.known_values.shape[1] * (x.shape[1] if gradients else 1)
         out = allocate(len(x), width, FLOAT64, "result", "Evaluate at fewer points at a time.")
-        order, step = self._neighbourhoods.order_of(x), _LINKS_AT_ONCE // max(self._count, width)
+        order, step = neighbourhoods.order_of(x), max(1, _LINKS_AT_ONCE // max(self.count, width))
         misfit, least_pivot = 0.0, 1.0
-        for start in range(0, len(x), step or 1):
-            report(start / len(x), "neighborhoods")
-            rows = order[start : start + (step or 1)]
-            queries, part = x.take(rows, axis=0), np.empty((len(rows), width))
-            neighbours = self._neighbourhoods.of(queries, self._count)
-            worst = self._splines.evaluate(queries, neighbours, part, gradients=gradients)
-            if worst.rank < len(self._splines.powers):
-                raise undetermined(self._basis, worst.rank, int(rows[worst.query]))
-            misfit, least_pivot = max(misfit, worst.misfit), min(least_pivot, worst.least_pivot)
-            out[rows] = part
-        judge(self._basis, misfit, self._tol, least_pivot)
+        with progress(self.verbose, "RBFInterpolator") as report:
+            for start in range(0, len(x), step):
+                report(start / len(x), "neighborhoods")
+                rows = order[start : start + step]
+                queries, part = x.take(rows, axis=0), np.empty((len(rows), width))
+                neighbours = neighbourhoods.of(queries, self.count)
+                worst = splines.evaluate(queries, neighbours, part, gradients=gradients)
+                if worst.rank < len(splines.powers):
+                    raise undetermined(basis, worst.rank, int(rows[worst.query]))
+                misfit, least_pivot = max(misfit, worst.misfit), min(least_pivot, worst.least_pivot)
+                out[rows] = part
+        judge(basis, misfit, self.tol, least_pivot)
         return out

@@ -14,7 +14,7 @@ from ..._runtime.types import FLOAT64, Array
 from ...engines.cpu._points import Points
 from ...engines.cpu._splines import Monomials
 from ...formula._tree import Profile
-from ...kernels._splines import RADIAL_FUNCTIONS, RadialFunction
+from ...kernels._splines import RadialFunction
 from ...matrices._dense import transposed
 from ...solvers.conditional._system import ConditionalSystem
 from ._arguments import monomial_powers
@@ -35,6 +35,7 @@ class Basis(NamedTuple):
     """
 
     function: RadialFunction
+    epsilon: float
     degree: int
     unit: float
     frame: Array
@@ -43,21 +44,24 @@ class Basis(NamedTuple):
     smoothing_unit: float
 
     @classmethod
-    def of(cls, points: Array, kernel: str, epsilon: float, degree: int) -> "Basis":
-        function, (frame, diameter) = RADIAL_FUNCTIONS[kernel], core.measure_frame(points)
+    def of(cls, points: Array, function: RadialFunction, epsilon: float, degree: int) -> "Basis":
+        frame, diameter = core.measure_frame(points)
         diameter, power = diameter or 1.0, function.power
         # Another epsilon adds r² to the thin plate's profile, which only a linear part absorbs.
         if power is None or (power % 2 == 0 and degree < function.traits.least_degree):
             peak = function.peak(epsilon * diameter)
-            return cls(function, degree, 1 / epsilon, frame, diameter, peak, 1.0)
+            return cls(function, epsilon, degree, 1 / epsilon, frame, diameter, peak, 1.0)
         factor = min(
             max(math.prod([epsilon * diameter] * power), 1 / _LARGEST_FACTOR), _LARGEST_FACTOR
         )
-        return cls(function, degree, diameter, frame, diameter, function.peak(1), factor)
+        return cls(function, epsilon, degree, diameter, frame, diameter, function.peak(1), factor)
 
     @property
     def is_definite(self) -> bool:
         return self.degree >= self.function.traits.least_degree
+
+    def on(self, points: Array) -> "Basis":
+        return Basis.of(points, self.function, self.epsilon, self.degree)
 
     def made_definite(self) -> "Basis":
         return self._replace(degree=max(self.degree, self.function.traits.least_degree))

@@ -14,21 +14,19 @@ from ...engines.cpu._splines import Anchors
 from ...linalg._pivoted import PivotedFactor
 from ...matrices._checked import sampled_rows
 from .._preconditioners import low_rank
-from ._preconditioner import Preconditioner, with_polynomials
+from ._preconditioner import Preconditioner, polynomial_variance, with_polynomials
 from ._system import ConditionalSystem
 
 # The rank is probed up to this share of the points and this limit, on so many times as many.
 _SHARE_OF_RANK, _MOST_PROBED_RANK, _POINTS_PER_RANK = 0.1, 2000, 3
-# A factor that has filled the first share of its capacity must have left under the second of the
-# trace.
-_EARLY_SHARE, _EARLY_REST = 0.25, 0.1
+_EARLY_SHARE = 0.25  # Of its capacity. A factor that has filled this much is judged by its trace.
+_EARLY_REST = 0.1  # The most of the trace that it may then have left.
 _RANK_GROWTH = 1.5  # From the probe to all points.
 _MOST_CONDITION = 10
 # Woodbury's identity keeps two digits if the diagonal has this share of the largest eigenvalue.
 _LEAST_NOISE = 1e-14
 # The eigenvalues of a rougher profile fall too slowly. This admits the quintic on a line.
 _LEAST_SMOOTHNESS_OF_FEATURE = 2
-_POLYNOMIAL_VARIANCE = 0.1  # Over the peak.
 
 
 def _factor(K: Matrix, capacity: int, missed: float) -> PivotedFactor | None:
@@ -57,9 +55,7 @@ def flat_preconditioner(
         return None
     K: Matrix = system.matrix()
     if traits.grows:
-        K = anchors.definite_matrix(
-            _POLYNOMIAL_VARIANCE * system.peak + noise[anchors.rows()].max()
-        )
+        K = anchors.definite_matrix(polynomial_variance(system) + noise[anchors.rows()].max())
     most_rank = min(math.ceil(_SHARE_OF_RANK * n), _MOST_PROBED_RANK)
     rows = sampled_rows(n, _POINTS_PER_RANK * most_rank)
     typical = float(1 / np.mean(1 / noise))

@@ -23,15 +23,14 @@ from ._preconditioner import Preconditioner, neighbour_preconditioner
 from ._rough import RoughProducts
 from ._system import ConditionalSolution, ConditionalSystem, root_mean_squares
 
-# One group of targets gets so many steps, and the second number to gain a digit.
-_MOST_STEPS, _MOST_STEPS_OF_DIGIT = 1000, 80
+_MOST_STEPS = 1000  # For one group of targets.
+_MOST_STEPS_OF_DIGIT = 100  # A round that gains no digit in so many ends the iteration.
 _ENTRIES_OF_GROUP = 1 << 23
 _NUGGET_GROWTH = 100  # Where even the sharpest products make the matrix indefinite.
 # The shares of the tolerance that the running residual, and the error of a product, may have.
 _RUNNING_SHARE, _PRODUCT_SHARE = 0.7, 0.3
-# A round lowers its running residual by at least the first factor. It has stalled if the true one
-# falls by less than the second.
-_LEAST_DESCENT, _LEAST_GAIN = 30, 2
+_LEAST_DESCENT = 30  # A round lowers its running residual by at least this factor.
+_LEAST_GAIN = 2  # It has stalled if the true one falls by less.
 _ROUNDINGS_OF_PRODUCT = 4
 # The direct solve gets its turn if iteration ends above this misfit, and above so many times the
 # rounding error of a product.
@@ -45,7 +44,7 @@ class GivenUp(Exception):
 def _precondition(
     system: ConditionalSystem, anchors: Anchors, nuggets: Array
 ) -> tuple[Preconditioner, Array]:
-    """And the nuggets, which it may have raised."""
+    """The preconditioner, and the nuggets that it needs, which are at least those given."""
     raised = np.maximum(nuggets, flat_noise(system) - system.shift)
     if flat := flat_preconditioner(system, anchors, system.shift + raised):
         return flat, raised
@@ -68,7 +67,7 @@ class _Iteration:
         self._accurate = CheckedProducts(self._K, system.peak)
 
     def _retreat(self) -> None:
-        """From steps that have found the matrix indefinite."""
+        """Make the matrix of the steps definite, after they have found that it is not."""
         self._steps_left -= _MOST_STEPS_OF_DIGIT
         if self._rough.sharpen():
             return

@@ -22,21 +22,24 @@ from ...engines.cpu._points import Points
 from ...engines.cpu._splines import Anchors
 from ...engines.cpu._vecchia import Pattern, Regressions, SmallBlocks, new_table
 from ...linalg._cg import Operator
+from ...neighbours._index import nearest
 from .._polynomial import eliminate
 from .._preconditioners import sparse_inverse
 from ._system import ConditionalSystem, in_unit_box
 
-# A point gets so many neighbours for each pair of features, and for each monomial that the profile
-# needs. A profile that is smoother than the thin plate's multiplies them by the third figure.
-_NEIGHBOURS_OF_PAIR, _NEIGHBOURS_OF_MONOMIAL, _SMOOTH_FACTOR = 6, 2, 1.5
+# A point gets neighbours for each pair of features, and for each monomial that the profile needs.
+_NEIGHBOURS_OF_PAIR, _NEIGHBOURS_OF_MONOMIAL = 6, 2
+_SMOOTH_FACTOR = 1.5  # On their number, under a profile that is smoother than the thin plate's.
 _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 20, 128
 _POLYNOMIAL_VARIANCE = 0.1  # Over the peak.
+_TIER, _MOST_TIERS = 100, 5
+_DELAY_OF_TIER = 64  # It divides the squared distances by which the points of a tier are ordered.
 _GROUP = 32  # The points of a leaf of the tree.
 _LEAST_GROUPS = 4
-# A level gets a coarser one if noise is this share of what the regressions leave, at the second
-# share of its points.
-_NOISY_SHARE, _SHARE_OF_NOISY_POINTS = 0.8, 0.01
-_LEAST_RISE, _NOISE_GROWTH = 1e-15, 16  # Where a block is not definite. The first is of the peak.
+_NOISY_SHARE = 0.8  # A point is noisy if noise is this share of what its regression leaves.
+_SHARE_OF_NOISY_POINTS = 0.01  # With more, a level gets a coarser one.
+# Where a block is not definite, the noise rises by ever larger shares of the peak.
+_LEAST_RISE, _NOISE_GROWTH = 1e-15, 16
 _SMALL_QUANTILE, _JUDGED_VARIANCES = 0.01, 10_000
 
 
@@ -71,7 +74,7 @@ def neighbour_count(system: ConditionalSystem) -> int:
     return max(1, min(max(wanted, _LEAST_NEIGHBOURS), _MOST_NEIGHBOURS, n - 1))
 
 
-def _polynomial_variance(system: ConditionalSystem) -> float:
+def polynomial_variance(system: ConditionalSystem) -> float:
     """A larger one makes the regressions reproduce polynomials more closely, and round more.
 
     Under the thin plate's profile, neighbours do not pin down a slope however close they are. Each
@@ -82,10 +85,35 @@ def _polynomial_variance(system: ConditionalSystem) -> float:
     return variance * math.sqrt(len(system.shift)) if is_loose else variance
 
 
+def _tiers(system: ConditionalSystem) -> Array:
+    """For each point, by how many factors of `_TIER` its shift exceeds the least that matters."""
+    n, features = system.points.shape
+    exponent = -2 * min(system.profile.traits.smoothness, 1) / features
+    least = max(system.shift.min(), system.peak * n**exponent)
+    return (np.log(np.maximum(system.shift / least, 1)) / math.log(_TIER)).astype(int)
+
+
+def _priorities(system: ConditionalSystem, places: Array, tree: "core.Tree") -> Array:
+    """Those of the maximin order, in which points with far less smoothing come first.
+
+    Among noisy neighbours, a point that is to be met closely would not see the others of its kind.
+    """
+    if not np.ptp(system.shift) or not (tiers := _tiers(system)).any():
+        return tree.maximin(None)
+    tiers = np.minimum(np.unique(tiers, return_inverse=True)[1], _MOST_TIERS - 1)
+    priorities = np.empty(len(places))
+    for tier in range(tiers.max() + 1):
+        own, clearances = places[tiers == tier], None
+        if tier > 0:
+            clearances = nearest(core.Tree(places[tiers < tier]), own, 1)[1][:, 0].copy()
+        priorities[tiers == tier] = core.Tree(own).maximin(clearances) / _DELAY_OF_TIER**tier
+    return priorities
+
+
 def _predecessors(system: ConditionalSystem) -> Pattern:
     places = in_unit_box(system.points.stored, system.monomials.frame)
     tree = core.Tree(places)
-    priorities, rows = tree.maximin(None), tree.rows()
+    priorities, rows = _priorities(system, places, tree), tree.rows()
     table = new_table(len(rows), neighbour_count(system))
     own = priorities[rows]
     tree.nearest(places.take(rows, axis=0), table, priorities=own, tree_priorities=priorities)
@@ -96,7 +124,7 @@ def _regressions(system: ConditionalSystem, anchors: Anchors, noise: Array) -> R
     """A profile that falls is better off without its polynomial, which reaches everywhere."""
     regress: Callable[[Array, Pattern], Regressions]
     if system.profile.traits.grows:
-        regress = partial(anchors.regress, variance=_polynomial_variance(system))
+        regress = partial(anchors.regress, variance=polynomial_variance(system))
     else:
         regress = SmallBlocks(system.profile, system.points).regress
     pattern, rise = _predecessors(system), _LEAST_RISE * system.peak
