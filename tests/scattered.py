@@ -19,6 +19,8 @@ PROFILES = {
 }
 SCALE_INVARIANT = list(PROFILES)[:4]
 every_profile = pytest.mark.parametrize("kernel", PROFILES)
+# Older releases of SciPy warn of degree=-1 too.
+without_polynomial = pytest.mark.filterwarnings("ignore:`degree` should not be below . when")
 whole_and_local = pytest.mark.parametrize("neighbors", [None, 25])
 
 

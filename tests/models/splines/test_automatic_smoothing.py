@@ -83,7 +83,7 @@ def test_units_do_not_matter(n, neighbors):
 def test_copies_of_noisy_values_do_not_pass_for_clean_ones(neighbors):
     y, d = noisy(400, noise=0.3)
     once = kc.RBFInterpolator(y, d, neighbors, "auto")
-    twice = kc.RBFInterpolator(np.r_[y, y], np.r_[d, d], neighbors and 2 * neighbors, "auto")
+    twice = kc.RBFInterpolator(np.r_[y, y], np.r_[d, d], neighbors, "auto")
     assert error(twice) <= 1.1 * error(once) < 0.6 * error(Reference(y, d, neighbors))
 
 
@@ -99,6 +99,52 @@ def test_repeated_points_that_disagree_among_clean_ones(neighbors):
     y = np.r_[uniform(300), uniform(3)]
     d = wave(y) + np.r_[np.full(3, 0.5), np.zeros(297), np.full(3, -0.5)]
     assert_close(kc.RBFInterpolator(y, d, neighbors, "auto")(y), wave(y), 0.01)
+
+
+@pytest.mark.parametrize(
+    ("n", "dimensions", "frequency", "noise"), [(5000, 1, 1250, 0.05), (3000, 2, 60, 0)]
+)
+def test_detail_that_a_sample_would_take_for_noise(n, dimensions, frequency, noise):
+    y = uniform(n, dimensions)
+    truth = np.cos(frequency * y).prod(axis=1)
+    spline = kc.RBFInterpolator(y, truth + noise * normal(n), smoothing="auto")
+    assert np.std(spline(y) - truth) < 0.04
+
+
+@whole_and_local
+@pytest.mark.parametrize("kernel", ["thin_plate_spline", "linear"])
+@pytest.mark.parametrize(("n", "distance"), [(400, 10), (1500, 10), (1500, 1e3), (400, 1e5)])
+def test_an_outlying_point_has_no_say(neighbors, kernel, n, distance):
+    y, d = noisy(n, noise=0.2)
+    arguments = {"neighbors": neighbors, "smoothing": "auto", "kernel": kernel}
+    plain = kc.RBFInterpolator(y, d, **arguments)
+    beside = kc.RBFInterpolator(np.r_[y, [[distance, 0.3 * distance]]], np.r_[d, 0], **arguments)
+    assert error(beside) < 1.1 * error(plain)
+
+
+@whole_and_local
+@pytest.mark.parametrize("others", [1, 12])
+def test_clean_and_constant_outputs_leave_a_noisy_one_its_smoothing(neighbors, others):
+    y, d = noisy(400, noise=0.3)
+    alone = kc.RBFInterpolator(y, d, neighbors, "auto")
+    table = np.c_[np.sin(3 * y[:, 1]), np.zeros((400, others)), d, np.ones((400, others))]
+    together = kc.RBFInterpolator(y, table, neighbors, "auto")
+    assert error(lambda x: together(x)[:, 1 + others]) < 1.1 * error(alone)
+
+
+def test_many_outputs_all_count():
+    y = uniform(300)
+    d = wave(y)[:, None] + 0.3 * normal(300, 40) * (np.arange(40) % 2)
+    spline = kc.RBFInterpolator(y, d, smoothing="auto")
+    assert error(lambda x: spline(x)[:, 1]) < 0.15
+
+
+@pytest.mark.parametrize("sites", [20, 400])
+def test_copies_count_as_one_neighbour(sites):
+    y = np.repeat(uniform(sites), 10, axis=0)
+    d = wave(y) + 0.2 * normal(len(y))
+    of_means = kc.RBFInterpolator(y[::10], d.reshape(-1, 10).mean(axis=1), 30, "auto")
+    assert_close(kc.RBFInterpolator(y, d, 30, "auto")(X), of_means(X), 0.02)
 
 
 @pytest.mark.parametrize("n", [50, 1500])

@@ -16,6 +16,7 @@ from scattered import (
     uniform,
     wave,
     whole_and_local,
+    without_polynomial,
 )
 from support import assert_close, normal
 
@@ -171,6 +172,7 @@ def test_points_that_barely_leave_a_line_are_warned_of(neighbors):
         kc.RBFInterpolator(y, wave(y), neighbors)(X)
 
 
+@without_polynomial
 def test_points_on_a_line_need_no_plane_without_a_polynomial():
     y = spread_out(30, 1) * [1, 2]
     found, expected = (kind(y, wave(y), degree=-1)(X) for kind in (kc.RBFInterpolator, Reference))

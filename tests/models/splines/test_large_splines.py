@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from kernelcore._runtime import costs
-from scattered import every_profile, options, spread_out, uniform, wave
+from scattered import every_profile, options, spread_out, uniform, wave, without_polynomial
 from support import assert_close, in_new_process, normal, peak_bytes
 
 
@@ -77,6 +77,7 @@ def test_iteration_gives_scipys_spline(kernel, dimensions):
     ],
     ids=lambda arguments: " ".join(arguments),
 )
+@without_polynomial
 def test_iteration_with_each_argument_and_several_outputs(arguments):
     y, x = spread_out(1200), uniform(200, seed=1)
     d = np.c_[wave(y), 1e6 * normal(1200), np.zeros(1200), np.full(1200, 3.0)]
@@ -103,6 +104,16 @@ def test_the_tolerance_holds_for_rough_values(tol):
     assert spline.tol == (tol or 1e-10)
     assert misfit(spline, y, d) <= 1.2 * spline.tol
     assert 0 < np.std(spline(x)[:2000] - by_all_pairs(spline, x[:2000])) <= spline.tol
+
+
+@pytest.mark.usefixtures("iterating")
+@pytest.mark.parametrize(("share", "smoothing"), [(0.01, 100), (0.1, 1e12)])
+def test_a_few_exact_points_among_many_doubtful_ones(share, smoothing):
+    y, is_exact = uniform(20_000), uniform(20_000, 1, seed=1)[:, 0] < share
+    d = wave(y) + 0.1 * normal(20_000)
+    spline = kc.RBFInterpolator(y, d, smoothing=np.where(is_exact, 0, smoothing), tol=1e-8)
+    assert spline.misfit <= 1e-8
+    assert_close(spline(y[is_exact]), d[is_exact], 1e-7)
 
 
 def test_a_tolerance_beyond_the_digits_ends_at_their_level():

@@ -13,6 +13,7 @@ from scattered import (
     uniform,
     wave,
     whole_and_local,
+    without_polynomial,
 )
 from support import assert_close, differences
 
@@ -21,6 +22,7 @@ from support import assert_close, differences
 @every_profile
 @whole_and_local
 @pytest.mark.parametrize(("dimensions", "degree"), [(1, None), (2, 3), (3, None), (2, -1)])
+@without_polynomial
 def test_against_differences(kernel, neighbors, dimensions, degree):
     y, x = 3 + 2 * spread_out(40, dimensions), 3 + 2 * uniform(7, dimensions, seed=1)
     d = np.c_[wave(y), 1j * y[:, 0] ** 3]
