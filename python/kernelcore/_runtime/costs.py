@@ -102,7 +102,7 @@ SPARSE_WEIGHTS_GROWTH = 8
 
 # Up to this many rows, a direct solve takes less time than choosing a solver would.
 DIRECT_SOLVE_ROWS = 2000
-# Beyond this many, a spline's direct solve takes minutes, and is no rival to iteration.
+# Beyond this many, a spline's direct solve takes minutes, and is no rival to steps in linear time.
 MOST_SPLINE_ROWS_OF_RIVAL = 30_000
 # The share of a direct solve that finding out about the spectrum may cost.
 PROBE_SHARE = 0.05

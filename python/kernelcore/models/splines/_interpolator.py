@@ -124,15 +124,9 @@ class RBFInterpolator(Stored):
         self._spline: GlobalSpline | LocalSpline | None = None  # It stays so if d has no columns.
         self.misfit: float | None = None
         if self.d.size and neighbours is not None and neighbours < len(data.points):
-            arguments = (
-                self.kernel,
-                abs(self.epsilon),
-                self.degree,
-                neighbours,
-                self.tol,
-                self.verbose,
-            )
-            self._spline = LocalSpline(data.points, data.values, data.shift, *arguments)
+            known = data.points, data.values, data.shift
+            of_basis = self.kernel, basis.epsilon, basis.degree
+            self._spline = LocalSpline(*known, *of_basis, neighbours, self.tol, self.verbose)
         elif self.d.size:
             self._spline, self.misfit = fit_global(self.kernel, basis, data, self.tol, report)
 

@@ -33,15 +33,13 @@ def _by_iteration(
     """None if the direct solve should take over."""
     (n, features), entry, count = system.points.shape, system.matrix().entry_cost, len(targets)
     direct_cost, direct_bytes = costs.spline_factorisation(n, entry, count), 8 * n * (n + 4 * count)
-    if direct_bytes > room_for(direct_bytes) or n > costs.MOST_SPLINE_ROWS_OF_RIVAL:
+    is_far_slower = features <= core.MOST_GRID_AXES and n > costs.MOST_SPLINE_ROWS_OF_RIVAL
+    if is_far_slower or direct_bytes > room_for(direct_bytes):
         direct_cost = math.inf
     neighbours = neighbour_count(system)
     if costs.spline_iteration(n, neighbours, features, entry, count) < direct_cost:
-        require_memory(
-            n * (_BYTES_OF_POINT + 16 * neighbours + 8 * count),
-            f"A spline through {n:,} points",
-            _ADVICE,
-        )
+        size = n * (_BYTES_OF_POINT + 16 * neighbours + 8 * count)
+        require_memory(size, f"A spline through {n:,} points", _ADVICE)
         report(0, "preconditioner")
         with suppress(GivenUp):
             return iterate(system, anchors, targets, tol, direct_cost, report)
@@ -73,9 +71,7 @@ def _with_few_monomials(
     moments = system.monomials.at(system.points.stored[rows])[:terms]
     unwanted, spreads = anchors.terms()[terms:], core.spreads(targets)
     accurate, share = CheckedProducts(K, system.peak), _BORDER_SHARE * tol
-    best = ConditionalSolution(
-        np.zeros(targets.shape), np.zeros((count, moments.shape[0])), math.inf
-    )
+    best = ConditionalSolution(np.zeros(targets.shape), np.zeros((count, terms)), math.inf)
     misfits = targets
     for number in range(_MOST_BORDERED_ROUNDS):
         own_report = part_of(report, 1 - 0.5**number, 1 - 0.5 ** (number + 1))
