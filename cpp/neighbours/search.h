@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "points/tree_distances.h"
+#include "tile/micro_kernel.h"
 
 namespace kernelcore {
 
@@ -59,6 +60,7 @@ class Search {
   // A node of up to kMostScannedWhole leaves may be read without measuring the boxes within it. A
   // query reads kPromptLeaves leaves before it postpones any.
   static constexpr Index kMostScannedWhole = 8, kPromptLeaves = 24;
+  static constexpr int kInsertedAtOnce = 4;
 
  public:
   // Without a precedence, every query sees every point. It may read `most_leaves` beyond those
@@ -80,6 +82,7 @@ class Search {
             std::vector<Visit>* postponed = nullptr) {
     point_ = point, priority_ = priority;
     std::ranges::fill(best_, kInfinity);
+    filled_ = 0;
     bound_ = radius;
     waiting_.assign(1, Tagged::make(Tagged::kFloor, 0));
     for (Index visited = 0;
@@ -149,18 +152,28 @@ class Search {
       near[count] = Tagged::make(distances[j], first + j);
       count += distances[j] < bound_;
     }
-    for (Index j = 0; j < count; ++j) insert(near[j]);
+    in_groups<kInsertedAtOnce>(count, [&]<int Count>(Index j, std::integral_constant<int, Count>) {
+      insert<Count>(near + j);
+    });
     bound_ = std::min(bound_, distance(count_ - 1));
   }
 
   // Into the sorted list, without a branch: each entry becomes the median of itself, the one before
-  // it and the newcomer. A load that straddled two of the last call's stores would wait for both.
-  void insert(V newcomer) {
-    V before = 0;
-    for (double *place = best_.data(), *end = place + best_.size(); place < end; place += V::size) {
-      const V own = V::load(place);
-      max(shift_in(before, own), min(own, newcomer)).store(place);
-      before = own;
+  // it and the newcomer. Several newcomers pass through each vector while it is in a register.
+  template <int Count>
+  void insert(const double* newcomers) {
+    filled_ = std::min<Index>(filled_ + Count, std::ssize(best_));
+    V own[Count], before[Count];
+    for (int k = 0; k < Count; ++k) own[k] = newcomers[k], before[k] = 0;
+    for (double *place = best_.data(), *end = place + filled_; place < end; place += V::size) {
+      V entries = V::load(place);
+      KERNELCORE_UNROLL
+      for (int k = 0; k < Count; ++k) {
+        const V shifted = shift_in(before[k], entries);
+        before[k] = entries;
+        entries = max(shifted, min(entries, own[k]));
+      }
+      entries.store(place);
     }
   }
 
@@ -171,6 +184,7 @@ class Search {
   const Index scanned_whole_;
   std::vector<double> best_;     // Distances tagged with places.
   std::vector<double> waiting_;  // A heap of distances tagged with nodes.
+  Index filled_ = 0;             // The entries of `best_` beyond these are infinite.
   const double* point_ = nullptr;
   double priority_ = 0, bound_ = 0;
 };

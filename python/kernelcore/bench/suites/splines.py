@@ -104,7 +104,8 @@ def _against_ferreus(bench: Bench, layout: str, case: Scatter, kernel: str, targ
         work = f"{kernel} {len(case.points)} {layout}, tol {tol or 'default'}"
         result = Result(work, seconds, error=misfit)
         if has_peer:
-            result.peer, result.peer_seconds, result.target = "ferreus", times[-1], target
+            result.peer, result.peer_seconds = "ferreus", times[-1]
+            result.target = target if tol else None  # The default's misfit is far the smaller.
             result.note = f"the peer's misfit is {misfits[-1]:.1e}"
         yield result
 
