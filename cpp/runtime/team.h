@@ -70,7 +70,8 @@ inline constexpr Index kTasksPerThread = 6;
 // A step for ranges that gives every thread several: a multiple of `unit`, and at most `most`. It
 // depends on the thread count, so it is only for work whose result does not depend on the step.
 inline Index even_step(Index size, Index unit, Index most) {
-  if (size <= unit) return unit;  // Asking for the thread count is a system call.
+  // The number of threads takes a system call, and makes no difference to so little.
+  if (size < 2 * kTasksPerThread * unit) return unit;
   return std::clamp(size / (kTasksPerThread * planned_threads()) / unit * unit, unit, most);
 }
 

@@ -71,7 +71,13 @@ class Anchors:
         n, terms = len(shift), len(monomials.powers)
         if (size := 8 * terms * (2 * n + 3 * terms)) > UNCHECKED_BYTES:
             require_memory(size, f"A polynomial of {terms:,} terms at {n:,} points", _ADVICE)
-        self._matrix, self._shift = lower(profile, points, points), shift
+        # On 50 points, the general lowering would take a tenth of the fit.
+        own, name = points.dense_core(), profile.traits.name
+        scales = scale_factors(profile.scales, points.shape[1], FLOAT64)
+        self._matrix, self._shift = (
+            core.float64.profile(own, own, name, scales, (), (), None),
+            shift,
+        )
         self._native = core.Anchors(self._matrix, points.stored, *monomials, shift, peak)
 
     def pivots(self) -> list[float]:

@@ -58,8 +58,9 @@ class GlobalSpline(Stored):
 
     def values(self, x: Array) -> Array:
         """A row for each point, and a column for each output."""
-        out = allocate(len(self.coef), len(x), FLOAT64, "result", _ADVICE)
-        if min(len(x), len(self.centres)) < costs.HIERARCHY_LEAST_SIDE:
+        m, (outputs, n) = len(x), self.coef.shape
+        out = allocate(outputs, m, FLOAT64, "result", _ADVICE)
+        if m < costs.HIERARCHY_LEAST_SIDE or n < costs.HIERARCHY_LEAST_SIDE:
             function = RADIAL_FUNCTIONS[self.kernel]
             profile = function.traits.name, 1 / (self.unit * function.length)
             polynomial = self.powers, self.frame, self.trend
@@ -96,7 +97,7 @@ def checked_anchors(basis: Basis, system: ConditionalSystem) -> tuple[Anchors, f
         rank = int(np.count_nonzero(anchors.terms() < system.terms))
         if rank < system.terms:
             raise undetermined(basis, rank)
-    return anchors, min(pivots[: min(system.terms, 1 + system.points.shape[1])], default=1)
+    return anchors, min(pivots[: 1 + system.points.shape[1]]) if basis.degree > 0 else 1.0
 
 
 def fit_global(
@@ -116,14 +117,11 @@ def fit_global(
     except np.linalg.LinAlgError:
         raise singular(basis) from None
     # On few points, the search for repeats would take a fifth of the time.
-    may_repeat = not looks_first and (
-        is_singular or (misfit > tol and np.count_nonzero(data.shift))
-    )
-    if may_repeat and (repeats := find_repeats(data.points)):
+    may_repeat = is_singular or (misfit > tol and np.count_nonzero(data.shift))
+    if may_repeat and not looks_first and (repeats := find_repeats(data.points)):
         return fit_global(kernel, basis, merged(data, repeats), tol, report)
     if not core.is_finite(coef, False):
         raise singular(basis)
     judge(basis, misfit, tol, least_pivot)
-    powers = system.monomials.powers[: system.terms]
-    fitted = data.points, coef, powers, basis.frame, trend, core.spreads(targets), tol
+    fitted = data.points, coef, basis.powers(), basis.frame, trend, core.spreads(targets), tol
     return GlobalSpline(kernel, basis.unit, basis.peak, *fitted), misfit
