@@ -181,7 +181,8 @@ class Neighbourhoods {
       const double* places = places_.place(0, axis);
       Lanes own[Count];
       for (int k = 0; k < Count; ++k) own[k] = Lanes::load(point + (axis + k) * kLanes);
-      for (double *to = out, *end = out + count * kLanes; to < end; to += kLanes, places += stride) {
+      for (double *to = out, *end = out + count * kLanes; to < end;
+           to += kLanes, places += stride) {
         Lanes total = axis > 0 ? Lanes::load(to) : Lanes(0);
         KERNELCORE_UNROLL
         for (int k = 0; k < Count; ++k) {

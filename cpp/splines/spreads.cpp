@@ -35,9 +35,11 @@ double spread_of(const double* values, Index count) {
 }  // namespace
 
 void measure_spreads(Matrix<const double> rows, double* spreads) {
-  for_ranges(rows.rows, kRowsOfTask, kCopyWork * rows.rows * rows.cols, [&](Index first, Index count) {
-    for (Index k = first; k < first + count; ++k) spreads[k] = spread_of(rows.row(k), rows.cols);
-  });
+  for_ranges(rows.rows, kRowsOfTask, kCopyWork * rows.rows * rows.cols,
+             [&](Index first, Index count) {
+               for (Index k = first; k < first + count; ++k)
+                 spreads[k] = spread_of(rows.row(k), rows.cols);
+             });
 }
 
 }  // namespace kernelcore::splines
