@@ -82,6 +82,11 @@ CALLS = {
 }
 
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+# Splines follow SciPy: their points are dense and are called y. Their own tests have their errors.
+_ON_X = {
+    name: call for name, call in CALLS.items() if name not in ("RBFInterpolator", "local splines")
+}
+every_call_on_x = pytest.mark.parametrize("call", _ON_X.values(), ids=_ON_X)
 # Random Fourier features exist only for some kernels, and have a row of numbers for each feature.
 GENERAL = {name: model for name, model in MODELS.items() if name != "RandomFourierFeatures"}
 every_general_model = pytest.mark.parametrize("model", GENERAL.values(), ids=GENERAL)

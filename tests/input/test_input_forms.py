@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 import kernelcore as kc
-from calls import MODELS, every_call, every_model, fit, output
+from calls import MODELS, every_call, every_call_on_x, every_model, fit, output
 from support import assert_close, regression
 
 X, y = regression(40)
@@ -69,7 +69,7 @@ SPARSE = [
 ]
 
 
-@every_call
+@every_call_on_x
 def test_every_sparse_form_gives_the_dense_result(call):
     expected = call(X, y)
     for form in SPARSE:
@@ -114,7 +114,7 @@ BAD = [
 ]
 
 
-@every_call
+@every_call_on_x
 def test_bad_samples_are_named(call):
     for bad, message in BAD:
         with pytest.raises((ValueError, TypeError), match=message.replace("X", "(X|centers)")):

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.interpolate import RBFInterpolator as Reference
+from scipy.sparse import csr_array
 
 import kernelcore as kc
 from scattered import (
@@ -236,6 +237,9 @@ def with_entry(array, value):
         ({"x": with_entry(X, 1e200), "neighbors": 9}, "row 7 of `x` overflows"),
         ({"y": Y[:0], "d": D[:0]}, "needs a point"),
         ({"y": np.arange(60).astype("M8[s]")[:, None]}, "holds dates"),
+        ({"y": Y.astype(str)}, "y holds text"),
+        ({"y": Y + 1j}, "y must be real"),
+        ({"x": [[1, 2], [3]]}, "x is ragged"),
         ({"d": 3.0}, "first axis"),
         ({"smoothing": -1}, "at least 0"),
         ({"smoothing": with_entry(D**2, -1)}, "negative at row 7"),
@@ -252,6 +256,11 @@ def with_entry(array, value):
 def test_other_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         call(kc.RBFInterpolator, mistake)
+
+
+def test_sparse_points_are_refused_with_the_way_out():
+    with pytest.raises(TypeError, match=r"Use y\.toarray"):
+        kc.RBFInterpolator(csr_array(Y), D)
 
 
 def test_a_degree_below_the_kernels_least_is_warned_of():
