@@ -53,9 +53,10 @@ def flat_preconditioner(
     traits, n = system.profile.traits, len(noise)
     if traits.smoothness < _LEAST_SMOOTHNESS_OF_FEATURE * system.points.shape[1]:
         return None
-    K: Matrix = system.matrix()
     if traits.grows:
         K = anchors.definite_matrix(polynomial_variance(system) + noise[anchors.rows()].max())
+    else:
+        K = system.matrix()
     most_rank = min(math.ceil(_SHARE_OF_RANK * n), _MOST_PROBED_RANK)
     rows = sampled_rows(n, _POINTS_PER_RANK * most_rank)
     typical = float(1 / np.mean(1 / noise))

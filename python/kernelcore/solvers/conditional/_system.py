@@ -15,6 +15,7 @@ from ...engines.cpu._points import Points
 from ...engines.cpu._splines import Anchors, Monomials
 from ...formula._tree import Profile
 from ...matrices._computed import ComputedMatrix
+from ...matrices._dense import row_dots
 
 
 class ConditionalSystem(NamedTuple):
@@ -56,7 +57,7 @@ class ConditionalSolution(NamedTuple):
 
 
 def root_mean_squares(rows: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
+    return np.sqrt(row_dots(rows, rows) / rows.shape[1])
 
 
 @quiet
