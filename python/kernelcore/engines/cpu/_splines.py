@@ -43,14 +43,15 @@ class Monomials(NamedTuple):
         self.add(np.eye(len(self.powers)), points, values)
         return values
 
-    def derivatives(self, trend: Array, axis: int) -> Array:
-        """The coefficients of the derivatives of the polynomials that have these coefficients."""
-        places = {powers: term for term, powers in enumerate(map(tuple, self.powers.tolist()))}
-        half_width, derived = self.frame[1, axis] or 1, np.zeros_like(trend)
-        for powers, term in places.items():
-            if power := powers[axis]:
-                lowered = (*powers[:axis], power - 1, *powers[axis + 1 :])
-                derived[:, places[lowered]] = trend[:, term] * (power / half_width)
+    def derivatives(self, trend: Array) -> Array:
+        """For each axis, the coefficients of the derivatives of these polynomials along it."""
+        places = {powers.tobytes(): term for term, powers in enumerate(self.powers)}
+        derived = np.zeros((self.powers.shape[1], *trend.shape))
+        for term, axis in np.argwhere(self.powers):
+            lowered = self.powers[term].copy()
+            lowered[axis] -= 1
+            factor = self.powers[term, axis] / (self.frame[1, axis] or 1)
+            derived[axis, :, places[lowered.tobytes()]] = trend[:, term] * factor
         return derived
 
 
@@ -74,10 +75,8 @@ class Anchors:
         # On 50 points, the general lowering would take a tenth of the fit.
         own, name = points.dense_core(), profile.traits.name
         scales = scale_factors(profile.scales, points.shape[1], FLOAT64)
-        self._matrix, self._shift = (
-            core.float64.profile(own, own, name, scales, (), (), None),
-            shift,
-        )
+        self._matrix = core.float64.profile(own, own, name, scales, (), (), None)
+        self._shift = shift
         self._native = core.Anchors(self._matrix, points.stored, *monomials, shift, peak)
 
     def pivots(self) -> list[float]:

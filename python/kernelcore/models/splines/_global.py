@@ -78,9 +78,9 @@ class GlobalSpline(Stored):
         spacing = 2 * self.frame[1].max() / n ** (1 / features)
         slopes = self._products(x).differentiate(self.coef, self._allowed_errors, spacing)
         monomials = Monomials(self.powers, self.frame)
-        for axis in range(features):
+        for axis, derived in enumerate(monomials.derivatives(self.trend)):
             of_trend = np.zeros(slopes.shape[:2])
-            monomials.add(monomials.derivatives(self.trend, axis), x, of_trend)
+            monomials.add(derived, x, of_trend)
             slopes[:, :, axis] += of_trend
         return np.ascontiguousarray(slopes.swapaxes(0, 1)).reshape(len(x), -1)
 
