@@ -258,6 +258,8 @@ template MetricPtr<double> make_metric<SquaredDistance>(const AnySides<double>&,
 template MetricPtr<float> make_metric<ManhattanDistance>(const AnySides<float>&, Scales, Summation);
 template MetricPtr<double> make_metric<ManhattanDistance>(const AnySides<double>&, Scales,
                                                           Summation);
+template MetricPtr<float> make_metric<CappedDistance>(const AnySides<float>&, Scales, Summation);
+template MetricPtr<double> make_metric<CappedDistance>(const AnySides<double>&, Scales, Summation);
 template MetricPtr<float> make_metric<ChiSquared>(const AnySides<float>&, Scales, Summation);
 template MetricPtr<double> make_metric<ChiSquared>(const AnySides<double>&, Scales, Summation);
 

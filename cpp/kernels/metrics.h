@@ -78,6 +78,26 @@ struct ManhattanDistance {
   static double scaled_slope(double slope, double scale) { return slope * scale; }
 };
 
+// The sum of scale min(|x - y|, 1). Whole numbers are all equally far apart, as labels are.
+struct CappedDistance {
+  static constexpr double bound = 1, power = 1;
+  template <class V>
+  static V step(V sum, V x, V y, V scale) {
+    return fma(min(abs(x - y), V(1)), scale, sum);
+  }
+  template <class V>
+  static V shared(V x, V y) {
+    using std::abs, std::min;
+    return min(abs(x - y), V(1)) - min(abs(x), V(1)) - min(abs(y), V(1));
+  }
+  static double factor(double /*x*/, double scale) { return scale; }
+  template <class V>
+  static V slope(V x, V y) {
+    return if_less(abs(x - y), 1, ManhattanDistance::slope(x, y), 0);
+  }
+  static double scaled_slope(double slope, double scale) { return slope * scale; }
+};
+
 // The sum of scale (x - y)^2 / (x + y) for x, y >= 0, where 0 / 0 is 0.
 struct ChiSquared {
   static constexpr double bound = kUnbounded, power = 1;

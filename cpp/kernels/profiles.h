@@ -205,6 +205,17 @@ struct Laplacian {
   }
 };
 
+struct CappedLaplacian : Laplacian {
+  static constexpr auto name = "capped_laplacian";
+  using Metric = CappedDistance;
+};
+
+// With the sum of its scales added, this is a sum of triangular kernels, one on each feature.
+struct AdditiveCapped : AdditiveChi2 {
+  static constexpr auto name = "additive_capped";
+  using Metric = CappedDistance;
+};
+
 struct Linear {
   static constexpr auto name = "linear";
   using Metric = DotProduct;
@@ -234,9 +245,10 @@ struct Sigmoid {
   }
 };
 
-using Profiles = std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
-                            ExpSineSquared, InverseMultiquadric, InverseQuadratic, LinearSpline,
-                            ThinPlateSpline, CubicSpline, QuinticSpline, Multiquadric, Equal, Chi2,
-                            AdditiveChi2, Laplacian, Linear, Polynomial, Sigmoid>;
+using Profiles =
+    std::tuple<Gaussian, Matern12, Matern32, Matern52, MaternTable, RationalQuadratic,
+               ExpSineSquared, InverseMultiquadric, InverseQuadratic, LinearSpline, ThinPlateSpline,
+               CubicSpline, QuinticSpline, Multiquadric, Equal, Chi2, AdditiveChi2, Laplacian,
+               CappedLaplacian, AdditiveCapped, Linear, Polynomial, Sigmoid>;
 
 }  // namespace kernelcore

@@ -11,6 +11,7 @@ class Metric(Enum):
     DOT_PRODUCT = auto()
     EUCLIDEAN = auto()
     MANHATTAN = auto()
+    CAPPED = auto()  # As the Manhattan distance, but no feature counts for more than 1.
     CHI_SQUARED = auto()
     MISMATCH = auto()  # Whether two samples differ at all, as labels do.
 
