@@ -147,3 +147,16 @@ def sparse_form(value: Any) -> Any:
         return numbers and dtype.fill_value is not NA and dtype.fill_value == 0
 
     return value.sparse.to_coo() if all(map(omits_zeros, value.dtypes)) else None
+
+
+def categories(frame: Any) -> dict[int, Array | None]:
+    """By position, the columns that are declared to hold categories, with any order of those."""
+    if is_pandas_dataframe(frame):
+        declared = ((i, own) for i, own in enumerate(frame.dtypes) if own.name == "category")
+        return {i: own.categories.to_numpy() if own.ordered else None for i, own in declared}
+    nw, found = _narwhals(), dict[int, Array | None]()
+    for position, column in enumerate(_wrapped(frame).iter_columns()):
+        if column.dtype in (nw.Categorical, nw.Enum):
+            is_ordered = nw.is_ordered_categorical(column)
+            found[position] = column.cat.get_categories().to_numpy() if is_ordered else None
+    return found

@@ -14,7 +14,7 @@ import numpy as np
 
 from .counts import MOST_NEIGHBOURS
 
-FORMAT = 14
+FORMAT = 15
 PACKAGE = "kernelcore"
 
 State: TypeAlias = dict[str, Any]
@@ -24,6 +24,7 @@ PRIVATE_CLASSES = {
     "Design": "models.gp.prior._trend",
     "DesignByOutput": "models.gp.prior._by_output",
     "DensePosterior": "models.gp.posterior._dense",
+    "Features": "kernels.tables._features",
     "FittedTrend": "models.gp.prior._fitted_trend",
     "GlobalSpline": "models.splines._global",
     "LatentPosterior": "models.gp.posterior._latent",
@@ -32,6 +33,7 @@ PRIVATE_CLASSES = {
     "NamedLikelihood": "models.gp.likelihoods._names",
     "NeighbourPosterior": "models.gp.posterior._neighbours",
     "Outputs": "models.gp.prior._outputs",
+    "Schema": "kernels.tables._schema",
     "SeriesPosterior": "models.gp.posterior._series",
     "Training": "models.gp._training",
     "_AdditiveChi2": "kernels._chi2",
@@ -46,6 +48,7 @@ PRIVATE_CLASSES = {
     "_Scaled": "kernels._scaled",
     "_Spline": "kernels._splines",
     "_Sum": "kernels._algebra",
+    "_Table": "kernels.tables._table",
     "_Translated": "kernels._translated",
 }
 

@@ -34,6 +34,8 @@ class PointSet(Protocol):
 class PointMap(ABC):
     key: Hashable  # Points keep one image under each key.
     keeps_shifts = False  # Whether shifting all samples keeps the distances between their images.
+    # A map to a space in which to look for neighbours, in place of those of the formula below.
+    neighbours: "PointMap | None" = None
 
     def setting(self) -> Hashable:
         """An image is made again if this has changed."""

@@ -28,6 +28,7 @@ from ..engines.cpu._points import Points
 from ..formula._tree import Formula
 from ._parameters import Declared, Parameter
 from .tables import _reading
+from .tables._schema import Schema
 
 # What copies of a kernel share: values of these types, and these attributes, which may be large.
 _UNCHANGING = frozenset({float, int, bool, str, type(None)})
@@ -137,6 +138,10 @@ class Kernel(Stored, ABC):
     def _reads_tables(self) -> bool:
         parts = self._parts()
         return any(part._reads_tables() for part in parts.values()) if parts else self._reads_labels
+
+    def _schema(self) -> Schema | None:
+        """That of a kernel for tables among its parts, which then reads the table for all."""
+        return next(filter(None, (part._schema() for part in self._parts().values())), None)
 
     def _bound(self, names: Names) -> "Kernel":
         """A copy for samples whose columns have these names."""

@@ -57,6 +57,9 @@ class _On(Wrapper, made_by="on"):
     def _reads_tables(self) -> bool:
         return self._names is not None or self._has_names() or self.kernel._reads_tables()
 
+    def _schema(self) -> None:
+        return None
+
     def _bound(self, names: Names) -> Kernel:
         seen = names and tuple(names[i] for i in self._chosen(names).positions(len(names)))
         twin = super()._bound(seen)

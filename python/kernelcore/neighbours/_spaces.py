@@ -24,7 +24,7 @@ from ..engines.cpu._points import Points
 from ..engines.cpu._sides import FoldOnPoints, Sides
 from ..formula._fold import Gathering
 from ..formula._profiles import Metric
-from ..formula._tree import Formula, Leaf, Level, Lookup, Power, Product, Profile, Ratio
+from ..formula._tree import Formula, Leaf, Level, Lookup, Mapped, Power, Product, Profile, Ratio
 from ..formula._values import scale_factors
 
 # Of more features than this, only those are kept that are not zero in all reference points. If they
@@ -167,6 +167,13 @@ class _Terms(FoldOnPoints[list[_Term]], Gathering[_Term]):
         blends = [_blend(part) for part in parts]
         axes = [axes for blend in blends for axes in blend.axes]
         return _present(_Term(math.prod(blend.amplitude for blend in blends), _joined(axes)))
+
+    def mapped(self, node: Mapped, inner: list[_Term]) -> list[_Term]:
+        if node.map.neighbours is None:
+            return inner
+        sides = self.sides.under(node.map.neighbours)
+        count = sides.Y.shape[1]
+        return [_Term(1, (_Axes(sides.X, sides.Y, np.arange(count), np.ones(count)),))]
 
     def power(self, node: Power, inner: list[_Term]) -> list[_Term]:
         base = _blend(inner)

@@ -142,6 +142,8 @@ def _of_numbers(samples: Samples, name: str, reference: Reference | None) -> Tab
 
 def read_table(kernel: Kernel, X: Any, name: str, reference: Reference | None = None) -> Table:
     """For a kernel that reads tables. The labels take the codes that they have in `reference`."""
+    if schema := kernel._schema():
+        return Table(schema.read(X, name), {})
     if is_plain_numbers(X):
         return _of_numbers(kernel._samples(X, name), name, reference)
     given, wanted = frames.names_of(X), kernel._known_names()

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -10,36 +11,59 @@ from sklearn.base import clone
 from ..._estimator.base import Choice
 from ..._estimator.devices import takes_gpu_arrays
 from ..._estimator.targets import records_targets
+from ..._input.frames import collected
 from ..._input.samples import concatenate, shown_like
 from ..._input.targets import as_offsets, as_targets, as_weights
 from ..._input.validation import as_count, as_generator, check_choice
 from ..._runtime.counts import MOST_RESTARTS
 from ..._runtime.errors import NotDefinite
-from ..._runtime.progress import progress
-from ..._runtime.types import Samples
+from ..._runtime.progress import Report, progress
+from ..._runtime.types import Array, Samples
 from ..._runtime.warn import holding_warnings, quiet
+from ...engines._caller import present_caller
 from ...kernels._base import Kernel
 from ...kernels._stationary import RBF
 from ...kernels._translated import for_process
+from ...kernels.tables._schema import Schema
+from ...kernels.tables._table import _Table
+from ...matrices._sources import KernelSource, Source
 from ...optimise._space import Space, as_bounds
 from ._averages import Averages
 from ._checks import Checks
 from ._cokriging import OutputsColumn
 from ._fitting import fit_process, with_tuned_amplitudes
+from ._likelihood_choice import MOST_ROWS, MOST_ROWS_OF_TABLE, Attributes, candidates, fit_likeliest
 from ._settings import Settings
 from ._training import Noise, Training, centred
 from .inference._choice import Route, as_neighbours
 from .inference._dense import extend
 from .inference.laplace._inference import Options
 from .likelihoods._likelihood import NOISE
-from .likelihoods._names import NamedLikelihood
+from .likelihoods._names import PARAMETERS, NamedLikelihood
 from .posterior._dense import DensePosterior
 from .prior._trend import check_trend, reads_features
 from .search._problem import Effort
+from .tables._choice import suits_table
 
 
 def _is_auto(argument: Any) -> bool:
     return isinstance(argument, str) and argument == "auto"
+
+
+class _Data(NamedTuple):
+    """What `fit` was given, validated."""
+
+    X: Any
+    source: Source
+    samples: Samples
+    y: Array
+    weights: Array
+    offsets: Array | None
+    column: OutputsColumn | None
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.source.kernel, _Table)
 
 
 class GaussianProcess(Averages, Checks):
@@ -201,11 +225,19 @@ class GaussianProcess(Averages, Checks):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = self.likelihood in ("gaussian", "lognormal")
+        tags.target_tags.multi_output = self.likelihood in ("gaussian", "lognormal", "auto")
         return tags
 
     def _is_automatic(self) -> bool:
         return self.kernel is None or _is_auto(self.kernel)
+
+    def _takes_tables(self) -> bool:
+        """Whether the kernel may be the one for tables."""
+        is_open = self._is_automatic() and self.outputs is None and not present_caller()
+        has_level = isinstance(self.trend, str) and self.trend in ("auto", "constant")
+        return (
+            is_open and has_level and self.optimize and as_bounds(self.bounds).keys() <= PARAMETERS
+        )
 
     def _choose(self) -> Choice:
         return (1.0 * RBF(), {}) if self._is_automatic() else super()._choose()
@@ -232,16 +264,16 @@ class GaussianProcess(Averages, Checks):
             laplace=Options(corrects=self._is_variational()),
         )
 
-    def _likelihood(self, rows: int) -> tuple[NamedLikelihood, Noise]:
+    def _likelihood(self, name: str, rows: int) -> tuple[NamedLikelihood, Noise]:
         """With the noise, which under `outputs` may be a dictionary."""
         params, noise = self.likelihood_params, self.noise
         if isinstance(params, Mapping) and isinstance(params.get(NOISE), Mapping):
             params, noise = {**params, NOISE: 1.0}, params[NOISE]
         if not isinstance(noise, Mapping):
-            return NamedLikelihood.validated(self.likelihood, noise, params, rows)
+            return NamedLikelihood.validated(name, noise, params, rows)
         if self.outputs is None:
             raise ValueError("A noise for each label needs outputs, which names their column.")
-        likelihood, usual = NamedLikelihood.validated(self.likelihood, 1.0, params, rows)
+        likelihood, usual = NamedLikelihood.validated(name, 1.0, params, rows)
         return likelihood, usual if likelihood.needs_laplace else noise
 
     def _choose_for_outputs(self, column: OutputsColumn) -> Choice:
@@ -263,7 +295,7 @@ class GaussianProcess(Averages, Checks):
         groups = training.outputs.groups(samples[rows])
         rows = rows[groups.of_rows == groups.counts().argmax()]
         offsets = None if training.offsets is None else training.offsets[rows]
-        alone = GaussianProcess(likelihood=self.likelihood, neighbors=self.neighbors)
+        alone = GaussianProcess(likelihood=training.likelihood.name, neighbors=self.neighbors)
 
         def choose(places: Samples) -> Kernel:
             with holding_warnings():
@@ -306,50 +338,96 @@ class GaussianProcess(Averages, Checks):
         Returns:
             The fitted estimator.
         """
-        trend, neighbours = self._trend(), as_neighbours(self.neighbors)
+        data = self._validated(X, y, sample_weight, offset)
+        with progress(self.verbose, "GaussianProcess") as report:
+            attempt = partial(self._attempt, data, report)
+            if _is_auto(self.likelihood):
+                most_rows = MOST_ROWS_OF_TABLE if data.is_table else MOST_ROWS
+                names = self._likelihoods_for(data)
+                attributes = fit_likeliest(
+                    attempt, names, data.samples, data.y, data.weights, most_rows
+                )
+            else:
+                attributes = attempt(self.likelihood, data.weights)
+        attributes["X_fit_"] = data.source.retained(data.samples, X)
+        self._record((attributes["kernel_"], {}), X, data.samples)
+        self._adopt_attributes(attributes)
+        return self
+
+    def _validated(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> _Data:
+        trend, takes_tables = self._trend(), self._takes_tables()
+        X = collected(X) if takes_tables else X
         column = None if self.outputs is None else OutputsColumn.of(self.outputs, X)
         choice = self._choose_for_outputs(column) if column else self._choose()
+        if schema := Schema.of_raw(X) if takes_tables else None:
+            choice = _Table.untuned(schema), {}
         source, samples = self._training_samples(choice, X, sample_weight)
         if reads_features(trend):
             source.require_kernel('A precomputed X has no features, so trend can be "constant".')
         n = samples.shape[0]
         y, weights = as_targets(y, n).astype(float), as_weights(sample_weight, n).copy()
-        likelihood, noise = self._likelihood(n)
-        settings, rows = self._settings(likelihood), int(np.count_nonzero(weights))
-        may_be_series = self.optimize and settings.chooses_kernel and samples.shape[1] == 1
-        settings.route = route = Route.of(
-            neighbours, source, rows, int(likelihood.needs_laplace), may_be_series=may_be_series
+        offsets = None if offset is None else as_offsets(offset, n)
+        first_target, rows = y.reshape(n, -1)[:, 0], np.flatnonzero(weights)
+        if takes_tables and not schema and suits_table(samples, first_target, rows):
+            source = KernelSource(_Table.untuned(Schema.of_numbers(X, samples.shape[1])))
+        return _Data(X, source, samples, y, weights, offsets, column)
+
+    def _likelihoods_for(self, data: _Data) -> list[str]:
+        """Those that ``"auto"`` compares."""
+        if not self.optimize or self.likelihood_params:
+            raise ValueError(
+                'likelihood="auto" tunes each likelihood, so it needs optimize=True and takes no '
+                "likelihood_params. Name a likelihood instead."
+            )
+        is_fixed = isinstance(self.noise, Mapping) or np.ndim(self.noise) or self.noise == 0
+        is_open = not (is_fixed or NOISE in as_bounds(self.bounds))
+        return candidates(
+            data.y[data.weights > 0],
+            may_take_logarithms=is_open and data.offsets is None,
+            may_use_laplace=is_open and data.column is None and not present_caller(),
         )
+
+    def _route(self, data: _Data, rows: int, functions: int, settings: Settings) -> Route:
+        neighbours = as_neighbours(self.neighbors)
+        if data.is_table:
+            return Route.of_table(neighbours, data.source, rows, functions)
+        may_be_series = self.optimize and settings.chooses_kernel and data.samples.shape[1] == 1
+        return Route.of(neighbours, data.source, rows, functions, may_be_series=may_be_series)
+
+    def _attempt(self, data: _Data, report: Report, name: str, weights: Array) -> Attributes:
+        """The attributes of a fit under the named likelihood and these weights."""
+        source, samples, column = data.source, data.samples, data.column
+        likelihood, noise = self._likelihood(name, len(weights))
+        settings, rows = self._settings(likelihood), int(np.count_nonzero(weights))
+        settings.route = route = self._route(data, rows, int(likelihood.needs_laplace), settings)
         settings.exact_mean = exact_mean = self.exact_mean or route.owes_exact_mean
-        training = Training(y, weights, self.normalize_y, trend, route.conditioning, exact_mean)
+        training = Training(
+            data.y, weights, self.normalize_y, self._trend(), route.conditioning, exact_mean
+        )
         training.likelihood, training.variational = likelihood, settings.laplace.corrects
-        training.offsets = None if offset is None else as_offsets(offset, n)
+        training.offsets = data.offsets
         training.outputs = column.outputs(source.kernel, samples, weights) if column else None
         training.restricted = self.restricted and not likelihood.needs_laplace
         training.check()
         if column and self.optimize and self._is_automatic():
-            choice = self._default_for_outputs(column, samples, training), {}
-            source, samples = self._training_samples(choice, X)
+            choice: Choice = self._default_for_outputs(column, samples, training), {}
+            source, samples = self._training_samples(choice, data.X)
         if self.optimize:
             source, settings.bounds = with_tuned_amplitudes(source, settings.bounds)
         observations, process = training.pose(source, samples, noise)
         process = centred(
             process, observations, route.tuning if self.optimize else route.conditioning
         )
-        with progress(self.verbose, "GaussianProcess") as report:
-            fit, tuned = fit_process(observations, process, settings, report)
+        fit, tuned = fit_process(observations, process, settings, report)
 
         if tuned:
             free = Space(process.parameters(), settings.bounds).free
             held = {name: "fixed" for name in process.likelihood.parameters() if name not in free}
             training.factors, training.bounds = tuned.factors, settings.bounds | held
         attributes = training.attributes(fit, observations, noise)
-        attributes["X_fit_"] = source.retained(samples, X)
         attributes["n_iter_"] = tuned.steps + 1 if tuned else 1
-        attributes["kernel_"] = kernel = fit.process.source.kernel
-        self._record((kernel, {}), X, samples)
-        self._adopt_attributes(attributes)
-        return self
+        attributes["kernel_"] = fit.process.source.kernel
+        return attributes
 
     def _adopt_attributes(self, attributes: dict[str, Any]) -> None:
         self.__dict__.pop("dual_coef_", None)

@@ -31,3 +31,9 @@ def canonical_order(samples: Samples, ties: Array | None = None) -> Array:
     if np.diff(keys[order]).all():
         return order
     return np.lexsort((keys,) if ties is None else (ties, keys))
+
+
+def shuffled_order(samples: Samples, ties: Array) -> Array:
+    """As `canonical_order`, such that any first rows are a random sample."""
+    order = canonical_order(samples, ties)
+    return order[np.random.default_rng(0).permutation(len(order))]

@@ -9,6 +9,7 @@ from ..._runtime.threads import serial_blas
 from ..._runtime.types import FLOAT64
 from ...engines._protocol import all_entries
 from ...kernels._scaled import AMPLITUDE
+from ...kernels.tables._table import _Table
 from ...matrices._sources import ScaledSource
 from ...optimise._climb import COULD_NOT_MOVE
 from ...optimise._space import Space
@@ -31,6 +32,7 @@ from .likelihoods._likelihood import NOISE
 from .search._automatic import choose_kernel
 from .search._problem import Effort, Problem
 from .search._tuning import Tuned, at_given_periods, tune
+from .tables._search import tune_table
 
 _MOST_RETUNED_ROWS = 6000  # An exact search on more would take many minutes.
 
@@ -105,6 +107,8 @@ def tune_process(
 
     Neighbours do not hand a dense fit a noise that it cannot resolve.
     """
+    if settings.chooses_kernel and isinstance(process.source.kernel, _Table):
+        return tune_table(observations, process, settings.bounds, effort), None
     tuned, inference = _tuned(observations, process, space, settings, effort)
     route = settings.route
     if route.tuning == route.conditioning or suits_series(observations, tuned.process, None):

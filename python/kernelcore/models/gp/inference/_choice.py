@@ -27,6 +27,7 @@ _MOST_POLISHED_ROWS = 5000  # On so few, a dense step takes no longer than one w
 _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not asked for.
 # Laplace's approximation factors its matrices a dozen times. Unasked, it does so up to this size.
 _MOST_LAPLACE_ROWS = 5000
+_MOST_TABLE_ROWS, _MOST_LAPLACE_TABLE = 5000, 5000
 
 
 def is_exact(neighbours: int | None, rows: int) -> bool:
@@ -87,6 +88,14 @@ class Route(NamedTuple):
         if size <= _COMFORTABLE_SHARE * room:
             return cls(USUAL_NEIGHBOURS, None, may_polish_exactly=rows <= _MOST_POLISHED_ROWS)
         return cls(USUAL_NEIGHBOURS, USUAL_NEIGHBOURS, owes_exact_mean=size <= room)
+
+    @classmethod
+    def of_table(cls, neighbours: Neighbours, source: Source, rows: int, functions: int) -> "Route":
+        """For the kernel for tables, whose search needs no neighbours."""
+        count = cls.of(neighbours, source, rows, functions).conditioning
+        if neighbours == "auto" and rows > (_MOST_LAPLACE_TABLE if functions else _MOST_TABLE_ROWS):
+            count = USUAL_NEIGHBOURS
+        return cls(count, count)
 
 
 def suits_series(observations: Observations, process: Process, neighbours: int | None) -> bool:

@@ -17,7 +17,7 @@ from ._gamma import Gamma
 from ._gaussian import Gaussian
 from ._likelihood import NOISE, Likelihood
 from ._lognormal import LogNormal
-from ._student import StudentT
+from ._student import DEGREES, StudentT
 
 _KINDS: dict[str, type[Distribution]] = {
     kind.name: kind
@@ -25,6 +25,7 @@ _KINDS: dict[str, type[Distribution]] = {
 }
 _SHAPE = "shape"  # The usual name of the reciprocal of the noise, for those that have one.
 _WITH_SHAPE = Gamma, NegativeBinomial
+PARAMETERS = frozenset({NOISE, _SHAPE, DEGREES})  # Those of all the likelihoods.
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class NamedLikelihood(Stored):
         cls, name: Any, noise: Any, params: Any, rows: int
     ) -> tuple["NamedLikelihood", float | Array]:
         """From a model's arguments. It comes with the noise."""
-        check_choice(name, "likelihood", *_KINDS)
+        check_choice(name, "likelihood", *_KINDS, "auto")
         named, noise = cls(name, {}), Gaussian.validated(noise, rows).variance
         if not (params is None or isinstance(params, Mapping)):
             raise TypeError(f"likelihood_params must be a dictionary, not {params!r}.")

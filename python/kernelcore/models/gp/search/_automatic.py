@@ -184,7 +184,7 @@ def _restate(problem: Problem, units: Array) -> None:
         problem.restate(replace(problem.observations, samples=scaled))
 
 
-def _without_copies(observations: Observations, process: Process) -> tuple[Observations, Process]:
+def without_copies(observations: Observations, process: Process) -> tuple[Observations, Process]:
     """Mere copies of rows would pass for proof that there is no noise."""
     samples = observations.samples
     if is_sparse(samples) and samples.shape[1] <= _MOST_SCALES:
@@ -205,7 +205,7 @@ def choose_kernel(
     effort: Effort,
 ) -> Tuned:
     """Replace the kernel by the likeliest of the candidates, and tune the likelihood."""
-    observations, like = _without_copies(observations, process)
+    observations, like = without_copies(observations, process)
     like = replace(like, source=KernelSource(_term(_FIRST_NU)))
     problem = Problem(tuning_inference(observations, like, route), like)
     units = _units(observations.samples, problem.sampler.surveyed)

@@ -12,6 +12,7 @@ from sklearn.gaussian_process.kernels import CompoundKernel
 
 from ...._estimator.base import Choice
 from ...._input.blocks import blockwise
+from ...._input.frames import collected
 from ...._input.samples import concatenate
 from ...._input.targets import as_classes
 from ...._input.validation import as_count, as_real, check_choice
@@ -21,8 +22,12 @@ from ...._runtime.types import Array, Samples
 from ...._runtime.warn import quiet
 from ....kernels._base import Kernel
 from ....kernels._stationary import RBF
+from ....kernels.tables._schema import Schema
+from ....kernels.tables._table import _Table
+from ....matrices._sources import KernelSource
 from ....optimise._space import Space
 from ..inference._choice import Route, as_neighbours, is_exact
+from ..tables._choice import suits_table
 from ._adapter import Adapter
 from ._binary import _BinaryClassifier
 from ._latent import Task, _LatentClassifier
@@ -109,6 +114,10 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
             return self.multi_class == "multinomial" and self.optimizer is not None
         return isinstance(self.kernel, str) and self.kernel == "auto"
 
+    def _takes_tables(self) -> bool:
+        """Whether the kernel may be the one for tables."""
+        return self._chooses_kernel() and isinstance(self.optimizer, str)
+
     @quiet
     def fit(self, X: Any, y: Any) -> "GaussianProcessClassifier":
         """Fit each binary problem, and tune a separate copy of the kernel for it.
@@ -128,8 +137,20 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         options = Options.of(self, start_of_draw=np.exp)
         task = Task(as_neighbours(self.neighbors), self._chooses_kernel(), options)
         kernel = 1.0 * RBF() if task.chooses_kernel else self.kernel
+        takes_tables = self._takes_tables()
+        X = collected(X) if takes_tables else X
+        if schema := Schema.of_raw(X) if takes_tables else None:
+            kernel = _Table.untuned(schema)
         source, samples = self._start(kernel, X, default_bounds="fixed")
         classes, labels, _ = as_classes(y, np.ones(samples.shape[0]), None)
+        is_commonest = labels == np.bincount(labels).argmax()
+        if (
+            takes_tables
+            and not schema
+            and suits_table(samples, is_commonest, np.arange(len(labels)))
+        ):
+            kernel = _Table.untuned(Schema.of_numbers(X, samples.shape[1]))
+            source = KernelSource(kernel)
         n, count, retained = len(labels), len(classes), self._retained(samples, X)
 
         def is_like_sklearn(rows: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from ...._estimator.seeds import generator_like_sklearn
 from ...._runtime.types import Array, Samples
 from ...._runtime.warn import quiet
+from ....kernels.tables._table import _Table
 from ....matrices._sources import Source
 from ....optimise._space import Space
 from .._fitting import fit_process
@@ -71,7 +72,8 @@ class _LatentClassifier(Adapter):
         self.classes_, self._has_levels = np.arange(len(counts)), task.chooses_kernel
         self._levels = np.log(counts / len(labels)) * task.chooses_kernel
         observations, process = self._posed(source, source.samples(samples, "X"))
-        route = Route.of(task.neighbours, source, len(labels), process.likelihood.functions)
+        route_of = Route.of_table if isinstance(source.kernel, _Table) else Route.of
+        route = route_of(task.neighbours, source, len(labels), process.likelihood.functions)
         corrects = task.chooses_kernel or len(counts) > 2
         laplace = LaplaceOptions(self.max_iter_predict, corrects, MODE_ADVICE)
         settings = Settings(route, chooses_kernel=task.chooses_kernel, laplace=laplace)

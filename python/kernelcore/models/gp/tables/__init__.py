@@ -1,0 +1,1 @@
+"""The choice and the search of the kernel for tables."""

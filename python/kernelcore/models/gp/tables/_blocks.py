@@ -1,0 +1,96 @@
+"""The rows in random blocks, each with an exact evidence of its own.
+
+The sum of those evidences takes time in proportion to the rows. Unlike neighbours, a block sees
+additive effects and labels as well as it sees anything else.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from ...._runtime.native import core
+from ...._runtime.types import FLOAT64, Array
+from ....engines.cpu._points import Points
+from ....engines.cpu._tiled import DifferentiableMatrix
+from ....kernels.tables._table import ADDITIVE, INTERACTIONS, LEVEL, ROUGH, SMOOTH, Weights
+from ....linalg._cholesky import factor_in_place
+from ....matrices._dense import finite, inner, norms
+from ..likelihoods._likelihood import RARE_SHARE, Likelihood, Rare
+from ._sites import GaussianSites, Sites
+
+BLOCK_ROWS = 1000
+_MOST_BLOCKS = 8
+
+
+class Deal(NamedTuple):
+    """The rows of each block, and by how much their choice has raised the log-odds of an event."""
+
+    blocks: list[Array]
+    rise: float = 0.0
+
+    @classmethod
+    def of(cls, order: Array, rare: Rare | None) -> "Deal":
+        """Of the first rows in this order. Rare ones come first, as in a case-control study."""
+        rows, rise = order[: _MOST_BLOCKS * BLOCK_ROWS], 0.0
+        if rare and len(rows) < len(order):
+            cases = order[rare.rows[order]][: int(RARE_SHARE * len(rows))]
+            rows = np.r_[cases, order[~rare.rows[order]]][: len(rows)]
+            rise = rare.direction * (logit(len(cases) / len(rows)) - logit(rare.rows.mean()))
+        count = math.ceil(len(rows) / BLOCK_ROWS)
+        return cls([rows[first::count] for first in range(count)], rise)
+
+
+class Slope(NamedTuple):
+    """In the logarithms of the weights, and then of the likelihood's free parameters."""
+
+    gradient: Array
+    information: Array | None
+
+
+class Block:
+    def __init__(self, image: Array, owners: Array, sites: Sites, constant: float) -> None:
+        """Its level is unknown, with `constant` as its variance."""
+        self._points, self._owners = Points(image, FLOAT64), owners
+        self._sites, self._constant = sites, constant
+        self._names = [INTERACTIONS, ROUGH, ADDITIVE, LEVEL, *([SMOOTH] if len(owners) else [])]
+        self._space = np.empty((len(image), len(image)))
+
+    def slope(self, weights: Weights, likelihood: Likelihood, *, informs: bool) -> Slope:
+        """With the average information, as in `DenseEvidence`. It moves the sites on."""
+        space, sites, owners = self._space, self._sites, self._owners
+        K = DifferentiableMatrix(weights.formula(owners, self._constant), self._points, self._names)
+        K.store(space, mirror=False)
+        values, noise = sites.observed(likelihood)
+        solved = factor_in_place(space, noise)._solve_rows(values)
+        changes = None
+        if informs:
+            mixed = solved[np.argmax(norms(solved))] * math.sqrt(len(solved))  # One stands for all.
+            columns = [weights.in_logarithms(owners, K.multiply_derivatives(mixed))]
+            if isinstance(sites, GaussianSites) and sites.names:
+                columns.append((noise * mixed)[:, None])
+            changes = np.ascontiguousarray(np.hstack(columns).T)
+            core.solve_triangular(space, False, changes)
+
+        core.invert(space)
+        shares = sites.learn(likelihood, solved, space.diagonal().copy())
+        core.scale_lower(-len(solved) / 2, np.ones(len(space)), space, space)
+        core.multiply_add(0.5, solved.T, solved.T, space, True)
+        of_weights = weights.in_logarithms(owners, K.gradient(space))
+        gradient = finite(np.r_[of_weights, shares.sum(axis=1)])
+        if changes is None:
+            return Slope(gradient, None)
+        information, known = np.zeros((len(gradient),) * 2), len(changes)
+        information[:known, :known] = inner(changes, changes) / 2
+        if known < len(gradient):
+            information[known:, known:] = shares @ shares.T
+        return Slope(gradient, information)
+
+
+def total(slopes: Sequence[Slope]) -> tuple[Array, Array]:
+    """The blocks that have no information are taken to be like those that have."""
+    informed = [slope.information for slope in slopes if slope.information is not None]
+    gradient = np.sum([slope.gradient for slope in slopes], axis=0)
+    return gradient, len(slopes) * np.mean(informed, axis=0)
