@@ -114,6 +114,19 @@ def columns(frame: Any) -> Iterator[tuple[Any, Array]]:
     return zip(names_of(frame) or (), map(_values, _wrapped(frame).iter_columns()), strict=True)
 
 
+def raw_values(frame: Any) -> Iterator[Array]:
+    """As `columns`, but a missing value may be any that its library uses.
+
+    That saves most of the time that a pandas frame of a few rows would take.
+    """
+    if not is_pandas_dataframe(frame):
+        return (values for _, values in columns(frame))
+    return (
+        series_values(column) if column.dtype.kind in "Mm" else np.asarray(column.array)
+        for _, column in frame.items()
+    )
+
+
 def column_arrays(value: Any) -> list[Any]:
     """Arrays that share any memory which `value` has borrowed from NumPy."""
     frame = _wrapped(value)

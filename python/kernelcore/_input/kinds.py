@@ -47,7 +47,7 @@ def raw_columns(X: Any, name: str) -> Iterator[Column]:
     """Those of a frame in memory, or of anything that NumPy reads as a matrix."""
     if frames.is_frame(X):
         check_matrix_shape(X.shape, name)
-        return (_without_holes(values) for _, values in frames.columns(X))
+        return map(_without_holes, frames.raw_values(X))
     refuse_gpu(X, name)
     if np.ma.is_masked(X):
         X = X.astype(object).filled(np.nan)

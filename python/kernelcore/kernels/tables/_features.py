@@ -80,7 +80,10 @@ class Features(Stored):
 
     @classmethod
     def of(cls, schema: Schema, samples: Array) -> "Features":
-        """Columns that are constant, or that name each row, get none."""
+        """Columns that are constant, or that name each row, get none.
+
+        If that leaves no feature, the first column counts as labels.
+        """
         cycles, periods, weekdays, labels = [], [], [], []
         scales: dict[int, tuple[Warp, Array]] = {}
         for position, (kind, column) in enumerate(zip(schema.kinds, samples.T, strict=True)):
@@ -105,6 +108,8 @@ class Features(Stored):
 
         smooth = [position for position, (_, knots) in scales.items() if knots.shape[1] > 2]
         numbers = [*smooth, *sorted(scales.keys() - smooth)]
+        if not (numbers or labels):
+            labels.append(0)
         return cls(
             schema,
             cycles=np.array(cycles, int),

@@ -38,15 +38,20 @@ class ToNeighbours(PointMap):
         return id(self._features), self._smooth.tobytes() + self._rough.tobytes()
 
     def apply(self, points: PointSet, name: str) -> Samples:
+        return self.of(as_dense(points.samples))
+
+    def of(self, samples: Array) -> Array:
         features, smooth, rough = self._features, self._smooth, self._rough
-        image, last = features.image(as_dense(points.samples)), features.continuous
+        image, last = features.image(samples), features.continuous
         pairs, roughs = np.hsplit(image, [2 * len(smooth)])
         standings = np.maximum(roughs[:, :last], -0.5)
         codes = roughs[:, last:].copy()
         codes[:, len(features.weekdays) :] /= LARGEST_EXACT
         codes[(codes > 0) & (codes < 1)] *= _SPREAD_OF_HASH
         angles = 2 * math.pi * (np.multiply.outer(codes, _TURNS_OF_CODE) % 1)
-        circles = np.dstack([np.cos(angles), np.sin(angles)]).reshape(len(image), -1)
+        circles = np.dstack([np.cos(angles), np.sin(angles)]).reshape(
+            len(image), 4 * codes.shape[1]
+        )
 
         of_pairs, of_circles = smooth.repeat(2), (rough[last:] / 4).repeat(4)
         weights = np.r_[of_pairs, _OF_ROUGH_SQUARE * rough[:last], of_circles]

@@ -9,7 +9,7 @@ similarity ``exp(-v)`` between others. For a number, that factor lets the functi
 second term is additive: an offset for each label, and a random walk along each number.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -89,14 +89,15 @@ class _Table(Kernel):
     """Only its own search tunes the weights. To any other, it is a kernel with an amplitude."""
 
     _features: Features
-    _weights: Array = field(default_factory=lambda: np.ones(1))  # Side by side.
+    _weights: Array  # Side by side.
     amplitude: float = 1.0
     _parameters: ClassVar = {AMPLITUDE: Parameter(Role.AMPLITUDE)}
 
     @classmethod
     def untuned(cls, schema: Schema) -> "_Table":
-        """It reads such tables, and has no features yet."""
-        return cls(Features.of(schema, np.empty((0, len(schema.kinds)))))
+        """It reads such tables, and has yet to see their values."""
+        features = Features.of(schema, np.empty((0, len(schema.kinds))))
+        return cls(features, np.ones(1 + 2 * len(features.columns)))
 
     def _check(self) -> float:
         return as_number(self.amplitude, AMPLITUDE, 0)
@@ -104,8 +105,6 @@ class _Table(Kernel):
     def _formula(self, prefix: str = "") -> Formula:
         features, level = self._features, Level(Value(prefix + AMPLITUDE, self._check()))
         weights = Weights.of(self._weights, features)
-        if not len(weights.rough):
-            return Product([level, Level(Value(INTERACTIONS, weights.interactions.item()))])
         to_features = ToFeatures(features, ToNeighbours(features, weights.smooth, weights.rough))
         owners = np.arange(features.smooth).repeat(2)
         return Product([level, Mapped(to_features, weights.formula(owners))])
@@ -131,6 +130,11 @@ class _Table(Kernel):
                 rise = np.ptp(Warp(*features.warps[:, place]).of(middle))
                 lengths[position] = np.ptp(middle) / rise / weight**0.5
         return [lengths]
+
+    def _kinds_in_use(self) -> list[str | None]:
+        """What each column holds, or None if the kernel does not read it."""
+        used = set(self._features.columns.tolist())
+        return [kind if i in used else None for i, kind in enumerate(self._schema().kinds)]
 
     def _arguments(self) -> dict[str, Any]:
         return {AMPLITUDE: self.amplitude}

@@ -9,10 +9,12 @@ from ..._runtime.types import Array
 from ..._runtime.warn import quiet
 from ...kernels._base import Kernel
 from ...kernels.tables._reading import label_columns
+from ...kernels.tables._table import _Table
 from ...stats.variogram._variogram import ModelOfSurvey, Survey
 from ._fitted import FittedProcess
 from .checks._cross_validation import CrossValidation, Scored
 from .checks._held_out import Validation, lone_row
+from .checks._importances import Importances
 from .checks._semivariances import PriorOfSurvey
 from .checks._standard_errors import Naming
 from .checks._summary import Summary
@@ -80,6 +82,26 @@ class Checks(FittedProcess):
                 result.outputs[label] = result._of_rows(rows[of_rows == group])
         return result
 
+    @quiet
+    def _importances(self) -> Importances:
+        self._require_fit()
+
+        def forecast(samples: Array) -> Array:
+            known = self._known(self._training_set()[0])
+            return self._posterior.mean(known, samples) / self._posterior.scales
+
+        kernel = self._training_set()[0].kernel
+        return self._derive("importances", lambda: Importances.of(forecast, self.X_fit_, kernel))
+
+    @property
+    def feature_importances_(self) -> Array:
+        """How much each column of `X` matters, as shares that add up to 1.
+
+        A share is the mean square by which f changes when that column is taken from another
+        training row. It is worked out on first use, from 500 forecasts for each column.
+        """
+        return self._importances().shares.copy()
+
     def _naming(self) -> Naming:
         training, kernel, samples = self._training, self._choice[0], self.X_fit_
         columns, of_labels, targets = None, set[int](), None
@@ -102,6 +124,9 @@ class Checks(FittedProcess):
         If a small survey does not determine an amplitude, they are the median over the plausible
         parameters instead. Under `normalize_y`, the constant includes `intercept_`.
 
+        Under the kernel for tables, it also lists the columns by `feature_importances_`, each with
+        what it was taken to hold.
+
         Returns:
             A `Summary`, which prints as a table.
         """
@@ -118,7 +143,11 @@ class Checks(FittedProcess):
             plausible = None if has_amplitudes else self._plausible()
             trends = plausible.trends() if plausible else [posterior.trend]
             lines += naming.of_trend(trends, coef, posterior.scales)
+        if isinstance(self.kernel_, _Table):
+            lines += self._importances().lines(self._fitted_names(), self.kernel_)
         method = "restricted maximum likelihood" if observations.lost_rows else "maximum likelihood"
+        if isinstance(self.kernel_, _Table):
+            method = "the likelihood of blocks of rows, under a prior"
         heading = [
             f"Gaussian process on {observations.rows:,} rows, with a {self.likelihood_} likelihood",
             f"kernel: {self.kernel_}",

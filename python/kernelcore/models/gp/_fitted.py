@@ -44,10 +44,13 @@ class FittedProcess(MultiRegressor, Expansion):
             raise AttributeError("With neighbors, function_ and dual_coef_ need exact_mean=True.")
         return super()._dual_terms()
 
+    def _known(self, source: Source) -> KernelSum:
+        coef = self._dual_terms()[1] if hasattr(self, "dual_coef_") else None
+        return KernelSum(source, self.X_fit_, self._kept, coef, self.intercept_)
+
     def _query(self, X: Any) -> tuple[KernelSum, Samples]:
         source, samples = self._test_samples(X)
-        coef = self._dual_terms()[1] if hasattr(self, "dual_coef_") else None
-        return KernelSum(source, self.X_fit_, self._kept, coef, self.intercept_), samples
+        return self._known(source), samples
 
     def _shaped(self, by_target: Array) -> Array:
         """Drop the last axis if `y` was a vector."""

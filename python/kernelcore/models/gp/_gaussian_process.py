@@ -32,7 +32,7 @@ from ._averages import Averages
 from ._checks import Checks
 from ._cokriging import OutputsColumn
 from ._fitting import fit_process, with_tuned_amplitudes
-from ._likelihood_choice import MOST_ROWS, MOST_ROWS_OF_TABLE, Attributes, candidates, fit_likeliest
+from ._likelihood_choice import Attributes, candidates, fit_likeliest
 from ._settings import Settings
 from ._training import Noise, Training, centred
 from .inference._choice import Route, as_neighbours
@@ -226,6 +226,7 @@ class GaussianProcess(Averages, Checks):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self.likelihood in ("gaussian", "lognormal", "auto")
+        tags.input_tags.allow_nan = self._takes_tables()
         return tags
 
     def _is_automatic(self) -> bool:
@@ -342,10 +343,9 @@ class GaussianProcess(Averages, Checks):
         with progress(self.verbose, "GaussianProcess") as report:
             attempt = partial(self._attempt, data, report)
             if _is_auto(self.likelihood):
-                most_rows = MOST_ROWS_OF_TABLE if data.is_table else MOST_ROWS
                 names = self._likelihoods_for(data)
                 attributes = fit_likeliest(
-                    attempt, names, data.samples, data.y, data.weights, most_rows
+                    attempt, names, data.samples, data.y, data.weights, is_table=data.is_table
                 )
             else:
                 attributes = attempt(self.likelihood, data.weights)

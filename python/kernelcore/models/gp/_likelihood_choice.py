@@ -16,9 +16,12 @@ Attributes: TypeAlias = dict[str, Any]
 # Fits the named likelihood to the rows under these weights.
 Attempt: TypeAlias = Callable[[str, Array], Attributes]
 
-MOST_ROWS, MOST_ROWS_OF_TABLE = 5000, 1000  # On which the likelihoods are compared.
+_MOST_ROWS, _MOST_ROWS_OF_TABLE = 5000, 600  # On which the likelihoods are compared.
 # What each has to gain over the Gaussian one. By chance, a further parameter gains 0.5.
 _PRICES = {Gaussian.name: 0.0, LogNormal.name: 1.0, StudentT.name: 3.0}
+# On a table, some rows are always harder than others, and heavy tails gain by that alone. They then
+# forecast no better and cover too little. So they have to gain this much more for each row.
+_PRICE_OF_TAILS_IN_TABLE = 0.1
 # Where more targets are equal, heavy tails gain without limit by taking all others for outliers.
 _MOST_EQUAL_SHARE = 0.5
 
@@ -45,27 +48,38 @@ def _on_sample(samples: Samples, y: Array, weights: Array, most_rows: int) -> Ar
     return sampled
 
 
-def _likeliest(attempt: Attempt, names: list[str], weights: Array) -> tuple[Attributes, Held]:
+def _likeliest(
+    attempt: Attempt, names: list[str], weights: Array, is_table: bool
+) -> tuple[Attributes, Held]:
     """The best fit, and the warnings that it has earned."""
+    prices = dict(_PRICES)
+    if is_table:
+        prices[StudentT.name] += _PRICE_OF_TAILS_IN_TABLE * np.count_nonzero(weights)
 
     def held_back(name: str) -> tuple[Attributes, Held]:
         with holding_warnings() as held:
             return attempt(name, weights), held
 
     def worth(found: tuple[Attributes, Held]) -> float:
-        return float(found[0]["log_marginal_likelihood_"] - _PRICES[found[0]["likelihood_"]])
+        return float(found[0]["log_marginal_likelihood_"] - prices[found[0]["likelihood_"]])
 
     return max(map(held_back, names), key=worth)
 
 
 def fit_likeliest(
-    attempt: Attempt, names: list[str], samples: Samples, y: Array, weights: Array, most_rows: int
+    attempt: Attempt,
+    names: list[str],
+    samples: Samples,
+    y: Array,
+    weights: Array,
+    *,
+    is_table: bool,
 ) -> Attributes:
-    """Compare the likelihoods on at most so many rows, and fit the best to all."""
+    """Compare the likelihoods on a sample of the rows, and fit the best to all."""
     if len(names) == 1:
         return attempt(names[0], weights)
-    sampled = _on_sample(samples, y, weights, most_rows)
-    attributes, warnings = _likeliest(attempt, names, sampled)
+    sampled = _on_sample(samples, y, weights, _MOST_ROWS_OF_TABLE if is_table else _MOST_ROWS)
+    attributes, warnings = _likeliest(attempt, names, sampled, is_table)
     if sampled is not weights:
         return attempt(attributes["likelihood_"], weights)
     for message, category in warnings:

@@ -48,6 +48,7 @@ class Summary(Stored):
         std_error: Its standard error, or NaN if it has none.
         notes: For each, an empty string, or else ``"fixed"`` if it was not tuned, ``"at a bound"``,
             ``"not determined"``, or ``"redundant"`` for a term that is a combination of the others.
+            For the importance of a table's column, it is what the column holds, or ``"unused"``.
     """
 
     names: list[str]

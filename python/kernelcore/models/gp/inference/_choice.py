@@ -27,7 +27,9 @@ _MOST_POLISHED_ROWS = 5000  # On so few, a dense step takes no longer than one w
 _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not asked for.
 # Laplace's approximation factors its matrices a dozen times. Unasked, it does so up to this size.
 _MOST_LAPLACE_ROWS = 5000
-_MOST_TABLE_ROWS, _MOST_LAPLACE_TABLE = 5000, 5000
+# Beyond the first size of a table, a dense factor makes the error bar of a single row slow. Up to
+# the second, the mean is still solved exactly, so that a few neighbours have only to give variances.
+_MOST_DENSE_TABLE, _MOST_SOLVED_TABLE, _NEIGHBOURS_OF_VARIANCES = 5000, 12_000, 15
 
 
 def is_exact(neighbours: int | None, rows: int) -> bool:
@@ -93,9 +95,12 @@ class Route(NamedTuple):
     def of_table(cls, neighbours: Neighbours, source: Source, rows: int, functions: int) -> "Route":
         """For the kernel for tables, whose search needs no neighbours."""
         count = cls.of(neighbours, source, rows, functions).conditioning
-        if neighbours == "auto" and rows > (_MOST_LAPLACE_TABLE if functions else _MOST_TABLE_ROWS):
-            count = USUAL_NEIGHBOURS
-        return cls(count, count)
+        if neighbours != "auto" or rows <= _MOST_DENSE_TABLE:
+            return cls(count, count)
+        size = 8 * rows**2
+        is_solved = rows <= _MOST_SOLVED_TABLE and size <= _COMFORTABLE_SHARE * room_for(size)
+        count = _NEIGHBOURS_OF_VARIANCES if is_solved else USUAL_NEIGHBOURS
+        return cls(count, count, owes_exact_mean=is_solved and not functions)
 
 
 def suits_series(observations: Observations, process: Process, neighbours: int | None) -> bool:

@@ -26,6 +26,8 @@ from ....kernels.tables._schema import Schema
 from ....kernels.tables._table import _Table
 from ....matrices._sources import KernelSource
 from ....optimise._space import Space
+from ..checks._importances import Importances
+from ..checks._summary import Summary
 from ..inference._choice import Route, as_neighbours, is_exact
 from ..tables._choice import suits_table
 from ._adapter import Adapter
@@ -113,6 +115,11 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
         if self.kernel is None:
             return self.multi_class == "multinomial" and self.optimizer is not None
         return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_tables()
+        return tags
 
     def _takes_tables(self) -> bool:
         """Whether the kernel may be the one for tables."""
@@ -262,6 +269,34 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
             )
         each = zip(models, np.resize(theta, (len(models), size)), strict=True)
         return float(np.mean([m.log_marginal_likelihood(t, False, clone_kernel) for m, t in each]))
+
+    @quiet
+    def _importances(self) -> Importances:
+        self._require_fit()
+
+        def forecast(samples: Array) -> Array:
+            return np.hstack([model.predict_proba(samples) for model in self._models()])
+
+        samples, kernel = self._fitted_samples(), self._choice[0]
+        return self._derive("importances", lambda: Importances.of(forecast, samples, kernel))
+
+    @property
+    def feature_importances_(self) -> Array:
+        """How much each column of `X` matters, as shares that add up to 1.
+
+        A share is the mean square by which the probabilities change when that column is taken from
+        another training row. It is worked out on first use, from 500 forecasts for each column.
+        """
+        return self._importances().shares.copy()
+
+    def summary(self) -> Summary:
+        """Return the columns in the order of `feature_importances_`, as a printable `Summary`."""
+        lines = self._importances().lines(self._fitted_names(), self._choice[0])
+        heading = [
+            f"Gaussian process classifier of {self.n_classes_} classes",
+            f"log marginal likelihood: {self.log_marginal_likelihood_value_:.2f}",
+        ]
+        return Summary._of(heading, lines)
 
     def _second_classes(self, X: Any) -> Array:
         """For each row and problem, the probability of the second of its two classes."""

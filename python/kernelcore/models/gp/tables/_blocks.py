@@ -1,4 +1,4 @@
-"""The rows in random blocks, each with an exact evidence of its own.
+"""The rows in blocks, each with an exact evidence of its own.
 
 The sum of those evidences takes time in proportion to the rows. Unlike neighbours, a block sees
 additive effects and labels as well as it sees anything else.
@@ -15,14 +15,15 @@ from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array
 from ....engines.cpu._points import Points
 from ....engines.cpu._tiled import DifferentiableMatrix
+from ....kernels.tables._features import Features
 from ....kernels.tables._table import ADDITIVE, INTERACTIONS, LEVEL, ROUGH, SMOOTH, Weights
 from ....linalg._cholesky import factor_in_place
 from ....matrices._dense import finite, inner, norms
 from ..likelihoods._likelihood import RARE_SHARE, Likelihood, Rare
 from ._sites import GaussianSites, Sites
 
-BLOCK_ROWS = 1000
-_MOST_BLOCKS = 8
+_RANDOM_ROWS, _MOST_RANDOM_BLOCKS = 1000, 8
+_LOCAL_ROWS, _MOST_LOCAL_BLOCKS = 1500, 24
 
 
 class Deal(NamedTuple):
@@ -32,15 +33,22 @@ class Deal(NamedTuple):
     rise: float = 0.0
 
     @classmethod
-    def of(cls, order: Array, rare: Rare | None) -> "Deal":
+    def at_random(cls, order: Array, rare: Rare | None) -> "Deal":
         """Of the first rows in this order. Rare ones come first, as in a case-control study."""
-        rows, rise = order[: _MOST_BLOCKS * BLOCK_ROWS], 0.0
+        rows, rise = order[: _MOST_RANDOM_BLOCKS * _RANDOM_ROWS], 0.0
         if rare and len(rows) < len(order):
             cases = order[rare.rows[order]][: int(RARE_SHARE * len(rows))]
             rows = np.r_[cases, order[~rare.rows[order]]][: len(rows)]
             rise = rare.direction * (logit(len(cases) / len(rows)) - logit(rare.rows.mean()))
-        count = math.ceil(len(rows) / BLOCK_ROWS)
+        count = math.ceil(len(rows) / _RANDOM_ROWS)
         return cls([rows[first::count] for first in range(count)], rise)
+
+    @classmethod
+    def by_place(cls, rows: Array, places: Array) -> "Deal":
+        """Rows that lie together, so that a block is as crowded as the whole table."""
+        blocks = np.array_split(rows[core.Tree(places).rows()], math.ceil(len(rows) / _LOCAL_ROWS))
+        chosen = np.random.default_rng(0).permutation(len(blocks))[:_MOST_LOCAL_BLOCKS]
+        return cls([blocks[number] for number in chosen])
 
 
 class Slope(NamedTuple):
@@ -87,6 +95,20 @@ class Block:
         if known < len(gradient):
             information[known:, known:] = shares @ shares.T
         return Slope(gradient, information)
+
+
+def blocks_of(
+    features: Features, samples: Array, sites: Sequence[Sites], constant: float
+) -> list[Block]:
+    """One for each set of sites, without the smooth coordinates of holes that do not occur."""
+    images = [features.image(samples[own.rows]) for own in sites]
+    is_kept = np.any([image.any(axis=0) for image in images], axis=0)
+    is_kept[0 : 2 * features.smooth : 2] = is_kept[2 * features.smooth :] = True
+    owners = np.flatnonzero(is_kept[: 2 * features.smooth]) // 2
+    return [
+        Block(image.compress(is_kept, axis=1), owners, own, constant)
+        for image, own in zip(images, sites, strict=True)
+    ]
 
 
 def total(slopes: Sequence[Slope]) -> tuple[Array, Array]:

@@ -1,19 +1,23 @@
-"""The search for the likeliest weights of the kernel for tables, under their prior.
+"""The search for the likeliest weights of the kernel for tables.
 
-It takes damped Newton steps from one start. Sites move with each step, so no two values of the
-evidence compare, and a coordinate is instead damped more whenever it turns back.
+It first climbs on random blocks of the rows, which show what the columns do over their whole range.
+Those are sparser than the table, and misjudge what is noise and what is fine detail. So it ends on
+blocks of rows that lie together under the kernel so far.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ...._runtime.progress import Report, part_of
 from ...._runtime.side_by_side import each_dense_problem
 from ...._runtime.threads import serial_blas
 from ...._runtime.types import Array
 from ....kernels.tables._features import Features
+from ....kernels.tables._maps import ToNeighbours
 from ....kernels.tables._table import Weights, _Table
 from ....matrices._dense import norms
 from ....matrices._sources import KernelSource
@@ -27,56 +31,94 @@ from ..likelihoods._likelihood import NOISE, Likelihood, Signal
 from ..search._automatic import without_copies
 from ..search._problem import Effort
 from ..search._tuning import Tuned
-from ._blocks import Block, Deal, Slope, total
+from ._blocks import Deal, Slope, blocks_of
+from ._climb import climb
 from ._prior import Prior
 from ._sites import GaussianSites, PropagatedSites, Sites
 
-_FEWEST_STEPS, _MOST_STEPS = 4, 25
-_LEAST_GAIN = 0.3  # That a step promises, times the root of the number of blocks.
-_LONGEST_MOVE = 1.5  # Of one logarithm in one step.
-# A coordinate's stride falls by the first factor when it turns, and else rises to at most the last.
-_SHRINKAGE, _RECOVERY, _LONGEST_STRIDE = 0.5, 1.3, 2.0
+_MOST_STEPS, _MOST_FIRST_STEPS, _MOST_LOCAL_STEPS = 30, 12, 6  # Of one climb alone, and of two.
+# Sites lag behind the kernel, so that under them a step gains more than it promises.
+_LEAST_GAIN, _LEAST_GAIN_UNDER_SITES = 0.3, 0.05
 _INFORMING_BLOCKS = 2
 _MOST_BLOCKS_OF_CLASSES = 16
-# As shares of the signal's variance.
-_FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE, _JITTER = 0.2, 1e-6, 100.0, 1e-8
-_RIDGE = 1e-6
+_JITTER = 1e-8  # Of the signal's variance.
+_FIRST_SHARE = 0.6  # Of the progress bar.
 
 
-def _climb(
-    slopes_at: Callable[[Array], Sequence[Slope]], prior: Prior, bounds: Array, effort: Effort
-) -> tuple[Array, int]:
-    """From the prior's mean. It returns the end and the number of steps."""
-    theta, most_steps = np.clip(prior.mean, *bounds), min(effort.most_steps, _MOST_STEPS)
-    strides, last_move = np.ones(len(theta)), np.zeros(len(theta))
-    for steps in range(1, most_steps + 1):
-        slopes = slopes_at(theta)
-        gradient, information = total(slopes)
-        gradient -= prior.precision @ (theta - prior.mean)
-        # On the way to zero, a weight's curvature in its logarithm equals its slope.
-        curvature = information + prior.precision + np.diag(np.abs(gradient) / strides + _RIDGE)
-        free = np.where(gradient < 0, theta > bounds[0], theta < bounds[1])
-        move = np.zeros(len(theta))
-        move[free] = np.linalg.solve(curvature[free][:, free], gradient[free])
-        move = move.clip(-_LONGEST_MOVE, _LONGEST_MOVE)
-        theta = np.clip(theta + move, *bounds)
-        effort.report(steps / most_steps, "weighing the columns")
-        if steps >= _FEWEST_STEPS and gradient @ move < _LEAST_GAIN * math.sqrt(len(slopes)):
-            break
-        factors = np.where(move * last_move < 0, _SHRINKAGE, _RECOVERY)
-        strides, last_move = np.minimum(strides * factors, _LONGEST_STRIDE), move
-    return theta, steps
+@dataclass
+class _Search:
+    observations: Observations
+    features: Features
+    likelihood: Likelihood
+    space: Space  # Of the likelihood.
+    signal: Signal
 
+    def __post_init__(self) -> None:
+        is_discrete = self.likelihood.is_discrete
+        self.prior = Prior.of(self.features, self.space, self.signal, is_discrete=is_discrete)
+        self._count = len(self.prior.mean) - len(self.space.start)
 
-def _of_likelihood(space: Space, signal: Signal) -> tuple[Array, Array]:
-    """The start and the bounds of its free parameters."""
-    start, bounds = space.start.copy(), np.array([space.low, space.high])
-    if NOISE in space.free:
-        place, unit = space.places[NOISE], signal.variance * signal.weight
-        start[place] = math.log(_FIRST_NOISE * unit)
-        if NOISE not in space.asked:
-            bounds[:, place] = np.log([[_LEAST_NOISE * unit], [_MOST_NOISE * unit]])
-    return start, bounds
+    def weights(self, theta: Array) -> Array:
+        return np.exp(theta[: self._count])
+
+    def values(self, theta: Array) -> dict[str, Any]:
+        return self.space.values(theta[self._count :])
+
+    def _sites_of_classes(self, blocks: list[Array]) -> list[PropagatedSites]:
+        """Under a softmax, each of the commonest classes stands against the rest."""
+        labels, found = self.observations.targets[0].astype(int), list[PropagatedSites]()
+        counts = np.bincount(labels)
+        classes = np.argsort(-counts, kind="stable")[:_MOST_BLOCKS_OF_CLASSES]
+        for turn, label in enumerate(classes):
+            y, level = (labels == label).astype(float), math.log(counts[label] / len(labels))
+            for own in range(min(len(blocks), _MOST_BLOCKS_OF_CLASSES // len(classes))):
+                found.append(PropagatedSites(blocks[(turn + own) % len(blocks)], [], y, level))
+        return found
+
+    def _sites(self, deal: Deal, likelihood: Likelihood) -> Sequence[Sites]:
+        observations, names, variance = self.observations, [*self.space.free], self.signal.variance
+        if isinstance(likelihood, Gaussian):
+            targets = observations.targets
+            return [GaussianSites(rows, names, targets, _JITTER * variance) for rows in deal.blocks]
+        if np.ndim(observations.offsets) > 1:
+            found = self._sites_of_classes(deal.blocks)
+        else:
+            y, offsets = observations.targets[0], observations.offsets + deal.rise
+            found = [PropagatedSites(rows, names, y, offsets) for rows in deal.blocks]
+        for own in found:
+            zeros = np.zeros(len(own.rows))
+            own.move(likelihood, zeros, zeros + variance / 2, share=1.0)
+        return found
+
+    def climbed(self, deal: Deal, start: Array, steps: int, report: Report) -> tuple[Array, int]:
+        sites = self._sites(deal, self.likelihood.with_values(self.values(start)))
+        blocks = blocks_of(self.features, self.observations.samples, sites, self.signal.variance)
+
+        def slopes_at(theta: Array) -> list[Slope]:
+            weights = Weights.of(self.weights(theta), self.features)
+            likelihood = self.likelihood.with_values(self.values(theta))
+
+            def slope(number: int) -> Slope:
+                return blocks[number].slope(weights, likelihood, informs=number < _INFORMING_BLOCKS)
+
+            return each_dense_problem(slope, range(len(blocks)), len(sites[0].rows))
+
+        gain = _LEAST_GAIN if isinstance(self.likelihood, Gaussian) else _LEAST_GAIN_UNDER_SITES
+        return climb(slopes_at, self.prior, start, most_steps=steps, least_gain=gain, report=report)
+
+    def run(self, effort: Effort) -> tuple[Array, int]:
+        samples, most, report = self.observations.samples, effort.most_steps, effort.report
+        order = shuffled_order(samples, self.observations.targets[0])
+        deal, start = Deal.at_random(order, self.signal.rare), self.prior.mean
+        if len(deal.blocks) == 1 or deal.rise:  # Local blocks would miss the rare events.
+            return self.climbed(deal, start, min(most, _MOST_STEPS), report)
+        first, last = part_of(report, 0, _FIRST_SHARE), part_of(report, _FIRST_SHARE, 1)
+        theta, steps = self.climbed(deal, start, min(most, _MOST_FIRST_STEPS), first)
+        weights = Weights.of(self.weights(theta), self.features)
+        places = ToNeighbours(self.features, weights.smooth, weights.rough).of(samples[order])
+        deal = Deal.by_place(order, places)
+        theta, more = self.climbed(deal, theta, min(most - steps, _MOST_LOCAL_STEPS), last)
+        return theta, steps + more
 
 
 def _factors(observations: Observations, space: Space) -> Array:
@@ -88,84 +130,17 @@ def _factors(observations: Observations, space: Space) -> Array:
     return factors
 
 
-def _sites_of_classes(observations: Observations, order: Array) -> list[PropagatedSites]:
-    """Under a softmax, each of the commonest classes stands against the rest."""
-    (labels,), found = observations.targets.astype(int), list[PropagatedSites]()
-    counts, blocks = np.bincount(labels), Deal.of(order, None).blocks
-    classes = np.argsort(-counts, kind="stable")[:_MOST_BLOCKS_OF_CLASSES]
-    for turn, label in enumerate(classes):
-        y, level = (labels == label).astype(float), math.log(counts[label] / len(labels))
-        for own in range(min(len(blocks), _MOST_BLOCKS_OF_CLASSES // len(classes))):
-            found.append(PropagatedSites(blocks[(turn + own) % len(blocks)], [], y, level))
-    return found
-
-
-def _sites(
-    observations: Observations, likelihood: Likelihood, names: list[str], signal: Signal
-) -> Sequence[Sites]:
-    order = shuffled_order(observations.samples, observations.targets[0])
-    deal, targets = Deal.of(order, signal.rare), observations.targets
-    if isinstance(likelihood, Gaussian):
-        jitter = _JITTER * signal.variance
-        return [GaussianSites(rows, names, targets, jitter) for rows in deal.blocks]
-    if np.ndim(observations.offsets) > 1:
-        found = _sites_of_classes(observations, order)
-    else:
-        offsets = observations.offsets + deal.rise
-        found = [PropagatedSites(rows, names, targets[0], offsets) for rows in deal.blocks]
-    for own in found:
-        zeros = np.zeros(len(own.rows))
-        own.move(likelihood, zeros, zeros + signal.variance / 2, share=1.0)
-    return found
-
-
-def _blocks(
-    features: Features, samples: Array, sites: Sequence[Sites], variance: float
-) -> list[Block]:
-    """Without the smooth coordinates of holes that do not occur."""
-    images = [features.image(samples[own.rows]) for own in sites]
-    is_kept = np.any([image.any(axis=0) for image in images], axis=0)
-    is_kept[0 : 2 * features.smooth : 2] = is_kept[2 * features.smooth :] = True
-    owners = np.flatnonzero(is_kept[: 2 * features.smooth]) // 2
-    return [
-        Block(image.compress(is_kept, axis=1), owners, own, variance)
-        for image, own in zip(images, sites, strict=True)
-    ]
-
-
 @serial_blas()
-def tune_table(
-    observations: Observations, process: Process, bounds: object, effort: Effort
-) -> Tuned:
+def tune_table(observations: Observations, process: Process, bounds: Any, effort: Effort) -> Tuned:
     """Give the process's kernel for tables its features and weights, and tune the likelihood."""
     features = Features.of(process.source.kernel._schema(), observations.samples)
     observations, like = without_copies(observations, process)
-    likelihood = like.likelihood
-    space = Space(likelihood.parameters(), bounds)
+    space = Space(like.likelihood.parameters(), bounds)
     factors = _factors(observations, space)
     observations = observations.rescaled(factors)
-    signal = likelihood.signal(observations.targets, observations.offsets)
-    if likelihood.functions > 1:
-        likelihood = Binomial()
-
-    start, limits = _of_likelihood(space, signal)
-    of_weights = Prior.of(features, signal.variance, is_discrete=likelihood.is_discrete)
-    count = len(of_weights.mean)
-    prior = Prior(np.r_[of_weights.mean, start], np.pad(of_weights.precision, (0, len(start))))
-    first = likelihood.with_values(space.values(start))
-    sites = _sites(observations, first, list(space.free), signal)
-    blocks = _blocks(features, observations.samples, sites, signal.variance)
-
-    def slopes_at(theta: Array) -> list[Slope]:
-        weights = Weights.of(np.exp(theta[:count]), features)
-        own = likelihood.with_values(space.values(theta[count:]))
-
-        def slope(number: int) -> Slope:
-            return blocks[number].slope(weights, own, informs=number < _INFORMING_BLOCKS)
-
-        return each_dense_problem(slope, range(len(blocks)), len(sites[0].rows))
-
-    theta, steps = _climb(slopes_at, prior, np.hstack([of_weights.bounds, limits]), effort)
-    source = KernelSource(_Table(features, np.exp(theta[:count])))
-    tuned = replace(process, source=source).with_values(space.values(theta[count:]))
-    return Tuned(tuned, steps, factors)
+    signal = like.likelihood.signal(observations.targets, observations.offsets)
+    likelihood = Binomial() if like.likelihood.functions > 1 else like.likelihood
+    search = _Search(observations, features, likelihood, space, signal)
+    theta, steps = search.run(effort)
+    source = KernelSource(_Table(features, search.weights(theta)))
+    return Tuned(replace(process, source=source).with_values(search.values(theta)), steps, factors)
