@@ -22,7 +22,7 @@ from ._schema import MISSING, Schema
 from ._warps import Warp, standings_of, warp_of
 
 _HOLE = -2.0  # The rough coordinate of a missing number.
-_LARGEST_CODE = 1e250
+_LARGEST_CODE = 1e22  # Beyond this, a code's coordinate would overflow a float32.
 _MOST_VALUES = 10_000  # Of a column, from which its scales are found.
 _LEAST_REPEATED_SHARE = 0.1  # If fewer rows share their label with another, it only names the row.
 _ROUNDING = 1e-14  # A column whose range is a smaller share of its values is constant.
@@ -131,6 +131,10 @@ class Features(Stored):
     def continuous(self) -> int:
         """How many of the first features are not labels."""
         return len(self.cycles) + len(self.numbers)
+
+    def holes_in(self, image: Array) -> Array:
+        """A mask of the numbers that are missing."""
+        return image[:, 2 * self.smooth :][:, len(self.cycles) : self.continuous] == _HOLE
 
     def _amounts(self, samples: Array) -> Array:
         values = samples[:, self.numbers]

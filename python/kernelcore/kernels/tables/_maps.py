@@ -65,16 +65,20 @@ class ToNeighbours(PointMap):
 
 
 class ToFeatures(PointMap):
+    """The image of the features, and then the sum of the doubts of a row's holes."""
+
     key = "features of a table"
 
-    def __init__(self, features: Features, neighbours: ToNeighbours) -> None:
-        self._features, self.neighbours = features, neighbours
+    def __init__(self, features: Features, doubts: Array, neighbours: ToNeighbours) -> None:
+        self._features, self._doubts, self.neighbours = features, doubts, neighbours
 
-    def setting(self) -> int:
-        return id(self._features)
+    def setting(self) -> tuple[int, bytes]:
+        return id(self._features), self._doubts.tobytes()
 
     def apply(self, points: PointSet, name: str) -> Samples:
-        return self._features.image(as_dense(points.samples)).astype(points.dtype, copy=False)
+        image = self._features.image(as_dense(points.samples))
+        doubts = np.einsum("ij,j->i", self._features.holes_in(image), self._doubts)
+        return np.hstack([image, doubts[:, None]], dtype=points.dtype)
 
     def pull_back(self, samples: Array, slopes: Array) -> Array:
         """By central differences, all at once, since each feature reads one column.
@@ -92,6 +96,8 @@ class ToFeatures(PointMap):
         changes[np.abs(changes) > 1 / 2] = 0  # A jump to the next weekday or the next turn.
         columns, whole = features.columns, np.zeros(samples.shape)
         np.add.at(
-            whole.T, np.r_[columns[: features.smooth].repeat(2), columns], (changes * slopes).T
+            whole.T,
+            np.r_[columns[: features.smooth].repeat(2), columns],
+            (changes * slopes[:, :-1]).T,
         )
         return np.divide(whole, above - below, whole, where=steps > 0)

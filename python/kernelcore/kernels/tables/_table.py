@@ -7,6 +7,10 @@ With the squared distances s and the capped distances d of the features, it is
 The first term has the interactions. For a label, its factor is 1 between equal labels and a tuned
 similarity ``exp(-v)`` between others. For a number, that factor lets the function have steps. The
 second term is additive: an offset for each label, and a random walk along each number.
+
+No row says what a hole does in a column that had none. Such a hole adds its *doubt*, which is the
+variance of that column's effect. That is one more random walk, along the sum of a row's doubts. All
+training rows lie at its start, so it changes no mean.
 """
 
 from dataclasses import dataclass
@@ -45,9 +49,10 @@ class Weights(NamedTuple):
     rough: Array
     additive: Array
 
-    def formula(self, owners: Array, constant: float = 0.0) -> Formula:
+    def formula(self, owners: Array, constant: float) -> Sum:
         """For an image whose first columns are smooth coordinates of the features in `owners`."""
-        smooth, rough = (Columns(own, None) for own in (np.s_[: len(owners)], np.s_[len(owners) :]))
+        smooth = Columns(slice(len(owners)), None)
+        rough = Columns(slice(len(owners), len(owners) + len(self.rough)), None)
         factors: list[Formula] = [
             Level(Value(INTERACTIONS, self.interactions.item())),
             Mapped(rough, Profile(_DECAYING, Lengths(ROUGH, 1 / self.rough))),
@@ -90,6 +95,7 @@ class _Table(Kernel):
 
     _features: Features
     _weights: Array  # Side by side.
+    _doubts: Array  # The variance that a hole adds, for each of the features' numbers.
     amplitude: float = 1.0
     _parameters: ClassVar = {AMPLITUDE: Parameter(Role.AMPLITUDE)}
 
@@ -97,7 +103,7 @@ class _Table(Kernel):
     def untuned(cls, schema: Schema) -> "_Table":
         """It reads such tables, and has yet to see their values."""
         features = Features.of(schema, np.empty((0, len(schema.kinds))))
-        return cls(features, np.ones(1 + 2 * len(features.columns)))
+        return cls(features, np.ones(1 + 2 * len(features.columns)), np.zeros(0))
 
     def _check(self) -> float:
         return as_number(self.amplitude, AMPLITUDE, 0)
@@ -105,9 +111,14 @@ class _Table(Kernel):
     def _formula(self, prefix: str = "") -> Formula:
         features, level = self._features, Level(Value(prefix + AMPLITUDE, self._check()))
         weights = Weights.of(self._weights, features)
-        to_features = ToFeatures(features, ToNeighbours(features, weights.smooth, weights.rough))
-        owners = np.arange(features.smooth).repeat(2)
-        return Product([level, Mapped(to_features, weights.formula(owners))])
+        owners, doubt = np.arange(features.smooth).repeat(2), float(self._doubts.sum())
+        terms = weights.formula(owners, doubt / 2)
+        if doubt:
+            walk = Profile(_FALLING, Lengths("doubt", 2 / doubt))
+            terms = Sum([*terms.parts, Mapped(Columns(slice(-1, None), None), walk)])
+        neighbours = ToNeighbours(features, weights.smooth, weights.rough)
+        to_features = ToFeatures(features, self._doubts / (doubt or 1), neighbours)
+        return Product([level, Mapped(to_features, terms)])
 
     def _schema(self) -> Schema:
         return self._features.schema
@@ -140,12 +151,12 @@ class _Table(Kernel):
         return {AMPLITUDE: self.amplitude}
 
     def _with(self, arguments: dict[str, Any]) -> Kernel:
-        return _Table(self._features, self._weights, **arguments)
+        return _Table(self._features, self._weights, self._doubts, **arguments)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, _Table):
             return NotImplemented
-        ours, theirs = ([k.amplitude, k._weights, k._features] for k in (self, other))
+        ours, theirs = ([k.amplitude, k._weights, k._doubts, k._features] for k in (self, other))
         return _is_equal(ours, theirs)
 
     def _shown(self, amplitude: str) -> str:

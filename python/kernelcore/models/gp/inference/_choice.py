@@ -28,8 +28,9 @@ _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not 
 # Laplace's approximation factors its matrices a dozen times. Unasked, it does so up to this size.
 _MOST_LAPLACE_ROWS = 5000
 # Beyond the first size of a table, a dense factor makes the error bar of a single row slow. Up to
-# the second, the mean is still solved exactly, so that a few neighbours have only to give variances.
+# the second, the mean is still solved exactly, and a few neighbours give only the variances.
 _MOST_DENSE_TABLE, _MOST_SOLVED_TABLE, _NEIGHBOURS_OF_VARIANCES = 5000, 12_000, 15
+_MOST_DENSE_LAPLACE_TABLE = 2500
 
 
 def is_exact(neighbours: int | None, rows: int) -> bool:
@@ -95,7 +96,9 @@ class Route(NamedTuple):
     def of_table(cls, neighbours: Neighbours, source: Source, rows: int, functions: int) -> "Route":
         """For the kernel for tables, whose search needs no neighbours."""
         count = cls.of(neighbours, source, rows, functions).conditioning
-        if neighbours != "auto" or rows <= _MOST_DENSE_TABLE:
+        if neighbours != "auto" or rows <= (
+            _MOST_DENSE_LAPLACE_TABLE if functions else _MOST_DENSE_TABLE
+        ):
             return cls(count, count)
         size = 8 * rows**2
         is_solved = rows <= _MOST_SOLVED_TABLE and size <= _COMFORTABLE_SHARE * room_for(size)

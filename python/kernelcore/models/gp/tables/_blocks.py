@@ -13,6 +13,7 @@ from scipy.special import logit
 
 from ...._runtime.native import core
 from ...._runtime.types import FLOAT64, Array
+from ....engines.cpu._lowering import evaluate
 from ....engines.cpu._points import Points
 from ....engines.cpu._tiled import DifferentiableMatrix
 from ....kernels.tables._features import Features
@@ -22,8 +23,9 @@ from ....matrices._dense import finite, inner, norms
 from ..likelihoods._likelihood import RARE_SHARE, Likelihood, Rare
 from ._sites import GaussianSites, Sites
 
-_RANDOM_ROWS, _MOST_RANDOM_BLOCKS = 1000, 8
+_RANDOM_ROWS, _MOST_RANDOM_BLOCKS = 1000, 6
 _LOCAL_ROWS, _MOST_LOCAL_BLOCKS = 1500, 24
+_ROWS_OF_EFFECTS = 200
 
 
 class Deal(NamedTuple):
@@ -64,7 +66,24 @@ class Block:
         self._points, self._owners = Points(image, FLOAT64), owners
         self._sites, self._constant = sites, constant
         self._names = [INTERACTIONS, ROUGH, ADDITIVE, LEVEL, *([SMOOTH] if len(owners) else [])]
-        self._space = np.empty((len(image), len(image)))
+        self.rows = len(image)
+        self._space = np.empty((self.rows, self.rows))
+
+    def effects(self, weights: Weights, likelihood: Likelihood, features: range) -> Array:
+        """For each of these features, the variance of the block's mean as it alone varies."""
+        formula, image = weights.formula(self._owners, self._constant), self._points.samples
+        values, noise = self._sites.observed(likelihood)
+        evaluate(formula, image, image, FLOAT64, self._space)
+        solved = factor_in_place(self._space, noise)._solve_rows(values)
+        owners = np.r_[self._owners, np.arange(len(weights.rough))]
+        some = image[:: math.ceil(len(image) / _ROWS_OF_EFFECTS)].copy()
+
+        def means(rows: Array) -> Array:
+            return inner(solved, evaluate(formula, rows, image, FLOAT64))
+
+        usual, others = means(some), np.roll(some, len(some) // 2, axis=0)
+        changes = (means(np.where(owners == own, others, some)) - usual for own in features)
+        return np.array([np.mean(change**2) / 2 for change in changes])
 
     def slope(self, weights: Weights, likelihood: Likelihood, *, informs: bool) -> Slope:
         """With the average information, as in `DenseEvidence`. It moves the sites on."""

@@ -28,6 +28,7 @@ _FITTED_ROWS, _HELD_OUT_ROWS = 400, 1000  # At the most. At least a third of the
 _ROWS_OF_COARSE_VALUE = 5  # A coarse column has so many for each of its values.
 _LEAST_SKEW = 2.0
 _CLEAR_ERRORS = 2.0  # In standard errors of the mean difference between squared errors.
+_CLEAR_RATIO = 1.5  # Of their means. A few large errors can hide that from a standard error.
 _MOST_STEPS = 100
 
 
@@ -63,4 +64,5 @@ def suits_table(samples: Samples, y: Array, rows: Array) -> bool:
     table = _Table.untuned(Schema.of_numbers(None, samples.shape[1]))
     of_table, of_smooth = (_squared_errors(own, samples, y, fitted) for own in (table, 1.0 * RBF()))
     losses = of_table - of_smooth
-    return bool(losses.mean() <= _CLEAR_ERRORS * losses.std() / len(losses) ** 0.5)
+    is_clear = losses.mean() > _CLEAR_ERRORS * losses.std() / len(losses) ** 0.5
+    return not (is_clear or of_table.mean() > _CLEAR_RATIO * of_smooth.mean())

@@ -18,6 +18,7 @@ from ...._runtime.threads import serial_blas
 from ...._runtime.types import Array
 from ....kernels.tables._features import Features
 from ....kernels.tables._maps import ToNeighbours
+from ....kernels.tables._schema import MISSING
 from ....kernels.tables._table import Weights, _Table
 from ....matrices._dense import norms
 from ....matrices._sources import KernelSource
@@ -31,7 +32,7 @@ from ..likelihoods._likelihood import NOISE, Likelihood, Signal
 from ..search._automatic import without_copies
 from ..search._problem import Effort
 from ..search._tuning import Tuned
-from ._blocks import Deal, Slope, blocks_of
+from ._blocks import Block, Deal, Slope, blocks_of
 from ._climb import climb
 from ._prior import Prior
 from ._sites import GaussianSites, PropagatedSites, Sites
@@ -90,35 +91,55 @@ class _Search:
             own.move(likelihood, zeros, zeros + variance / 2, share=1.0)
         return found
 
-    def climbed(self, deal: Deal, start: Array, steps: int, report: Report) -> tuple[Array, int]:
-        sites = self._sites(deal, self.likelihood.with_values(self.values(start)))
-        blocks = blocks_of(self.features, self.observations.samples, sites, self.signal.variance)
+    def _at(self, theta: Array) -> tuple[Weights, Likelihood]:
+        weights = Weights.of(self.weights(theta), self.features)
+        return weights, self.likelihood.with_values(self.values(theta))
 
+    def _blocks(self, deal: Deal, theta: Array) -> list[Block]:
+        sites = self._sites(deal, self._at(theta)[1])
+        return blocks_of(self.features, self.observations.samples, sites, self.signal.variance)
+
+    def _doubts(self, block: Block, theta: Array) -> Array:
+        features, samples = self.features, self.observations.samples
+        numbers = range(len(features.cycles), features.continuous)
+        has_holes = (samples[:, features.numbers] == MISSING).any(axis=0)
+        doubts = block.effects(*self._at(theta), numbers)
+        return np.where(has_holes | (doubts < _JITTER * self.signal.variance), 0, doubts)
+
+    def _climbed(
+        self, blocks: list[Block], start: Array, steps: int, report: Report
+    ) -> tuple[Array, int]:
         def slopes_at(theta: Array) -> list[Slope]:
-            weights = Weights.of(self.weights(theta), self.features)
-            likelihood = self.likelihood.with_values(self.values(theta))
+            weights, likelihood = self._at(theta)
 
             def slope(number: int) -> Slope:
                 return blocks[number].slope(weights, likelihood, informs=number < _INFORMING_BLOCKS)
 
-            return each_dense_problem(slope, range(len(blocks)), len(sites[0].rows))
+            return each_dense_problem(slope, range(len(blocks)), blocks[0].rows)
 
         gain = _LEAST_GAIN if isinstance(self.likelihood, Gaussian) else _LEAST_GAIN_UNDER_SITES
         return climb(slopes_at, self.prior, start, most_steps=steps, least_gain=gain, report=report)
 
-    def run(self, effort: Effort) -> tuple[Array, int]:
+    def run(self, effort: Effort) -> tuple[Array, Array, int]:
+        """The end, the doubts of the kernel, and the number of steps."""
         samples, most, report = self.observations.samples, effort.most_steps, effort.report
         order = shuffled_order(samples, self.observations.targets[0])
-        deal, start = Deal.at_random(order, self.signal.rare), self.prior.mean
-        if len(deal.blocks) == 1 or deal.rise:  # Local blocks would miss the rare events.
-            return self.climbed(deal, start, min(most, _MOST_STEPS), report)
-        first, last = part_of(report, 0, _FIRST_SHARE), part_of(report, _FIRST_SHARE, 1)
-        theta, steps = self.climbed(deal, start, min(most, _MOST_FIRST_STEPS), first)
-        weights = Weights.of(self.weights(theta), self.features)
+        deal, theta = Deal.at_random(order, self.signal.rare), self.prior.mean
+        goes_on = len(deal.blocks) > 1 and not deal.rise  # Local blocks would miss rare events.
+        most_first, share = (_MOST_FIRST_STEPS, _FIRST_SHARE) if goes_on else (_MOST_STEPS, 1)
+        blocks = self._blocks(deal, theta)
+        theta, steps = self._climbed(
+            blocks, theta, min(most, most_first), part_of(report, 0, share)
+        )
+        doubts = self._doubts(blocks[0], theta)
+        if not goes_on:
+            return theta, doubts, steps
+        weights = self._at(theta)[0]
         places = ToNeighbours(self.features, weights.smooth, weights.rough).of(samples[order])
-        deal = Deal.by_place(order, places)
-        theta, more = self.climbed(deal, theta, min(most - steps, _MOST_LOCAL_STEPS), last)
-        return theta, steps + more
+        blocks = self._blocks(Deal.by_place(order, places), theta)
+        most_local = min(most - steps, _MOST_LOCAL_STEPS)
+        theta, more = self._climbed(blocks, theta, most_local, part_of(report, share, 1))
+        return theta, doubts, steps + more
 
 
 def _factors(observations: Observations, space: Space) -> Array:
@@ -141,6 +162,6 @@ def tune_table(observations: Observations, process: Process, bounds: Any, effort
     signal = like.likelihood.signal(observations.targets, observations.offsets)
     likelihood = Binomial() if like.likelihood.functions > 1 else like.likelihood
     search = _Search(observations, features, likelihood, space, signal)
-    theta, steps = search.run(effort)
-    source = KernelSource(_Table(features, search.weights(theta)))
+    theta, doubts, steps = search.run(effort)
+    source = KernelSource(_Table(features, search.weights(theta), doubts))
     return Tuned(replace(process, source=source).with_values(search.values(theta)), steps, factors)
