@@ -7,6 +7,7 @@ nav:
       - gram.md
       - regression.md
       - classification.md
+      - tables.md
       - tuning.md
       - kriging.md
       - interpolation.md

@@ -123,7 +123,18 @@ def everything():
     )
     variables = pd.DataFrame({"x": X[:, 0], "metal": ["tin", "zinc", "zinc"] * 4})
     two_targets = pd.DataFrame({"one": y, "other": y**2})
+    raw = variables.assign(
+        grade=pd.Categorical.from_codes(labels, ["low", "fair", "high"], ordered=True),
+        time=pd.Timestamp("2024-01-01") + pd.to_timedelta(1500 * np.arange(12) ** 1.1, "h"),
+        depth=np.where(labels == 1, np.nan, X[:, 1]),
+    )
+    new_rows = raw.assign(x=raw["x"].mask(labels == 0), metal=["tin", "lead"] * 6)
+    new_rows = new_rows.assign(time=raw["time"].astype(str)).to_numpy(object)
+    raw = raw.set_axis(range(raw.shape[1]), axis="columns")
     return {
+        "table": (kc.GaussianProcess().fit(raw, y), new_rows),
+        "table from neighbours": (kc.GaussianProcess(neighbors=3).fit(raw, y), new_rows),
+        "classes of a table": (kc.GaussianProcessClassifier("auto").fit(raw, labels), new_rows),
         **{name: (thing, X) for name, thing in on_points.items()},
         **{name: (thing, K) for name, thing in on_matrix.items()},
         "text": (kc.KernelRidge(kernel=kc.Categorical()).fit(words, y), words),

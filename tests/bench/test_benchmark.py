@@ -188,6 +188,12 @@ def test_the_splines_suite_agrees_with_scipy_and_keeps_its_misfits(run):
     assert errors(rows, "smoothing")[0] < 0.05
 
 
+def test_the_tables_suite_compares_errors_and_gives_the_coverage(run):
+    rows = {row["work"]: row["note"] for row in run("--suite=tables")}
+    assert float(rows["all 2 tables"].split()[0]) < 0.96
+    assert "lognormal covers 0.9" in rows['synthetic rents, likelihood="auto"']
+
+
 def test_the_kriging_suite_holds_leaving_out_to_refits(run):
     rows = run("--suite=kriging", "--scale=0.003")
     dense, from_neighbours = errors(rows, "leave-one-out")

@@ -168,10 +168,10 @@ class _Terms(FoldOnPoints[list[_Term]], Gathering[_Term]):
         axes = [axes for blend in blends for axes in blend.axes]
         return _present(_Term(math.prod(blend.amplitude for blend in blends), _joined(axes)))
 
-    def mapped(self, node: Mapped, inner: list[_Term]) -> list[_Term]:
-        if node.map.neighbours is None:
-            return inner
-        sides = self.sides.under(node.map.neighbours)
+    def of(self, formula: Formula) -> list[_Term]:
+        if not (isinstance(formula, Mapped) and formula.map.neighbours):
+            return super().of(formula)
+        sides = self.sides.under(formula.map.neighbours)
         count = sides.Y.shape[1]
         return [_Term(1, (_Axes(sides.X, sides.Y, np.arange(count), np.ones(count)),))]
 

@@ -191,9 +191,12 @@ def test_importances_are_the_shares_of_the_variance():
     summary = fitted.summary()
     assert summary["importance[a]"][0] == fitted.feature_importances_[0]
     notes = dict(zip(summary.names, summary.notes, strict=True))
-    assert [
-        notes[f"importance[{name}]"] for name in frame
-    ] == ["numbers", "labels", "numbers", "unused"]
+    assert [notes[f"importance[{name}]"] for name in frame] == [
+        "numbers",
+        "labels",
+        "numbers",
+        "unused",
+    ]
     assert "<b>" not in summary._repr_html_()
     assert not hasattr(kc.GaussianProcess(), "feature_importances_")
 

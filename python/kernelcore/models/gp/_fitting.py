@@ -14,6 +14,7 @@ from ..._runtime.progress import Report, part_of, silent
 from ..._runtime.types import FLOAT64
 from ..._runtime.warn import warn
 from ...kernels._scaled import AMPLITUDE, with_amplitudes
+from ...kernels.tables._table import _Table
 from ...matrices._sources import KernelSource, ScaledSource, Source
 from ...optimise._space import Space, is_fixed
 from ._observations import Observations
@@ -29,6 +30,7 @@ from .inference._inference import Fit, Inference
 from .inference.laplace._inference import first_curvatures
 from .likelihoods._likelihood import NOISE
 from .posterior._local import LocalPosterior
+from .posterior._low_rank import LowRankPosterior
 from .search._correction import corrected
 from .search._tuning import Tuned
 
@@ -93,10 +95,13 @@ def _add_exact_mean(fit: Fit, observations: Observations, is_asked: bool, report
     posterior = fit.posterior
     assert isinstance(posterior, LocalPosterior)
     observations, process = fit.as_regression or (observations, fit.process)
+    # Beside a basis, the mean of a table is close enough not to be worth a long solve.
+    is_table = isinstance(process.source.kernel, _Table) and isinstance(posterior, LowRankPosterior)
+    is_needed = fit.is_short and not is_table
     if is_asked:
         solution = exact_mean(observations, process, report)
         fit.coef = solution.coef
-    elif found := affordable_mean(observations, process, report, is_needed=fit.is_short):
+    elif found := affordable_mean(observations, process, report, is_needed=is_needed):
         solution = found
         posterior.exact_coef = solution.coef * posterior.scales[:, None]
     else:

@@ -71,7 +71,8 @@ class GaussianProcess(Averages, Checks):
 
     The model is ``y = f(x) + e``, where f is a Gaussian process whose covariance is the kernel, and
     e is independent Gaussian noise. By default, `fit` chooses a kernel, and tunes its parameters
-    and the noise variance by maximising the marginal likelihood. `X` and `y` may be in any units.
+    and the noise variance by maximising the marginal likelihood. `X` and `y` may be in any units,
+    and `X` may be a raw table with text, categories, dates and missing values.
 
     For counts, shares, skewed amounts and readings with outliers, pass a `likelihood`.
 
@@ -104,6 +105,7 @@ class GaussianProcess(Averages, Checks):
             scale is `noise`. Under ``"poisson"``, ``"negative_binomial"`` and ``"gamma"``, its mean
             is ``exp(f)``, and the shape of the last two is ``1 / noise``. Under ``"binomial"``, f
             is the log-odds of a success. The last five use Laplace's approximation.
+            ``"auto"`` chooses among the first three by the marginal likelihood.
         likelihood_params: Values for the likelihood's parameters, as `likelihood_params_` shows
             them. They take the place of `noise`, and are starts if `optimize` is set. The default,
             None, gives ``"student_t"`` 4 degrees of freedom.
@@ -114,7 +116,8 @@ class GaussianProcess(Averages, Checks):
             approximation, up to 1,000. None gives the exact process, and so does any number of at
             least n - 1. The default, ``"auto"``, is exact on up to 2,000 samples. It tunes more
             from 30 neighbours, and then conditions exactly if the matrix takes at most half of the
-            free memory. Under Laplace's approximation it does so up to 5,000 samples.
+            free memory. Under Laplace's approximation it does so up to 5,000 samples. A table has
+            exact variances up to 4,000 rows, or 3,000 under Laplace's approximation.
         exact_mean: Whether an approximate model should have `dual_coef_` and `function_`. It then
             solves for the exact mean whatever that costs, as `KernelRidge` does. Variances and
             draws still come from the approximation.
@@ -156,7 +159,7 @@ class GaussianProcess(Averages, Checks):
             `amplitude`, beside the attributes that it had.
         noise_: The fitted variance of the noise, or what `noise` means under the likelihood. It is
             0 under ``"poisson"`` and ``"binomial"``. With `outputs`, it is a dictionary.
-        likelihood_: The name of the likelihood.
+        likelihood_: The name of the likelihood that was given or chosen.
         likelihood_params_: Its fitted parameters: ``"noise"``, ``"shape"`` or ``"df"``.
         log_marginal_likelihood_: The log marginal likelihood at `kernel_`, `noise_` and
             `trend_coef_`, summed over the targets. It is never the restricted one, so it compares

@@ -29,8 +29,8 @@ _COMFORTABLE_SHARE = 0.5  # Of the free memory, for a dense matrix that was not 
 _MOST_LAPLACE_ROWS = 5000
 # Beyond the first size of a table, a dense factor makes the error bar of a single row slow. Up to
 # the second, the mean is still solved exactly, and a few neighbours give only the variances.
-_MOST_DENSE_TABLE, _MOST_SOLVED_TABLE, _NEIGHBOURS_OF_VARIANCES = 5000, 12_000, 15
-_MOST_DENSE_LAPLACE_TABLE = 2500
+_MOST_DENSE_TABLE, _MOST_SOLVED_TABLE, _NEIGHBOURS_OF_VARIANCES = 4000, 12_000, 15
+_MOST_DENSE_LAPLACE_TABLE = 3000
 
 
 def is_exact(neighbours: int | None, rows: int) -> bool:

@@ -54,7 +54,8 @@ class GaussianProcessClassifier(ClassifierMixin, Adapter):
             on `y`. The default, None, means ``1.0 * RBF(1.0)`` with both parameters fixed, so pass
             a kernel if you want it tuned. ``"auto"`` chooses one that suits raw data, learns how
             common each class is, and moves on from Laplace's approximation to a variational one,
-            whose probabilities are better. Under ``"multinomial"``, None means ``"auto"``.
+            whose probabilities are better. `X` may then be a table with text, categories, dates and
+            missing values. Under ``"multinomial"``, None means ``"auto"``.
         optimizer: How to tune the kernel. The default is the search of `GaussianProcessRegressor`,
             and None keeps the kernel as it is. You can also pass a function, as in that class.
         n_restarts_optimizer: The number of further searches from random points, of which the best

@@ -25,6 +25,7 @@ from ._sites import GaussianSites, Sites
 
 _RANDOM_ROWS, _MOST_RANDOM_BLOCKS = 1000, 6
 _LOCAL_ROWS, _MOST_LOCAL_BLOCKS = 1500, 24
+_MOST_UNDIVIDED_ROWS = 2400
 _ROWS_OF_EFFECTS = 200
 
 
@@ -48,6 +49,8 @@ class Deal(NamedTuple):
     @classmethod
     def by_place(cls, rows: Array, places: Array) -> "Deal":
         """Rows that lie together, so that a block is as crowded as the whole table."""
+        if len(rows) <= _MOST_UNDIVIDED_ROWS:
+            return cls([rows])
         blocks = np.array_split(rows[core.Tree(places).rows()], math.ceil(len(rows) / _LOCAL_ROWS))
         chosen = np.random.default_rng(0).permutation(len(blocks))[:_MOST_LOCAL_BLOCKS]
         return cls([blocks[number] for number in chosen])
@@ -130,8 +133,8 @@ def blocks_of(
     ]
 
 
-def total(slopes: Sequence[Slope]) -> tuple[Array, Array]:
+def total(slopes: Sequence[Slope]) -> Slope:
     """The blocks that have no information are taken to be like those that have."""
     informed = [slope.information for slope in slopes if slope.information is not None]
     gradient = np.sum([slope.gradient for slope in slopes], axis=0)
-    return gradient, len(slopes) * np.mean(informed, axis=0)
+    return Slope(gradient, len(slopes) * np.mean(informed, axis=0) if informed else None)

@@ -18,10 +18,11 @@ _LONGEST_MOVE = 1.5  # Of one logarithm in one step.
 # A coordinate's stride falls by the first factor when it turns, and else rises to at most the last.
 _SHRINKAGE, _RECOVERY, _LONGEST_STRIDE = 0.5, 1.3, 2.0
 _RIDGE = 1e-6
+_INFORMED_STEPS = 2  # After these, the information serves for two steps.
 
 
 def climb(
-    slopes_at: Callable[[Array], Sequence[Slope]],
+    slopes_at: Callable[[Array, bool], Sequence[Slope]],
     prior: Prior,
     start: Array,
     *,
@@ -29,12 +30,17 @@ def climb(
     least_gain: float,
     report: Report,
 ) -> tuple[Array, int]:
-    """The end and the number of steps. The least gain is that of one block."""
+    """The end and the number of steps. The least gain is that of one block.
+
+    `slopes_at` is told whether the information is wanted.
+    """
     theta, strides, last_move = start, np.ones(len(start)), np.zeros(len(start))
+    information = np.zeros(prior.precision.shape)
     for step in range(most_steps):
         report(step / most_steps, "weighing the columns")
-        slopes = slopes_at(theta)
-        gradient, information = total(slopes)
+        slopes = slopes_at(theta, step < _INFORMED_STEPS or step % 2 == 0)
+        gradient, fresh = total(slopes)
+        information = information if fresh is None else fresh
         gradient -= prior.precision @ (theta - prior.mean)
         # On the way to zero, a weight's curvature in its logarithm equals its slope.
         curvature = information + prior.precision + np.diag(np.abs(gradient) / strides + _RIDGE)

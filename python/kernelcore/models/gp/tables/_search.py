@@ -37,7 +37,8 @@ from ._climb import climb
 from ._prior import Prior
 from ._sites import GaussianSites, PropagatedSites, Sites
 
-_MOST_STEPS, _MOST_FIRST_STEPS, _MOST_LOCAL_STEPS = 30, 12, 6  # Of one climb alone, and of two.
+_MOST_STEPS, _MOST_FIRST_STEPS, _MOST_LOCAL_STEPS = 30, 11, 6  # Of one climb alone, and of two.
+_MANY_BLOCKS, _MOST_STEPS_ON_MANY = 5, 4  # So many local blocks get fewer steps.
 # Sites lag behind the kernel, so that under them a step gains more than it promises.
 _LEAST_GAIN, _LEAST_GAIN_UNDER_SITES = 0.3, 0.05
 _INFORMING_BLOCKS = 2
@@ -109,11 +110,13 @@ class _Search:
     def _climbed(
         self, blocks: list[Block], start: Array, steps: int, report: Report
     ) -> tuple[Array, int]:
-        def slopes_at(theta: Array) -> list[Slope]:
+        def slopes_at(theta: Array, informs: bool) -> list[Slope]:
             weights, likelihood = self._at(theta)
 
             def slope(number: int) -> Slope:
-                return blocks[number].slope(weights, likelihood, informs=number < _INFORMING_BLOCKS)
+                return blocks[number].slope(
+                    weights, likelihood, informs=informs and number < _INFORMING_BLOCKS
+                )
 
             return each_dense_problem(slope, range(len(blocks)), blocks[0].rows)
 
@@ -137,7 +140,8 @@ class _Search:
         weights = self._at(theta)[0]
         places = ToNeighbours(self.features, weights.smooth, weights.rough).of(samples[order])
         blocks = self._blocks(Deal.by_place(order, places), theta)
-        most_local = min(most - steps, _MOST_LOCAL_STEPS)
+        most_local = _MOST_LOCAL_STEPS if len(blocks) < _MANY_BLOCKS else _MOST_STEPS_ON_MANY
+        most_local = min(most - steps, most_local)
         theta, more = self._climbed(blocks, theta, most_local, part_of(report, share, 1))
         return theta, doubts, steps + more
 
