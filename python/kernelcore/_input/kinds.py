@@ -1,8 +1,11 @@
 """What the columns of a raw table hold, and their values as numbers."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from itertools import repeat
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +15,16 @@ from . import frames
 from .categories import NUMERAL
 from .devices import refuse_gpu
 from .forms import as_dense
-from .validation import as_real, check_matrix_shape
+from .validation import as_real, check_matrix_shape, column_terms
 
 NUMBERS, DATES, LABELS, GRADES = "numbers", "dates", "labels", "ordered labels"
+NOTHING = "nothing"  # The kind of a column that has only holes.
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+_ISO_DATE = re.compile(
+    r"(?P<month>\d{4}-(?:0[1-9]|1[0-2]))(?:(?P<day>-\d\d)(?:(?P<time>[T ]\d\d:\d\d(?::\d\d)?)"
+    r"(?:\.(?P<decimals>\d+))?(?:Z|(?P<hours>[+-]\d\d)(?::?(?P<minutes>\d\d))?)?)?)?"
+)
+_WORDS_FOR_MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "nan", "nat", "null", "none"})
 _EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=timezone.utc), timedelta(days=1)
 _MOST_NUMERIC_LABELS = 100  # Text that spells more whole numbers than these is taken for amounts.
 
@@ -29,7 +37,9 @@ class Column(NamedTuple):
 
 
 def _is_missing(item: Any) -> bool:
-    return item is None or type(item).__name__ == "NAType" or (item != item) is True
+    if isinstance(item, float | np.generic | Decimal | datetime):  # The last covers pandas' NaT.
+        return bool(item != item)
+    return item is None or type(item).__name__ == "NAType"
 
 
 def _without_holes(values: Array) -> Column:
@@ -43,11 +53,18 @@ def _without_holes(values: Array) -> Column:
     return Column(values[~holes], ~holes) if holes.any() else Column(values, None)
 
 
+def _of_frame(values: Array, label: Any, name: str) -> Column:
+    if values.ndim != 1:
+        spoken, _ = column_terms(label, name)
+        raise ValueError(f"{spoken} is nested. Give each of its parts a column.")
+    return _without_holes(values)
+
+
 def raw_columns(X: Any, name: str) -> Iterator[Column]:
     """Those of a frame in memory, or of anything that NumPy reads as a matrix."""
     if frames.is_frame(X):
         check_matrix_shape(X.shape, name)
-        return map(_without_holes, frames.raw_values(X))
+        return map(_of_frame, frames.raw_values(X), frames.names_of(X) or (), repeat(name))
     refuse_gpu(X, name)
     if np.ma.is_masked(X):
         X = X.astype(object).filled(np.nan)
@@ -56,8 +73,12 @@ def raw_columns(X: Any, name: str) -> Iterator[Column]:
     return map(_without_holes, table.T)
 
 
+def _says_missing(item: Any) -> bool:
+    """Among labels, such a word is a label like any other."""
+    return isinstance(item, str) and item.strip().lower() in _WORDS_FOR_MISSING
+
+
 def _kind_of_text(texts: set[str]) -> str:
-    texts = {text for text in texts if text.strip()}
     if texts and all(map(_ISO_DATE.fullmatch, texts)):
         return DATES
     if not all(map(NUMERAL.fullmatch, texts)):
@@ -68,27 +89,45 @@ def _kind_of_text(texts: set[str]) -> str:
     return NUMBERS if are_amounts and groups <= {"whole", "fraction"} else LABELS
 
 
+def _kind_of_type(kind: type) -> str:
+    """What cannot be a label counts as a number, and is then refused as one."""
+    if issubclass(kind, date | np.datetime64) or hasattr(kind, "to_timestamp"):
+        return DATES
+    is_amount = issubclass(kind, Number | np.bool_ | timedelta | time)
+    return NUMBERS if is_amount or not issubclass(kind, Hashable) else LABELS
+
+
 def kind_of(values: Array) -> str:
     """Of a column that is not declared to hold categories."""
+    if not len(values):
+        return NOTHING
     if values.dtype.kind not in "OSTU":
         return DATES if values.dtype.kind == "M" else NUMBERS
     items = values.tolist()
-    types = set(map(type, items))
-    if types and all(issubclass(own, str) for own in types):
-        return _kind_of_text(set(items))
-    if any(issubclass(own, date | np.datetime64) for own in types):
-        return DATES
-    is_text = any(issubclass(own, str | bytes) for own in types)
-    return LABELS if is_text else NUMBERS
+    kinds = {_kind_of_type(own) for own in set(map(type, items)) if not issubclass(own, str)}
+    texts = {item for item in items if isinstance(item, str)}
+    if texts := {text for text in texts if not _says_missing(text)}:
+        kinds.add(_kind_of_text(texts))
+    return kinds.pop() if len(kinds) == 1 else LABELS
+
+
+def _parsed(text: str) -> datetime:
+    """Python 3.10 takes only a whole date, six decimals, and an offset with a colon."""
+    if not (parts := _ISO_DATE.fullmatch(text)):
+        raise ValueError("it is not in the form of ISO 8601")
+    decimals = f".{parts['decimals']:0<6.6}" if parts["decimals"] else ""
+    offset = f"{parts['hours']}:{parts['minutes'] or '00'}" if parts["hours"] else ""
+    day = f"{parts['month']}{parts['day'] or '-01'}"
+    return datetime.fromisoformat(f"{day}{parts['time'] or ''}{decimals}{offset}")
 
 
 def _days_of_date(item: Any) -> float:
     if isinstance(item, np.datetime64):
         return float(_days(np.array(item)))
     if isinstance(item, str):
-        if not item.strip():
-            return np.nan
-        item = datetime.fromisoformat(item.replace("Z", "+00:00"))
+        item = _parsed(item)
+    elif hasattr(item, "to_timestamp"):  # One of pandas' periods.
+        item = item.to_timestamp()
     if not isinstance(item, datetime):
         item = datetime.combine(item, time())
     return float(((item if item.tzinfo else item.replace(tzinfo=timezone.utc)) - _EPOCH) / _DAY)
@@ -103,14 +142,14 @@ def _number(item: Any) -> float:
         return _days_of_date(datetime.combine(_EPOCH, item))
     if isinstance(item, timedelta | np.timedelta64):
         return float(np.timedelta64(item) / np.timedelta64(1, "D"))
-    return np.nan if isinstance(item, str) and not item.strip() else float(item)
+    return float(item)
 
 
 def _each(convert: Callable[[Any], float], values: Array, name: str, kind: str) -> Array:
     numbers = np.empty(len(values))
     for row, item in enumerate(values.tolist()):
         try:
-            numbers[row] = convert(item)
+            numbers[row] = np.nan if _says_missing(item) else convert(item)
         except (TypeError, ValueError, OverflowError) as error:
             fault = TypeError if isinstance(error, TypeError) else ValueError
             raise fault(f"{name} must hold {kind}, and it has {item!r}: {error}.") from None
@@ -118,16 +157,18 @@ def _each(convert: Callable[[Any], float], values: Array, name: str, kind: str) 
 
 
 def as_days(values: Array, name: str) -> Array:
-    """Since 1970 in UTC, which is also the zone of dates that have none. Blank text gives NaN."""
+    """Since 1970 in UTC, which is also the zone of dates that have none."""
     if values.dtype.kind == "M":
         return _days(values)
     return _each(_days_of_date, values, name, DATES)
 
 
 def as_amounts(values: Array, name: str) -> Array:
-    """Durations and times of day are counted in days. Blank text gives NaN."""
+    """Durations and times of day are counted in days."""
     if values.dtype.kind == "m":
         return values / np.timedelta64(1, "D")
+    if values.dtype.kind == "M":
+        raise ValueError(f"{name} holds dates, and held numbers in the fit.")
     if values.dtype.kind in "OTU":
         return _each(_number, values, name, NUMBERS)
     return as_real(values, name).astype(FLOAT64, copy=False)

@@ -47,7 +47,10 @@ def _from_objects(array: Array, name: str, column: str | None) -> Array:
     if any(issubclass(kind, str | bytes) for kind in kinds):
         example = next(item for item in array.flat if isinstance(item, str | bytes))
         hint = ", or give that column to Categorical() alone, with .on" if column else ""
-        raise ValueError(f"{name} holds text, such as {example!r}. Encode it as numbers{hint}.")
+        raise ValueError(
+            f"{name} holds text, such as {example!r}. Encode it as numbers{hint}. A Gaussian "
+            'process reads it as it is, if it tunes kernel="auto" under the default trend.'
+        )
     if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
         return np.array([1j])
     try:

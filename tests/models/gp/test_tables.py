@@ -1,6 +1,7 @@
 """The plain call on raw tables."""
 
 import pickle
+import uuid
 from itertools import product
 
 import numpy as np
@@ -90,7 +91,7 @@ def test_the_kernel_is_its_formula_and_is_definite(model):
     s = np.sqrt(3 * gaps[..., : 2 * count] ** 2 @ w.repeat(2))
     d = np.minimum(np.abs(gaps[..., 2 * count :]), 1)
     expected = a * (1 + s) * np.exp(-s - d @ v) + (1 - d) @ b
-    expected += model.kernel_._doubts.sum() / 2
+    expected += model.kernel_._doubts[1].sum() * 4
     assert_allclose(model.kernel_(X[:60]), expected, rtol=1e-12)
     assert np.linalg.eigvalsh(model.kernel_(pd.concat([X, NEW]))).min() > -1e-9
 
@@ -121,6 +122,9 @@ FORMS = {
     "categories": lambda frame: frame.astype({"town": "category"}),
     "text dates": with_text_dates,
     "text numbers": lambda frame: frame.assign(size=frame["size"].map(repr)),
+    "offsets": lambda frame: frame.assign(day=frame["day"].dt.strftime("%Y-%m-%dT01:00:00.0+0100")),
+    "periods": lambda frame: frame.assign(day=frame["day"].dt.to_period("D")),
+    "words for holes": lambda frame: frame.assign(junk=frame["junk"].astype(object).fillna("?")),
     "zones": lambda f: f.assign(day=f["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "units": lambda frame: frame.assign(size=frame["size"] * 1e180, junk=1e6 + frame["junk"]),
     "useless columns": lambda frame: frame.assign(
@@ -136,7 +140,7 @@ def test_every_form_gives_the_clean_result(model, form):
     assert_allclose(other.predict(change(NEW), True), model.predict(NEW, True), atol=1e-5)
 
 
-@pytest.mark.parametrize("form", list(FORMS)[:10])
+@pytest.mark.parametrize("form", list(FORMS)[:-2])
 def test_new_rows_may_have_another_form(model, form):
     assert_allclose(model.predict(FORMS[form](NEW)), model.predict(NEW), rtol=1e-9)
 
@@ -162,6 +166,35 @@ def test_new_labels_and_holes_widen_the_error_bars(model, name, value):
     changed = NEW.assign(**{name: value})
     assert np.median(model.predict(changed, return_std=True)[1] / usual) > 1.5
     assert covered(model, changed, NEW_Y).mean() > 0.85
+
+
+@pytest.mark.parametrize("others", [0, 5])
+def test_later_dates_get_honest_intervals(others):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(500, others)), columns=[*"abcde"][:others])
+    frame["day"] = pd.date_range("2020", periods=500)
+    y = 0.05 * np.arange(500) + rng.normal(size=500)
+    assert (
+        covered(kc.GaussianProcess().fit(frame[:400], y[:400]), frame[400:], y[400:]).mean() > 0.85
+    )
+
+
+def test_copies_under_other_names_do_not_hide_the_noise():
+    twice = pd.concat([X, X]).assign(key=[uuid.UUID(int=row) for row in range(800)])
+    assert kc.GaussianProcess().fit(twice, np.r_[Y, Y]).noise_ == pytest.approx(NOISE**2, rel=0.5)
+
+
+def test_a_column_of_holes_may_later_hold_anything():
+    fitted = kc.GaussianProcess().fit(X.assign(note=None), Y)
+    assert_array_equal(*(fitted.predict(NEW.assign(note=own)) for own in (None, "late")))
+
+
+@pytest.mark.parametrize("row", range(3))
+def test_one_wild_target_calls_for_heavy_tails(row):
+    frame, _, y = table(1300)
+    y[row] = 99_999 * (-1) ** row
+    fitted = kc.GaussianProcess(likelihood="auto", bounds={"df": (3, 9)}).fit(frame, y)
+    assert rms(fitted.predict(NEW) - NEW_F) < 0.3
 
 
 def test_holes_may_carry_the_signal():
@@ -353,5 +386,7 @@ def test_the_likelihood_is_chosen_under_any_kernel(name):
     )
     assert chosen.likelihood_ == name
     assert_array_equal(chosen.predict(x), named.predict(x))
+    normalised = kc.GaussianProcess(kc.RBF(), normalize_y=True, likelihood="auto")
+    assert normalised.fit(x, 1000 * y).likelihood_ == name
     with pytest.raises(ValueError, match="needs optimize=True"):
         kc.GaussianProcess(likelihood="auto", optimize=False).fit(x, y)

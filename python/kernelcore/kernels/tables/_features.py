@@ -1,8 +1,8 @@
 """The features that the kernel for tables takes from its samples.
 
-Every feature has a *rough* coordinate, in which two values are at most 1 apart. Numbers lie between
-0 and 1 there. Labels are distinct whole numbers, so a new one needs no place kept for it, and a
-hole is one more label.
+Every feature has a *rough* coordinate, in which a distance counts for at most 1. The numbers of the
+training data lie between 0 and 1 there. Labels are distinct whole numbers, so a new one needs no
+place kept for it, and a hole is one more label.
 
 Cycles, and numbers with more than two values, also have two *smooth* coordinates. Those of a cycle
 go round a circle, whose centre is the hole. Those of a number are its warp and zero, and a hole
@@ -49,6 +49,14 @@ def _thinned(values: Array) -> Array:
     """Sorted, and with both ends."""
     places = np.linspace(0, len(values) - 1, min(len(values), _MOST_VALUES))
     return np.sort(values)[places.round().astype(int)]
+
+
+def _extended(standings: Array) -> Array:
+    """By one span on each side."""
+    low, high = standings[0, [0, -1]]
+    if low == high:
+        return standings
+    return np.column_stack([[low - (high - low), -1], standings, [high + (high - low), 2]])
 
 
 def _periods(days: Array) -> list[float]:
@@ -118,7 +126,7 @@ class Features(Stored):
             labels=np.array(labels, int),
             periods=np.array(periods),
             warps=np.reshape([scales[own][0] for own in numbers], (-1, len(Warp._fields))).T.copy(),
-            standings=[scales[position][1] for position in numbers],
+            standings=[_extended(scales[position][1]) for position in numbers],
             smooth=len(cycles) + len(smooth),
         )
 
@@ -132,9 +140,11 @@ class Features(Stored):
         """How many of the first features are not labels."""
         return len(self.cycles) + len(self.numbers)
 
-    def holes_in(self, image: Array) -> Array:
-        """A mask of the numbers that are missing."""
-        return image[:, 2 * self.smooth :][:, len(self.cycles) : self.continuous] == _HOLE
+    def novelties_in(self, image: Array) -> tuple[Array, Array]:
+        """Which numbers are missing, and by how many spans each lies beyond the training data."""
+        standings = image[:, 2 * self.smooth :][:, len(self.cycles) : self.continuous]
+        holes = standings == _HOLE
+        return holes, np.where(holes, 0, standings - standings.clip(0, 1))
 
     def _amounts(self, samples: Array) -> Array:
         values = samples[:, self.numbers]

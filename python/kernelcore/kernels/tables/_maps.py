@@ -65,7 +65,7 @@ class ToNeighbours(PointMap):
 
 
 class ToFeatures(PointMap):
-    """The image of the features, and then the sum of the doubts of a row's holes."""
+    """The image of the features, and then the sum of a row's doubts."""
 
     key = "features of a table"
 
@@ -76,14 +76,19 @@ class ToFeatures(PointMap):
         return id(self._features), self._doubts.tobytes()
 
     def apply(self, points: PointSet, name: str) -> Samples:
-        image = self._features.image(as_dense(points.samples))
-        doubts = np.einsum("ij,j->i", self._features.holes_in(image), self._doubts)
-        return np.hstack([image, doubts[:, None]], dtype=points.dtype)
+        return self._image(as_dense(points.samples)).astype(points.dtype, copy=False)
+
+    def _image(self, samples: Array) -> Array:
+        image = self._features.image(samples)
+        holes, excesses = self._features.novelties_in(image)
+        of_holes, of_effects = self._doubts
+        doubts = holes * of_holes + excesses**2 / _VARIANCE_OF_STANDING * of_effects
+        return np.column_stack([image, doubts.sum(axis=1)])
 
     def pull_back(self, samples: Array, slopes: Array) -> Array:
         """By central differences, all at once, since each feature reads one column.
 
-        Labels and holes have no slope.
+        Labels and holes have no slope, and doubts are held fixed.
         """
         features, steps = self._features, np.zeros(samples.shape)
         for position, (knots, _) in zip(features.numbers, features.standings, strict=True):

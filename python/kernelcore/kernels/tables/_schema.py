@@ -16,6 +16,7 @@ from ..._input.kinds import (
     DATES,
     GRADES,
     LABELS,
+    NOTHING,
     NUMBERS,
     Column,
     as_amounts,
@@ -80,7 +81,7 @@ class Schema(Derives):
         for position, order in declared.items():
             if columns[position].values.dtype.kind not in "Mm":
                 kinds[position] = LABELS if order is None else GRADES
-        if all(map(_is_plain, columns, kinds)):
+        if not len(X) or all(map(_is_plain, columns, kinds)):
             return None
         if len(kinds) > MOST_TABLE_COLUMNS:
             raise ValueError(
@@ -146,7 +147,7 @@ class Schema(Derives):
             self._check_count(len(columns), name)
             samples = np.full((len(X), len(columns)), np.nan)
             for position, (values, is_present) in enumerate(columns):
-                if len(values):
+                if len(values) and self.kinds[position] != NOTHING:
                     rows = slice(None) if is_present is None else is_present
                     samples[rows, position] = self._numbers(values, position, name)
         samples[np.isnan(samples)] = MISSING

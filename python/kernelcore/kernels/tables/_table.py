@@ -8,9 +8,10 @@ The first term has the interactions. For a label, its factor is 1 between equal 
 similarity ``exp(-v)`` between others. For a number, that factor lets the function have steps. The
 second term is additive: an offset for each label, and a random walk along each number.
 
-No row says what a hole does in a column that had none. Such a hole adds its *doubt*, which is the
-variance of that column's effect. That is one more random walk, along the sum of a row's doubts. All
-training rows lie at its start, so it changes no mean.
+No row says what a hole does in a column that had none, or a number beyond those that it had. Each
+adds a *doubt*: the variance of the column's effect, or the square of the rise of a straight effect
+of that size. That is one more random walk, along the sum of a row's doubts. All training rows lie
+at its start, so it changes no mean.
 """
 
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ from ._schema import Schema
 from ._warps import Warp
 
 _NU = 1.5
+_MOST_DOUBT = 8.0  # Of a row, over the sum of the variances of all effects.
 _DECAYING = correlation("capped_laplacian", Metric.CAPPED, smoothness=0.5)
 _FALLING = Traits("additive_capped", Metric.CAPPED, at_zero=0)
 # The names of the formula's numbers.
@@ -95,7 +97,7 @@ class _Table(Kernel):
 
     _features: Features
     _weights: Array  # Side by side.
-    _doubts: Array  # The variance that a hole adds, for each of the features' numbers.
+    _doubts: Array  # For each number: the variance that a hole adds, and below that of its effect.
     amplitude: float = 1.0
     _parameters: ClassVar = {AMPLITUDE: Parameter(Role.AMPLITUDE)}
 
@@ -103,7 +105,7 @@ class _Table(Kernel):
     def untuned(cls, schema: Schema) -> "_Table":
         """It reads such tables, and has yet to see their values."""
         features = Features.of(schema, np.empty((0, len(schema.kinds))))
-        return cls(features, np.ones(1 + 2 * len(features.columns)), np.zeros(0))
+        return cls(features, np.ones(1 + 2 * len(features.columns)), np.zeros((2, 0)))
 
     def _check(self) -> float:
         return as_number(self.amplitude, AMPLITUDE, 0)
@@ -111,7 +113,10 @@ class _Table(Kernel):
     def _formula(self, prefix: str = "") -> Formula:
         features, level = self._features, Level(Value(prefix + AMPLITUDE, self._check()))
         weights = Weights.of(self._weights, features)
-        owners, doubt = np.arange(features.smooth).repeat(2), float(self._doubts.sum())
+        owners, doubt = (
+            np.arange(features.smooth).repeat(2),
+            _MOST_DOUBT * float(self._doubts[1].sum()),
+        )
         terms = weights.formula(owners, doubt / 2)
         if doubt:
             walk = Profile(_FALLING, Lengths("doubt", 2 / doubt))

@@ -40,6 +40,7 @@ from .inference._dense import extend
 from .inference.laplace._inference import Options
 from .likelihoods._likelihood import NOISE
 from .likelihoods._names import PARAMETERS, NamedLikelihood
+from .likelihoods._student import DEGREES, StudentT
 from .posterior._dense import DensePosterior
 from .prior._trend import check_trend, reads_features
 from .search._problem import Effort
@@ -253,6 +254,8 @@ class GaussianProcess(Averages, Checks):
         for name in ("optimize", "normalize_y", "exact_mean", "restricted"):
             check_choice(getattr(self, name), name, False, True)
         bounds = likelihood.own_bounds(dict(as_bounds(self.bounds)))
+        if _is_auto(self.likelihood) and likelihood.kind is not StudentT:
+            bounds.pop(DEGREES, None)
         effort = Effort(
             most_steps=as_count(self.max_iter, "max_iter"),
             restarts=as_count(self.n_restarts, "n_restarts", low=0, high=MOST_RESTARTS),

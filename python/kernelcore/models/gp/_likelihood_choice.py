@@ -38,11 +38,13 @@ def candidates(y: Array, *, may_take_logarithms: bool, may_use_laplace: bool) ->
 
 
 def _on_sample(samples: Samples, y: Array, weights: Array, most_rows: int) -> Array:
-    """The weights, with zeros outside a random sample of the rows."""
+    """The weights, with zeros outside a random sample of the rows and the two most extreme ones."""
     rows = np.flatnonzero(weights)
     if len(rows) <= most_rows:
         return weights
-    some = rows[shuffled_order(samples[rows], y.reshape(len(y), -1)[rows, 0])[:most_rows]]
+    first = y.reshape(len(y), -1)[rows, 0]
+    some = shuffled_order(samples[rows], first)[:most_rows]
+    some = rows[np.r_[some, first.argmin(), first.argmax()]]
     sampled = np.zeros_like(weights)
     sampled[some] = weights[some]
     return sampled
@@ -52,16 +54,18 @@ def _likeliest(
     attempt: Attempt, names: list[str], weights: Array, is_table: bool
 ) -> tuple[Attributes, Held]:
     """The best fit, and the warnings that it has earned."""
-    prices = dict(_PRICES)
+    prices, rows = dict(_PRICES), int(np.count_nonzero(weights))
     if is_table:
-        prices[StudentT.name] += _PRICE_OF_TAILS_IN_TABLE * np.count_nonzero(weights)
+        prices[StudentT.name] += _PRICE_OF_TAILS_IN_TABLE * rows
 
     def held_back(name: str) -> tuple[Attributes, Held]:
         with holding_warnings() as held:
             return attempt(name, weights), held
 
     def worth(found: tuple[Attributes, Held]) -> float:
-        return float(found[0]["log_marginal_likelihood_"] - prices[found[0]["likelihood_"]])
+        fit = found[0]
+        of_units = rows * np.log(fit["_posterior"].scales).sum()  # Those of `normalize_y`.
+        return float(fit["log_marginal_likelihood_"] - of_units - prices[fit["likelihood_"]])
 
     return max(map(held_back, names), key=worth)
 

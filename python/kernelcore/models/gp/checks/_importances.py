@@ -32,10 +32,12 @@ class Importances(NamedTuple):
             raise AttributeError("feature_importances_ needs a kernel on a dense table.")
         some = samples[shuffled_order(samples, np.zeros(len(samples)))[:_ROWS]]
         usual, squares = forecast(some), np.zeros(some.shape[::-1])
-        for position, column in enumerate(some.T):
+        # The other values are spread evenly over each whole column, so as to meet its rare ones.
+        ranks = (np.random.default_rng(1).permutation(len(some)) + 0.5) * len(samples) / len(some)
+        for position, column in enumerate(samples.T):
             if np.ptp(column):
                 changed = some.copy()
-                changed[:, position] = np.roll(column, 1)
+                changed[:, position] = np.sort(column)[ranks.astype(int)]
                 squares[position] = ((forecast(changed) - usual) ** 2).sum(axis=1)
         squares /= squares.mean(axis=1).sum() or 1
         return cls(squares.mean(axis=1), squares.std(axis=1) / len(some) ** 0.5)

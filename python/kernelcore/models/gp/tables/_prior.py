@@ -2,9 +2,9 @@
 
 Within each kind, the weights are drawn towards their common mean, which is itself nearly free.
 
-For measurements, the amplitude of the interactions is held near a share of the targets' variance.
-Left free, it grows together with the length scales until the function is nearly linear in a few
-columns, and then goes on rising where the data end. Log-odds and log-rates have no such known size.
+On many columns, the amplitude of the interactions is held near a share of the targets' variance.
+Left free, it grows together with the length scales until the function is nearly linear, and then
+goes on rising wherever a row is odd. Log-odds and log-rates have no such known size.
 
 The likelihood's free parameters follow the weights, and have only bounds.
 """
@@ -24,6 +24,7 @@ from ..likelihoods._student import DEGREES
 _INTERACTIONS, _SMOOTH, _ROUGH, _ADDITIVE = 0.25, 0.3, 0.2, 0.5
 # Standard deviations of logarithms: within a kind, of a kind's mean, and of the amplitude.
 _WITHIN_KIND, _OF_KIND, _OF_HELD, _OF_FREE = 1.5, 2.0, 0.1, 5.0
+_FEW_COLUMNS = 4
 _REACH = 16.0  # No logarithm moves further from its mean.
 _FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = 0.2, 1e-6, 100.0  # As shares of the signal's variance.
 # With fewer, Student's t takes nearly all the noise for signal, and its intervals are too narrow.
@@ -67,7 +68,8 @@ class Prior(NamedTuple):
         sums = np.array([_INTERACTIONS * variance, _SMOOTH, _ROUGH, _ADDITIVE * variance])
         mean = np.log(sums / [1, count, count, count]).repeat(sizes)
         start, low, high = _of_likelihood(space, signal)
-        precision = _precision(sizes, _OF_FREE if is_discrete else _OF_HELD)
+        is_free = is_discrete or len(np.unique(features.columns)) <= _FEW_COLUMNS
+        precision = _precision(sizes, _OF_FREE if is_free else _OF_HELD)
         return cls(
             mean=np.r_[mean, start],
             low=np.r_[mean - _REACH, low],

@@ -104,8 +104,9 @@ class _Search:
         features, samples = self.features, self.observations.samples
         numbers = range(len(features.cycles), features.continuous)
         has_holes = (samples[:, features.numbers] == MISSING).any(axis=0)
-        doubts = block.effects(*self._at(theta), numbers)
-        return np.where(has_holes | (doubts < _JITTER * self.signal.variance), 0, doubts)
+        effects = block.effects(*self._at(theta), numbers)
+        effects[effects < _JITTER * self.signal.variance] = 0
+        return np.array([effects * ~has_holes, effects])
 
     def _climbed(
         self, blocks: list[Block], start: Array, steps: int, report: Report
@@ -159,6 +160,8 @@ def _factors(observations: Observations, space: Space) -> Array:
 def tune_table(observations: Observations, process: Process, bounds: Any, effort: Effort) -> Tuned:
     """Give the process's kernel for tables its features and weights, and tune the likelihood."""
     features = Features.of(process.source.kernel._schema(), observations.samples)
+    is_used = np.isin(np.arange(observations.samples.shape[1]), features.columns)
+    observations = replace(observations, samples=observations.samples * is_used)
     observations, like = without_copies(observations, process)
     space = Space(like.likelihood.parameters(), bounds)
     factors = _factors(observations, space)
