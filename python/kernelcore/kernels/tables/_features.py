@@ -52,7 +52,7 @@ def _thinned(values: Array) -> Array:
 
 
 def _extended(standings: Array) -> Array:
-    """By one span on each side."""
+    """By one span on each side, so that a walk in time goes on. Other numbers stop at the ends."""
     low, high = standings[0, [0, -1]]
     if low == high:
         return standings
@@ -72,6 +72,7 @@ class Features(Stored):
     Attributes:
         periods: Of the cycles, in days.
         warps: A column with the fields of each number's `Warp`.
+        ranges: A column with the least and the greatest warp of each smooth number.
         standings: The knots of each number.
         smooth: How many of the first features have smooth coordinates.
     """
@@ -83,6 +84,7 @@ class Features(Stored):
     labels: Array
     periods: Array
     warps: Array
+    ranges: Array
     standings: list[Array]
     smooth: int
 
@@ -94,6 +96,7 @@ class Features(Stored):
         """
         cycles, periods, weekdays, labels = [], [], [], []
         scales: dict[int, tuple[Warp, Array]] = {}
+        ranges: dict[int, Array] = {}
         for position, (kind, column) in enumerate(zip(schema.kinds, samples.T, strict=True)):
             if kind in (LABELS, GRADES) and _are_telling(column):
                 labels.append(position)
@@ -107,6 +110,7 @@ class Features(Stored):
                 continue
             ordered = _thinned(values)
             scales[position] = (warp := warp_of(ordered)), standings_of(ordered, warp)
+            ranges[position] = warp.of(ordered[[0, -1]])
             for period in _periods(values) if kind == DATES else ():
                 if period == _WEEK:
                     weekdays.append(position)
@@ -126,7 +130,11 @@ class Features(Stored):
             labels=np.array(labels, int),
             periods=np.array(periods),
             warps=np.reshape([scales[own][0] for own in numbers], (-1, len(Warp._fields))).T.copy(),
-            standings=[_extended(scales[position][1]) for position in numbers],
+            ranges=np.reshape([ranges[position] for position in smooth], (-1, 2)).T.copy(),
+            standings=[
+                _extended(scales[own][1]) if schema.kinds[own] == DATES else scales[own][1]
+                for own in numbers
+            ],
             smooth=len(cycles) + len(smooth),
         )
 
@@ -141,10 +149,15 @@ class Features(Stored):
         return len(self.cycles) + len(self.numbers)
 
     def novelties_in(self, image: Array) -> tuple[Array, Array]:
-        """Which numbers are missing, and by how many spans each lies beyond the training data."""
+        """Which numbers are missing, and by how much the warp of each lies beyond its range."""
         standings = image[:, 2 * self.smooth :][:, len(self.cycles) : self.continuous]
         holes = standings == _HOLE
-        return holes, np.where(holes, 0, standings - standings.clip(0, 1))
+        warped, excesses = (
+            image[:, 2 * len(self.cycles) : 2 * self.smooth : 2],
+            np.zeros(holes.shape),
+        )
+        excesses[:, : warped.shape[1]] = warped - warped.clip(*self.ranges)
+        return holes, excesses
 
     def _amounts(self, samples: Array) -> Array:
         values = samples[:, self.numbers]

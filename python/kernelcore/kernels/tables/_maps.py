@@ -15,6 +15,8 @@ from ._schema import MISSING
 _STEP = (
     1e-7  # Of a difference, as a share of the usual gap between a column's knots and its middle.
 )
+# Of a date, over the variance of its effect. Any other wild number is no more doubtful than a hole.
+MOST_DOUBT = 8.0
 _MOST_AXES = 48
 _NEGLIGIBLE = 1e-3  # An axis gets left out if its variance is a smaller share of the total.
 # A label lies on two circles, at these multiples of its code. They scatter whole numbers evenly.
@@ -82,7 +84,9 @@ class ToFeatures(PointMap):
         image = self._features.image(samples)
         holes, excesses = self._features.novelties_in(image)
         of_holes, of_effects = self._doubts
-        doubts = holes * of_holes + excesses**2 / _VARIANCE_OF_STANDING * of_effects
+        kinds = self._features.schema.kinds
+        most = [MOST_DOUBT if kinds[own] == DATES else 1 for own in self._features.numbers.tolist()]
+        doubts = holes * of_holes + np.minimum(excesses**2, most) * of_effects
         return np.column_stack([image, doubts.sum(axis=1)])
 
     def pull_back(self, samples: Array, slopes: Array) -> Array:

@@ -31,12 +31,11 @@ from .._parameters import Parameter, Role
 from .._scaled import AMPLITUDE
 from .._stationary import matern_profile
 from ._features import Features
-from ._maps import ToFeatures, ToNeighbours
+from ._maps import MOST_DOUBT, ToFeatures, ToNeighbours
 from ._schema import Schema
 from ._warps import Warp
 
 _NU = 1.5
-_MOST_DOUBT = 8.0  # Of a row, over the sum of the variances of all effects.
 _DECAYING = correlation("capped_laplacian", Metric.CAPPED, smoothness=0.5)
 _FALLING = Traits("additive_capped", Metric.CAPPED, at_zero=0)
 # The names of the formula's numbers.
@@ -115,7 +114,7 @@ class _Table(Kernel):
         weights = Weights.of(self._weights, features)
         owners, doubt = (
             np.arange(features.smooth).repeat(2),
-            _MOST_DOUBT * float(self._doubts[1].sum()),
+            MOST_DOUBT * float(self._doubts[1].sum()),
         )
         terms = weights.formula(owners, doubt / 2)
         if doubt:

@@ -179,6 +179,11 @@ def test_later_dates_get_honest_intervals(others):
     )
 
 
+def test_a_wild_number_does_not_blow_up_a_lognormal_mean():
+    fitted = kc.GaussianProcess(likelihood="lognormal").fit(X, np.exp(Y / 2))
+    assert fitted.predict(NEW.assign(size=1e12)).max() < 3 * np.exp(Y / 2).max()
+
+
 def test_copies_under_other_names_do_not_hide_the_noise():
     twice = pd.concat([X, X]).assign(key=[uuid.UUID(int=row) for row in range(800)])
     assert kc.GaussianProcess().fit(twice, np.r_[Y, Y]).noise_ == pytest.approx(NOISE**2, rel=0.5)
