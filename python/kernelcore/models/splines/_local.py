@@ -20,6 +20,7 @@ from ._faults import judge, undetermined
 from ._problem import Basis, Observations
 
 _LINKS_AT_ONCE = 1 << 23
+_LINKS_OF_WORKER = 1 << 19  # In one call of SciPy's tree, which does not hear Ctrl-C.
 # The core orders neighbours by the first six digits of their squared distances.
 _UNSORTED = 1 + 4e-6
 _ROUNDING = 1e-13
@@ -82,8 +83,12 @@ class Neighbourhoods:
             from scipy.spatial import KDTree
 
             self._scipy_tree = KDTree(self._own_places)
-        rows = self._scipy_tree.query(places, count, workers=core.max_threads())[1]
-        return rows.reshape(-1, count)
+        workers = core.max_threads()
+        parts = np.array_split(
+            places, math.ceil(len(places) * count / (workers * _LINKS_OF_WORKER))
+        )
+        rows = [self._scipy_tree.query(part, count, workers=workers)[1] for part in parts]
+        return np.concatenate(rows).reshape(-1, count)
 
 
 def local_splines(basis: Basis, data: Observations) -> LocalSplines:
