@@ -78,13 +78,16 @@ def _says_missing(item: Any) -> bool:
     return isinstance(item, str) and item.strip().lower() in _WORDS_FOR_MISSING
 
 
+def _spelling(text: str) -> str | None:
+    """The group of `NUMERAL` that it matches, if any."""
+    numeral = NUMERAL.fullmatch(text)
+    return numeral.lastgroup if numeral else None
+
+
 def _kind_of_text(texts: set[str]) -> str:
-    if texts and all(map(_ISO_DATE.fullmatch, texts)):
+    if all(map(_ISO_DATE.fullmatch, texts)):
         return DATES
-    if not all(map(NUMERAL.fullmatch, texts)):
-        return LABELS
-    numerals = [NUMERAL.fullmatch(text) for text in texts]
-    groups = {numeral.lastgroup for numeral in numerals if numeral}
+    groups = set(map(_spelling, texts))
     are_amounts = "fraction" in groups or len(texts) > _MOST_NUMERIC_LABELS
     return NUMBERS if are_amounts and groups <= {"whole", "fraction"} else LABELS
 

@@ -152,25 +152,22 @@ class Features(Stored):
         """Which numbers are missing, and by how much the warp of each lies beyond its range."""
         standings = image[:, 2 * self.smooth :][:, len(self.cycles) : self.continuous]
         holes = standings == _HOLE
-        warped, excesses = (
-            image[:, 2 * len(self.cycles) : 2 * self.smooth : 2],
-            np.zeros(holes.shape),
-        )
+        warped = image[:, 2 * len(self.cycles) : 2 * self.smooth : 2]
+        excesses = np.zeros(holes.shape)
         excesses[:, : warped.shape[1]] = warped - warped.clip(*self.ranges)
         return holes, excesses
 
-    def _amounts(self, samples: Array) -> Array:
-        values = samples[:, self.numbers]
-        for place, position in enumerate(self.numbers.tolist()):
+    def _values(self, samples: Array) -> Array:
+        """A column for each feature. An ordered label that counts as a number becomes its rank."""
+        values = np.asarray(samples, float)[:, self.columns]
+        for place, position in enumerate(self.numbers.tolist(), len(self.cycles)):
             if self.schema.kinds[position] == GRADES:
                 values[:, place] = _ranks(values[:, place], self.schema.codes[position])
         return values
 
     def image(self, samples: Array) -> Array:
         """The pairs of smooth coordinates, and then the rough ones."""
-        samples = np.asarray(samples, float)
-        values, first, last = samples[:, self.columns], len(self.cycles), self.continuous
-        values[:, first:last] = self._amounts(samples)
+        values, first, last = self._values(samples), len(self.cycles), self.continuous
         holes = values == MISSING
         image = np.empty((len(samples), 2 * self.smooth + values.shape[1]))
         along, beside = image[:, 0 : 2 * self.smooth : 2], image[:, 1 : 2 * self.smooth : 2]

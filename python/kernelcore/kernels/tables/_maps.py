@@ -12,9 +12,7 @@ from ...formula._maps import PointMap, PointSet
 from ._features import Features
 from ._schema import MISSING
 
-_STEP = (
-    1e-7  # Of a difference, as a share of the usual gap between a column's knots and its middle.
-)
+_STEP = 1e-7  # Of a difference, over the usual distance of a column's knots from their middle.
 # Of a date, over the variance of its effect. Any other wild number is no more doubtful than a hole.
 MOST_DOUBT = 8.0
 _MOST_AXES = 48

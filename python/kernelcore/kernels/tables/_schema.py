@@ -98,11 +98,8 @@ class Schema(Derives):
                 schema.originals[position] = labels.originals
         return schema
 
-    def name_of(self, position: int) -> Any:
-        return self.names[position] if self.names else position
-
     def _spoken(self, position: int, name: str) -> str:
-        return column_terms(self.name_of(position), name)[0]
+        return column_terms(self.names[position] if self.names else position, name)[0]
 
     def _known(self, position: int) -> KnownLabels:
         def make() -> KnownLabels:

@@ -43,7 +43,7 @@ INTERACTIONS, SMOOTH, ROUGH, ADDITIVE, LEVEL = "a", "w", "v", "b", "level"
 
 
 class Weights(NamedTuple):
-    """They are a, w, v and b above, or the derivatives in their logarithms."""
+    """They are a, w, v and b above."""
 
     interactions: Array
     smooth: Array
@@ -112,10 +112,8 @@ class _Table(Kernel):
     def _formula(self, prefix: str = "") -> Formula:
         features, level = self._features, Level(Value(prefix + AMPLITUDE, self._check()))
         weights = Weights.of(self._weights, features)
-        owners, doubt = (
-            np.arange(features.smooth).repeat(2),
-            MOST_DOUBT * float(self._doubts[1].sum()),
-        )
+        owners = np.arange(features.smooth).repeat(2)
+        doubt = MOST_DOUBT * float(self._doubts[1].sum())
         terms = weights.formula(owners, doubt / 2)
         if doubt:
             walk = Profile(_FALLING, Lengths("doubt", 2 / doubt))

@@ -84,13 +84,12 @@ class Checks(FittedProcess):
 
     @quiet
     def _importances(self) -> Importances:
-        self._require_fit()
+        source = self._training_set()[0]
+        known, kernel = self._known(source), source.kernel
 
         def forecast(samples: Array) -> Array:
-            known = self._known(self._training_set()[0])
             return self._posterior.mean(known, samples) / self._posterior.scales
 
-        kernel = self._training_set()[0].kernel
         return self._derive("importances", lambda: Importances.of(forecast, self.X_fit_, kernel))
 
     @property
@@ -143,10 +142,9 @@ class Checks(FittedProcess):
             plausible = None if has_amplitudes else self._plausible()
             trends = plausible.trends() if plausible else [posterior.trend]
             lines += naming.of_trend(trends, coef, posterior.scales)
-        if isinstance(self.kernel_, _Table):
-            lines += self._importances().lines(self._fitted_names(), self.kernel_)
         method = "restricted maximum likelihood" if observations.lost_rows else "maximum likelihood"
         if isinstance(self.kernel_, _Table):
+            lines += self._importances().lines(self._fitted_names(), self.kernel_)
             method = "the likelihood of blocks of rows, under a prior"
         heading = [
             f"Gaussian process on {observations.rows:,} rows, with a {self.likelihood_} likelihood",

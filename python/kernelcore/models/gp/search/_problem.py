@@ -33,6 +33,14 @@ class Effort:
     report: Report = silent
 
 
+def balancing_factors(squares: Array) -> Array:
+    """Divisors of the targets that make these sums of squares equal. Their product is 1."""
+    logs = np.log(squares[squares > 0]) / 2
+    factors = np.ones(len(squares))
+    factors[squares > 0] = np.exp(logs - logs.sum() / max(len(logs), 1))
+    return factors
+
+
 class Problem:
     """An inference, under which one kernel after another can be tuned.
 
@@ -59,9 +67,7 @@ class Problem:
 
     def balance(self, squares: Array) -> None:
         """Scale the targets to make these sums of squares equal, and keep their geometric mean."""
-        logs = np.log(squares[squares > 0]) / 2
-        factors = np.ones(len(squares))
-        factors[squares > 0] = np.exp(logs - logs.sum() / max(len(logs), 1))
+        factors = balancing_factors(squares)
         self.factors = self.factors * factors
         self.restate(self.observations.rescaled(factors))
 

@@ -30,7 +30,7 @@ from ..likelihoods._binomial import Binomial
 from ..likelihoods._gaussian import Gaussian
 from ..likelihoods._likelihood import NOISE, Likelihood, Signal
 from ..search._automatic import without_copies
-from ..search._problem import Effort
+from ..search._problem import Effort, balancing_factors
 from ..search._tuning import Tuned
 from ._blocks import Block, Deal, Slope, blocks_of
 from ._climb import climb
@@ -149,11 +149,10 @@ class _Search:
 
 def _factors(observations: Observations, space: Space) -> Array:
     """What brings several targets to one size, unless they have to share a fixed noise."""
-    sizes, factors = norms(observations.targets), np.ones(len(observations.targets))
-    if len(sizes) > 1 and NOISE in space.free and sizes.any():
-        logs = np.log(sizes[sizes > 0])
-        factors[sizes > 0] = np.exp(logs - logs.mean())
-    return factors
+    sizes = norms(observations.targets)
+    if NOISE not in space.free or not sizes.any():
+        return np.ones(len(sizes))
+    return balancing_factors((sizes / sizes.max()) ** 2)
 
 
 @serial_blas()
