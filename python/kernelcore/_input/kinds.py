@@ -1,6 +1,7 @@
 """What the columns of a raw table hold, and their values as numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -25,6 +26,7 @@ _ISO_DATE = re.compile(
     r"(?:\.(?P<decimals>\d+))?(?:Z|(?P<hours>[+-]\d\d)(?::?(?P<minutes>\d\d))?)?)?)?"
 )
 _WORDS_FOR_MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "nan", "nat", "null", "none"})
+_FEWEST_FRACTIONS, _MOST_STRAY_WORDS = 20, 3  # Distinct ones, in a column of amounts.
 _EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=timezone.utc), timedelta(days=1)
 _MOST_NUMERIC_LABELS = 100  # Text that spells more whole numbers than these is taken for amounts.
 
@@ -100,6 +102,12 @@ def _kind_of_type(kind: type) -> str:
     return NUMBERS if is_amount or not issubclass(kind, Hashable) else LABELS
 
 
+def _are_spoilt_amounts(items: list[Any]) -> bool:
+    """Whether they are fractions but for a few stray words, which reading will then refuse."""
+    counts = Counter(_spelling(text) for text in set(map(str, items)) if not _says_missing(text))
+    return counts["fraction"] >= _FEWEST_FRACTIONS and 0 < counts[None] <= _MOST_STRAY_WORDS
+
+
 def kind_of(values: Array) -> str:
     """Of a column that is not declared to hold categories."""
     if not len(values):
@@ -111,7 +119,9 @@ def kind_of(values: Array) -> str:
     texts = {item for item in items if isinstance(item, str)}
     if texts := {text for text in texts if not _says_missing(text)}:
         kinds.add(_kind_of_text(texts))
-    return kinds.pop() if len(kinds) == 1 else LABELS
+    if len(kinds) == 1 and LABELS not in kinds:
+        return kinds.pop()
+    return NUMBERS if _are_spoilt_amounts(items) else LABELS
 
 
 def _parsed(text: str) -> datetime:

@@ -184,6 +184,20 @@ def test_a_wild_number_does_not_blow_up_a_lognormal_mean():
     assert fitted.predict(NEW.assign(size=1e12)).max() < 3 * np.exp(Y / 2).max()
 
 
+@pytest.mark.parametrize("form", [str, float])
+def test_a_stray_word_among_amounts_is_refused(form):
+    spoilt = X.assign(size=[">100", *map(form, X["size"][1:])])
+    with pytest.raises(ValueError, match="Column 'size' of X must hold numbers, and it has '>100'"):
+        kc.GaussianProcess().fit(spoilt, Y)
+
+
+def test_values_that_are_equal_up_to_rounding_count_as_equal():
+    tenths = X.assign(size=np.log(X["size"]).round().mask(np.arange(400) % 9 == 0) / 10)
+    nudged = tenths.assign(size=tenths["size"] * (1 + 2e-16 * (np.arange(400) % 2)))
+    clean, rounded = (kc.GaussianProcess().fit(own, Y).predict(own) for own in (tenths, nudged))
+    assert_allclose(rounded, clean, atol=1e-6)
+
+
 def test_copies_under_other_names_do_not_hide_the_noise():
     twice = pd.concat([X, X]).assign(key=[uuid.UUID(int=row) for row in range(800)])
     assert kc.GaussianProcess().fit(twice, np.r_[Y, Y]).noise_ == pytest.approx(NOISE**2, rel=0.5)

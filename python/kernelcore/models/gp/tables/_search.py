@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._estimator.ties import merge_ties
 from ...._runtime.progress import Report, part_of
 from ...._runtime.side_by_side import each_dense_problem
 from ...._runtime.threads import serial_blas
@@ -147,6 +148,16 @@ class _Search:
         return theta, doubts, steps + more
 
 
+def _without_rounding(samples: Array) -> Array:
+    """Ranks would set apart values that only rounding has. Holes have no say in what that is."""
+    merged = samples.copy()
+    for column in merged.T:
+        is_present = column != MISSING
+        if is_present.any():
+            column[is_present] = merge_ties(column[is_present, None], clusters=False)[:, 0]
+    return merged
+
+
 def _factors(observations: Observations, space: Space) -> Array:
     """What brings several targets to one size, unless they have to share a fixed noise."""
     sizes = norms(observations.targets)
@@ -158,7 +169,7 @@ def _factors(observations: Observations, space: Space) -> Array:
 @serial_blas()
 def tune_table(observations: Observations, process: Process, bounds: Any, effort: Effort) -> Tuned:
     """Give the process's kernel for tables its features and weights, and tune the likelihood."""
-    features = Features.of(process.source.kernel._schema(), observations.samples)
+    features = Features.of(process.source.kernel._schema(), _without_rounding(observations.samples))
     is_used = np.isin(np.arange(observations.samples.shape[1]), features.columns)
     observations = replace(observations, samples=observations.samples * is_used)
     observations, like = without_copies(observations, process)
