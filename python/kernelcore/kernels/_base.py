@@ -248,8 +248,7 @@ class Kernel(Stored, ABC):
     def _require_built_in(self) -> None:
         if self._runs_python():
             raise TypeError(
-                "This kernel calls a function in Python, and a GPU takes only the built-in ones. "
-                "Pass NumPy arrays."
+                "This kernel calls a function in Python, which a GPU cannot do. Pass NumPy arrays."
             )
 
     def _for_gpu(self, X: Array, Y: Array | None) -> Chosen:

@@ -42,7 +42,7 @@ def products(cp, monkeypatch):
 def test_any_other_kernel_is_refused(cp):
     others = [own for name, own in catalogue(5).items() if name not in (*KERNELS, "Matern inf")]
     for kernel in (*others, sk.WhiteKernel() + sk.RBF(), "additive_chi2"):
-        with pytest.raises(TypeError, match="GPU takes only"):
+        with pytest.raises(TypeError, match=r"GPU takes only|calls a function in Python"):
             gram(cp, points(9, 5), None, kernel)
 
 
@@ -168,8 +168,8 @@ def test_bad_input_is_named(cp):
         ((X, X[:, :2]), "X has 3 features and Y has 2"),
         ((X * 1j,), "Complex"),
         ((X, None, kc.RBF([1, 2])), "2 entries and X has 3"),
-        ((X, None, kc.CustomKernel(np.inner)), "only the built-in ones"),
-        ((X, None, kc.RBF() + kc.FeatureMapKernel(np.sin)), "only the built-in ones"),
+        ((X, None, kc.CustomKernel(np.inner)), "calls a function in Python"),
+        ((X, None, kc.RBF() + kc.FeatureMapKernel(np.sin)), "calls a function in Python"),
         ((X, None, sum(kc.RBF(k + 1) for k in range(101))), "at most 100 parts"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):

@@ -165,6 +165,14 @@ def test_the_plain_process_on_a_long_series_needs_no_matrix(cp, gpu_memory):
     assert_close(model.predict(cp.asarray(times[:9] + 0.5)).get(), expected, 1e-10)
 
 
+def test_a_periodic_series_needs_no_kernel_of_the_gpu(cp):
+    times = np.arange(3000.0)[:, None]
+    tide = np.sin(times[:, 0]) + 0.1 * normal(3000)
+    model = kc.GaussianProcess(kc.Periodic(period=2 * np.pi), 0.01, optimize=False)
+    found = model.fit(*on(cp, times, tide)).predict(cp.asarray(times[:9] + 0.5))
+    assert_close(found.get(), model.fit(times, tide).predict(times[:9] + 0.5), 1e-10)
+
+
 def test_a_model_within_a_trend_goes_by_its_own_arrays(cp):
     inner = kc.KernelRidge(kernel=kc.CustomKernel(np.inner)).fit(X, y)
     options = {"kernel": 2.0 * kc.RBF(), "optimize": False}
@@ -197,13 +205,37 @@ def test_fitted_models_open_without_a_gpu(cp, tmp_path):
     assert run_python(code) == "True"
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel": kc.RationalQuadratic()},
+        {"kernel": kc.Periodic().on([0]) * kc.RBF()},
+        {"kernel": kc.RBF(), "outputs": 3},
+        {"outputs": 3},
+    ],
+)
+def test_a_kernel_that_the_engine_lacks_is_refused_before_any_search(cp, monkeypatch, options):
+    fit = "kernelcore.models.gp._gaussian_process.fit_process"
+    monkeypatch.setattr(fit, lambda *_: pytest.fail("A search has started."))
+    with pytest.raises(TypeError, match="A GPU takes only RBF"):
+        kc.GaussianProcess(**options).fit(*on(cp, np.c_[X, np.arange(300) % 2], y))
+
+
+def test_a_table_model_from_the_cpu_is_refused_by_a_gpu(cp):
+    holed = X.copy()
+    holed[::7, 1] = np.nan
+    with pytest.raises(TypeError, match="For this kernel, pass NumPy arrays"):
+        kc.GaussianProcess().fit(holed, y).predict(cp.asarray(holed))
+
+
 def test_what_the_engine_lacks_is_named(cp, gpu_memory):
     rows, targets = on(cp, X, np.round(np.abs(y)))
     for model, message in [
-        (kc.KernelRidge(kernel=kc.CustomKernel(np.inner)), "only the built-in ones"),
-        (kc.KernelRidge(kernel=np.dot), "only the built-in ones"),
+        (kc.KernelRidge(kernel=kc.CustomKernel(np.inner)), "calls a function in Python"),
+        (kc.KernelRidge(kernel=np.dot), "calls a function in Python"),
         (kc.GaussianProcess("precomputed"), "precomputed X as a NumPy array"),
         (kc.GaussianProcess(likelihood="poisson"), 'only likelihood="gaussian"'),
+        (kc.GaussianProcess(kc.Matern(), bounds={"nu": (0.5, 5)}), "with a fixed nu"),
         (kc.GaussianProcess(neighbors=30), "only the exact process"),
         (kc.SVC(), r"X is on a GPU, and this call needs it on the CPU: pass X\.get\(\)"),
         (kc.SVR(kernel=kc.Categorical()), "X is on a GPU, and this call"),

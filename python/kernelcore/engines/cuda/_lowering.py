@@ -12,23 +12,20 @@ import numpy as np
 
 from ..._runtime.types import Array, DType, GpuArray
 from ...formula import _tree as tree
-from ...formula._circle import Circle
-from ...formula._fold import Fold, leaves
+from ...formula._fold import Fold
 from ...formula._maps import PointMap
 from ...formula._profiles import Metric
 from ...formula._values import scale_factors
 from .._slots import ParameterSlots
 from ._memory import upload
 from ._points import GpuPoints, Panel
+from ._support import check_formula
 
-# The arguments of so many fit in the 32 KB of a launch, even beside their central differences.
-_MOST_LEAVES = 100
 _MOST_UNROLLED_FEATURES = 16
 # Between this and its reciprocal, a scale may multiply a finished sum, which then cannot overflow
 # or underflow where the true one does not. It is by the bytes of the dtype.
 _MODERATE_SCALE = {4: 2.0**24, 8: 2.0**200}
 _PROFILE_WORK = 16  # About the operations of an exponential.
-PROFILES = ("gaussian", "matern12", "matern32", "matern52", "linear")  # In `source/profiles.cuh`.
 
 
 class _Kind(NamedTuple):
@@ -94,28 +91,11 @@ class Lowered:
         return replace(self, shape=shape, symmetric=same_columns, leaves=parts)
 
 
-def _lacking() -> TypeError:
-    return TypeError(
-        "A GPU takes only RBF, Linear, Matern with a fixed nu of 0.5, 1.5 or 2.5, and sums and "
-        "products of those. For this kernel, pass NumPy arrays."
-    )
-
-
-def _check_size(formula: tree.Formula) -> None:
-    all_leaves = leaves(formula)
-    constants = sum(isinstance(leaf, tree.Level) for leaf in all_leaves)
-    if max(constants, len(all_leaves) - constants) > _MOST_LEAVES:
-        raise ValueError(
-            f"On a GPU, a kernel has at most {_MOST_LEAVES} parts and as many constants. This one "
-            f"has {len(all_leaves) - constants:,} and {constants:,}. Pass NumPy arrays."
-        )
-
-
 def lower(
     formula: tree.Formula, X: GpuPoints, Y: GpuPoints, slots: ParameterSlots | None = None
 ) -> Lowered:
     """The matrix of `X` against `Y`, which is symmetric if they are one object."""
-    _check_size(formula)
+    check_formula(formula)
     lowered = Lowered((X.shape[0], Y.shape[0]), X.dtype, X is Y)
     lowered.type = _Lowering(lowered, _Sides(X, Y), slots or ParameterSlots()).of(formula)
     return lowered
@@ -143,8 +123,6 @@ class _Lowering(Fold[str]):
         self._lowered, self._sides, self._slots = lowered, [sides], slots
 
     def enter(self, map: PointMap) -> None:
-        if isinstance(map, Circle):
-            raise _lacking()
         X, Y = self._sides[-1]
         anchored = map.anchored(Y, "X" if Y is X else "Y")
         rows = X.mapped(anchored, "X")
@@ -156,9 +134,8 @@ class _Lowering(Fold[str]):
     def leaf(self, node: tree.Leaf) -> str:
         if isinstance(node, tree.Level):
             return self._number(node.value.number, self._slots.of_value(node.value))
-        if isinstance(node, tree.Profile) and node.traits.name in PROFILES:
-            return self._profile(node, *self._sides[-1])
-        raise _lacking()
+        assert isinstance(node, tree.Profile)
+        return self._profile(node, *self._sides[-1])
 
     def sum(self, node: tree.Sum, parts: list[str]) -> str:
         return _joined("Sum", parts)
@@ -166,13 +143,12 @@ class _Lowering(Fold[str]):
     def product(self, node: tree.Product, parts: list[str]) -> str:
         return _joined("Product", parts)
 
-    def power(self, node: tree.Power, inner: str) -> str:
-        raise _lacking()
-
     def differenced(self, node: tree.Differenced, inner: str) -> str:
         """A matrix times a coefficient of zero adds nothing, and its slot gets the matrix."""
         if not (difference := self._slots.of_difference(node)):
             return inner
+        check_formula(difference.above)
+        check_formula(difference.below)
         plain = _Lowering(self._lowered, self._sides[-1], ParameterSlots())
         less_below = f"Product<{self._number(-1)}, {plain.of(difference.below)}>"
         matrix = f"Sum<{plain.of(difference.above)}, {less_below}>"

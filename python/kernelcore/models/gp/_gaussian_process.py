@@ -35,7 +35,7 @@ from ._fitting import fit_process, with_tuned_amplitudes
 from ._likelihood_choice import Attributes, candidates, fit_likeliest
 from ._settings import Settings
 from ._training import Noise, Training, centred
-from .inference._choice import Route, as_neighbours
+from .inference._choice import Route, as_neighbours, check_kernel_for_gpu
 from .inference._dense import extend
 from .inference.laplace._inference import Options
 from .likelihoods._likelihood import NOISE
@@ -415,6 +415,7 @@ class GaussianProcess(Averages, Checks):
         training.outputs = column.outputs(source.kernel, samples, weights) if column else None
         training.restricted = self.restricted and not likelihood.needs_laplace
         training.check()
+        check_kernel_for_gpu(source, samples)
         if column and self.optimize and self._is_automatic():
             choice: Choice = self._default_for_outputs(column, samples, training), {}
             source, samples = self._training_samples(choice, data.X)

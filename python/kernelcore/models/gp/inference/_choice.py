@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ...._input.validation import as_count
 from ...._runtime.limits import room_for
+from ...._runtime.types import Samples
 from ....engines._caller import present_caller
+from ....formula._series import SeriesForm
 from ....matrices._sources import Source
 from .._observations import Observations
 from .._process import Process
@@ -48,6 +50,17 @@ def _check_for_gpu(neighbours: Neighbours, rows: int, functions: int) -> None:
             f"A GPU fits only the exact process, and neighbors is {neighbours}. Leave it out, or "
             "pass NumPy arrays."
         )
+
+
+def check_kernel_for_gpu(source: Source, samples: Samples) -> None:
+    """Refuse a kernel that the call's GPU lacks, before a search starts on the CPU.
+
+    A series stays on the CPU, so its kernel is let through.
+    """
+    if present_caller() and not SeriesForm.of(source.formula, samples.shape[1]):
+        from ....engines.cuda._support import check_formula
+
+        check_formula(source.formula)
 
 
 class Route(NamedTuple):
