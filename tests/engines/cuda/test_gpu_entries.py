@@ -40,10 +40,12 @@ def products(cp, monkeypatch):
 
 
 def test_any_other_kernel_is_refused(cp):
-    others = [own for name, own in catalogue(5).items() if name not in (*KERNELS, "Matern inf")]
-    for kernel in (*others, sk.WhiteKernel() + sk.RBF(), "additive_chi2"):
-        with pytest.raises(TypeError, match=r"GPU takes only|calls a function in Python"):
-            gram(cp, points(9, 5), None, kernel)
+    kernels = catalogue(5) | {"white": sk.WhiteKernel() + sk.RBF(), "additive": "additive_chi2"}
+    in_python = "FeatureMapKernel", "CustomKernel", "custom in a sum"
+    for name in kernels.keys() - {*KERNELS, "Matern inf"}:
+        message = "calls a function in Python" if name in in_python else "GPU takes only"
+        with pytest.raises(TypeError, match=message):
+            gram(cp, points(9, 5), None, kernels[name])
 
 
 @dtypes
